@@ -1,0 +1,1 @@
+"""The roots from which componentize-py builds: one module for each kind of plugin."""

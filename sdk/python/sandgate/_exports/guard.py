@@ -1,0 +1,40 @@
+"""Keeps a plugin's exception from becoming a trap."""
+
+# The standard library's files are gone once the component is built, so what `traceback` imports late is imported now.
+import ast  # noqa: F401
+import sys
+import traceback
+import unicodedata  # noqa: F401
+from collections.abc import Callable
+from typing import TypeVar
+
+from componentize_py_types import Err
+
+from .. import runtime
+from .._values import Failure
+from .._wire import lower_failure
+
+T = TypeVar("T")
+
+
+def attempt(work: Callable[[], T]) -> T | Failure:
+    """Returns what `work` raises, as a failure."""
+    try:
+        return work()
+    except Failure as failure:
+        return failure
+    except (Exception, SystemExit) as error:
+        runtime.log("".join(traceback.format_exception(error)).rstrip(), "error")
+        return Failure(f"{type(error).__name__}: {error}" if str(error) else type(error).__name__)
+    finally:
+        # The instance is dropped without an exit, which would lose what is buffered.
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+
+def result(work: Callable[[], T]) -> T:
+    """Runs the body of an export that returns a WIT `result`."""
+    outcome = attempt(work)
+    if isinstance(outcome, Failure):
+        raise Err(lower_failure(outcome))
+    return outcome

@@ -1,0 +1,77 @@
+"""Builds plugin projects as their authors would: outside the checkout, with `sandgate plugin build`."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from .environment import CACHE, NODE_BIN, ROOT, environment, python
+
+BUILT = CACHE / "plugins"
+GENERATED = (".sandgate", ".venv", "node_modules", "target", "__pycache__", ".mypy_cache", "*.wasm")
+BUILD_TIMEOUT = 600
+
+
+def toolchain_path() -> str:
+    """A `PATH` with every guest toolchain that the setup scripts install."""
+    folders = [python().parent, NODE_BIN, CACHE / "wit-bindgen" / "bin", CACHE / "cosign" / "bin"]
+    return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+
+
+def build_plugin(folder: Path) -> Path:
+    """The component of the project in `folder`, built once for each state of its sources, its SDK and the WIT."""
+    manifest = tomllib.loads((folder / "plugin.toml").read_text())
+    sdk = ROOT / "sdk" / {"typescript": "javascript"}.get(manifest["language"], manifest["language"])
+
+    def build(project: Path) -> Path:
+        shutil.copytree(sdk, project / ".sandgate" / "sdk")
+        shutil.copytree(ROOT / "wit", project / ".sandgate" / "wit")
+        driver = {"python": ("python3", "py"), "javascript": ("node", "mjs"), "c": ("sh", "sh")}[sdk.name]
+        run_toolchain([driver[0], f".sandgate/sdk/build.{driver[1]}", f"{manifest['name']}.wasm"], project)
+        return project / f"{manifest['name']}.wasm"
+
+    return build_once(manifest["name"], folder, build, depends_on=[sdk, ROOT / "wit"])
+
+
+def build_once(name: str, folder: Path, build: Callable[[Path], Path], depends_on: list[Path]) -> Path:
+    """Runs `build` on a copy of `folder` and keeps the file that it returns. Parallel workers wait for one another."""
+    digest = hashlib.sha256()
+    for root in [folder, *depends_on]:
+        for path in _sources(root):
+            digest.update(f"{path.relative_to(root)}\0".encode() + hashlib.sha256(path.read_bytes()).digest())
+    component = BUILT / digest.hexdigest()[:16] / f"{name}.wasm"
+    component.parent.mkdir(parents=True, exist_ok=True)
+    with component.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not component.exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                project = shutil.copytree(folder, Path(scratch) / name, ignore=shutil.ignore_patterns(*GENERATED))
+                shutil.copy(build(project), component.with_suffix(".part"))
+            component.with_suffix(".part").rename(component)
+    return component
+
+
+def run_toolchain(command: list[object], folder: Path) -> str:
+    """Runs a command that must succeed, and may take minutes. Returns what it printed."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        cwd=folder,
+        env=environment(PATH=toolchain_path()),
+        capture_output=True,
+        text=True,
+        timeout=BUILD_TIMEOUT,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def _sources(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if not any(path.match(pattern) for pattern in GENERATED):
+            yield from _sources(path) if path.is_dir() else [path]
