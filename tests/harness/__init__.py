@@ -15,6 +15,7 @@ from .lab import Lab
 from .model import Model, ModelRequest, Raw, Turn, refuse, say, use
 from .process import Process, eventually, free_port
 from .rest import Reply
+from .sdk import SDKS
 from .web import Request, Response, WebServer
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "NODE_BIN",
     "PEERS",
     "ROOT",
+    "SDKS",
     "Gateway",
     "Lab",
     "Model",

@@ -1,6 +1,7 @@
 """One folder, and every process and server that a test starts in it."""
 
 import contextlib
+import socket
 import subprocess
 import textwrap
 from collections.abc import Callable, Sequence
@@ -79,6 +80,12 @@ class Lab(contextlib.ExitStack):
     def web(self, handler: Callable[[Request], Response], port: int = 0) -> WebServer:
         """Serves a function over HTTP, from this process."""
         return self.enter_context(WebServer(handler, port))
+
+    def dead_url(self) -> str:
+        """An address that refuses connections. The port stays reserved, so that nothing else can answer there."""
+        reserved = self.enter_context(socket.socket())
+        reserved.bind(("127.0.0.1", 0))
+        return f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
     def model(self, *script: Step) -> Model:
         return self.enter_context(Model(*script))
