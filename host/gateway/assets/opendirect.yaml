@@ -17,11 +17,11 @@ paths:
         - { name: limit, in: query, description: How many to return., schema: { type: integer, minimum: 1 } }
         - { name: offset, in: query, description: How many to pass over., schema: { type: integer, minimum: 0 } }
       responses: { "200": { $ref: "#/components/responses/Found" } }
-  /products/{productId}:
+  /products/{id}:
     get:
       operationId: get_product
       summary: Gets one product.
-      parameters: [{ name: productId, in: path, required: true, schema: { type: string } }]
+      parameters: [{ $ref: "#/components/parameters/Id" }]
       responses: { "200": { $ref: "#/components/responses/Found" } }
   /products/avails:
     post:
@@ -45,8 +45,8 @@ paths:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/Account" } } }
       responses: { "2XX": { $ref: "#/components/responses/Saved" } }
-  /accounts/{accountId}:
-    parameters: [{ $ref: "#/components/parameters/Account" }]
+  /accounts/{id}:
+    parameters: [{ $ref: "#/components/parameters/Id" }]
     get:
       operationId: get_account
       summary: Gets one account.
@@ -66,8 +66,8 @@ paths:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/Order" } } }
       responses: { "2XX": { $ref: "#/components/responses/Saved" } }
-  /accounts/{accountId}/orders/{orderId}:
-    parameters: [{ $ref: "#/components/parameters/Account" }, { $ref: "#/components/parameters/Order" }]
+  /accounts/{accountId}/orders/{id}:
+    parameters: [{ $ref: "#/components/parameters/Account" }, { $ref: "#/components/parameters/Id" }]
     get:
       operationId: get_order
       summary: Gets one order.
@@ -94,11 +94,11 @@ paths:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/Line" } } }
       responses: { "2XX": { $ref: "#/components/responses/Saved" } }
-  /accounts/{accountId}/orders/{orderId}/lines/{lineId}:
+  /accounts/{accountId}/orders/{orderId}/lines/{id}:
     parameters:
       - $ref: "#/components/parameters/Account"
       - $ref: "#/components/parameters/Order"
-      - $ref: "#/components/parameters/Line"
+      - $ref: "#/components/parameters/Id"
     get:
       operationId: get_line
       summary: Gets one line.
@@ -111,11 +111,11 @@ paths:
       parameters:
         - { name: action, in: query, required: true, schema: { type: string, enum: [reserve, book, cancel] } }
       responses: { "200": { $ref: "#/components/responses/Saved" } }
-  /accounts/{accountId}/orders/{orderId}/lines/{lineId}/stats:
+  /accounts/{accountId}/orders/{orderId}/lines/{id}/stats:
     parameters:
       - $ref: "#/components/parameters/Account"
       - $ref: "#/components/parameters/Order"
-      - $ref: "#/components/parameters/Line"
+      - $ref: "#/components/parameters/Id"
     get:
       operationId: get_line_stats
       summary: Reports a line's delivery and spend.
@@ -135,19 +135,20 @@ paths:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/Creative" } } }
       responses: { "2XX": { $ref: "#/components/responses/Saved" } }
-  /accounts/{accountId}/creatives/{creativeId}:
+  /accounts/{accountId}/creatives/{id}:
     parameters: [{ $ref: "#/components/parameters/Account" }]
     get:
       operationId: get_creative
       summary: Gets one creative.
-      parameters: [{ name: creativeId, in: path, required: true, schema: { type: string } }]
+      parameters: [{ $ref: "#/components/parameters/Id" }]
       responses: { "200": { $ref: "#/components/responses/Found" } }
 
 components:
   parameters:
     Account: { name: accountId, in: path, required: true, schema: { type: string } }
     Order: { name: orderId, in: path, required: true, schema: { type: string } }
-    Line: { name: lineId, in: path, required: true, schema: { type: string } }
+    # The buyer's MCP tools call it id too, so one set of arguments serves both protocols.
+    Id: { name: id, in: path, required: true, schema: { type: string } }
     Skip: { name: $skip, in: query, description: How many to pass over., schema: { type: integer, minimum: 0 } }
     Top: { name: $top, in: query, description: How many to return., schema: { type: integer, minimum: 1 } }
 
