@@ -19,7 +19,7 @@ BUILD_TIMEOUT = 600
 
 def toolchain_path() -> str:
     """A `PATH` with every guest toolchain that the setup scripts install."""
-    folders = [python().parent, NODE_BIN, CACHE / "wit-bindgen" / "bin", CACHE / "cosign" / "bin"]
+    folders = [python().parent, NODE_BIN, CACHE / "cosign" / "bin"]
     return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 
 
