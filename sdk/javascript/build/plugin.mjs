@@ -52,6 +52,7 @@ export function readPlugin(ts, source, sdk) {
   if (kind === "translator" && !(names.includes("toolsFor") && names.includes("messageFor"))) {
     throw new BuildError("A translator needs both `toolsFor` and `messageFor`.");
   }
+  if (names.includes("default")) throw new BuildError("A default export has no name; export the function by name.");
   if (kind) return { kind, tools: [] };
   if (!functions.length) throw new BuildError(`${basename(source)} has no tool; export a function.`);
 

@@ -21,7 +21,9 @@ export function host<T>(call: () => T): T {
   try {
     return call();
   } catch (error) {
-    throw error instanceof Error && "payload" in error ? liftFailure(error.payload as wit.Failure) : error;
+    // The bindings run in a realm of their own, so `instanceof` knows neither their errors nor their byte arrays.
+    const { payload } = error as { payload?: wit.Failure };
+    throw payload ? liftFailure(payload) : error;
   }
 }
 
@@ -70,7 +72,7 @@ function lowerPart(part: Part): wit.Part {
   if ("data" in part) return { tag: "data", val: dump(part.data) };
   if ("other" in part) return { tag: "other", val: dump(part.other) };
   const { file, mediaType, name, extra } = part;
-  if (!(typeof file === "string" || file instanceof Uint8Array) || typeof mediaType !== "string") {
+  if (!(typeof file === "string" || ArrayBuffer.isView(file)) || typeof mediaType !== "string") {
     throw new TypeError("a part is a string, { data }, { file, mediaType } or { other }");
   }
   const source: wit.FileSource = typeof file === "string" ? { tag: "url", val: file } : { tag: "bytes", val: file };

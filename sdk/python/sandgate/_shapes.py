@@ -59,7 +59,7 @@ def shape_of(annotation: Any, within: tuple[Any, ...] = ()) -> Shape:
     if isinstance(annotation, type) and issubclass(annotation, Enum):
         return _choice(list(annotation))
     if typing.is_typeddict(annotation):
-        return _object(annotation, annotation.__required_keys__, {}, _enter(annotation, within))
+        return _object(annotation, _required_keys(annotation), {}, _enter(annotation, within))
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
         fields = parameters_of(annotation, _enter(annotation, within))
         return Shape(fields.schema, lambda value: annotation(**fields.parse(value)))
@@ -98,6 +98,14 @@ def _object(owner: Any, required: frozenset[str], defaults: dict[str, Any], with
 
     schema = {"type": "object", "properties": properties, "required": [name for name in names if name in required]}
     return Shape({**schema, "additionalProperties": False}, parse)
+
+
+def _required_keys(typed_dict: Any) -> frozenset[str]:
+    """`__required_keys__` alone misses a mark inside a postponed annotation."""
+    hints = typing.get_type_hints(typed_dict, include_extras=True)
+    marks = {name: typing.get_origin(hint) for name, hint in hints.items()}
+    declared = {name for name in typed_dict.__required_keys__ if marks[name] is not typing.NotRequired}
+    return frozenset(declared | {name for name in marks if marks[name] is typing.Required})
 
 
 def _enter(annotation: Any, within: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -1,5 +1,7 @@
 """Uses every function of the SDK. The guests in the other languages give the same results."""
 
+from __future__ import annotations
+
 import random
 import time
 from dataclasses import dataclass
