@@ -11,6 +11,13 @@ import sys
 import time
 
 ENDLESS = "endless" in sys.argv
+SCHEMAS = {
+    "two__parts": {
+        "type": "object",
+        "properties": {"size": {"$ref": "#/$defs/Size"}},
+        "$defs": {"Size": {"type": "string", "enum": ["small", "large"]}},
+    }
+}
 names = ["crash", "ping", "grow", "large", "data", "two__parts", "hang", "pids", "odd name.v2", "odd name_v2", "x" * 80]
 
 
@@ -29,7 +36,7 @@ def text(value):
 
 def list_tools(cursor):
     start = int(cursor or 0)
-    page = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in names[start : start + 4]]}
+    page = {"tools": [{"name": name, "inputSchema": SCHEMAS.get(name, {"type": "object"})} for name in names[start : start + 4]]}
     if start + 4 < len(names):
         return page | {"nextCursor": str(start + 4)}
     return page | {"nextCursor": cursor} if ENDLESS else page

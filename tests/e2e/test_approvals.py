@@ -1,0 +1,114 @@
+"""A policy holds a call until someone with the right decides it."""
+
+import pytest
+
+from harness import say, use
+
+
+@pytest.fixture(scope="module")
+def model(module_lab):
+    return module_lab.model()
+
+
+@pytest.fixture(scope="module")
+def gateway(module_lab, model):
+    module_lab.write("out/.keep", "")
+    config = """
+        plugins.probe = { source = "${PROBE}", allow.write = ["out"] }
+        callers.clerk = { key = "clerk-key", approve = ["*"] }
+        callers.boss = { key = "boss-key", approve = ["probe__*"] }
+        callers.guest = { key = "guest-key", approve = ["other__*"] }
+
+        [[policies]]
+        source = "${PROBE_POLICY}"
+        tools = ["probe__write_file", "probe__echo", "probe__count"]
+        config.before.confirm = "Is this wise?"
+
+        [[policies]]
+        source = "builtin:rules"
+        config = { deny = ["probe__count"], pin = { probe__write_file = { text = "final" } } }
+    """
+    return module_lab.serve(model.config() + config).with_key("clerk-key")
+
+
+def decide(gateway, key, task, decision, **body):
+    return gateway.with_key(key).post(f"/api/v1/tasks/{task['id']}/{decision}", body)
+
+
+def test_a_held_call_runs_only_after_approval_and_only_once(gateway):
+    file = gateway.directory / "out" / "approved.txt"
+    task = gateway.a2a.send({"path": "out/approved.txt", "text": "draft"}, skill="probe__write_file")
+    waiting = task["metadata"]["waiting"]
+    assert task.state == "working"
+    assert (waiting["tool"], waiting["summary"]) == ("probe__write_file", "Is this wise?")
+    assert waiting["arguments"] == {"path": "out/approved.txt", "text": "final"}
+    assert not file.exists()
+
+    assert decide(gateway, "boss-key", task, "approve").status == 200
+    done = gateway.a2a.settled(task["id"])
+    assert done.state == "completed"
+    assert "waiting" not in done.get("metadata", {})
+    assert file.read_text() == "final"
+    assert decide(gateway, "boss-key", task, "approve").status >= 400
+
+
+def test_a_rejection_reaches_the_model_with_its_reason(gateway, model):
+    model.script(use("probe__write_file", path="out/rejected.txt"), lambda request: say(request.results[0]))
+    task = gateway.a2a.send("Write it")
+    assert decide(gateway, "boss-key", task, "reject", reason="Not on a Friday.").status == 200
+    assert "Not on a Friday." in gateway.a2a.settled(task["id"]).text
+    assert not (gateway.directory / "out" / "rejected.txt").exists()
+
+
+@pytest.mark.parametrize("key", ["clerk-key", "guest-key"], ids=["its own caller", "an approver of other tools"])
+def test_who_may_not_approve(gateway, key):
+    task = gateway.a2a.send("hi", skill="probe__echo")
+    assert decide(gateway, key, task, "approve").status in (403, 404)
+    assert "waiting" in gateway.a2a.get(task["id"])["metadata"]
+
+
+def test_a_held_rest_call_becomes_a_task(gateway):
+    held = gateway.call("probe__echo", text="later")
+    assert held.status == 202
+    task = gateway.get(held.body["url"])
+    decide(gateway, "boss-key", task, "approve")
+    assert gateway.a2a.settled(task["id"]).text == "later"
+
+
+def test_a_later_denial_wins_over_a_confirmation(gateway):
+    assert gateway.call("probe__count").failed("denied")
+
+
+def test_a_canceled_call_cannot_be_approved(gateway):
+    task = gateway.a2a.send({"path": "out/canceled.txt"}, skill="probe__write_file")
+    assert gateway.a2a.cancel(task["id"]).state == "canceled"
+    assert decide(gateway, "boss-key", task, "approve").status >= 400
+    assert not (gateway.directory / "out" / "canceled.txt").exists()
+
+
+def test_the_tasks_command_shows_and_decides(gateway, module_lab):
+    def tasks(key, *args):
+        result = module_lab.cli("tasks", *args, "--server", gateway.url, SANDGATE_KEY=key)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    approved, rejected, canceled = (gateway.a2a.send("hi", skill="probe__echo")["id"] for _ in range(3))
+    assert approved in tasks("boss-key", "list")
+    assert "Is this wise?" in tasks("boss-key", "show", approved)
+    tasks("boss-key", "approve", approved)
+    tasks("boss-key", "reject", rejected, "--reason", "Too dear.")
+    tasks("clerk-key", "cancel", canceled)
+    assert gateway.a2a.settled(approved).text == "hi"
+    assert gateway.a2a.settled(rejected).failed("denied", "Too dear.")
+    assert gateway.a2a.settled(canceled).state == "canceled"
+
+
+def test_a_held_call_expires(lab):
+    gateway = lab.serve("""
+        approvals.timeout = "300ms"
+        plugins.probe.source = "${PROBE}"
+        policies = [{ source = "builtin:rules", config.default = "confirm" }]
+    """)
+    task = gateway.a2a.settled(gateway.a2a.send("hi", skill="probe__echo")["id"])
+    assert task.state == "failed"
+    assert "approvals.timeout" in task.status_text

@@ -1,0 +1,106 @@
+"""What each verdict of a policy component does, and that a broken policy fails closed."""
+
+import pytest
+
+from harness import SDKS
+
+# Each plugin is watched by one policy with this config.
+WATCHED = {
+    "denied": 'before = "deny"',
+    "spun": 'before = "spin"',
+    "answered": 'before.answer = "from the policy"',
+    "rewritten": 'before.arguments.text = "rewritten"',
+    "spoiled": "before.arguments.text = 7",
+    "checked": 'before.call = "checked__count"',
+    "replaced": 'after.replace = "redacted"',
+    "failed": 'after = "fail"',
+    "trapped": 'after = "trap"',
+    "unmapped": 'map = "trap"',
+}
+
+
+@pytest.fixture(scope="module")
+def gateway(module_lab):
+    return module_lab.serve(
+        "".join(
+            f"""
+            [plugins.{name}]
+            source = "${{PROBE}}"
+
+            [[policies]]
+            source = "${{PROBE_POLICY}}"
+            name = "watch-{name}"
+            tools = ["{name}__*"]
+            allow.tools = ["{name}__*"]
+            limits.cpu = "300ms"
+            config = {{ {config} }}
+            """
+            for name, config in WATCHED.items()
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("plugin", "text"),
+    [("answered", "from the policy"), ("rewritten", "rewritten"), ("replaced", "redacted")],
+)
+def test_a_policy_changes_the_result(gateway, plugin, text):
+    assert gateway.call(f"{plugin}__echo", text="original").text == text
+
+
+@pytest.mark.parametrize(
+    ("plugin", "words"), [("denied", []), ("spun", ["limits.cpu"]), ("trapped", ["watch-trapped"])]
+)
+def test_a_policy_that_denies_or_breaks_gives_denied(gateway, plugin, words):
+    assert gateway.call(f"{plugin}__echo", text="original").failed("denied", *words)
+
+
+def test_a_policy_can_fail_a_result(gateway):
+    reply = gateway.call("failed__echo", text="original")
+    assert reply.status >= 400
+    assert "original" not in str(reply.body)
+
+
+def test_arguments_are_checked_after_the_last_rewrite(gateway):
+    assert gateway.call("spoiled__echo", text="valid").failed("invalid", "text")
+    assert gateway.call("rewritten__echo", text=7).text == "rewritten"
+
+
+def test_a_policys_own_call_does_not_pass_through_itself(gateway):
+    assert gateway.call("checked__echo", text="original").text == "original"
+
+
+def test_streamed_parts_are_held_back_for_review(gateway):
+    events = list(gateway.a2a.stream({"pieces": ["confidential"]}, skill="replaced__stream"))
+    updates = str([event for event in events if "task" not in event])
+    assert "redacted" in updates
+    assert "confidential" not in updates
+
+
+def test_a_policy_that_cannot_map_its_tools_puts_them_out_of_reach(gateway):
+    assert gateway.call("unmapped__echo", text="original").status in (403, 404)
+
+
+def test_a_policy_that_cannot_load_lets_nothing_through(lab):
+    lab.write("policy.wasm", "not a component")
+    lab.write("sandgate.toml", 'plugins.probe.source = "${PROBE}"\npolicies = [{ source = "policy.wasm" }]')
+    result = lab.cli("call", "probe__echo", '{"text": "through"}')
+    assert result.returncode != 0
+    assert "through" not in result.stdout
+    assert "policy.wasm" in result.stderr
+
+
+def test_resources_prompts_and_raw_messages_pass_the_policies(lab):
+    agent = SDKS["0.3"].agent(lab)
+    config = """
+        upstreams.everything.command = "${NODE_BIN}/mcp-server-everything"
+        upstreams.travel.a2a = "${TRAVEL}"
+        plugins.probe = { source = "${PROBE}", allow = { tools = ["*"], upstreams = ["everything", "travel"] } }
+        policies = [{ source = "builtin:rules", config = { deny = ["everything__*", "travel__*"] } }]
+    """
+    gateway = lab.serve(config, TRAVEL=agent.url)
+    for op, name in [("call-tool", "echo"), ("read-resource", "demo://resource/dynamic/text/1"), ("get-prompt", "x")]:
+        assert gateway.call("probe__mcp", upstream="everything", op=op, name=name, arguments={}).failed("denied")
+    assert gateway.call("probe__a2a", upstream="travel", op="send", text="hello").failed("denied")
+    assert gateway.post("/api/v1/upstreams/travel/messages", {"text": "hello"}).failed("denied")
+    assert "received" not in agent.log
