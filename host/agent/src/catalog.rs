@@ -1,0 +1,133 @@
+//! Every tool, as the policies show it. A catalog never changes; a new one takes its place.
+
+use std::{collections::HashMap, sync::Arc};
+
+use sandgate_core::{Entry, Failure, FailureKind, Hooks, Plugin, Result, ToolId};
+
+use crate::{
+    Hints, Mount, Source,
+    sources::{Kind, Offer, Role},
+};
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    items: Vec<Arc<Item>>,
+    by_name: HashMap<String, Arc<Item>>,
+    by_id: HashMap<ToolId, Arc<Item>>,
+    /// Tools behind a policy that does not work, by name and by id.
+    withheld: HashMap<String, Failure>,
+    /// Why a policy's `map-tools` failed, by the policy's name.
+    pub(crate) faults: HashMap<String, Failure>,
+    /// Whether every source had had its first try when this was made.
+    pub(crate) settled: bool,
+}
+
+/// One tool.
+pub(crate) struct Item {
+    pub(crate) entry: Entry,
+    pub(crate) source: Arc<Source>,
+    pub(crate) offer: Arc<Offer>,
+    /// The policies that see it, in order.
+    pub(crate) policies: Vec<(Arc<Mount>, Hooks)>,
+}
+
+impl Catalog {
+    pub(crate) async fn build(sources: &[Arc<Source>], hints: &[Hints]) -> Self {
+        let mut catalog = Self { settled: sources.iter().all(|source| source.current().tried), ..Self::default() };
+        let mut items: Vec<_> = sources.iter().flat_map(|source| offered(source, hints)).collect();
+        for source in sources {
+            let Kind::Policy(policy, selector) = &source.kind else { continue };
+            let sees = |item: &Item| selector.contains(&item.entry.id);
+            let entries: Vec<_> = items.iter().filter(|item| sees(item)).map(|item| &item.entry).collect();
+            match shown_by(source, policy, &entries).await {
+                Ok(mut shown) => items.retain_mut(|item| {
+                    if !sees(item) {
+                        return true;
+                    }
+                    item.policies.push((policy.clone(), source.current().hooks));
+                    let Some(shown) = &mut shown else { return true };
+                    shown.remove(&item.entry.id).map(|entry| item.entry = entry).is_some()
+                }),
+                Err(failure) => {
+                    for Item { entry, .. } in items.extract_if(.., |item| sees(item)) {
+                        let denial =
+                            FailureKind::Denied.because(format!("{} is denied because of {failure}", entry.id));
+                        catalog.withheld.extend([(entry.tool.name, denial.clone()), (entry.id.to_string(), denial)]);
+                    }
+                    if source.trouble().is_none() {
+                        tracing::warn!("{failure}; the tools that it sees are denied");
+                        catalog.faults.insert(source.name.clone(), failure);
+                    }
+                }
+            }
+        }
+        items.into_iter().for_each(|item| catalog.insert(item));
+        catalog
+    }
+
+    fn insert(&mut self, mut item: Item) {
+        let Entry { id, tool } = &mut item.entry;
+        if let Some(holder) = self.by_name.get(&tool.name).filter(|_| item.offer.raw.is_none()) {
+            tracing::warn!("{} and {id} are both named {:?}; the second goes by its id", holder.entry.id, tool.name);
+            tool.name = id.to_string();
+        }
+        if self.by_id.contains_key(id) || (item.offer.raw.is_none() && self.by_name.contains_key(&tool.name)) {
+            return tracing::warn!("two tools come to {id}; rename {} to reach its one", item.source);
+        }
+        let item = Arc::new(item);
+        self.by_id.insert(item.entry.id.clone(), item.clone());
+        if item.offer.raw.is_none() {
+            self.by_name.insert(item.entry.tool.name.clone(), item.clone());
+            self.items.push(item);
+        }
+    }
+
+    /// The tools that can be listed.
+    pub(crate) fn items(&self) -> impl Iterator<Item = &Arc<Item>> {
+        self.items.iter()
+    }
+
+    pub(crate) fn by_name(&self, name: &str) -> Option<Result<Arc<Item>>> {
+        self.or_withheld(self.by_name.get(name), name)
+    }
+
+    pub(crate) fn by_id(&self, id: &str) -> Option<Result<Arc<Item>>> {
+        self.or_withheld(self.by_id.get(id), id)
+    }
+
+    fn or_withheld(&self, item: Option<&Arc<Item>>, key: &str) -> Option<Result<Arc<Item>>> {
+        item.cloned().map(Ok).or_else(|| self.withheld.get(key).cloned().map(Err))
+    }
+}
+
+fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<Item> {
+    let mut offers = source.current().offers.clone();
+    if let Kind::Upstream(upstream) = &source.kind {
+        // First, so that an upstream's own tool cannot take one of their ids.
+        offers.splice(..0, upstream.raw_ways().map(Offer::raw));
+    }
+    let item = |offer: Arc<Offer>| {
+        let mut tool = offer.shown().tool.clone();
+        let id = ToolId::new(&source.name, &tool.name);
+        tool.name.insert_str(0, &source.prefix);
+        for hints in hints.iter().filter(|hints| hints.tools.contains(&id)) {
+            hints.read_only.inspect(|value| tool.set_hint("readOnlyHint", *value));
+            hints.idempotent.inspect(|value| tool.set_hint("idempotentHint", *value));
+        }
+        Item { entry: Entry { id, tool }, source: source.clone(), offer, policies: Vec::new() }
+    };
+    offers.into_iter().map(item).collect()
+}
+
+/// How a policy shows these entries; none if it leaves them as they are.
+async fn shown_by(source: &Source, policy: &Mount, entries: &[&Entry]) -> Result<Option<HashMap<ToolId, Entry>>> {
+    if let Some(trouble) = source.trouble() {
+        return Err(trouble);
+    }
+    if !source.current().hooks.map_tools || entries.is_empty() {
+        return Ok(None);
+    }
+    let mapping = async |plugin: Arc<dyn Plugin>, with| plugin.map_tools(with, entries).await;
+    let shown = policy.prepare(Role::Policy, mapping).await?;
+    Ok(Some(shown.into_iter().map(|entry| (entry.id.clone(), entry)).collect()))
+}

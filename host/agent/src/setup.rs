@@ -1,0 +1,82 @@
+//! What the gateway's config comes to.
+
+use std::{sync::Arc, time::Duration};
+
+use sandgate_core::{Models, Patterns, Profile, Template};
+
+use crate::Source;
+
+/// Everything that one generation of the config sets up.
+pub struct Setup {
+    /// The upstreams and plugins, and the policies in the order that they run.
+    pub sources: Vec<Arc<Source>>,
+    /// The operator's word over the sources' hints. Later ones win.
+    pub hints: Vec<Hints>,
+    /// The agent at `/`.
+    pub main: AgentSpec,
+    /// The further agents.
+    pub others: Vec<AgentSpec>,
+    /// The model providers.
+    pub models: Arc<dyn Models>,
+    /// How held calls are decided.
+    pub approvals: Approvals,
+}
+
+/// One agent.
+#[derive(Clone)]
+pub struct AgentSpec {
+    /// What its card says.
+    pub profile: Profile,
+    /// `provider:model`.
+    pub model: Option<String>,
+    /// The system prompt.
+    pub instructions: Option<Template>,
+    /// What the model may call.
+    pub tools: Patterns,
+    /// What peers may call.
+    pub publish: Patterns,
+    /// The tool that takes plain messages.
+    pub chat: Option<String>,
+    /// Model turns for one message.
+    pub max_steps: usize,
+    /// Earlier turns that the model sees.
+    pub history_window: usize,
+    /// The age at which the model forgets a turn.
+    pub history_timeout: Option<Duration>,
+    /// The source with `recall` and `remember`.
+    pub memory: Option<String>,
+    /// The source with `knowledge_search`.
+    pub knowledge: Option<Knowledge>,
+    /// Whether peers that are no admins hear upstreams' notifications.
+    pub share_notifications: bool,
+}
+
+/// Where an agent looks things up before it answers.
+#[derive(Clone)]
+pub struct Knowledge {
+    /// The source with `knowledge_search`.
+    pub source: String,
+    /// Put before each passage.
+    pub prefix: String,
+    /// Instructions for a model turn that rewrites the query.
+    pub rewrite: Option<String>,
+}
+
+/// What the operator says of some tools.
+pub struct Hints {
+    /// Which tools.
+    pub tools: Patterns,
+    /// Whether they change nothing.
+    pub read_only: Option<bool>,
+    /// Whether they are safe to repeat.
+    pub idempotent: Option<bool>,
+}
+
+/// How held calls are decided.
+#[derive(Clone, Copy)]
+pub struct Approvals {
+    /// How long one waits.
+    pub timeout: Duration,
+    /// Whether a named caller may decide its own.
+    pub allow_self: bool,
+}

@@ -1,0 +1,224 @@
+//! Upstreams, plugins and policies: each is tried in the background until it works, and none can stop another.
+
+mod mount;
+mod offer;
+mod upstream;
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use sandgate_core::{AgentInfo, Failure, FailureKind, Hooks, Notice, Patterns, Protocol, Result, SourceStatus};
+use tokio::sync::{Mutex, Notify, broadcast, watch};
+
+pub(crate) use self::{
+    mount::Role,
+    offer::{Form, Offer, Raw},
+};
+pub use self::{
+    mount::{Mount, describe},
+    offer::Schema,
+    upstream::{Remote, Upstream},
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+/// An upstream, a plugin or a policy. It outlives a reload that does not change it.
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) prefix: String,
+    pub(crate) kind: Kind,
+    pub(crate) state: watch::Sender<Arc<State>>,
+    pub(crate) notices: broadcast::Sender<Notice>,
+    refreshing: Mutex<()>,
+    stale: Arc<Notify>,
+}
+
+pub(crate) enum Kind {
+    Upstream(Box<Upstream>),
+    Skill(Arc<Mount>),
+    Policy(Arc<Mount>, Patterns),
+}
+
+/// What the last try found.
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) tried: bool,
+    pub(crate) error: Option<Failure>,
+    pub(crate) offers: Vec<Arc<Offer>>,
+    pub(crate) hooks: Hooks,
+    pub(crate) agent: Option<Arc<AgentInfo>>,
+}
+
+impl Source {
+    /// Starts to reach an upstream.
+    pub fn upstream(name: &str, prefix: &str, upstream: Upstream) -> Arc<Self> {
+        Self::start(name, prefix, Kind::Upstream(Box::new(upstream)))
+    }
+
+    /// Starts to load a plugin that offers tools.
+    pub fn skill(prefix: &str, mount: Mount) -> Arc<Self> {
+        Self::start(&mount.name.clone(), prefix, Kind::Skill(Arc::new(mount)))
+    }
+
+    /// Starts to load a policy over these tools.
+    pub fn policy(tools: Patterns, mount: Mount) -> Arc<Self> {
+        Self::start(&mount.name.clone(), "", Kind::Policy(Arc::new(mount), tools))
+    }
+
+    fn start(name: &str, prefix: &str, kind: Kind) -> Arc<Self> {
+        let source = Arc::new(Self {
+            name: name.into(),
+            prefix: prefix.into(),
+            kind,
+            state: watch::Sender::default(),
+            notices: broadcast::Sender::new(256),
+            refreshing: Mutex::default(),
+            stale: Arc::default(),
+        });
+        if let Kind::Upstream(upstream) = &source.kind {
+            let (stale, notices) = (source.stale.clone(), source.notices.clone());
+            upstream.listen(Arc::new(move |notice| match notice {
+                Notice::ToolsChanged => stale.notify_one(),
+                // An error means only that nobody listens.
+                notification => drop(notices.send(notification)),
+            }));
+        }
+        tokio::spawn(supervise(Arc::downgrade(&source), source.stale.clone()));
+        source
+    }
+
+    /// Waits for its first try, and says how its last one went.
+    pub async fn tried(&self) -> SourceStatus {
+        drop(self.state.subscribe().wait_for(|state| state.tried).await);
+        self.status()
+    }
+
+    /// Whether it is an upstream, and so may be down through no fault of the config.
+    pub fn is_upstream(&self) -> bool {
+        matches!(self.kind, Kind::Upstream(_))
+    }
+
+    pub(crate) fn status(&self) -> SourceStatus {
+        let state = self.current();
+        SourceStatus {
+            name: self.name.clone(),
+            kind: self.kind_name(),
+            ready: state.tried && state.error.is_none(),
+            tools: state.offers.len(),
+            error: state.error.as_ref().map(Failure::to_string),
+        }
+    }
+
+    pub(crate) fn current(&self) -> Arc<State> {
+        self.state.borrow().clone()
+    }
+
+    /// Why it cannot be used, if it cannot.
+    pub(crate) fn trouble(&self) -> Option<Failure> {
+        let state = self.current();
+        match &state.error {
+            Some(error) => Some(FailureKind::Unavailable.because(error)),
+            None if state.tried => None,
+            None => Some(FailureKind::Unavailable.because(format!("{self} is still starting; try again shortly"))),
+        }
+    }
+
+    /// Tries again now. Callers that come during a try share it.
+    pub(crate) async fn refresh_for_call(&self) {
+        match self.refreshing.try_lock() {
+            Ok(_refreshing) if self.is_upstream() => self.refresh().await,
+            Ok(refreshing) => {
+                drop(refreshing);
+                self.tried().await;
+            }
+            Err(_) => drop(self.refreshing.lock().await),
+        }
+    }
+
+    async fn refresh(&self) {
+        let before = self.current();
+        let mut state = match &self.kind {
+            Kind::Upstream(upstream) => upstream.survey(&self.name, &before).await,
+            Kind::Skill(mount) => State::from(tools(mount).await),
+            Kind::Policy(mount, _) => State::from(hooks(mount).await),
+        };
+        state.tried = true;
+        match (&state.error, &before.error) {
+            (Some(error), earlier) if Some(error) != earlier.as_ref() => tracing::warn!("{error}"),
+            (None, earlier) if earlier.is_some() || !before.tried => {
+                tracing::info!(tools = state.offers.len(), "{self} is ready");
+            }
+            _ => {}
+        }
+        self.state.send_replace(Arc::new(state));
+    }
+
+    pub(crate) async fn close(&self) {
+        if let Kind::Upstream(upstream) = &self.kind {
+            upstream.close().await;
+        }
+    }
+
+    fn kind_name(&self) -> &'static str {
+        match self.kind {
+            Kind::Upstream(_) => "upstream",
+            Kind::Skill(_) => "plugin",
+            Kind::Policy(..) => "policy",
+        }
+    }
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.kind_name(), self.name)
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        // Wakes the supervisor, which finds the source gone and ends.
+        self.stale.notify_one();
+    }
+}
+
+impl From<Result<State>> for State {
+    fn from(result: Result<State>) -> Self {
+        result.unwrap_or_else(|error| Self { error: Some(error), ..Self::default() })
+    }
+}
+
+async fn supervise(source: Weak<Source>, stale: Arc<Notify>) {
+    let mut delay = FIRST_RETRY;
+    while let Some(source) = source.upgrade() {
+        let refreshing = source.refreshing.lock().await;
+        source.refresh().await;
+        let failed = source.current().error.is_some();
+        drop(refreshing);
+        drop(source);
+        if failed {
+            drop(tokio::time::timeout(delay, stale.notified()).await);
+            delay = LONGEST_RETRY.min(delay * 2);
+        } else {
+            delay = FIRST_RETRY;
+            stale.notified().await;
+        }
+        // Bounds the rate of tries for a server that keeps exiting or keeps changing its tools.
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+async fn tools(mount: &Mount) -> Result<State> {
+    let tools = mount.prepare(Role::Skill, async |plugin, with| plugin.describe(with).await).await?;
+    Ok(State {
+        offers: Offer::merge(tools.into_iter().map(|tool| Form::new(None::<Protocol>, tool))),
+        ..State::default()
+    })
+}
+
+async fn hooks(mount: &Mount) -> Result<State> {
+    let hooks = mount.prepare(Role::Policy, async |plugin, with| plugin.hooks(with).await).await?;
+    Ok(State { hooks, ..State::default() })
+}

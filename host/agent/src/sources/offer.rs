@@ -1,0 +1,136 @@
+//! A tool as its source offers it, before any policy.
+
+use std::{
+    collections::{HashMap, hash_map},
+    sync::{Arc, OnceLock},
+};
+
+use sandgate_core::{Protocol, Tool, abridge};
+use serde_json::{Value, json};
+
+/// The key in a translator's tool that lets the agent's answer stream past `result-for`.
+const STREAM: &str = "stream";
+
+/// One tool of one source, in each form that it has. The first form is the one shown.
+pub(crate) struct Offer {
+    pub(crate) forms: Vec<Form>,
+    pub(crate) raw: Option<Raw>,
+}
+
+/// A tool as one protocol has it. A plugin's tools have no protocol.
+#[derive(Clone)]
+pub(crate) struct Form {
+    pub(crate) protocol: Option<Protocol>,
+    pub(crate) tool: Tool,
+    pub(crate) streams: bool,
+    schema: OnceLock<Option<Schema>>,
+}
+
+/// The ways into an upstream that are no tools, but pass the pipeline as if they were. They are never listed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Raw {
+    Resource,
+    Prompt,
+    Message,
+}
+
+/// A compiled JSON Schema.
+#[derive(Clone)]
+pub struct Schema(Arc<jsonschema::Validator>);
+
+impl Offer {
+    /// Gathers the forms that share a name.
+    pub(crate) fn merge(forms: impl IntoIterator<Item = Form>) -> Vec<Arc<Self>> {
+        let mut offers: Vec<Self> = Vec::new();
+        let mut places = HashMap::<String, usize>::new();
+        for form in forms {
+            match places.entry(form.tool.name.clone()) {
+                hash_map::Entry::Occupied(place) => offers[*place.get()].forms.push(form),
+                hash_map::Entry::Vacant(place) => {
+                    place.insert(offers.len());
+                    offers.push(Self { forms: vec![form], raw: None });
+                }
+            }
+        }
+        offers.into_iter().map(Arc::new).collect()
+    }
+
+    pub(crate) fn raw(raw: Raw) -> Arc<Self> {
+        let (protocol, description) = match raw {
+            Raw::Resource => (Protocol::Mcp, "Reads the resource at `uri`, or lists the resources."),
+            Raw::Prompt => (Protocol::Mcp, "Gets the prompt `name`, or lists the prompts."),
+            Raw::Message => (Protocol::A2a, "Sends `text` to the agent, or gets or cancels one of its tasks."),
+        };
+        let mut tool = Tool::new(raw.name(), description, json!({"type": "object"}));
+        tool.set_hint("readOnlyHint", raw != Raw::Message);
+        Arc::new(Self { forms: vec![Form::new(Some(protocol), tool)], raw: Some(raw) })
+    }
+
+    pub(crate) fn shown(&self) -> &Form {
+        &self.forms[0]
+    }
+
+    pub(crate) fn form(&self, protocol: Protocol) -> Option<&Form> {
+        self.forms.iter().find(|form| form.protocol == Some(protocol))
+    }
+}
+
+impl Form {
+    pub(crate) fn new(protocol: Option<Protocol>, mut tool: Tool) -> Self {
+        let streams = tool.extra.shift_remove(STREAM) == Some(true.into());
+        if !tool.input_schema.is_object() {
+            tool.input_schema = json!({});
+        }
+        if tool.input_schema["type"].is_null() {
+            tool.input_schema["type"] = "object".into();
+        }
+        Self { protocol, tool, streams, schema: OnceLock::new() }
+    }
+
+    /// What is wrong with these arguments, if anything.
+    pub(crate) fn fault_in(&self, arguments: &Value) -> Option<String> {
+        if !arguments.is_object() {
+            return Some("they must be a JSON object".into());
+        }
+        let schema = self.schema.get_or_init(|| {
+            Schema::compile(&self.tool.input_schema)
+                .inspect_err(|error| tracing::warn!(tool = self.tool.name, "its arguments go unchecked: {error}"))
+                .ok()
+        });
+        schema.as_ref()?.fault_in(arguments)
+    }
+}
+
+impl Raw {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Resource => "$resource",
+            Self::Prompt => "$prompt",
+            Self::Message => "$message",
+        }
+    }
+}
+
+impl Schema {
+    /// Fails with the reason. A `$ref` is never followed outside the schema.
+    pub fn compile(schema: &Value) -> Result<Self, String> {
+        match jsonschema::options().should_validate_formats(false).build(schema) {
+            Ok(validator) => Ok(Self(Arc::new(validator))),
+            Err(error) => Err(format!("the schema is not valid: {}", abridge(&error.to_string(), 200))),
+        }
+    }
+
+    /// The first few ways in which the value misses the schema.
+    pub fn fault_in(&self, value: &Value) -> Option<String> {
+        if self.0.is_valid(value) {
+            return None;
+        }
+        // Masked, because an argument that a policy pinned may be a secret.
+        let faults = self.0.iter_errors(value).take(3).map(|error| {
+            let path = error.instance_path().to_string();
+            let subject = path.strip_prefix('/').map_or("the value".into(), |path| format!("`{path}`"));
+            abridge(&error.masked_with(subject).to_string(), 200)
+        });
+        Some(faults.collect::<Vec<_>>().join("; "))
+    }
+}

@@ -1,0 +1,121 @@
+//! One service, at up to three addresses, with one set of tools.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use sandgate_core::{AgentInfo, Failure, FailureKind, NoticeSink, Protocol, RemoteAgent, Result, Tool, ToolServer};
+
+use super::{Form, Mount, Offer, Raw, Role, State};
+
+/// One service, at up to three addresses.
+pub struct Upstream {
+    /// Its MCP server.
+    pub mcp: Option<Arc<dyn ToolServer>>,
+    /// Its REST API.
+    pub rest: Option<Arc<dyn ToolServer>>,
+    /// Its A2A agent.
+    pub a2a: Option<Remote>,
+    /// The protocol for a call that chooses none.
+    pub default_protocol: Option<Protocol>,
+    /// How long one call may take.
+    pub timeout: Duration,
+    /// What the agent should do on a notification, by its method.
+    pub instructions: HashMap<String, Vec<String>>,
+}
+
+/// An A2A agent, and the component that makes tools of it.
+pub struct Remote {
+    /// The agent.
+    pub agent: Arc<dyn RemoteAgent>,
+    /// Its translator.
+    pub translator: Arc<Mount>,
+}
+
+impl Upstream {
+    pub(crate) fn server(&self, protocol: Protocol) -> Option<&dyn ToolServer> {
+        match protocol {
+            Protocol::Mcp => self.mcp.as_deref(),
+            Protocol::Rest => self.rest.as_deref(),
+            Protocol::A2a => None,
+        }
+    }
+
+    fn servers(&self) -> impl Iterator<Item = &Arc<dyn ToolServer>> {
+        self.mcp.iter().chain(&self.rest)
+    }
+
+    pub(super) fn listen(&self, sink: NoticeSink) {
+        self.servers().for_each(|server| server.listen(sink.clone()));
+    }
+
+    pub(super) async fn close(&self) {
+        futures::future::join_all(self.servers().map(|server| server.close())).await;
+    }
+
+    pub(crate) fn raw_ways(&self) -> impl Iterator<Item = Raw> {
+        let library = self.mcp.iter().flat_map(|_| [Raw::Resource, Raw::Prompt]);
+        library.chain(self.a2a.iter().map(|_| Raw::Message))
+    }
+
+    /// The protocol for one call. A translator can put any tool into words, so A2A carries them all.
+    pub(crate) fn choose(&self, offer: &Offer, wanted: Option<Protocol>) -> Result<Protocol> {
+        let carries = |protocol: &Protocol| {
+            offer.form(*protocol).is_some() || (*protocol == Protocol::A2a && self.a2a.is_some() && offer.raw.is_none())
+        };
+        let mut possible = self.order().into_iter().filter(carries);
+        wanted.map_or_else(|| possible.next(), |wanted| Some(wanted).filter(carries)).ok_or_else(|| {
+            let possible: Vec<_> = possible.map(|protocol| protocol.to_string()).collect();
+            let wanted = wanted.map(|protocol| protocol.to_string()).unwrap_or_default();
+            let name = &offer.shown().tool.name;
+            FailureKind::Invalid
+                .because(format!("it does not offer {name} over {wanted}; use {}", possible.join(" or ")))
+        })
+    }
+
+    fn order(&self) -> [Protocol; 3] {
+        let mut order = [Protocol::Mcp, Protocol::Rest, Protocol::A2a];
+        order.sort_by_key(|protocol| Some(*protocol) != self.default_protocol);
+        order
+    }
+
+    pub(crate) fn out_of_time(&self) -> Failure {
+        FailureKind::Timeout.because(format!("it did not answer within {:?} (its `timeout`)", self.timeout))
+    }
+
+    /// Asks each address for its tools. One that does not answer keeps those that it had.
+    pub(super) async fn survey(&self, name: &str, before: &State) -> State {
+        let surveys = self.order().map(|protocol| async move { (protocol, self.tools_over(protocol, name).await) });
+        let mut state = State { agent: before.agent.clone(), ..State::default() };
+        let mut forms = Vec::new();
+        for (protocol, found) in futures::future::join_all(surveys).await {
+            match found {
+                Ok((tools, agent)) => {
+                    forms.extend(tools.into_iter().map(|tool| Form::new(Some(protocol), tool)));
+                    state.agent = agent.or(state.agent);
+                }
+                Err(failure) => {
+                    forms.extend(before.offers.iter().filter_map(|offer| offer.form(protocol).cloned()));
+                    state.error.get_or_insert(failure.about(format_args!("upstream {name}")));
+                }
+            }
+        }
+        state.offers = Offer::merge(forms);
+        state
+    }
+
+    async fn tools_over(&self, protocol: Protocol, name: &str) -> Result<(Vec<Tool>, Option<Arc<AgentInfo>>)> {
+        // A server may have to be downloaded and started, which a short `timeout` for calls does not allow for.
+        let limit = self.timeout.max(Duration::from_secs(30));
+        let too_slow = |_| FailureKind::Timeout.because(format!("it did not list its tools within {limit:?}"));
+        match (self.server(protocol), &self.a2a) {
+            (Some(server), _) => Ok((tokio::time::timeout(limit, server.list_tools()).await.map_err(too_slow)??, None)),
+            (None, Some(remote)) if protocol == Protocol::A2a => {
+                let card =
+                    tokio::time::timeout(self.timeout, remote.agent.card()).await.map_err(|_| self.out_of_time())??;
+                let agent = Arc::new(AgentInfo { name: name.into(), card });
+                let listing = async |plugin: Arc<dyn sandgate_core::Plugin>, with| plugin.tools_for(with, &agent).await;
+                Ok((remote.translator.prepare(Role::Translator, listing).await?, Some(agent)))
+            }
+            (None, _) => Ok((Vec::new(), None)),
+        }
+    }
+}

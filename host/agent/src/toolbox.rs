@@ -1,0 +1,160 @@
+//! One generation of the config, with its catalog kept up to date.
+
+use std::{
+    sync::{Arc, OnceLock, Weak},
+    time::Duration,
+};
+
+use futures::future::{join_all, select_all};
+use sandgate_core::{Failure, FailureKind, Models, Result, SourceStatus, Tool, abridge};
+use tokio::sync::{Mutex, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    AgentSpec, Approvals, Hints, Setup, Source,
+    catalog::{Catalog, Item},
+    sources::Kind,
+};
+
+/// How long a call waits for a source that is still starting.
+const STARTING: Duration = Duration::from_secs(60);
+
+/// One generation of the config. A call keeps the one that it began with.
+pub struct Toolbox {
+    pub(crate) sources: Vec<Arc<Source>>,
+    pub(crate) main: Arc<AgentSpec>,
+    pub(crate) others: Vec<Arc<AgentSpec>>,
+    pub(crate) models: Arc<dyn Models>,
+    pub(crate) approvals: Approvals,
+    pub(crate) catalog: watch::Sender<Arc<Catalog>>,
+    hints: Vec<Hints>,
+    rebuilding: Mutex<()>,
+    keeper: OnceLock<AbortOnDropHandle<()>>,
+}
+
+impl Toolbox {
+    /// Starts to follow the setup's sources.
+    pub fn start(setup: Setup) -> Arc<Self> {
+        let toolbox = Arc::new(Self {
+            sources: setup.sources,
+            main: Arc::new(setup.main),
+            others: setup.others.into_iter().map(Arc::new).collect(),
+            models: setup.models,
+            approvals: setup.approvals,
+            catalog: watch::Sender::default(),
+            hints: setup.hints,
+            rebuilding: Mutex::default(),
+            keeper: OnceLock::new(),
+        });
+        toolbox.keeper.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(keep_current(Arc::downgrade(&toolbox)))));
+        toolbox
+    }
+
+    /// Whether every source has had its first try.
+    pub fn is_settled(&self) -> bool {
+        self.catalog.borrow().settled
+    }
+
+    /// Waits until [`Toolbox::is_settled`].
+    pub async fn settled(&self) {
+        drop(self.catalog.subscribe().wait_for(|catalog| catalog.settled).await);
+    }
+
+    /// The whole catalog.
+    pub fn tools(&self) -> Vec<Tool> {
+        self.catalog().items().map(|item| item.entry.tool.clone()).collect()
+    }
+
+    /// The health of each source.
+    pub fn sources(&self) -> Vec<SourceStatus> {
+        let catalog = self.catalog();
+        let status = |source: &Arc<Source>| match (&source.kind, catalog.faults.get(&source.name)) {
+            (Kind::Policy(..), Some(fault)) => {
+                SourceStatus { ready: false, error: Some(fault.to_string()), ..source.status() }
+            }
+            _ => source.status(),
+        };
+        self.sources.iter().map(status).collect()
+    }
+
+    /// Whether the config's `chat` would find a tool by this name or id.
+    pub async fn has_tool(&self, name: &str) -> bool {
+        self.by_name_or_id(name).await.is_ok()
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    /// Brings the catalog up to date with the sources, now.
+    pub async fn rebuild(&self) {
+        let _rebuilding = self.rebuilding.lock().await;
+        self.catalog.send_replace(Arc::new(Catalog::build(&self.sources, &self.hints).await));
+    }
+
+    pub(crate) async fn by_name(&self, name: &str) -> Result<Arc<Item>> {
+        self.find(name, |catalog| catalog.by_name(name)).await
+    }
+
+    pub(crate) async fn by_id(&self, id: &str) -> Result<Arc<Item>> {
+        self.find(id, |catalog| catalog.by_id(id)).await
+    }
+
+    /// For the operator's own references to a tool.
+    pub(crate) async fn by_name_or_id(&self, name: &str) -> Result<Arc<Item>> {
+        self.find(name, |catalog| catalog.by_name(name).or_else(|| catalog.by_id(name))).await
+    }
+
+    /// A miss may only mean that the tool's source is down or still starting, so that source gets one more chance.
+    async fn find(&self, name: &str, look: impl Fn(&Catalog) -> Option<Result<Arc<Item>>>) -> Result<Arc<Item>> {
+        let catalog = self.catalog();
+        let found = look(&catalog);
+        if let Some(Ok(item)) = found {
+            return Ok(item);
+        }
+        let owns = |source: &Source| {
+            let by_id = name.strip_prefix(&source.name).is_some_and(|rest| rest.starts_with("__"));
+            !matches!(source.kind, Kind::Policy(..)) && (by_id || name.starts_with(&source.prefix))
+        };
+        let suspects: Vec<_> = (self.sources.iter())
+            .filter(|source| match source.kind {
+                Kind::Policy(..) => !source.current().tried,
+                _ => owns(source) && source.trouble().is_some(),
+            })
+            .collect();
+        if suspects.is_empty() && catalog.settled {
+            return found.unwrap_or_else(|| Err(no_such_tool(name)));
+        }
+        drop(tokio::time::timeout(STARTING, join_all(suspects.iter().map(|source| source.refresh_for_call()))).await);
+        self.rebuild().await;
+        look(&self.catalog()).unwrap_or_else(|| {
+            let trouble = suspects.iter().filter(|source| owns(source)).find_map(|source| source.trouble());
+            Err(trouble.unwrap_or_else(|| no_such_tool(name)))
+        })
+    }
+}
+
+/// The same sentence for a tool that is missing, hidden or unpublished.
+pub(crate) fn no_such_tool(name: &str) -> Failure {
+    FailureKind::NotFound.because(format!("there is no tool named {:?}", abridge(name, 100)))
+}
+
+async fn keep_current(toolbox: Weak<Toolbox>) {
+    let mut states = Vec::new();
+    if let Some(toolbox) = toolbox.upgrade() {
+        states.extend(toolbox.sources.iter().map(|source| source.state.subscribe()));
+    }
+    while let Some(toolbox) = toolbox.upgrade() {
+        states.iter_mut().for_each(watch::Receiver::mark_unchanged);
+        toolbox.rebuild().await;
+        let faulty = !toolbox.catalog().faults.is_empty();
+        drop(toolbox);
+        if states.is_empty() {
+            return;
+        }
+        let change = select_all(states.iter_mut().map(|state| Box::pin(state.changed())));
+        // A policy that failed to map the tools may have been short of time or of an instance.
+        let retry = if faulty { Duration::from_secs(30) } else { Duration::MAX };
+        drop(tokio::time::timeout(retry, change).await);
+    }
+}

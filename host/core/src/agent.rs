@@ -1,0 +1,155 @@
+//! What the gateway publishes. The A2A and MCP servers know only this.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Caller, Content, Event, Result, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher};
+
+/// The skill that takes plain messages.
+pub const CHAT_SKILL: &str = "ai_chat";
+
+/// One published agent. Another caller's task is "not found".
+#[async_trait]
+pub trait Agent: Send + Sync {
+    /// What its card says.
+    fn profile(&self) -> Profile;
+    /// The published tools that this caller may call.
+    fn tools(&self, caller: &Caller) -> Vec<Tool>;
+    /// Calls a published tool, outside any task. `session` stands in for a context in per-caller data.
+    async fn call(
+        &self,
+        caller: Caller,
+        session: Option<&str>,
+        call: ToolCall,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<CallOutcome>;
+
+    /// Starts a task, or answers one's question. The task is stored before this returns.
+    async fn send(&self, caller: Caller, message: Incoming) -> Result<Following>;
+    /// A task as it stands, and what happens to it from here on.
+    async fn follow(&self, caller: &Caller, task_id: &str) -> Result<Following>;
+    /// Calls a task off, and returns it. One that had ended comes back as it was.
+    async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task>;
+    /// The caller's tasks.
+    async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage>;
+
+    /// The turns of a conversation that the model would see.
+    async fn history(&self, caller: &Caller, context_id: &str) -> Result<Vec<Turn>>;
+    /// Ends a conversation.
+    async fn forget(&self, caller: &Caller, context_id: &str) -> Result<()>;
+    /// The tools that a plain message from this caller may lead to, by their source.
+    fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)>;
+    /// What the gateway has to say to this caller unasked, from now on.
+    fn announcements(&self, caller: &Caller) -> BoxStream<'static, Announcement>;
+}
+
+/// How an agent presents itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// Its id.
+    pub id: String,
+    /// Its name.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// Who runs it.
+    pub organization: Option<String>,
+    /// The name of [`CHAT_SKILL`].
+    pub chat_name: String,
+    /// The description of [`CHAT_SKILL`].
+    pub chat_description: String,
+    /// Whether a message must say which agent sent it.
+    pub agent_id_required: bool,
+}
+
+/// A message from a peer.
+#[derive(Clone, Debug, Default)]
+pub struct Incoming {
+    /// Its id.
+    pub message_id: String,
+    /// What it says.
+    pub content: Content,
+    /// Its context; none starts one.
+    pub context_id: Option<String>,
+    /// The task whose question it answers.
+    pub task_id: Option<String>,
+    /// The id for the task that it starts, where the peer chooses that.
+    pub new_task_id: Option<String>,
+    /// The peer cannot name a task, so this answers any open question in its context.
+    pub answers_implicitly: bool,
+}
+
+/// A task, and its further events. They end when the task does.
+pub struct Following {
+    /// The task before the first of the events.
+    pub task: Task,
+    /// What happens to it.
+    pub events: BoxStream<'static, Event>,
+}
+
+impl Following {
+    /// The next event, after it was applied to [`Following::task`].
+    pub async fn next(&mut self) -> Option<Event> {
+        let event = futures::StreamExt::next(&mut self.events).await?;
+        self.task.apply(&event);
+        Some(event)
+    }
+
+    /// Waits until the task ends, or waits for a person.
+    pub async fn at_rest(mut self) -> Task {
+        while !self.task.is_at_rest() && self.next().await.is_some() {}
+        self.task
+    }
+}
+
+/// How a call outside a task went.
+pub enum CallOutcome {
+    /// The tool answered.
+    Done(Content),
+    /// A policy holds the call, which has therefore become this task.
+    Held(Box<Following>),
+}
+
+/// The health of an upstream, a plugin or a policy.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SourceStatus {
+    /// Its name.
+    pub name: String,
+    /// `upstream`, `plugin` or `policy`.
+    pub kind: &'static str,
+    /// Whether its last try worked.
+    pub ready: bool,
+    /// How many tools it offers.
+    pub tools: usize,
+    /// Why its last try failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// What the gateway says unasked.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Announcement {
+    /// The catalog changed.
+    ToolsChanged,
+    /// An upstream sent a notification.
+    Notification {
+        /// Which upstream.
+        upstream: String,
+        /// Its method.
+        method: String,
+        /// Its parameters.
+        params: Value,
+        /// Whether the agent has instructions for it.
+        monitored: bool,
+    },
+    /// The agent reports on a notification.
+    Report {
+        /// What it says.
+        text: String,
+    },
+}

@@ -1,0 +1,97 @@
+//! The one error that crosses every boundary.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Content, Object};
+
+/// A result whose error is a [`Failure`].
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// How a call ended.
+pub type Outcome = Result<Content>;
+
+/// Something that went wrong, in a form that a guest, a model and a peer may all see.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// What a program acts on.
+    pub kind: FailureKind,
+    /// A sentence that a person or a model can act on.
+    pub message: String,
+    /// Details, such as `retryAfter`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra: Option<Box<Object>>,
+}
+
+/// The kinds of [`Failure`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    /// The request is wrong.
+    Invalid,
+    /// A grant, a policy or a person said no.
+    Denied,
+    /// There is no such thing, for this caller.
+    NotFound,
+    /// It could not be reached, and nothing was done.
+    Unavailable,
+    /// It took too long.
+    Timeout,
+    /// A limit other than time was reached.
+    OverLimit,
+    /// It was called off.
+    Canceled,
+    /// It needs an answer, and nobody can be asked.
+    InputRequired,
+    /// It may have taken effect.
+    OutcomeUnknown,
+    /// It ran, and reported an error.
+    Failed,
+}
+
+impl FailureKind {
+    /// Its name on the wire.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Invalid => "invalid",
+            Self::Denied => "denied",
+            Self::NotFound => "not-found",
+            Self::Unavailable => "unavailable",
+            Self::Timeout => "timeout",
+            Self::OverLimit => "over-limit",
+            Self::Canceled => "canceled",
+            Self::InputRequired => "input-required",
+            Self::OutcomeUnknown => "outcome-unknown",
+            Self::Failed => "failed",
+        }
+    }
+
+    /// A failure of this kind.
+    pub fn because(self, message: impl Display) -> Failure {
+        Failure { kind: self, message: message.to_string(), extra: None }
+    }
+}
+
+impl Failure {
+    /// Says whose failure it is: `subject: message`.
+    #[must_use]
+    pub fn about(mut self, subject: impl Display) -> Self {
+        self.message = format!("{subject}: {}", self.message);
+        self
+    }
+
+    /// Adds a detail.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.extra.get_or_insert_default().insert(key.into(), value.into());
+        self
+    }
+
+    /// One detail.
+    pub fn detail(&self, key: &str) -> Option<&Value> {
+        self.extra.as_ref()?.get(key)
+    }
+}

@@ -1,0 +1,49 @@
+//! Sandgate's vocabulary, and the traits that join its parts.
+//!
+//! This crate does no I/O, knows no protocol version, and depends on no other part of Sandgate.
+//! It is internal: its API may change in any release.
+//!
+//! The traits face three ways:
+//! - the agent uses [`ToolServer`], [`RemoteAgent`], [`Models`], [`Web`], [`Store`] and [`Plugin`];
+//! - a guest calls back through [`Host`];
+//! - the servers publish an [`Agent`].
+
+mod agent;
+mod caller;
+mod content;
+mod failure;
+mod grants;
+mod host;
+mod model;
+mod pattern;
+mod plugin;
+mod schema;
+mod store;
+mod task;
+mod template;
+mod tool;
+mod upstream;
+mod watcher;
+mod web;
+
+pub use agent::{Agent, Announcement, CHAT_SKILL, CallOutcome, Following, Incoming, Profile, SourceStatus};
+pub use caller::{AgentId, Caller};
+pub use content::{Content, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
+pub use failure::{Failure, FailureKind, Outcome, Result};
+pub use grants::{Folder, Grants, LlmGrant};
+pub use host::{A2aRequest, Host, KvRequest, McpRequest, Origin, Reply, Request};
+pub use model::{Answer, ModelOptions, Models, Prompt, ToolRequest, ToolResponse, Turn};
+pub use pattern::Patterns;
+pub use plugin::{
+    AgentInfo, Changes, Entry, Exports, Hooks, Invocation, Limits, Plugin, PluginSource, Review, Verdict,
+};
+pub use schema::inline_refs;
+pub use store::{ContextKey, Link, Store, TaskFilter, TaskPage};
+pub use task::{Event, Message, Role, Status, Task, TaskState, new_id};
+pub use template::Template;
+pub use tool::{Protocol, Tool, ToolCall, ToolId};
+pub use upstream::{
+    AgentReply, HOPS_KEY, Library, Notice, NoticeSink, Outgoing, RemoteAgent, ToolServer, UpstreamCall,
+};
+pub use watcher::{Held, Progress, Question, Unwatched, Update, Watcher};
+pub use web::{HttpRequest, HttpResponse, Web};

@@ -1,0 +1,90 @@
+//! Language models.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Content, Object, Outcome, Result, Tool};
+
+/// The configured providers.
+#[async_trait]
+pub trait Models: Send + Sync {
+    /// One turn of `model`, written `provider:model`. The text is passed to `on_text` as it comes.
+    async fn complete(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        tools: &[Tool],
+        on_text: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+    ) -> Result<Answer>;
+}
+
+/// What a model is asked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    /// The system prompt.
+    pub instructions: Option<String>,
+    /// The conversation so far.
+    pub turns: Vec<Turn>,
+    /// How to answer.
+    pub options: ModelOptions,
+}
+
+/// How a model should answer. What is not set here comes from the provider's config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelOptions {
+    /// Another model than the agent's.
+    pub model: Option<String>,
+    /// The sampling temperature.
+    pub temperature: Option<f64>,
+    /// The most tokens to write.
+    pub max_tokens: Option<u32>,
+    /// JSON Schema that the answer must follow.
+    pub response_schema: Option<Value>,
+}
+
+/// One turn of a conversation. Its serialized form is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Turn {
+    /// The caller spoke.
+    User(Content),
+    /// The model spoke.
+    Assistant(Answer),
+    /// A tool answered.
+    Tool(ToolResponse),
+}
+
+/// What a model said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// Its text.
+    pub text: String,
+    /// The tools that it wants run.
+    pub tool_requests: Vec<ToolRequest>,
+    /// `usage`, `stopReason`, and what the provider wants back in the next turn.
+    pub extra: Object,
+}
+
+/// A model's wish to run a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolRequest {
+    /// Unique within the conversation.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// An object, or the model's raw text if that was no valid JSON.
+    pub arguments: Value,
+    /// What the provider wants back with it.
+    pub extra: Object,
+}
+
+/// The outcome of a [`ToolRequest`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResponse {
+    /// The request's id.
+    pub id: String,
+    /// How it ended.
+    pub outcome: Outcome,
+}

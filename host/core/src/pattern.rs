@@ -1,0 +1,31 @@
+//! Wildcard patterns over tool ids.
+
+use wildmatch::WildMatch;
+
+use crate::ToolId;
+
+/// A set of tools, written as patterns with `*` and `?`. The default is the empty set.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Patterns(Vec<WildMatch>);
+
+impl Patterns {
+    /// Every tool.
+    pub fn all() -> Self {
+        Self::new(["*"])
+    }
+
+    /// The tools that any of these patterns match.
+    pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self(patterns.into_iter().map(|pattern| WildMatch::new(pattern.as_ref())).collect())
+    }
+
+    /// Whether the tool is in the set.
+    pub fn contains(&self, id: &ToolId) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(id.as_str()))
+    }
+
+    /// Whether there is no pattern.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

@@ -1,0 +1,153 @@
+//! Components, as the agent sees them.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::{AgentReply, Content, Failure, Host, Outcome, Protocol, Result, Tool, ToolCall, ToolId};
+
+/// Where a plugin comes from. Loading may be slow, may fail, and may be tried again.
+#[async_trait]
+pub trait PluginSource: Send + Sync {
+    /// Fetches, verifies, compiles and links the component.
+    async fn load(&self) -> Result<Arc<dyn Plugin>>;
+}
+
+/// A loaded component. Each method runs one export in a fresh instance; `wit/plugins.wit` documents them.
+///
+/// Dropping a method's future ends the guest, which is how cancellation and wall time reach it.
+#[async_trait]
+pub trait Plugin: Send + Sync {
+    /// The kinds of plugin that it can be.
+    fn exports(&self) -> Exports;
+
+    /// `skill.describe`
+    async fn describe(&self, with: Invocation) -> Result<Vec<Tool>>;
+    /// `skill.call`
+    async fn call(&self, with: Invocation, name: &str, arguments: &Value) -> Outcome;
+
+    /// `policy.hooks`
+    async fn hooks(&self, with: Invocation) -> Result<Hooks>;
+    /// `policy.map-tools`
+    async fn map_tools(&self, with: Invocation, entries: &[&Entry]) -> Result<Vec<Entry>>;
+    /// `policy.before-call`
+    async fn before_call(&self, with: Invocation, entry: &Entry, call: &ToolCall) -> Result<Verdict>;
+    /// `policy.after-call`
+    async fn after_call(&self, with: Invocation, entry: &Entry, call: &ToolCall, outcome: &Outcome) -> Result<Review>;
+
+    /// `translator.tools-for`
+    async fn tools_for(&self, with: Invocation, agent: &AgentInfo) -> Result<Vec<Tool>>;
+    /// `translator.message-for`
+    async fn message_for(&self, with: Invocation, agent: &AgentInfo, tool: &Tool, call: &ToolCall) -> Outcome;
+    /// `translator.result-for`
+    async fn result_for(&self, with: Invocation, call: &ToolCall, reply: &AgentReply) -> Outcome;
+}
+
+/// What goes with each call into a guest.
+pub struct Invocation {
+    /// Its way back, which knows the caller and the grants.
+    pub host: Arc<dyn Host>,
+    /// Whether another guest is waiting for this one. Such a call must not queue for an instance.
+    pub nested: bool,
+}
+
+/// The kinds of plugin that a component can be.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Exports {
+    /// It offers tools.
+    pub skill: bool,
+    /// It exports `policy`.
+    pub policy: bool,
+    /// It exports `translator`.
+    pub translator: bool,
+}
+
+/// What one call into a guest may use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    /// Bytes of linear memory and tables.
+    pub memory: usize,
+    /// Time spent running.
+    pub cpu: Duration,
+    /// Wall time, less the time spent waiting for a person.
+    pub time: Duration,
+    /// Bytes of result, streamed parts included.
+    pub output: usize,
+    /// Tool, model and HTTP calls.
+    pub calls: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: 128 << 20,
+            cpu: Duration::from_secs(5),
+            time: Duration::from_secs(60),
+            output: 10 << 20,
+            calls: 256,
+        }
+    }
+}
+
+/// A tool as it is shown, with the id that never changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// Its id.
+    pub id: ToolId,
+    /// Its name, description and schema.
+    pub tool: Tool,
+}
+
+/// The hooks that a policy has.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Hooks {
+    /// It changes how tools are shown.
+    pub map_tools: bool,
+    /// It judges calls.
+    pub before_call: bool,
+    /// It reviews results.
+    pub after_call: bool,
+}
+
+/// What a policy says before a call.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// Go on, with these changes.
+    Proceed(Changes),
+    /// This is the result; do not call the tool.
+    Answer(Content),
+    /// No, for this reason.
+    Deny(String),
+}
+
+/// What a policy changes about a call.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    /// New arguments.
+    pub arguments: Option<Value>,
+    /// Another protocol.
+    pub protocol: Option<Protocol>,
+    /// Holds the call until an approver agrees to this summary.
+    pub confirm: Option<String>,
+}
+
+/// What a policy says after a call.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Review {
+    /// The outcome stands.
+    Keep,
+    /// This is the result instead.
+    Replace(Content),
+    /// This is the failure instead.
+    Fail(Failure),
+}
+
+/// An A2A upstream, as a translator sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AgentInfo {
+    /// The upstream's name.
+    pub name: String,
+    /// Its card, in the A2A 1.0 form.
+    pub card: Value,
+}

@@ -1,0 +1,217 @@
+//! Tasks, and what happens to them.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{Content, Failure, FailureKind, Object, Part, Progress};
+
+/// An id that nobody can guess.
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// The work that one message started.
+///
+/// Its serialized form is stored, so a field may be added with a default but never renamed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// Its id.
+    pub id: String,
+    /// The conversation that it is part of.
+    pub context_id: String,
+    /// The agent that runs it.
+    pub agent: String,
+    /// The caller that it belongs to.
+    pub owner: String,
+    /// Where it stands.
+    pub status: Status,
+    /// The answer so far.
+    pub answer: Content,
+    /// The caller's messages, and the questions put to the caller.
+    pub history: Vec<Message>,
+    /// `waiting` while a call is held, and `decisions` once one was decided.
+    pub metadata: Object,
+}
+
+/// Where a task stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    /// Its state.
+    pub state: TaskState,
+    /// The question, or the reason for a failure.
+    pub message: Option<Message>,
+    /// Since when.
+    pub at: DateTime<Utc>,
+}
+
+/// The states of a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TaskState {
+    /// Stored, and waiting for its turn in its context.
+    Submitted,
+    /// Running, or held for an approver.
+    Working,
+    /// Waiting for its caller's answer.
+    InputRequired,
+    /// Waiting for its caller's credentials.
+    AuthRequired,
+    /// Done.
+    Completed,
+    /// Called off.
+    Canceled,
+    /// Ended by an error.
+    Failed,
+    /// Refused by the agent.
+    Rejected,
+}
+
+/// One message in a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    /// Its id.
+    pub id: String,
+    /// Who wrote it.
+    pub role: Role,
+    /// What it says.
+    pub content: Content,
+}
+
+/// Who wrote a [`Message`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// The caller.
+    User,
+    /// The agent.
+    Agent,
+}
+
+/// Something that happened to a task.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// Its status or its metadata changed.
+    Status {
+        /// The new status.
+        status: Status,
+        /// The new metadata.
+        metadata: Object,
+    },
+    /// It took a step. Steps are not stored.
+    Progress(Progress),
+    /// More of the answer came.
+    Output {
+        /// The new parts, and metadata for the whole answer.
+        chunk: Content,
+        /// Whether they continue the answer so far, or replace it.
+        append: bool,
+        /// Whether the answer is now whole.
+        last: bool,
+    },
+}
+
+impl Task {
+    /// The key in [`Task::metadata`] that describes a held call.
+    pub const WAITING: &str = "waiting";
+
+    /// Whether a blocking request returns here: the task has ended, or waits for a person.
+    pub fn is_at_rest(&self) -> bool {
+        self.status.state.is_terminal() || self.status.state.is_interrupted() || self.is_held()
+    }
+
+    /// Whether a call waits for an approver.
+    pub fn is_held(&self) -> bool {
+        self.metadata.contains_key(Self::WAITING)
+    }
+
+    /// Brings the task up to date. A terminal state is final, so this returns false, and does nothing, after one.
+    pub fn apply(&mut self, event: &Event) -> bool {
+        if self.status.state.is_terminal() {
+            return false;
+        }
+        match event {
+            Event::Status { status, metadata } => {
+                self.status = status.clone();
+                self.metadata = metadata.clone();
+            }
+            Event::Progress(_) => {}
+            Event::Output { chunk, append, .. } => {
+                if !append {
+                    self.answer = Content::default();
+                }
+                self.answer.extend(chunk.clone());
+            }
+        }
+        true
+    }
+}
+
+impl Status {
+    /// A status that begins now.
+    pub fn now(state: TaskState, content: Option<Content>) -> Self {
+        let message = content.map(|content| Message { id: new_id(), role: Role::Agent, content });
+        Self { state, message, at: Utc::now() }
+    }
+
+    /// A failed status: the sentence, and a data part with the kind.
+    pub fn failed(failure: &Failure) -> Self {
+        let mut details = failure.extra.as_deref().cloned().unwrap_or_default();
+        details.insert("kind".into(), failure.kind.as_str().into());
+        Self::now(TaskState::Failed, Some(vec![Part::Text(failure.message.clone()), Part::Data(details.into())].into()))
+    }
+
+    /// Why a task with this status has no answer.
+    pub fn failure(&self) -> Failure {
+        let details = self.message.as_ref().and_then(|message| message.content.first_data());
+        let kind = details.and_then(|details| FailureKind::deserialize(&details["kind"]).ok());
+        let kind =
+            kind.unwrap_or(if self.state == TaskState::Canceled { FailureKind::Canceled } else { FailureKind::Failed });
+        match self.text() {
+            text if text.is_empty() => kind.because(format!("the task is {}", self.state.as_str())),
+            text => kind.because(text),
+        }
+    }
+
+    /// The text of its message.
+    pub fn text(&self) -> String {
+        self.message.as_ref().map(|message| message.content.only_text()).unwrap_or_default()
+    }
+}
+
+impl TaskState {
+    /// Every state.
+    pub const ALL: [Self; 8] = [
+        Self::Submitted,
+        Self::Working,
+        Self::InputRequired,
+        Self::AuthRequired,
+        Self::Completed,
+        Self::Canceled,
+        Self::Failed,
+        Self::Rejected,
+    ];
+
+    /// Whether the task has ended.
+    pub fn is_terminal(self) -> bool {
+        matches!(self, Self::Completed | Self::Canceled | Self::Failed | Self::Rejected)
+    }
+
+    /// Whether the task waits for its caller.
+    pub fn is_interrupted(self) -> bool {
+        matches!(self, Self::InputRequired | Self::AuthRequired)
+    }
+
+    /// Its name, as it is stored and shown.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Working => "working",
+            Self::InputRequired => "input-required",
+            Self::AuthRequired => "auth-required",
+            Self::Completed => "completed",
+            Self::Canceled => "canceled",
+            Self::Failed => "failed",
+            Self::Rejected => "rejected",
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The services behind the gateway.
+//!
+//! Dropping a call's future cancels it, and each adapter passes that on to its upstream. A failure's sentence leaves
+//! out the upstream's name, which the agent adds.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Caller, Content, Outcome, Result, TaskState, Tool, ToolCall, Watcher};
+
+/// The key in a message's metadata that counts the gateways it has passed.
+pub const HOPS_KEY: &str = "sandgate.hops";
+
+/// What goes with each call to an upstream.
+#[derive(Clone, Copy)]
+pub struct UpstreamCall<'a> {
+    /// On whose behalf it is made.
+    pub caller: &'a Caller,
+    /// Where its progress, chunks and questions go.
+    pub watcher: &'a Arc<dyn Watcher>,
+}
+
+/// An MCP server or a REST API.
+#[async_trait]
+pub trait ToolServer: Send + Sync {
+    /// Connects, if need be, and lists every tool.
+    async fn list_tools(&self) -> Result<Vec<Tool>>;
+
+    /// Calls a tool by the server's own name for it.
+    async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome;
+
+    /// Its resources and prompts, if its protocol has such things.
+    fn library(&self) -> Option<&dyn Library> {
+        None
+    }
+
+    /// From now on, tells `sink` what the server says unasked.
+    fn listen(&self, _sink: NoticeSink) {}
+
+    /// Ends its connections and processes.
+    async fn close(&self) {}
+}
+
+/// An MCP server's resources and prompts. Descriptions and messages keep their MCP form.
+#[async_trait]
+pub trait Library: Send + Sync {
+    /// Every resource.
+    async fn list_resources(&self, with: UpstreamCall<'_>) -> Result<Vec<Value>>;
+    /// One resource's content.
+    async fn read_resource(&self, with: UpstreamCall<'_>, uri: &str) -> Outcome;
+    /// Every prompt.
+    async fn list_prompts(&self, with: UpstreamCall<'_>) -> Result<Vec<Value>>;
+    /// One prompt's messages.
+    async fn get_prompt(&self, with: UpstreamCall<'_>, name: &str, arguments: Value) -> Result<Value>;
+}
+
+/// Takes a [`ToolServer`]'s notices. It must not block.
+pub type NoticeSink = Arc<dyn Fn(Notice) + Send + Sync>;
+
+/// What a [`ToolServer`] says unasked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    /// Its tools changed, or its connection came or went.
+    ToolsChanged,
+    /// Any notification.
+    Notification {
+        /// Its method.
+        method: String,
+        /// Its parameters.
+        params: Value,
+        /// The [label](crate::Template::label) of the caller whose own connection it came on.
+        audience: Option<String>,
+    },
+}
+
+/// An A2A agent, of whatever version.
+#[async_trait]
+pub trait RemoteAgent: Send + Sync {
+    /// Fetches its card, and gives it in the A2A 1.0 form.
+    async fn card(&self) -> Result<Value>;
+
+    /// Sends a message. Every part of the task's artifacts also goes to the watcher, exactly once.
+    async fn send(&self, with: UpstreamCall<'_>, message: Outgoing) -> Result<AgentReply>;
+
+    /// Where a task stands.
+    async fn get_task(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply>;
+
+    /// Calls a task off.
+    async fn cancel_task(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply>;
+}
+
+/// A message to a [`RemoteAgent`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outgoing {
+    /// What it says.
+    pub content: Content,
+    /// The task whose question it answers.
+    pub task_id: Option<String>,
+    /// The agent's context that it continues.
+    pub context_id: Option<String>,
+    /// Whether to wait until the task ends or needs input.
+    pub wait: bool,
+}
+
+impl Outgoing {
+    /// A message that names no task or context, and waits.
+    pub fn new(content: Content) -> Self {
+        Self { content, task_id: None, context_id: None, wait: true }
+    }
+}
+
+/// What a [`RemoteAgent`] answered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentReply {
+    /// The state of its task. A bare message counts as completed.
+    pub state: TaskState,
+    /// The answer, the question, or the reason for a failure.
+    pub content: Content,
+    /// Its task, if it made one.
+    pub task_id: Option<String>,
+    /// Its context.
+    pub context_id: Option<String>,
+}
+
+impl AgentReply {
+    /// The answer of a completed task. Any other state, and an empty answer, is a failure that says so.
+    pub fn into_outcome(self) -> Outcome {
+        use crate::FailureKind::{Canceled, Denied, Failed, InputRequired, Timeout};
+        let text = self.content.only_text();
+        let said = if text.trim().is_empty() { "it gave no reason" } else { text.trim() };
+        Err(match self.state {
+            TaskState::Completed if !self.content.is_blank() => return Ok(self.content),
+            TaskState::Completed => Failed.because("the agent's reply was empty"),
+            TaskState::InputRequired => InputRequired.because(format!("the agent needs input: {said}")),
+            TaskState::AuthRequired => InputRequired.because(format!("the agent needs authentication: {said}")),
+            TaskState::Canceled => Canceled.because(format!("the agent's task was canceled: {said}")),
+            TaskState::Rejected => Denied.because(format!("the agent rejected the task: {said}")),
+            TaskState::Failed => Failed.because(format!("the agent's task failed: {said}")),
+            TaskState::Submitted | TaskState::Working => Timeout.because("the agent is still working"),
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! The way back from a running call to whoever is waiting for it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Content, FailureKind, Outcome, Part, Protocol, Result, ToolId};
+
+/// Whoever waits for a call: a task, an MCP request, a terminal.
+#[async_trait]
+pub trait Watcher: Send + Sync {
+    /// Takes news of the call. It must not block.
+    fn update(&self, _update: Update) {}
+
+    /// Puts a question to the caller, and returns the answer.
+    async fn ask(&self, question: Question) -> Outcome {
+        Err(FailureKind::Unavailable.because(format!(
+            "{} has a question, and this caller cannot be asked; call it in an A2A task. The question: {}",
+            question.from,
+            question.content.to_text()
+        )))
+    }
+
+    /// Holds a call until an approver agrees to it.
+    async fn approve(&self, call: Held) -> Result<()> {
+        Err(FailureKind::InputRequired
+            .because(format!("{} needs approval, and nobody can be asked: {}", call.tool, call.summary)))
+    }
+}
+
+/// A [`Watcher`] for a call that nobody follows.
+pub struct Unwatched;
+
+impl Watcher for Unwatched {}
+
+/// News of a running call.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Update {
+    /// It took a step.
+    Progress(Progress),
+    /// A chunk of its result.
+    Output(Part),
+    /// The chunks so far were not the result after all; the next one starts it anew.
+    Retract,
+}
+
+/// A step on the way to a result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "kebab-case")]
+#[allow(missing_docs, reason = "the fields are what their names say")]
+pub enum Progress {
+    /// A plugin's or an upstream's own words.
+    Note { text: String },
+    /// The agent consults its memory.
+    Recalling,
+    /// The agent searches its knowledge source.
+    Searching,
+    /// A model turn has begun.
+    Thinking,
+    /// The model calls a tool.
+    ToolCall { id: String, tool: String, arguments: Value },
+    /// That call has ended.
+    ToolResult {
+        id: String,
+        tool: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
+}
+
+/// A question for the caller.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    /// The plugin or upstream that asks.
+    pub from: String,
+    /// The question.
+    pub content: Content,
+    /// JSON Schema of the answer.
+    pub schema: Option<Value>,
+    /// How long to wait.
+    pub timeout: Option<Duration>,
+}
+
+/// A call that a policy holds, in the final form that one approval covers.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Held {
+    /// The tool.
+    pub tool: ToolId,
+    /// Its arguments, after the last rewrite.
+    pub arguments: Value,
+    /// The protocol that was chosen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+    /// What the policies say of it.
+    pub summary: String,
+}

@@ -1,0 +1,207 @@
+//! The web as one plugin may see it.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, LazyLock},
+};
+
+use async_trait::async_trait;
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{
+    Client, Method, Response, StatusCode, dns,
+    header::{self, HeaderMap, HeaderValue},
+    redirect,
+};
+use sandgate_core::{Failure, FailureKind, HttpRequest, HttpResponse, Result, Web, abridge};
+use url::Url;
+
+use crate::{
+    OriginPattern, Redactor, Secrets,
+    address::{is_public, literal},
+    client::{MAX_REDIRECTS, build, causes, header_name},
+    is_loopback, read_body, unreachable,
+};
+
+/// Headers that belong to the connection, or that would hide an echoed secret from the [`Redactor`].
+const HOST_ONLY: [&str; 9] = [
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "host",
+    "keep-alive",
+    "proxy-authorization",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// A plugin's granted origins, with the operator's secrets.
+pub struct GuestWeb {
+    origins: Vec<OriginPattern>,
+    private_network: bool,
+    secrets: Vec<Secrets>,
+    redactor: Redactor,
+    max_response: usize,
+}
+
+impl GuestWeb {
+    /// With `private_network`, a granted name may resolve to a private address.
+    pub fn new(origins: Vec<OriginPattern>, private_network: bool, secrets: Vec<Secrets>, max_response: usize) -> Self {
+        let mut redactor = Redactor::default();
+        secrets.iter().flat_map(|secrets| &secrets.values).for_each(|value| redactor.add(value));
+        Self { origins, private_network, secrets, redactor, max_response }
+    }
+
+    async fn follow(&self, request: HttpRequest, redactor: &mut Redactor) -> Result<Response> {
+        let invalid =
+            |what: &str, text: &str| FailureKind::Invalid.because(format!("{:?} is no {what}", abridge(text, 100)));
+        let mut url: Url = request.url.parse().map_err(|_| invalid("absolute URL", &request.url))?;
+        let mut method: Method =
+            request.method.to_uppercase().parse().map_err(|_| invalid("HTTP method", &request.method))?;
+        if [Method::CONNECT, Method::TRACE].contains(&method) {
+            return Err(FailureKind::Denied.because(format!("a plugin may not send {method}")));
+        }
+        let mut headers = guest_headers(&request.headers)?;
+        let mut body = bytes::Bytes::from(request.body);
+        let mut secrets = self.secrets.iter().find(|secrets| secrets.origin == url.origin());
+
+        for _ in 0..=MAX_REDIRECTS {
+            let client = self.admit(&url).await?;
+            let (mut target, mut sent) = (url.clone(), headers.clone());
+            if let Some(secrets) = secrets {
+                secrets.attach(&mut target, &mut sent, redactor).await?;
+            }
+            let response = client.request(method.clone(), target).headers(sent).body(body.clone()).send().await;
+            let response = response.map_err(|error| refused_or_unreachable(&url, &error))?;
+            if let Some(secrets) = secrets.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+                secrets.forget_token().await;
+            }
+            let location = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            let (Some(mut next), 301..=303 | 307 | 308) = (location, response.status().as_u16()) else {
+                return Ok(response);
+            };
+            if response.status() == StatusCode::SEE_OTHER
+                || (response.status().as_u16() < 303 && method == Method::POST)
+            {
+                (method, body) = (Method::GET, bytes::Bytes::new());
+            }
+            if next.origin() != url.origin() {
+                secrets = None;
+                headers.remove(header::AUTHORIZATION);
+                headers.remove(header::COOKIE);
+                // A server that keeps the query across a redirect would hand a secret in it to the next host.
+                next = redactor.text(next.as_str()).parse().map_err(|_| invalid("URL to redirect to", "Location"))?;
+            }
+            url = next;
+        }
+        Err(FailureKind::OverLimit.because(format!("the request was redirected more than {MAX_REDIRECTS} times")))
+    }
+
+    /// Checks the URL against the grant, and gives the client that checks its address.
+    async fn admit(&self, url: &Url) -> Result<Client> {
+        static OPEN: LazyLock<Result<Client>> = LazyLock::new(|| build(|builder| manual(builder).no_proxy()));
+        static PROXIED: LazyLock<Result<Client>> = LazyLock::new(|| build(manual));
+        static PUBLIC: LazyLock<Result<Client>> =
+            LazyLock::new(|| build(|builder| manual(builder).no_proxy().dns_resolver(Arc::new(PublicOnly))));
+        static PROXIES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
+
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(FailureKind::Invalid.because(format!("the scheme {:?} is not http or https", url.scheme())));
+        }
+        let origin = url.origin().ascii_serialization();
+        if !self.origins.iter().any(|pattern| pattern.matches(url)) {
+            return Err(FailureKind::Denied.because(format!("{origin} is not granted; add it to `allow.http`")));
+        }
+        let written_out =
+            (literal(url).is_some() || is_loopback(url)) && self.origins.contains(&OriginPattern::Exact(url.origin()));
+        let may_be_private = self.private_network || written_out;
+        if !may_be_private && (is_loopback(url) || literal(url).is_some_and(|address| !is_public(address))) {
+            return Err(private(&origin));
+        }
+        let proxied = !is_loopback(url) && origin.parse().is_ok_and(|uri| PROXIES.intercept(&uri).is_some());
+        match (proxied, may_be_private, url.domain()) {
+            (false, true, _) => OPEN.clone(),
+            (false, false, _) => PUBLIC.clone(),
+            // The proxy resolves the name itself, and may know names that we do not; this check is all that we can do.
+            (true, false, Some(name)) => match public_addresses(name).await {
+                Err(refused) if refused.is::<Failure>() => Err(private(name)),
+                _ => PROXIED.clone(),
+            },
+            (true, ..) => PROXIED.clone(),
+        }
+    }
+
+    async fn exchange(&self, request: HttpRequest, redactor: &mut Redactor) -> Result<HttpResponse> {
+        let response = self.follow(request, redactor).await?;
+        let status = response.status().as_u16();
+        // Stripping a secret changes the body's length.
+        let kept = response.headers().iter().filter(|(name, _)| !HOST_ONLY.contains(&name.as_str()));
+        let headers =
+            kept.map(|(name, value)| (name.to_string(), redactor.text(&String::from_utf8_lossy(value.as_bytes()))));
+        let headers = headers.collect();
+        let body = read_body(response, self.max_response).await.map_err(|mut failure| {
+            if failure.kind == FailureKind::OverLimit {
+                failure.message.push_str(" (limits.output)");
+            }
+            failure
+        })?;
+        Ok(HttpResponse { status, headers, body: redactor.bytes(body) })
+    }
+}
+
+#[async_trait]
+impl Web for GuestWeb {
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
+        let mut redactor = self.redactor.clone();
+        let timeout = request.timeout.unwrap_or(std::time::Duration::MAX);
+        let response = tokio::time::timeout(timeout, self.exchange(request, &mut redactor)).await;
+        let late = || Err(FailureKind::Timeout.because(format!("the request had no answer within {timeout:?}")));
+        response.unwrap_or_else(|_| late()).map_err(|failure| redactor.failure(failure))
+    }
+}
+
+fn manual(builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
+    builder.redirect(redirect::Policy::none())
+}
+
+fn guest_headers(headers: &[(String, String)]) -> Result<HeaderMap> {
+    const MAX_HEADERS: usize = 100;
+    if headers.len() > MAX_HEADERS {
+        return Err(FailureKind::OverLimit.because(format!("a request may have {MAX_HEADERS} headers")));
+    }
+    let mut map = HeaderMap::new();
+    for (name, value) in headers {
+        let name = header_name(name)?;
+        let broken =
+            |_| FailureKind::Invalid.because(format!("the value of the header {name} has a control character"));
+        let value = HeaderValue::from_bytes(value.as_bytes()).map_err(broken)?;
+        if !HOST_ONLY.contains(&name.as_str()) {
+            map.append(name, value);
+        }
+    }
+    Ok(map)
+}
+
+fn private(host: &str) -> Failure {
+    FailureKind::Denied.because(format!(
+        "{host} is a private address; write that address out in `allow.http`, or set `allow.private_network`"
+    ))
+}
+
+fn refused_or_unreachable(url: &Url, error: &reqwest::Error) -> Failure {
+    causes(error).find_map(|cause| cause.downcast_ref::<Failure>()).cloned().unwrap_or_else(|| unreachable(url, error))
+}
+
+/// Checks the very addresses that are then connected to, so that a name cannot change in between.
+struct PublicOnly;
+
+impl dns::Resolve for PublicOnly {
+    fn resolve(&self, name: dns::Name) -> dns::Resolving {
+        Box::pin(async move { Ok(Box::new(public_addresses(name.as_str()).await?.into_iter()) as dns::Addrs) })
+    }
+}
+
+async fn public_addresses(name: &str) -> Result<Vec<SocketAddr>, Box<dyn std::error::Error + Send + Sync>> {
+    let addresses: Vec<_> = tokio::net::lookup_host((name, 0)).await?.collect();
+    if addresses.iter().all(|address| is_public(address.ip())) { Ok(addresses) } else { Err(private(name).into()) }
+}

@@ -1,0 +1,124 @@
+//! Reading a response, within a limit.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use futures::{StreamExt, stream::BoxStream};
+use reqwest::{Response, StatusCode, header};
+use sandgate_core::{Failure, FailureKind, Result, abridge};
+use serde_json::Value;
+use url::Url;
+
+use crate::{shown, unreachable};
+
+/// The most that one reply or event of an upstream may hold.
+pub const MAX_REPLY: usize = 32 << 20;
+
+/// The whole body, unless it is over `limit`.
+pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>> {
+    let url = response.url().clone();
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&url, &error))? {
+        if body.len() + chunk.len() > limit {
+            return Err(too_large(limit));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn too_large(limit: usize) -> Failure {
+    FailureKind::OverLimit.because(format!("the response is over the limit of {limit} bytes"))
+}
+
+/// A response with an error status, as a sentence with what its body says.
+pub async fn refusal(response: Response) -> Failure {
+    let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
+    let body = read_body(response, 1 << 20).await.unwrap_or_else(|failure| failure.message.into());
+    refusal_of(&url, status, &headers, &body)
+}
+
+/// The same, for a response that has been read.
+pub fn refusal_of(url: &Url, status: StatusCode, headers: &header::HeaderMap, body: &[u8]) -> Failure {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let said = match header(header::LOCATION).and_then(|to| url.join(to).ok()) {
+        Some(to) => format!("it has moved to {}; configure that address", shown(&to)),
+        None => gist(body),
+    };
+    let colon = if said.is_empty() { "" } else { ": " };
+    let failure = status_kind(status)
+        .because(format!("{} answered {status}{colon}{said}", shown(url)))
+        .with("status", status.as_u16());
+    let retry_after = header(header::RETRY_AFTER).and_then(|seconds| seconds.parse::<u64>().ok());
+    retry_after.into_iter().fold(failure, |failure, seconds| failure.with("retryAfter", seconds))
+}
+
+/// The kind of failure that an error status stands for.
+fn status_kind(status: StatusCode) -> FailureKind {
+    match status.as_u16() {
+        400 | 405 | 415 | 422 => FailureKind::Invalid,
+        401 | 403 => FailureKind::Denied,
+        404 | 410 => FailureKind::NotFound,
+        408 | 504 => FailureKind::Timeout,
+        413 => FailureKind::OverLimit,
+        300..400 | 429 | 502 | 503 | 529 => FailureKind::Unavailable,
+        _ => FailureKind::Failed,
+    }
+}
+
+/// The message in an error body. A web page has none worth quoting.
+fn gist(body: &[u8]) -> String {
+    let text = String::from_utf8_lossy(body);
+    let json: Value = serde_json::from_str(&text).unwrap_or_default();
+    let message = [&json["error"]["message"], &json["error"], &json["detail"], &json["message"]]
+        .into_iter()
+        .find_map(Value::as_str);
+    if text.trim_start().starts_with('<') { String::new() } else { abridge(message.unwrap_or(&text), 400) }
+}
+
+/// One server-sent event that has data.
+pub struct ServerEvent {
+    /// Its `event` field.
+    pub name: Option<String>,
+    /// Its data.
+    pub data: String,
+}
+
+/// Whether the response is a stream of server-sent events.
+pub fn is_event_stream(response: &Response) -> bool {
+    let media_type = response.headers().get(header::CONTENT_TYPE);
+    media_type.is_some_and(|value| value.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"))
+}
+
+/// The response's events. Comments and events with no data are left out.
+pub fn events(response: Response) -> BoxStream<'static, Result<ServerEvent>> {
+    let url = response.url().clone();
+    let pending = Arc::new(AtomicUsize::new(0));
+    let counted = pending.clone();
+    let chunks = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(|error| unreachable(&url, &error))?;
+        if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_REPLY {
+            Err(too_large(MAX_REPLY))
+        } else {
+            Ok(chunk)
+        }
+    });
+    // Some servers end the stream without the blank line that closes the last event.
+    let closed = chunks.chain(futures::stream::iter([Ok(bytes::Bytes::from_static(b"\n\n"))]));
+    let events = sse_stream::SseStream::from_bytes_stream(closed).filter_map(move |event| {
+        pending.store(0, Ordering::Relaxed);
+        std::future::ready(match event {
+            Ok(event) => event
+                .data
+                .filter(|data| !data.trim().is_empty())
+                .map(|data| Ok(ServerEvent { name: event.event, data })),
+            Err(sse_stream::Error::Body(error)) => {
+                Some(Err(error.downcast().map_or_else(|other| FailureKind::Failed.because(other), |own| *own)))
+            }
+            Err(error) => Some(Err(FailureKind::Failed.because(format!("its event stream is malformed: {error}")))),
+        })
+    });
+    events.boxed()
+}

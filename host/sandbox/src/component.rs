@@ -1,0 +1,118 @@
+//! A component that is ready to run, and the life of one instance of it.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use sandgate_core::{FailureKind, Folder, Invocation, Limits, Result, abridge};
+use wasmtime::{
+    Store,
+    component::{Instance, InstancePre, Linker},
+};
+
+use crate::{
+    Sandbox,
+    bindings::{policy, skill, translator},
+    guest::Guest,
+    plain::Functions,
+};
+
+/// What the sandbox itself gives one plugin. Its other grants are the `Host`'s to enforce.
+#[derive(Clone, Default)]
+pub struct Confinement {
+    /// Its name, for logs.
+    pub name: String,
+    /// What `runtime.config` returns.
+    pub config: serde_json::Value,
+    /// What one call may use.
+    pub limits: Limits,
+    /// The folders that it sees.
+    pub folders: Vec<Folder>,
+    /// Its environment variables.
+    pub env: Vec<(String, String)>,
+}
+
+impl Confinement {
+    pub(crate) fn check_folders(&self) -> Result<()> {
+        self.folders.iter().find(|folder| !folder.path.is_dir()).map_or(Ok(()), |folder| {
+            let key = if folder.writable { "allow.write" } else { "allow.read" };
+            Err(FailureKind::Invalid
+                .because(format!("{key} names {}, which is no folder; create it", folder.path.display())))
+        })
+    }
+}
+
+/// A component with its imports resolved and its exports found.
+pub(crate) struct Linked {
+    pre: InstancePre<Guest>,
+    imports: Vec<String>,
+    pub(crate) skill: Option<skill::GuestIndices>,
+    pub(crate) policy: Option<policy::GuestIndices>,
+    pub(crate) translator: Option<translator::GuestIndices>,
+    /// Its functions as tools, if it has none of our interfaces.
+    pub(crate) plain: Functions,
+}
+
+impl Linked {
+    pub(crate) fn new(linker: &Linker<Guest>, compiled: &wasmtime::component::Component, bytes: &[u8]) -> Result<Self> {
+        let misfit = |error: wasmtime::Error| {
+            let cause = abridge(&format!("{error:#}"), 400);
+            FailureKind::Invalid.because(format!("it does not fit sandgate:plugin@0.1 and WASI 0.2: {cause}"))
+        };
+        let pre = linker.instantiate_pre(compiled).map_err(misfit)?;
+        let (shape, engine) = (compiled.component_type(), linker.engine());
+        let exports = |interface: &str| {
+            shape.exports(engine).any(|(name, _)| name.starts_with(&format!("sandgate:plugin/{interface}")))
+        };
+        Ok(Self {
+            imports: shape.imports(engine).map(|(name, _)| name.into()).collect(),
+            skill: exports("skill").then(|| skill::GuestIndices::new(&pre)).transpose().map_err(misfit)?,
+            policy: exports("policy").then(|| policy::GuestIndices::new(&pre)).transpose().map_err(misfit)?,
+            translator: exports("translator")
+                .then(|| translator::GuestIndices::new(&pre))
+                .transpose()
+                .map_err(misfit)?,
+            plain: if exports("") { Functions::default() } else { Functions::of(compiled, bytes) },
+            pre,
+        })
+    }
+}
+
+/// A loaded plugin.
+pub struct Component {
+    sandbox: Arc<Sandbox>,
+    pub(crate) linked: Arc<Linked>,
+    confinement: Arc<Confinement>,
+}
+
+impl Component {
+    pub(crate) fn new(sandbox: Arc<Sandbox>, linked: Arc<Linked>, confinement: Confinement) -> Self {
+        Self { sandbox, linked, confinement: Arc::new(confinement) }
+    }
+
+    /// The interfaces that it imports, such as `wasi:http/outgoing-handler@0.2.0`.
+    pub fn imports(&self) -> &[String] {
+        &self.linked.imports
+    }
+
+    /// Runs `export` in a fresh instance. Its outer error ends the guest; its inner one is the guest's own answer.
+    pub(crate) async fn run<T>(
+        &self,
+        with: Invocation,
+        export: impl for<'a> FnOnce(&'a mut Store<Guest>, Instance) -> BoxFuture<'a, wasmtime::Result<Result<T>>>,
+    ) -> Result<T> {
+        let _slot = self.sandbox.admit(with.nested).await?;
+        let _ticking = self.sandbox.ticker.running();
+        let mut store = Guest::store(&self.sandbox, &self.confinement, with.host);
+        let meter = store.data().meter.clone();
+        let running = async {
+            let instance = self.linked.pre.instantiate_async(&mut store).await?;
+            export(&mut store, instance).await
+        };
+        let ended = meter.charging(running).await;
+        let guest = store.data_mut();
+        // Flushes what it printed without a line break.
+        guest.wasi = None;
+        guest.report_usage();
+        ended.unwrap_or_else(|error| Err(guest.ended_by(&error))).map_err(|failure| guest.explained(failure))
+    }
+}

@@ -1,0 +1,116 @@
+//! What every plugin shares: the engine, the linker, and the pool of instances.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use sandgate_core::{FailureKind, Result};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use wasmtime::{
+    Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
+    component::{HasSelf, Linker},
+};
+
+use crate::{
+    Component, Confinement, bindings::Everything, cache::Cache, component::Linked, guest::Guest, meter::Ticker,
+    package, wasi,
+};
+
+const SMALLEST_RESERVE: usize = 16;
+const MEMORIES: u32 = 4;
+const TABLES: u32 = 8;
+const CORE_INSTANCES: u32 = 200;
+pub(crate) const TABLE_ELEMENTS: usize = 200_000;
+
+/// The engine and the pool that all plugins share.
+pub struct Sandbox {
+    pub(crate) engine: Engine,
+    pub(crate) cache: Cache,
+    pub(crate) ticker: Ticker,
+    linker: Linker<Guest>,
+    outermost: Semaphore,
+    reserve: Semaphore,
+    /// A guest that waits for an answer keeps its instance, so only some of the pool may do that.
+    pub(crate) asking: Semaphore,
+    /// Plugins made of the same bytes share their machine code, and compile it once.
+    linked: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Weak<Linked>>>>>,
+}
+
+impl Sandbox {
+    /// A sandbox that runs `instances` outermost calls at once, and keeps compiled components in `cache`.
+    pub fn new(instances: usize, cache: PathBuf) -> Result<Arc<Self>> {
+        let reserve = instances.max(SMALLEST_RESERVE);
+        let unusable =
+            |error: wasmtime::Error| FailureKind::Unavailable.because(format!("the sandbox cannot start: {error:#}"));
+        let engine = engine((instances + reserve) as u32).map_err(unusable)?;
+        let mut linker = Linker::new(&engine);
+        wasi::link(&mut linker).map_err(unusable)?;
+        Everything::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(unusable)?;
+        Ok(Arc::new(Self {
+            cache: Cache::new(&engine, cache),
+            ticker: Ticker::start(&engine).map_err(|error| unusable(error.into()))?,
+            engine,
+            linker,
+            outermost: Semaphore::new(instances),
+            reserve: Semaphore::new(reserve),
+            asking: Semaphore::new(instances.div_ceil(2)),
+            linked: Mutex::default(),
+        }))
+    }
+
+    /// Compiles and links a component, off the threads that serve calls.
+    pub async fn load(self: &Arc<Self>, bytes: Arc<[u8]>, confinement: Confinement) -> Result<Arc<Component>> {
+        package::require_component(&bytes)?;
+        confinement.check_folders()?;
+        let sandbox = self.clone();
+        let linking = tokio::task::spawn_blocking(move || {
+            let digest = package::digest(&bytes);
+            let slot = sandbox.linked.lock().entry(digest.clone()).or_default().clone();
+            let mut slot = slot.blocking_lock();
+            if let Some(linked) = slot.upgrade() {
+                return Ok(linked);
+            }
+            let compiled = sandbox.cache.compile(&digest, &bytes)?;
+            let linked = Arc::new(Linked::new(&sandbox.linker, &compiled, &bytes)?);
+            *slot = Arc::downgrade(&linked);
+            Ok(linked)
+        });
+        let linked =
+            linking.await.map_err(|error| FailureKind::Failed.because(format!("compiling it failed: {error}")))??;
+        Ok(Arc::new(Component::new(self.clone(), linked, confinement)))
+    }
+
+    /// The right to one instance. A nested call never waits, because the guests that hold the pool may wait for it.
+    pub(crate) async fn admit(&self, nested: bool) -> Result<SemaphorePermit<'_>> {
+        let permit = match nested {
+            true => self.reserve.try_acquire().ok(),
+            false => self.outermost.acquire().await.ok(),
+        };
+        permit
+            .ok_or_else(|| FailureKind::OverLimit.because("no instance is free for a nested call (sandbox.instances)"))
+    }
+}
+
+fn engine(slots: u32) -> wasmtime::Result<Engine> {
+    let mut config = Config::new();
+    // Canonical NaNs make a guest's arithmetic the same on every machine.
+    config.epoch_interruption(true).cranelift_nan_canonicalization(true).memory_init_cow(true);
+    let on_demand = config.clone();
+
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(slots).total_stacks(slots).max_component_instance_size(16 << 20);
+    pool.max_core_instances_per_component(CORE_INSTANCES).total_core_instances(slots * CORE_INSTANCES);
+    pool.max_core_instance_size(16 << 20);
+    pool.max_memories_per_component(MEMORIES).max_memories_per_module(MEMORIES).total_memories(slots * MEMORIES);
+    pool.max_tables_per_component(TABLES).max_tables_per_module(TABLES).total_tables(slots * TABLES);
+    pool.table_elements(TABLE_ELEMENTS);
+    Engine::new(config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool))).or_else(|error| {
+        tracing::warn!(
+            "instances are made on demand, which is slower, because the pool has no address space: {error:#}"
+        );
+        Engine::new(&on_demand)
+    })
+}

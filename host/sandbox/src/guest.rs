@@ -1,0 +1,176 @@
+//! The state of one instance, and the limits that end it.
+//!
+//! A [`Failure`] that an import returns is the guest's to handle. One that is raised as a wasmtime error ends the guest.
+
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use parking_lot::Mutex;
+use sandgate_core::{Failure, FailureKind, Host, Reply, Request, Result, abridge};
+use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace};
+
+use crate::{Confinement, GUEST_LOG, Sandbox, engine::TABLE_ELEMENTS, meter::Meter, wasi::Wasi};
+
+/// What one call may log and print.
+const MAX_LOG: usize = 64 << 10;
+
+pub(crate) struct Guest {
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) confinement: Arc<Confinement>,
+    pub(crate) meter: Meter,
+    pub(crate) log: Log,
+    /// Made on first use, so that a guest without WASI does not pay for it.
+    pub(crate) wasi: Option<Box<Wasi>>,
+    pub(crate) host: Arc<dyn Host>,
+    memory: usize,
+    output: usize,
+}
+
+impl Guest {
+    pub(crate) fn store(sandbox: &Arc<Sandbox>, confinement: &Arc<Confinement>, host: Arc<dyn Host>) -> Store<Self> {
+        let guest = Self {
+            sandbox: sandbox.clone(),
+            confinement: confinement.clone(),
+            meter: Meter::default(),
+            log: Log { confinement: confinement.clone(), state: Arc::default() },
+            wasi: None,
+            host,
+            memory: 0,
+            output: 0,
+        };
+        let mut store = Store::new(&sandbox.engine, guest);
+        store.limiter(|guest| guest);
+        store.set_hostcall_fuel(confinement.limits.memory.saturating_mul(2));
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            let limit = store.data().confinement.limits.cpu;
+            if store.data().meter.spent() > limit {
+                let reason = format!("it ran past its CPU time limit of {limit:?} (limits.cpu)");
+                return Err(FailureKind::Timeout.because(reason).into());
+            }
+            // Tokio's own yield, unlike a plain one, lets timers and sockets have their turn.
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        store
+    }
+
+    /// Makes a request of the host.
+    pub(crate) fn request(&self, request: Request) -> impl Future<Output = Result<Reply>> + use<> {
+        let (host, meter) = (self.host.clone(), self.meter.clone());
+        async move { meter.sparing(host.serve(request)).await }
+    }
+
+    /// Counts bytes that go to the caller.
+    pub(crate) fn count_output(&mut self, bytes: usize) -> Result<()> {
+        let limit = self.confinement.limits.output;
+        self.output = self.output.saturating_add(bytes);
+        if self.output > limit {
+            let reason = format!("its output is over the limit of {} (limits.output)", ByteSize(limit as u64));
+            return Err(FailureKind::OverLimit.because(reason));
+        }
+        Ok(())
+    }
+
+    /// What ended the guest, as a sentence.
+    pub(crate) fn ended_by(&self, error: &wasmtime::Error) -> Failure {
+        let plugin = &self.confinement.name;
+        if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
+            tracing::debug!(target: GUEST_LOG, plugin, "{backtrace}");
+        }
+        if let Some(limit) = error.downcast_ref::<Failure>() {
+            return limit.clone();
+        }
+        let cause = match (error.downcast_ref::<Trap>(), error.downcast_ref::<wasmtime_wasi::I32Exit>()) {
+            (Some(trap), _) => trap.to_string().replace("wasm trap: ", ""),
+            (_, Some(exit)) => format!("it exited with status {}", exit.0),
+            _ => abridge(&error.root_cause().to_string(), 300),
+        };
+        let last_words = self.log.state.lock().last_error.take().map(|line| format!("; it last said: {line}"));
+        FailureKind::Failed.because(format!("it trapped ({cause}){}", last_words.unwrap_or_default()))
+    }
+
+    /// WASI tells a guest only an error code, so the reason for a refusal is added to the failure that follows.
+    pub(crate) fn explained(&self, mut failure: Failure) -> Failure {
+        failure.message = abridge_lines(&failure.message);
+        if let Some(refusal) = self.log.state.lock().refusal.take() {
+            failure.message = format!("{} ({refusal})", failure.message);
+        }
+        failure
+    }
+
+    pub(crate) fn report_usage(&self) {
+        let (plugin, memory) = (&self.confinement.name, ByteSize(self.memory as u64));
+        tracing::debug!(target: GUEST_LOG, plugin, "used {:.1?} of CPU time and {memory} of memory", self.meter.spent());
+    }
+
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        let limit = self.confinement.limits.memory;
+        if self.memory.saturating_add(bytes) > limit {
+            let reason = format!("it needs more than its memory limit of {} (limits.memory)", ByteSize(limit as u64));
+            return Err(FailureKind::OverLimit.because(reason).into());
+        }
+        self.memory += bytes;
+        Ok(true)
+    }
+}
+
+/// A failure is a sentence, however much the guest put in it.
+fn abridge_lines(message: &str) -> String {
+    const MAX_MESSAGE: usize = 8 << 10;
+    if message.len() > MAX_MESSAGE { abridge(message, MAX_MESSAGE) } else { message.into() }
+}
+
+impl ResourceLimiter for Guest {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(desired <= TABLE_ELEMENTS && self.grow(desired.saturating_sub(current) * size_of::<usize>())?)
+    }
+}
+
+/// What one call logs and prints, and what it was refused.
+#[derive(Clone)]
+pub(crate) struct Log {
+    confinement: Arc<Confinement>,
+    state: Arc<Mutex<LogState>>,
+}
+
+#[derive(Default)]
+struct LogState {
+    written: usize,
+    last_error: Option<String>,
+    refusal: Option<String>,
+}
+
+impl Log {
+    /// Logs each line on its own, so that none can pass for the host's.
+    pub(crate) fn write(&self, level: tracing::Level, text: &str) {
+        let plugin = &self.confinement.name;
+        let mut state = self.state.lock();
+        if level <= tracing::Level::WARN && !text.trim().is_empty() && !text.starts_with("note: ") {
+            state.last_error = Some(abridge(text, 300));
+        }
+        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+            if state.written > MAX_LOG {
+                return;
+            }
+            let line: String = line.chars().take(2000).map(|c| if c.is_control() { ' ' } else { c }).collect();
+            state.written += line.len() + 64;
+            match level {
+                tracing::Level::ERROR => tracing::error!(target: GUEST_LOG, plugin, "{line}"),
+                tracing::Level::WARN => tracing::warn!(target: GUEST_LOG, plugin, "{line}"),
+                tracing::Level::INFO => tracing::info!(target: GUEST_LOG, plugin, "{line}"),
+                _ => tracing::debug!(target: GUEST_LOG, plugin, "{line}"),
+            }
+            if state.written > MAX_LOG {
+                tracing::warn!(target: GUEST_LOG, plugin, "this call has logged 64 KiB; the rest is dropped");
+            }
+        }
+    }
+
+    pub(crate) fn refused(&self, reason: String) {
+        self.state.lock().refusal = Some(reason);
+    }
+}

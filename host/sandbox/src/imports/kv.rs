@@ -1,0 +1,26 @@
+use sandgate_core::{KvRequest, Reply, Request};
+
+use super::Served;
+use crate::{bindings::kv, guest::Guest};
+
+impl kv::Host for Guest {
+    async fn get(&mut self, key: String) -> Served<Option<Vec<u8>>> {
+        serve!(self, Ok(Request::Kv(KvRequest::Get { key })), Reply::Bytes(value) => value)
+    }
+
+    async fn set(&mut self, key: String, value: Vec<u8>) -> Served<()> {
+        serve!(self, Ok(Request::Kv(KvRequest::Set { key, value })), Reply::Done => ())
+    }
+
+    async fn swap(&mut self, key: String, expected: Option<Vec<u8>>, value: Vec<u8>) -> Served<bool> {
+        serve!(self, Ok(Request::Kv(KvRequest::Swap { key, expected, value })), Reply::Flag(wrote) => wrote)
+    }
+
+    async fn remove(&mut self, key: String) -> Served<()> {
+        serve!(self, Ok(Request::Kv(KvRequest::Remove { key })), Reply::Done => ())
+    }
+
+    async fn keys(&mut self, prefix: String, after: Option<String>, limit: u32) -> Served<Vec<String>> {
+        serve!(self, Ok(Request::Kv(KvRequest::Keys { prefix, after, limit })), Reply::Keys(keys) => keys)
+    }
+}

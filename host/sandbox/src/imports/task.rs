@@ -1,0 +1,67 @@
+use std::time::Duration;
+
+use sandgate_core::{FailureKind, Origin, Question, Reply, Request, Result};
+
+use super::Served;
+use crate::{
+    bindings::{task, types},
+    convert::{Lift, json},
+    guest::Guest,
+};
+
+impl task::Host for Guest {
+    async fn current_caller(&mut self) -> wasmtime::Result<task::Caller> {
+        serve_or_trap!(self, Request::Caller, Reply::Caller { id, scope, roles, agent_id } => {
+            task::Caller { id, scope, roles, agent_id, extra: None }
+        })
+    }
+
+    async fn current_origin(&mut self) -> wasmtime::Result<Option<task::Origin>> {
+        serve_or_trap!(self, Request::Origin, Reply::Origin(origin) => origin.map(Into::into))
+    }
+
+    async fn progress(&mut self, text: String) -> wasmtime::Result<()> {
+        // An update takes far more on the wire than its text.
+        self.count_output(text.len() + 256)?;
+        serve_or_trap!(self, Request::Progress(text), Reply::Done => ())
+    }
+
+    async fn emit(&mut self, part: types::Part) -> Served<()> {
+        let part = part.lift().and_then(|part| self.count_output(part.size()).map(|()| part));
+        serve!(self, part.map(Request::Emit), Reply::Done => ())
+    }
+
+    async fn ask(&mut self, question: task::Question) -> Served<types::Content> {
+        let sandbox = self.sandbox.clone();
+        let Ok(_asking) = sandbox.asking.try_acquire() else {
+            let reason = "half of the instances already wait for an answer (sandbox.instances)";
+            return Ok(Err(FailureKind::OverLimit.because(reason).into()));
+        };
+        let question =
+            question.lift().and_then(|question| self.count_output(question.content.size()).map(|()| question));
+        serve!(self, question.map(Request::Ask), Reply::Content(answer) => answer.into())
+    }
+
+    async fn sleep(&mut self, millis: u64) -> Served<()> {
+        serve!(self, Ok(Request::Sleep { millis }), Reply::Done => ())
+    }
+}
+
+impl Lift for task::Question {
+    type Core = Question;
+
+    fn lift(self) -> Result<Question> {
+        Ok(Question {
+            from: String::new(),
+            content: self.parts.lift()?.into(),
+            schema: self.schema.map(|schema| json("`schema`", &schema)).transpose()?,
+            timeout: self.timeout_millis.map(Duration::from_millis),
+        })
+    }
+}
+
+impl From<Origin> for task::Origin {
+    fn from(Origin { task_id, context_id, message_id, content }: Origin) -> Self {
+        Self { task_id, context_id, message_id, content: content.into(), extra: None }
+    }
+}
