@@ -1,0 +1,183 @@
+//! Finding an agent's card, and what it says of where and how to call.
+
+use std::sync::Arc;
+
+use reqwest::header::HeaderMap;
+use sandgate_core::{FailureKind, Result, new_id};
+use sandgate_net::{client_for, read_body, refusal, shown, unreachable};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::rpc::Endpoint;
+use crate::{
+    quirks,
+    wire::{Method, Version, read::text},
+};
+
+const CARD_PATHS: [&str; 2] = [".well-known/agent-card.json", ".well-known/agent.json"];
+const MAX_CARD: usize = 8 << 20;
+
+#[derive(Clone)]
+pub(super) struct Found {
+    /// In the 1.0 form.
+    pub(super) card: Arc<Value>,
+    /// The places where the endpoint may be, likeliest first. There is always one.
+    pub(super) urls: Vec<Url>,
+    /// Every dialect, likeliest first.
+    pub(super) versions: [Version; 3],
+    pub(super) tenant: Option<String>,
+    pub(super) streams: bool,
+    pub(super) is_cleverchatty: bool,
+}
+
+pub(super) async fn discover(address: &Url, headers: &HeaderMap) -> Result<Found> {
+    let path = address.path().trim_end_matches('/');
+    if path.ends_with(".json") {
+        let card = fetch(address, headers).await?.ok_or_else(|| no_card(address))?;
+        let base = path.rsplit_once("/.well-known/").or(path.rsplit_once('/')).map_or("", |(base, _)| base);
+        return read_card(card, &at(address, base), true);
+    }
+    // An RPC URL has its card one level up, or at the root.
+    let mut bases = vec![path, path.rsplit_once('/').map_or("", |(parent, _)| parent), ""];
+    bases.dedup();
+    let mut refused = None;
+    for (base, name) in bases.into_iter().flat_map(|base| CARD_PATHS.map(|name| (base, name))) {
+        match fetch(&at(address, &format!("{base}/{name}")), headers).await {
+            Ok(Some(card)) => return read_card(card, address, base == path),
+            Ok(None) => {}
+            Err(failure) if failure.detail("status").is_some() => drop(refused.get_or_insert(failure)),
+            Err(failure) => return Err(failure),
+        }
+    }
+    // An agent with no card still shows itself by answering in JSON-RPC.
+    let probe = Endpoint { url: address.clone(), version: Version::V03, tenant: None, headers: headers.clone() };
+    match probe.call_once(Method::Get, json!({"id": new_id()})).await {
+        Err(failure) if failure.detail("code").is_none() => Err(refused.unwrap_or_else(|| no_card(address))),
+        _ => read_card(json!({"name": shown(address)}), address, false),
+    }
+}
+
+fn no_card(address: &Url) -> sandgate_core::Failure {
+    FailureKind::Unavailable
+        .because(format!("{} has no valid agent card; give the agent's base URL, or its card's", shown(address)))
+}
+
+/// None if there is no card here.
+async fn fetch(url: &Url, headers: &HeaderMap) -> Result<Option<Value>> {
+    let response = client_for(url)?
+        .get(url.clone())
+        .headers(headers.clone())
+        .send()
+        .await
+        .map_err(|error| unreachable(&at(url, ""), &error))?;
+    match response.status().as_u16() {
+        404 | 405 | 501 => Ok(None),
+        200..300 => Ok(serde_json::from_slice(&read_body(response, MAX_CARD).await?)
+            .ok()
+            .filter(|card: &Value| text(&card["name"]).is_some())),
+        _ => Err(refusal(response).await),
+    }
+}
+
+fn at(origin: &Url, path: &str) -> Url {
+    let mut url = origin.clone();
+    url.set_path(path);
+    url
+}
+
+/// Cards often name `localhost`, `0.0.0.0` or a proxy's inner address, and requests carry the operator's secrets. So
+/// only the path of the card's URL is taken. With `is_base`, the address is where the card was, and not the endpoint.
+fn read_card(card: Value, address: &Url, is_base: bool) -> Result<Found> {
+    let interfaces = interfaces(&card);
+    let json_rpc = interfaces.iter().filter(|interface| {
+        interface["protocolBinding"].as_str().is_some_and(|binding| binding.eq_ignore_ascii_case("JSONRPC"))
+    });
+    let is_v1 =
+        |interface: &&Value| interface["protocolVersion"].as_str().is_some_and(|version| version.starts_with('1'));
+    let chosen = json_rpc.clone().find(is_v1).or(json_rpc.clone().next());
+    let chosen = chosen.ok_or_else(|| {
+        FailureKind::Unavailable.because("its card offers no JSON-RPC interface, which Sandgate needs")
+    })?;
+    let versions = match chosen["protocolVersion"].as_str().unwrap_or_default() {
+        version if version.starts_with('1') => Version::ALL,
+        version if version.starts_with("0.1") => [Version::V01, Version::V03, Version::V1],
+        _ => [Version::V03, Version::V01, Version::V1],
+    };
+
+    let is_cleverchatty = quirks::is_cleverchatty_server(&card);
+    let named = text(&chosen["url"]).and_then(|url| address.join(url).ok());
+    let trusted = named
+        .as_ref()
+        .filter(|named| is_base && !is_cleverchatty && (named.origin() == address.origin() || address.path() == "/"));
+    let with_slash = at(address, &format!("{}/", address.path().trim_end_matches('/')));
+    let own_path = |named: &Url| {
+        if named.origin() == address.origin() && named.query().is_some() {
+            named.clone()
+        } else {
+            at(address, named.path())
+        }
+    };
+    let candidates = [
+        trusted.map(own_path),
+        is_cleverchatty.then(|| with_slash.clone()),
+        Some(address.clone()),
+        Some(with_slash),
+        named.as_ref().map(own_path),
+    ];
+    let mut urls = Vec::new();
+    for url in candidates.into_iter().flatten() {
+        if !urls.contains(&url) {
+            urls.push(url);
+        }
+    }
+    Ok(Found {
+        urls,
+        versions,
+        tenant: text(&chosen["tenant"]).map(Into::into),
+        streams: card["capabilities"]["streaming"] == true,
+        is_cleverchatty,
+        card: Arc::new(in_v1_form(card, interfaces)),
+    })
+}
+
+fn interfaces(card: &Value) -> Vec<Value> {
+    if let Some(listed) = card["supportedInterfaces"].as_array().filter(|listed| !listed.is_empty()) {
+        return listed.clone();
+    }
+    let version = text(&card["protocolVersion"]).unwrap_or("0.2");
+    let interface = |url: &Value, transport: &Value| json!({"url": text(url).unwrap_or_default(), "protocolBinding": text(transport).unwrap_or("JSONRPC"), "protocolVersion": version});
+    let further = card["additionalInterfaces"].as_array().into_iter().flatten();
+    [interface(&card["url"], &card["preferredTransport"])]
+        .into_iter()
+        .chain(further.map(|more| interface(&more["url"], &more["transport"])))
+        .collect()
+}
+
+/// With every field that 1.0 requires, so that a translator need not guess.
+fn in_v1_form(mut card: Value, interfaces: Vec<Value>) -> Value {
+    let filled = |holder: &Value, defaults: Value| {
+        let mut holder = if holder.is_object() { holder.clone() } else { json!({}) };
+        for (key, default) in defaults.as_object().into_iter().flatten() {
+            if std::mem::discriminant(&holder[key]) != std::mem::discriminant(default) {
+                holder[key] = default.clone();
+            }
+        }
+        holder
+    };
+    let skills = card["skills"].as_array().into_iter().flatten().filter_map(|skill| {
+        let id = text(&skill["id"]).or(text(&skill["name"]))?;
+        Some(filled(skill, json!({"id": id, "name": id, "description": "", "tags": []})))
+    });
+    card["skills"] = skills.collect();
+    card["supportedInterfaces"] = interfaces.into();
+    if let Value::Object(fields) = &mut card {
+        fields.retain(|key, _| {
+            !["url", "protocolVersion", "preferredTransport", "additionalInterfaces"].contains(&key.as_str())
+        });
+    }
+    let modes = ["text/plain"];
+    filled(
+        &card,
+        json!({"description": "", "version": "", "capabilities": {}, "defaultInputModes": modes, "defaultOutputModes": modes}),
+    )
+}

@@ -1,0 +1,267 @@
+//! What an agent has said of one task so far. Each part of its artifacts goes to the watcher once, however often the
+//! agent repeats it.
+
+use std::sync::Arc;
+
+use sandgate_core::{AgentReply, Content, FailureKind, Part, Progress, Result, TaskState, Update, Watcher};
+use sandgate_net::MAX_REPLY;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::rpc::empty;
+use crate::{
+    quirks,
+    wire::read::{self, Shape},
+};
+
+pub(super) struct Tracker {
+    watcher: Arc<dyn Watcher>,
+    pub(super) task_id: Option<String>,
+    pub(super) context_id: Option<String>,
+    state: Option<TaskState>,
+    /// Whether the state came as news. The Task that opens a stream may still show the question that we just answered.
+    announced: bool,
+    /// The status's message, or the bare message.
+    said: Content,
+    last_note: String,
+    artifacts: Vec<(Value, Content)>,
+    received: usize,
+}
+
+impl Tracker {
+    pub(super) fn new(watcher: Arc<dyn Watcher>) -> Self {
+        Self {
+            watcher,
+            task_id: None,
+            context_id: None,
+            state: None,
+            announced: false,
+            said: Content::default(),
+            last_note: String::new(),
+            artifacts: Vec::new(),
+            received: 0,
+        }
+    }
+
+    pub(super) fn has_state(&self) -> bool {
+        self.state.is_some()
+    }
+
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.state.is_some_and(|state| state.is_terminal() || state.is_interrupted())
+    }
+
+    /// Whether a stream has nothing more to bring.
+    pub(super) fn is_settled(&self) -> bool {
+        self.is_at_rest() && (self.announced || self.state.is_some_and(TaskState::is_terminal))
+    }
+
+    pub(super) fn read(&mut self, result: &Value) -> Result<()> {
+        let malformed = |reason: &dyn std::fmt::Display| {
+            FailureKind::Failed.because(format!("the agent's reply is not valid A2A: {reason}"))
+        };
+        let (shape, body) = read::shape(result).ok_or_else(|| malformed(&"it is no task, message or update"))?;
+        let own_id = (shape != Shape::Message).then(|| read::text(&body["id"])).flatten();
+        self.task_id = read::text(&body["taskId"]).or(own_id).map(Into::into).or(self.task_id.take());
+        self.context_id = read::text(&body["contextId"])
+            .or(read::text(&body["sessionId"]))
+            .map(Into::into)
+            .or(self.context_id.take());
+        self.announced = shape != Shape::Task;
+        let read = match shape {
+            Shape::Message => {
+                read::content(body).map(|content| (self.state, self.said) = (Some(TaskState::Completed), content))
+            }
+            Shape::Status => self.read_status(body),
+            Shape::Artifact => self.read_chunk(body),
+            Shape::Task => self.read_task(body),
+        };
+        read.map_err(|failure| if failure.kind == FailureKind::Invalid { malformed(&failure) } else { failure })
+    }
+
+    fn read_status(&mut self, body: &Value) -> Result<()> {
+        let status = &body["status"];
+        // Where a reply has no status at all, it is the answer.
+        let unstated = if status.is_null() { TaskState::Completed } else { TaskState::Working };
+        self.state = Some(read::state(&status["state"]).or(read::state(status)).unwrap_or(unstated));
+        self.said = read::content(status.get("message").or(body.get("message")).unwrap_or(&Value::Null))?;
+        if self.is_at_rest() {
+            return Ok(());
+        }
+        let waiting = body["metadata"]["waiting"]["tool"].as_str().zip(self.task_id.as_ref());
+        let note = waiting.map_or_else(
+            || quirks::progress_text(&self.said),
+            |(tool, id)| format!("{tool} waits for an approver, as task {id}."),
+        );
+        if let Ok(step) = Progress::deserialize(&body["metadata"]["progress"]) {
+            self.watcher.update(Update::Progress(step));
+        } else if !note.is_empty() && note != self.last_note {
+            self.last_note.clone_from(&note);
+            self.watcher.update(Update::Progress(Progress::Note { text: note }));
+        }
+        Ok(())
+    }
+
+    fn read_task(&mut self, task: &Value) -> Result<()> {
+        self.read_status(task)?;
+        if let Some(listed) = task["artifacts"].as_array().filter(|listed| !listed.is_empty()) {
+            let before = self.streamed();
+            self.artifacts.clear();
+            for artifact in listed {
+                let (id, content) = (identity(artifact), joined(read::content(artifact)?));
+                match self.artifacts.last_mut().filter(|(last, _)| *last == id && artifact["append"] == true) {
+                    Some((_, earlier)) => earlier.extend(content),
+                    None => self.artifacts.push((id, content)),
+                }
+            }
+            self.catch_up(&before);
+        }
+        // Some agents leave their answer only in the history.
+        let last = task["history"].as_array().and_then(|history| history.last());
+        let from_agent = last.filter(|message| matches!(message["role"].as_str(), Some("agent" | "ROLE_AGENT")));
+        if let Some(message) = from_agent.filter(|_| self.said.is_blank() && self.state == Some(TaskState::Completed)) {
+            self.said = read::content(message)?;
+        }
+        Ok(())
+    }
+
+    fn read_chunk(&mut self, event: &Value) -> Result<()> {
+        let artifact = event.get("artifact").filter(|artifact| artifact.is_object()).unwrap_or(&event["delta"]);
+        let (id, chunk) = (identity(artifact), joined(read::content(artifact)?));
+        self.received += chunk.size();
+        if self.received > MAX_REPLY {
+            return Err(FailureKind::OverLimit.because("the agent's answer is over the limit of 32 MiB"));
+        }
+        let place = self.artifacts.iter().rposition(|(known, _)| *known == id);
+        // 0.1 agents seldom say `append`. Their chunk continues the artifact, unless it repeats it from the start.
+        let unsaid = |place: usize| {
+            artifact["artifactId"].is_null() && !chunk.only_text().starts_with(&self.artifacts[place].1.only_text())
+        };
+        let append = event["append"].as_bool().or(artifact["append"].as_bool());
+        match place.map(|place| (place, append.unwrap_or_else(|| unsaid(place)))) {
+            Some((place, true)) if place + 1 == self.artifacts.len() => {
+                chunk.parts.iter().for_each(|part| self.watcher.update(Update::Output(part.clone())));
+                self.artifacts[place].1.extend(chunk);
+            }
+            change => {
+                let before = self.streamed();
+                match change {
+                    Some((place, true)) => self.artifacts[place].1.extend(chunk),
+                    Some((place, false)) => self.artifacts[place].1 = chunk,
+                    None => self.artifacts.push((id, chunk)),
+                }
+                self.catch_up(&before);
+            }
+        }
+        Ok(())
+    }
+
+    /// The artifacts as the watcher has them: as one content, with a line between two texts.
+    fn streamed(&self) -> Content {
+        let mut all = Content::default();
+        for (_, artifact) in &self.artifacts {
+            if let (Some(Part::Text(_)), Some(Part::Text(_))) = (all.parts.last(), artifact.parts.first()) {
+                all.append(Part::Text("\n".into()));
+            }
+            all.extend(artifact.clone());
+        }
+        all
+    }
+
+    /// Gives the watcher what is new since `before`, or starts again if the artifacts did more than grow.
+    fn catch_up(&self, before: &Content) {
+        let mut parts = self.streamed().parts;
+        let kept = parts.iter().zip(&before.parts).take_while(|(now, before)| now == before).count();
+        match (&before.parts[kept..], parts.get_mut(kept)) {
+            ([], _) => drop(parts.drain(..kept)),
+            ([Part::Text(start)], Some(Part::Text(text))) if text.starts_with(start) => {
+                text.drain(..start.len());
+                parts.drain(..kept);
+            }
+            _ => self.watcher.update(Update::Retract),
+        }
+        parts.into_iter().for_each(|part| self.watcher.update(Update::Output(part)));
+    }
+
+    /// The stream has ended with no final state, and there is no task to ask about.
+    pub(super) fn end_unannounced(&mut self) -> Result<()> {
+        self.state = Some(TaskState::Completed);
+        if self.artifacts.is_empty() { Err(empty()) } else { Ok(()) }
+    }
+
+    pub(super) fn into_reply(self) -> AgentReply {
+        let state = self.state.unwrap_or(TaskState::Working);
+        let answer = self.streamed();
+        let is_answer = if state == TaskState::Completed {
+            !answer.is_blank()
+        } else {
+            self.said.is_blank() && !state.is_terminal()
+        };
+        AgentReply {
+            state,
+            content: if is_answer { answer } else { self.said },
+            task_id: self.task_id,
+            context_id: self.context_id,
+        }
+    }
+}
+
+fn identity(artifact: &Value) -> Value {
+    artifact.get("artifactId").or(artifact.get("index")).cloned().unwrap_or(0.into())
+}
+
+/// An SDK stores each chunk of a streamed artifact as a part of its own.
+fn joined(content: Content) -> Content {
+    let mut whole = Content { parts: Vec::new(), metadata: content.metadata };
+    content.parts.into_iter().for_each(|part| whole.append(part));
+    whole
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Default)]
+    struct Heard(Mutex<Vec<String>>);
+
+    impl Watcher for Heard {
+        fn update(&self, update: Update) {
+            self.0.lock().push(if let Update::Output(part) = update {
+                part.to_text().into()
+            } else {
+                format!("{update:?}")
+            });
+        }
+    }
+
+    fn hear(results: &[Value]) -> (Vec<String>, String) {
+        let heard = Arc::new(Heard::default());
+        let mut tracker = Tracker::new(heard.clone());
+        results.iter().for_each(|result| tracker.read(result).unwrap());
+        (heard.0.lock().clone(), tracker.into_reply().content.to_text())
+    }
+
+    fn chunk(id: &str, text: &str, append: bool) -> Value {
+        json!({"artifactUpdate": {"artifact": {"artifactId": id, "parts": [{"text": text}]}, "append": append}})
+    }
+
+    #[test]
+    fn chunks_that_a_closing_artifact_and_a_snapshot_repeat_are_heard_once() {
+        let parts = json!([{"text": "a"}, {"text": "b"}, {"text": "c"}]);
+        let snapshot =
+            json!({"id": "t", "status": {"state": "completed"}, "artifacts": [{"artifactId": "x", "parts": parts}]});
+        let (heard, answer) = hear(&[chunk("x", "a", false), chunk("x", "b", true), chunk("x", "ab", false), snapshot]);
+        assert_eq!((heard, answer.as_str()), (vec!["a".into(), "b".into(), "c".into()], "abc"));
+    }
+
+    #[test]
+    fn a_replaced_artifact_is_retracted_and_a_second_one_starts_a_line() {
+        let (heard, answer) =
+            hear(&[chunk("x", "Let me see", false), chunk("x", "42", false), chunk("y", "Bye", false)]);
+        assert_eq!(heard, ["Let me see", "Retract", "42", "\nBye"]);
+        assert_eq!(answer, "42\nBye");
+    }
+}

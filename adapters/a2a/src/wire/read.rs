@@ -1,0 +1,111 @@
+//! One reader for every dialect. Their forms differ in tags and wrappers, and never contradict each other.
+
+use base64::{
+    alphabet,
+    engine::{DecodePaddingMode, Engine, GeneralPurpose, GeneralPurposeConfig},
+};
+use sandgate_core::{Content, FailureKind, File, FileSource, Object, Part, Result, TaskState};
+use serde_json::Value;
+
+use super::WRAPPED;
+
+const MAX_PARTS: usize = 100_000;
+
+/// Text that is set. Several peers write an empty string for none.
+pub(crate) fn text(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// The `parts` and `metadata` of a message or an artifact.
+pub(crate) fn content(holder: &Value) -> Result<Content> {
+    let parts = match &holder["parts"] {
+        Value::Null => &[][..],
+        Value::Array(parts) if parts.len() <= MAX_PARTS => parts,
+        _ => return Err(FailureKind::Invalid.because(format!("`parts` must be a list of at most {MAX_PARTS}"))),
+    };
+    let metadata = holder["metadata"].as_object().cloned().unwrap_or_default();
+    Ok(Content { parts: parts.iter().map(part).collect::<Result<_>>()?, metadata })
+}
+
+fn part(part: &Value) -> Result<Part> {
+    if let Some(text) = part["text"].as_str() {
+        return Ok(Part::Text(text.into()));
+    }
+    let file = part.get("file").filter(|file| file.is_object()).unwrap_or(part);
+    let either = |new: &str, old: &str| file[new].as_str().or(file[old].as_str());
+    let source = match (either("raw", "bytes"), either("url", "uri"), part.get("data")) {
+        (Some(base64), ..) => FileSource::Bytes(bytes(base64)?),
+        (None, Some(url), _) => FileSource::Url(url.into()),
+        (.., Some(data)) if part["metadata"][WRAPPED] == true => return Ok(Part::Data(data["value"].clone())),
+        (.., Some(data)) if part.get("kind").or(part.get("type")).is_some() => return Ok(Part::Data(data.clone())),
+        (.., Some(data)) => return Ok(Part::Data(with_whole_numbers(data))),
+        _ => return Err(FailureKind::Invalid.because("a part must hold text, data, or a file's bytes or URL")),
+    };
+    let media_type = either("mediaType", "mimeType").unwrap_or("application/octet-stream").into();
+    Ok(Part::File(File { name: either("filename", "name").map(Into::into), media_type, source, extra: Object::new() }))
+}
+
+/// Protobuf's JSON may use either alphabet, with or without padding.
+fn bytes(base64: &str) -> Result<Vec<u8>> {
+    let config = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+    let alphabet = if base64.contains(['-', '_']) { &alphabet::URL_SAFE } else { &alphabet::STANDARD };
+    let decoded = GeneralPurpose::new(alphabet, config).decode(base64.replace(['\r', '\n'], ""));
+    decoded.map_err(|error| FailureKind::Invalid.because(format!("a file's bytes are not base64: {error}")))
+}
+
+/// Protobuf has only floats, so a 1.0 peer's 2 arrives as 2.0, which many tools refuse for an integer.
+fn with_whole_numbers(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(with_whole_numbers).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), with_whole_numbers(field))).collect(),
+        _ => match value.as_f64().filter(|float| value.is_f64() && float.fract() == 0.0 && float.abs() < 2f64.powi(53))
+        {
+            Some(whole) => (whole as i64).into(),
+            None => value.clone(),
+        },
+    }
+}
+
+pub(crate) fn state(state: &Value) -> Option<TaskState> {
+    let name = state
+        .as_str()?
+        .trim_start_matches("TASK_STATE_")
+        .to_lowercase()
+        .replace('_', "-")
+        .replace("cancelled", "canceled");
+    TaskState::ALL.into_iter().find(|state| state.as_str() == name)
+}
+
+/// What an agent's reply or event is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shape {
+    Task,
+    Message,
+    Status,
+    Artifact,
+}
+
+/// The shape of a `result`, and the thing itself without 1.0's wrapper.
+pub(crate) fn shape(result: &Value) -> Option<(Shape, &Value)> {
+    let has = |key: &str| !result[key].is_null();
+    let wrappers = [
+        ("task", Shape::Task),
+        ("message", Shape::Message),
+        ("statusUpdate", Shape::Status),
+        ("artifactUpdate", Shape::Artifact),
+    ];
+    let bare = match result["kind"].as_str() {
+        Some("task") => Shape::Task,
+        Some("status-update") => Shape::Status,
+        _ if has("artifact") || has("delta") => Shape::Artifact,
+        _ if has("status") && has("final") => Shape::Status,
+        _ if has("status") || has("artifacts") => Shape::Task,
+        _ if has("parts") => Shape::Message,
+        _ => match wrappers.into_iter().find(|(key, _)| result[key].is_object()) {
+            Some((key, shape)) => return Some((shape, &result[key])),
+            None if has("id") => Shape::Task,
+            None => return None,
+        },
+    };
+    Some((bare, result))
+}

@@ -1,0 +1,89 @@
+//! A2A 0.3, whose JSON-RPC forms 0.2 shares.
+
+use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
+use serde_json::{Value, json};
+
+use super::{ARTIFACT_ID, Dialect, Method, Plain, artifacts, sparse, with};
+
+pub(super) struct V03;
+
+impl V03 {
+    fn artifact(&self, content: &Content) -> Value {
+        with(json!({"artifactId": ARTIFACT_ID}), self.content(content))
+    }
+}
+
+impl Dialect for V03 {
+    fn method(&self, method: Method) -> &'static str {
+        match method {
+            Method::Send => "message/send",
+            Method::Stream => "message/stream",
+            Method::Get => "tasks/get",
+            Method::List => "tasks/list",
+            Method::Cancel => "tasks/cancel",
+            Method::Subscribe => "tasks/resubscribe",
+        }
+    }
+
+    fn state(&self, state: TaskState) -> Value {
+        state.as_str().into()
+    }
+
+    fn role(&self, role: Role) -> &'static str {
+        match role {
+            Role::User => "user",
+            Role::Agent => "agent",
+        }
+    }
+
+    fn part(&self, part: Plain<'_>) -> Value {
+        part.tagged("kind")
+    }
+
+    fn message(&self, message: &Message, task_id: Option<&str>, context_id: Option<&str>) -> Value {
+        let role = self.role(message.role);
+        let head = json!({"kind": "message", "messageId": message.id, "role": role, "taskId": task_id, "contextId": context_id});
+        with(head, self.content(&message.content))
+    }
+
+    fn task(&self, task: &Task) -> Value {
+        sparse(json!({
+            "kind": "task",
+            "id": task.id,
+            "contextId": task.context_id,
+            "status": self.status(task, &task.status),
+            "artifacts": artifacts(task, |answer| self.artifact(answer)),
+            "history": self.history(task),
+            "metadata": task.metadata,
+        }))
+    }
+
+    fn status_update(&self, task: &Task, status: &Status, metadata: &Object, last: bool) -> Value {
+        sparse(json!({
+            "kind": "status-update",
+            "taskId": task.id,
+            "contextId": task.context_id,
+            "status": self.status(task, status),
+            "final": last,
+            "metadata": metadata,
+        }))
+    }
+
+    fn artifact_update(&self, task: &Task, chunk: &Content, append: bool, last: bool) -> Value {
+        json!({
+            "kind": "artifact-update",
+            "taskId": task.id,
+            "contextId": task.context_id,
+            "artifact": self.artifact(chunk),
+            "append": append,
+            "lastChunk": last,
+        })
+    }
+
+    fn send_params(&self, outgoing: &Outgoing, id: &str, blocking: bool) -> Value {
+        let message = Message { id: id.into(), role: Role::User, content: outgoing.content.clone() };
+        let message = self.message(&message, outgoing.task_id.as_deref(), outgoing.context_id.as_deref());
+        // 0.2 requires the list of modes, and an empty one accepts any.
+        json!({"message": message, "configuration": {"blocking": blocking, "acceptedOutputModes": []}})
+    }
+}

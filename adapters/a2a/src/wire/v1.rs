@@ -1,0 +1,84 @@
+//! A2A 1.0: the JSON form of its protobuf messages.
+
+use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
+use serde_json::{Value, json};
+
+use super::{ARTIFACT_ID, Dialect, Method, Plain, artifacts, sparse, with};
+
+pub(super) struct V1;
+
+impl V1 {
+    fn artifact(&self, content: &Content) -> Value {
+        with(json!({"artifactId": ARTIFACT_ID}), self.content(content))
+    }
+}
+
+impl Dialect for V1 {
+    fn method(&self, method: Method) -> &'static str {
+        match method {
+            Method::Send => "SendMessage",
+            Method::Stream => "SendStreamingMessage",
+            Method::Get => "GetTask",
+            Method::List => "ListTasks",
+            Method::Cancel => "CancelTask",
+            Method::Subscribe => "SubscribeToTask",
+        }
+    }
+
+    fn state(&self, state: TaskState) -> Value {
+        format!("TASK_STATE_{}", state.as_str().to_uppercase().replace('-', "_")).into()
+    }
+
+    fn role(&self, role: Role) -> &'static str {
+        match role {
+            Role::User => "ROLE_USER",
+            Role::Agent => "ROLE_AGENT",
+        }
+    }
+
+    fn part(&self, part: Plain<'_>) -> Value {
+        match part {
+            Plain::Text(text) => json!({ "text": text }),
+            Plain::Data(data) => json!({ "data": data }),
+            Plain::File { name, media_type, base64, url } => {
+                sparse(json!({"raw": base64, "url": url, "filename": name, "mediaType": media_type}))
+            }
+        }
+    }
+
+    fn message(&self, message: &Message, task_id: Option<&str>, context_id: Option<&str>) -> Value {
+        let head = json!({"messageId": message.id, "role": self.role(message.role), "taskId": task_id, "contextId": context_id});
+        with(head, self.content(&message.content))
+    }
+
+    fn task(&self, task: &Task) -> Value {
+        sparse(json!({
+            "id": task.id,
+            "contextId": task.context_id,
+            "status": self.status(task, &task.status),
+            "artifacts": artifacts(task, |answer| self.artifact(answer)),
+            "history": self.history(task),
+            "metadata": task.metadata,
+        }))
+    }
+
+    fn sent(&self, task: &Task) -> Value {
+        json!({"task": self.task(task)})
+    }
+
+    fn status_update(&self, task: &Task, status: &Status, metadata: &Object, _: bool) -> Value {
+        let update = json!({"taskId": task.id, "contextId": task.context_id, "status": self.status(task, status), "metadata": metadata});
+        json!({"statusUpdate": sparse(update)})
+    }
+
+    fn artifact_update(&self, task: &Task, chunk: &Content, append: bool, last: bool) -> Value {
+        let artifact = self.artifact(chunk);
+        json!({"artifactUpdate": {"taskId": task.id, "contextId": task.context_id, "artifact": artifact, "append": append, "lastChunk": last}})
+    }
+
+    fn send_params(&self, outgoing: &Outgoing, id: &str, blocking: bool) -> Value {
+        let message = Message { id: id.into(), role: Role::User, content: outgoing.content.clone() };
+        let message = self.message(&message, outgoing.task_id.as_deref(), outgoing.context_id.as_deref());
+        sparse(json!({"message": message, "configuration": (!blocking).then(|| json!({"returnImmediately": true}))}))
+    }
+}

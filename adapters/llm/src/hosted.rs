@@ -1,0 +1,201 @@
+//! OpenAI, Anthropic and Google, through `genai`.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use genai::{
+    ModelIden, ServiceTarget,
+    adapter::AdapterKind,
+    chat::{
+        self, ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, ContentPart, JsonSpec, StopReason, StreamEnd,
+    },
+    resolver::{AuthData, Endpoint},
+};
+use parking_lot::Mutex;
+use sandgate_core::{Answer, Failure, FailureKind, Object, Result, ToolRequest, Turn, abridge};
+use sandgate_net::{client_for, refusal_of, unreachable};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::{Api, Exchange, cut_off, openai_frames::Frames, render, tools::alias, within_limit};
+
+/// The key in `extra` for the signed reasoning that a provider wants back.
+const THOUGHTS: &str = "thoughts";
+
+pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
+    let provider = exchange.provider;
+    let failed = |error| failure(&provider.base_url, error);
+    let adapter = match provider.api {
+        Api::Anthropic => AdapterKind::Anthropic,
+        Api::Google => AdapterKind::Gemini,
+        _ => AdapterKind::OpenAI,
+    };
+    let target = ServiceTarget {
+        endpoint: Endpoint::from_owned(provider.base_url.as_str()),
+        auth: AuthData::from_single(provider.api_key.as_deref().unwrap_or("none")),
+        model: ModelIden::new(adapter, exchange.model),
+    };
+    let frames = Arc::new(Mutex::new(Frames::default()));
+    let client = genai::Client::builder().with_reqwest(client_for(&provider.base_url)?).build().map_err(failed)?;
+    let options = options(exchange, frames.clone());
+    let mut stream = client.exec_chat_stream(target, request(exchange), Some(&options)).await.map_err(failed)?.stream;
+
+    let (mut text, mut end) = (String::new(), None);
+    while let Some(event) = stream.next().await {
+        match event.map_err(failed)? {
+            ChatStreamEvent::Chunk(chunk) => {
+                (exchange.on_text)(&chunk.content);
+                text.push_str(&chunk.content);
+                within_limit(text.len())?;
+            }
+            ChatStreamEvent::End(ended) => end = Some(ended),
+            _ => {}
+        }
+    }
+    let mut frames = frames.lock();
+    // Some compatible servers give the reason for stopping, and then leave out `[DONE]`.
+    let unannounced = || {
+        frames
+            .finish_reason
+            .clone()
+            .map(|reason| StreamEnd { captured_stop_reason: Some(reason.into()), ..StreamEnd::default() })
+    };
+    let end = end.or_else(unannounced).ok_or_else(cut_off)?;
+    let declined = match &end.captured_stop_reason {
+        _ if !frames.refusal.is_empty() => Some(&frames.refusal),
+        Some(StopReason::ContentFilter(reason)) => Some(reason),
+        Some(StopReason::Other(reason)) if reason == "refusal" => Some(reason),
+        _ => None,
+    };
+    if let Some(reason) = declined {
+        return Err(FailureKind::Denied.because(format!("it refused to answer ({})", abridge(reason, 400))));
+    }
+    let mut answer = answer(text, end, provider.api);
+    answer.tool_requests.extend(frames.tool_requests());
+    Ok(answer)
+}
+
+fn options(exchange: &Exchange<'_>, frames: Arc<Mutex<Frames>>) -> ChatOptions {
+    let mut options = ChatOptions::default().with_capture_usage(true).with_capture_reasoning_content(true);
+    options.temperature = exchange.options.temperature;
+    options.max_tokens = exchange.options.max_tokens;
+    options.response_format =
+        exchange.options.response_schema.clone().map(|schema| JsonSpec::new("answer", schema).into());
+    match exchange.provider.api {
+        Api::OpenAi => {
+            options.with_raw_frame_fn(move |_, frame| frame.json().iter().for_each(|frame| frames.lock().read(frame)))
+        }
+        _ => options.with_capture_tool_calls(true),
+    }
+}
+
+fn request(exchange: &Exchange<'_>) -> ChatRequest {
+    let prompt = exchange.prompt;
+    let picture = |image: render::Image| ContentPart::from_binary_base64(image.media_type, image.base64, None);
+    let (mut messages, mut responses, mut pictures) = (Vec::new(), Vec::new(), Vec::new());
+    for (place, turn) in prompt.turns.iter().enumerate() {
+        match turn {
+            Turn::User(content) => {
+                let render::Rendered { text, images } = render::content(content);
+                messages.push(ChatMessage::user(
+                    [text.into()].into_iter().chain(images.into_iter().map(picture)).collect::<Vec<_>>(),
+                ));
+            }
+            Turn::Assistant(answer) => {
+                messages.push(ChatMessage::assistant(assistant_parts(answer, exchange.provider.api)))
+            }
+            Turn::Tool(response) => {
+                let render::Rendered { text, images } = render::outcome(&response.outcome);
+                let name = render::tool_of(prompt, place, &response.id);
+                responses.push(ContentPart::from(chat::ToolResponse::new(&response.id, text).with_fn_name(name)));
+                pictures.extend(images.into_iter().map(picture));
+            }
+        }
+        // The results of one turn go in one message. It can hold only text, so their images follow as the user's.
+        if !responses.is_empty() && !matches!(prompt.turns.get(place + 1), Some(Turn::Tool(_))) {
+            messages.push(ChatMessage::tool(std::mem::take(&mut responses)));
+            messages.extend((!pictures.is_empty()).then(|| ChatMessage::user(std::mem::take(&mut pictures))));
+        }
+    }
+    let tool = |tool: &sandgate_core::Tool| {
+        chat::Tool::new(tool.name.clone()).with_description(&tool.description).with_schema(tool.input_schema.clone())
+    };
+    let mut request = ChatRequest::new(messages);
+    request.system.clone_from(&prompt.instructions);
+    request.tools = Some(exchange.tools.iter().map(tool).collect::<Vec<_>>()).filter(|tools| !tools.is_empty());
+    request
+}
+
+fn assistant_parts(answer: &Answer, api: Api) -> Vec<ContentPart> {
+    let calls = answer.tool_requests.iter().map(|request| {
+        ContentPart::from(chat::ToolCall {
+            call_id: request.id.clone(),
+            fn_name: alias(&request.name).into(),
+            fn_arguments: render::arguments(request),
+            thought_signatures: recall(&request.extra, api),
+        })
+    });
+    let text = (!answer.text.is_empty()).then(|| answer.text.clone().into());
+    recall::<Vec<_>>(&answer.extra, api).into_iter().flatten().chain(text).chain(calls).collect()
+}
+
+fn answer(text: String, end: StreamEnd, api: Api) -> Answer {
+    let cut = matches!(end.captured_stop_reason, Some(StopReason::MaxTokens(_)));
+    let (mut tool_requests, mut thoughts) = (Vec::new(), Vec::new());
+    for part in end.captured_content.map(chat::MessageContent::into_parts).unwrap_or_default() {
+        match part {
+            ContentPart::ToolCall(call) => tool_requests.push(ToolRequest {
+                id: call.call_id,
+                name: call.fn_name,
+                arguments: call.fn_arguments,
+                extra: keep(&call.thought_signatures.unwrap_or_default(), api),
+            }),
+            ContentPart::Text(_) => {}
+            thought => thoughts.push(thought),
+        }
+    }
+    if let Some(last) = tool_requests.last_mut().filter(|_| cut) {
+        last.arguments = last.arguments.to_string().into();
+    }
+    let mut extra = keep(&thoughts, api);
+    extra.extend(
+        end.captured_usage
+            .map(|usage| ("usage".into(), json!({"input": usage.prompt_tokens, "output": usage.completion_tokens}))),
+    );
+    extra.extend(end.captured_stop_reason.map(|reason| ("stopReason".into(), reason.raw().into())));
+    Answer { text, tool_requests, extra }
+}
+
+/// Thoughts are kept under their API's name, because a conversation may go on with another provider.
+fn keep(thoughts: &[impl serde::Serialize], api: Api) -> Object {
+    (!thoughts.is_empty()).then(|| (THOUGHTS.into(), json!({ format!("{api:?}"): thoughts }))).into_iter().collect()
+}
+
+fn recall<T: serde::de::DeserializeOwned>(extra: &Object, api: Api) -> Option<T> {
+    T::deserialize(extra.get(THOUGHTS)?.get(format!("{api:?}"))?).ok()
+}
+
+fn failure(url: &Url, error: genai::Error) -> Failure {
+    match error {
+        genai::Error::HttpError { status, body, headers, .. } => refusal_of(url, status, &headers, body.as_bytes()),
+        genai::Error::WebStream { error, cause, .. } => {
+            match error.downcast::<genai::Error>().map_err(|other| other.downcast::<reqwest::Error>()) {
+                Ok(inner) => failure(url, *inner),
+                Err(Ok(error)) => unreachable(url, &error),
+                Err(Err(_)) => FailureKind::Failed.because(abridge(&cause, 400)),
+            }
+        }
+        genai::Error::ChatResponse { body, .. } => reported(&body),
+        other => FailureKind::Failed.because(abridge(&other.to_string(), 400)),
+    }
+}
+
+/// An error that came inside a stream that had begun well.
+fn reported(body: &Value) -> Failure {
+    let error = body.get("error").unwrap_or(body);
+    let message = abridge(&error["message"].as_str().map_or_else(|| error.to_string(), Into::into), 400);
+    match error["type"].as_str() {
+        Some("overloaded_error") => FailureKind::Unavailable.because(message).with("status", 529),
+        _ => FailureKind::Failed.because(message),
+    }
+}

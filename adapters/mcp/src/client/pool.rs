@@ -1,0 +1,107 @@
+//! An upstream's connections, by caller label. The one with the empty label is shared, and stays open.
+
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use sandgate_core::{FailureKind, Result};
+
+use super::{Connection, PoolLimits};
+
+pub(super) struct Pool {
+    limits: PoolLimits,
+    /// None once it is closed.
+    slots: Mutex<Option<HashMap<String, Arc<Slot>>>>,
+}
+
+struct Slot {
+    connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
+    last_used: Mutex<Instant>,
+}
+
+/// A connection in use, which therefore is not closed.
+pub(super) struct Lease {
+    slot: Arc<Slot>,
+    connection: Arc<Connection>,
+}
+
+impl Pool {
+    pub(super) fn new(limits: PoolLimits) -> Arc<Self> {
+        let pool = Arc::new(Self { limits, slots: Mutex::new(Some(HashMap::new())) });
+        tokio::spawn(close_idle(Arc::downgrade(&pool), limits.idle));
+        pool
+    }
+
+    /// The label's connection. `open` is awaited only if it has none that works.
+    pub(super) async fn lease(&self, label: &str, open: impl Future<Output = Result<Connection>>) -> Result<Lease> {
+        let slot = self.slot(label)?;
+        let mut held = slot.connection.lock().await;
+        let connection = match held.take().filter(|connection| connection.is_open()) {
+            Some(connection) => connection,
+            None => Arc::new(Box::pin(open).await?),
+        };
+        *held = Some(connection.clone());
+        drop(held);
+        Ok(Lease { slot, connection })
+    }
+
+    /// Makes this the shared connection, in place of any other.
+    pub(super) async fn adopt(&self, connection: Connection) -> Result<()> {
+        *self.slot("")?.connection.lock().await = Some(Arc::new(connection));
+        Ok(())
+    }
+
+    fn slot(&self, label: &str) -> Result<Arc<Slot>> {
+        let mut slots = self.slots.lock();
+        let slots = slots.as_mut().ok_or_else(|| FailureKind::Unavailable.because("the gateway is shutting down"))?;
+        let personal = slots.len() - usize::from(slots.contains_key(""));
+        if !label.is_empty() && !slots.contains_key(label) && personal >= self.limits.connections {
+            let idle = slots.iter().filter(|(label, slot)| is_closable(label, slot));
+            let oldest = idle.min_by_key(|(_, slot)| *slot.last_used.lock()).map(|(label, _)| label.clone());
+            let busy =
+                || FailureKind::OverLimit.because(format!("all its {personal} connections are busy (max_connections)"));
+            slots.remove(&oldest.ok_or_else(busy)?);
+        }
+        let new = || Arc::new(Slot { connection: Default::default(), last_used: Mutex::new(Instant::now()) });
+        Ok(slots.entry(label.into()).or_insert_with(new).clone())
+    }
+
+    pub(super) async fn close(&self) {
+        let slots = self.slots.lock().take().unwrap_or_default();
+        // A slot that is locked is still connecting, and is ended with the task that waits for it.
+        let connections: Vec<_> = slots.values().filter_map(|slot| slot.connection.try_lock().ok()?.take()).collect();
+        futures::future::join_all(connections.iter().map(|connection| connection.close())).await;
+    }
+}
+
+fn is_closable(label: &str, slot: &Arc<Slot>) -> bool {
+    !label.is_empty() && Arc::strong_count(slot) == 1
+}
+
+async fn close_idle(pool: Weak<Pool>, idle: Duration) {
+    while let Some(pool) = pool.upgrade() {
+        if let Some(slots) = &mut *pool.slots.lock() {
+            slots.retain(|label, slot| !is_closable(label, slot) || slot.last_used.lock().elapsed() < idle);
+        }
+        drop(pool);
+        tokio::time::sleep((idle / 4).clamp(Duration::from_millis(100), Duration::from_secs(30))).await;
+    }
+}
+
+impl Deref for Lease {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        *self.slot.last_used.lock() = Instant::now();
+    }
+}

@@ -1,0 +1,85 @@
+//! A server that dials in by WebSocket. Once it has, we are its client like any other's.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use axum::{
+    extract::ws::{Message, WebSocket, WebSocketUpgrade},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use sandgate_net::MAX_REPLY;
+use subtle::ConstantTimeEq;
+use tokio::time::{Instant, interval_at, timeout};
+
+use super::{
+    Address, Connection, McpClient,
+    frames::{Frames, Pump},
+};
+
+const PING: Duration = Duration::from_secs(30);
+
+/// Answers a tool server's request to connect. `find` gives the upstream of a name.
+pub fn dial_in(
+    find: impl FnOnce(&str) -> Option<Arc<McpClient>>,
+    headers: &HeaderMap,
+    query: &HashMap<String, String>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    let given = |header: &str, key: &str| {
+        headers.get(header).and_then(|value| value.to_str().ok()).or(query.get(key).map(String::as_str))
+    };
+    let Some(name) = given("x-mcp-server-name", "server_name") else {
+        return (StatusCode::BAD_REQUEST, "Name the server with X-MCP-Server-Name or ?server_name=.").into_response();
+    };
+    let token = given(header::AUTHORIZATION.as_str(), "token").unwrap_or_default();
+    let token = token.strip_prefix("Bearer ").unwrap_or(token);
+    let admitted = find(name).filter(|client| match &client.address {
+        Address::Reverse(wanted) => {
+            wanted.as_ref().is_none_or(|wanted| wanted.as_bytes().ct_eq(token.as_bytes()).into())
+        }
+        _ => false,
+    });
+    let Some(client) = admitted else {
+        return (StatusCode::UNAUTHORIZED, "The server's name or token is wrong.").into_response();
+    };
+    upgrade.max_message_size(MAX_REPLY).on_upgrade(move |socket| async move {
+        let frames = Frames::pumped_by(&client.name, |pump| exchange(pump, socket));
+        let adopting =
+            async { client.pool.adopt(Connection::over_frames(frames, client.notices.clone()).await?).await };
+        match timeout(PING, adopting).await {
+            Ok(Ok(())) => tracing::info!("upstream {} has dialed in", client.name),
+            Ok(Err(failure)) => tracing::warn!("upstream {}: {failure}", client.name),
+            Err(_) => tracing::warn!("upstream {} dialed in, but did not answer `initialize`", client.name),
+        }
+        client.notices.tools_changed();
+    })
+}
+
+async fn exchange(Pump { mut outgoing, incoming }: Pump, mut socket: WebSocket) -> String {
+    let (mut pings, mut heard) = (interval_at(Instant::now() + PING, PING), Instant::now());
+    loop {
+        let message = tokio::select! {
+            frame = outgoing.recv() => frame.map_or(Message::Close(None), Message::text),
+            _ = pings.tick() => match heard.elapsed() > 3 * PING {
+                true => return "it stopped answering pings".into(),
+                false => Message::Ping(Default::default()),
+            },
+            received = socket.recv() => {
+                heard = Instant::now();
+                match received {
+                    Some(Ok(frame @ (Message::Text(_) | Message::Binary(_)))) => {
+                        drop(incoming.send(String::from_utf8_lossy(&frame.into_data()).into()).await);
+                    }
+                    Some(Ok(_)) => {}
+                    Some(Err(error)) => return format!("its WebSocket broke: {error}"),
+                    None => return "it closed its WebSocket".into(),
+                }
+                continue;
+            }
+        };
+        let closing = matches!(message, Message::Close(_));
+        if socket.send(message).await.is_err() || closing {
+            return "its WebSocket was closed".into();
+        }
+    }
+}

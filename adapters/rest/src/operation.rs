@@ -1,0 +1,161 @@
+//! One operation: its tool, and where each argument goes in the request.
+
+use std::collections::HashSet;
+
+use reqwest::Method;
+use sandgate_core::{Object, Tool, inline_refs};
+use serde_json::{Value, json};
+
+use crate::schema;
+
+const METHODS: [Method; 7] =
+    [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::HEAD, Method::OPTIONS];
+/// The argument that holds a body which cannot be spread among the others.
+pub(crate) const BODY: &str = "body";
+
+pub(crate) struct Operation {
+    pub(crate) tool: Tool,
+    pub(crate) method: Method,
+    pub(crate) path: String,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) body: Option<Body>,
+}
+
+pub(crate) struct Parameter {
+    /// Its name among the tool's arguments.
+    pub(crate) argument: String,
+    /// OpenAPI's parameter object.
+    pub(crate) spec: Value,
+}
+
+pub(crate) struct Body {
+    pub(crate) media_type: String,
+    pub(crate) required: bool,
+    /// Whether its properties are arguments of their own.
+    pub(crate) spread: bool,
+}
+
+#[derive(Default)]
+struct Arguments {
+    properties: Object,
+    required: Vec<Value>,
+}
+
+impl Operation {
+    pub(crate) fn all_in(document: &Value) -> Vec<Self> {
+        let (mut operations, mut names) = (Vec::new(), HashSet::new());
+        for (path, item) in
+            document["paths"].as_object().into_iter().flatten().filter(|(path, _)| path.starts_with('/'))
+        {
+            let item = item["$ref"].as_str().and_then(|to| document.pointer(to.strip_prefix('#')?)).unwrap_or(item);
+            for method in METHODS {
+                let Some(spec) = item.get(method.as_str().to_lowercase()) else { continue };
+                match Self::new(document, path, item, method.clone(), spec) {
+                    Some(mut operation) => {
+                        while !names.insert(operation.tool.name.clone()) {
+                            operation.tool.name.push('_');
+                        }
+                        operations.push(operation);
+                    }
+                    None => {
+                        tracing::warn!("{method} {path} is no tool, because its body is neither JSON, a form nor text")
+                    }
+                }
+            }
+        }
+        operations
+    }
+
+    fn new(document: &Value, path: &str, item: &Value, method: Method, spec: &Value) -> Option<Self> {
+        let mut arguments = Arguments::default();
+        let declared = [&spec["parameters"], &item["parameters"]].map(|list| inline_refs(list, document));
+        let mut seen = HashSet::new();
+        let parameters = (declared.iter().filter_map(Value::as_array).flatten())
+            // The operation's own parameter overrides the path's.
+            .filter(|spec| seen.insert((spec["name"].to_string(), spec["in"].to_string())))
+            .filter_map(|spec| arguments.add_parameter(spec))
+            .collect();
+        let body = match inline_refs(&spec["requestBody"], document) {
+            Value::Null => None,
+            body => match arguments.add_body(&body) {
+                None if body["required"] == true => return None,
+                added => added,
+            },
+        };
+
+        let fallback = || words(&format!("{method} {path}").to_lowercase());
+        let name = spec["operationId"].as_str().map(words).filter(|name| !name.is_empty()).unwrap_or_else(fallback);
+        let said: Vec<_> =
+            ["summary", "description"].iter().filter_map(|key| spec[key].as_str()).map(str::trim).collect();
+        let description = if said.is_empty() { format!("{method} {path}") } else { said.join("\n") };
+        let mut schema = json!({"type": "object", "properties": arguments.properties, "required": arguments.required});
+        // An unknown argument has somewhere to go only in a spread body. Elsewhere it would be dropped without a word.
+        if !body.as_ref().is_some_and(|body| body.spread) {
+            schema["additionalProperties"] = false.into();
+        }
+        let mut tool = Tool::new(name, description, schema);
+        tool.set_hint("readOnlyHint", method.is_safe());
+        tool.set_hint("idempotentHint", method.is_idempotent());
+        Some(Self { tool, method, path: path.into(), parameters, body })
+    }
+}
+
+impl Arguments {
+    fn add_parameter(&mut self, spec: &Value) -> Option<Parameter> {
+        let (name, place) = (spec["name"].as_str()?, spec["in"].as_str()?);
+        // OpenAPI says to ignore the first three; the others would let an argument redirect or reframe the request.
+        let reserved = ["accept", "content-type", "authorization", "host", "content-length", "transfer-encoding"];
+        if place == "header" && reserved.contains(&name.to_lowercase().as_str()) {
+            return None;
+        }
+        let mut argument = words(name);
+        if argument.is_empty() || self.properties.contains_key(&argument) {
+            argument = format!("{place}_{argument}");
+        }
+        let in_content = || spec["content"].as_object()?.values().next()?.get("schema");
+        let mut schema =
+            spec.get("schema").or_else(in_content).filter(|schema| schema.is_object()).cloned().unwrap_or(json!({}));
+        if let Some(description) = spec.get("description") {
+            schema["description"] = description.clone();
+        }
+        self.add(&argument, schema, spec["required"] == true || place == "path");
+        Some(Parameter { argument, spec: spec.clone() })
+    }
+
+    fn add_body(&mut self, spec: &Value) -> Option<Body> {
+        let content = spec["content"].as_object()?;
+        let find = |kind: &&str| content.iter().find(|(media_type, _)| media_type.contains(kind));
+        let (media_type, media) = ["json", "x-www-form-urlencoded", "text/", "xml", "*/*"].iter().find_map(find)?;
+        let required = spec["required"] == true;
+        let mut schema = media.get("schema").cloned().unwrap_or(json!({}));
+        schema::for_request(&mut schema);
+        let media_type = if media_type.contains('*') { "application/json" } else { media_type };
+        let structured = media_type.contains("json") || media_type.contains("urlencoded");
+        let fits = |(properties, _): &(Object, _)| {
+            !properties.is_empty()
+                && properties.keys().all(|name| !self.properties.contains_key(name) && words(name) == *name)
+        };
+        let spread = schema::plain_object(&schema).filter(|object| structured && fits(object));
+        let body = Body { media_type: media_type.into(), required, spread: spread.is_some() };
+        match spread {
+            Some((properties, needed)) => {
+                self.properties.extend(properties);
+                self.required.extend(needed.into_iter().filter(|_| required));
+            }
+            None => self.add(BODY, if structured { schema } else { json!({"type": "string"}) }, required),
+        }
+        Some(body)
+    }
+
+    fn add(&mut self, name: &str, mut schema: Value, required: bool) {
+        schema::for_request(&mut schema);
+        self.properties.insert(name.into(), schema);
+        self.required.extend(required.then(|| name.into()));
+    }
+}
+
+/// A name in the characters that every model provider allows.
+fn words(text: &str) -> String {
+    let pieces = text.split(|c: char| !(c.is_ascii_alphanumeric() || "_-.".contains(c)));
+    pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("_")
+}
