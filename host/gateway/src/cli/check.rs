@@ -1,0 +1,152 @@
+//! `sandgate check`.
+
+use std::collections::BTreeSet;
+
+use futures::future::join_all;
+use sandgate_core::{Content, FailureKind, ModelOptions, Models, Prompt, Turn};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    Common, Done,
+    terminal::{put_json, put_table},
+    with_gateway,
+};
+use crate::{
+    config::Short,
+    plugins::{Loaded, Loader},
+    wiring::Generation,
+};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Ok,
+    /// Worth knowing, and no fault.
+    Note,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    verdict: Verdict,
+    text: String,
+}
+
+fn finding(verdict: Verdict, text: impl ToString) -> Finding {
+    Finding { verdict, text: text.to_string() }
+}
+
+pub(super) async fn run(common: &Common) -> Done {
+    let mut config = common.config()?;
+    let address = super::serve::resolve(&config.settings.listen).await.map_err(super::Exit::Usage)?;
+    if !config.is_foreign {
+        crate::http::require_safe(&config, address).map_err(super::Exit::Usage)?;
+    }
+    // A database that is there is opened, but checking makes none.
+    if crate::gateway::store_location(&config).map_err(super::Exit::Usage)?.is_some_and(|file| !file.exists()) {
+        config.settings.store = "memory".into();
+    }
+    let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
+    let findings = with_gateway(config, async |gateway| {
+        let generation = gateway.generation();
+        let (sources, models) = tokio::join!(sources(&generation), models(&generation));
+        Ok([finding(Verdict::Ok, name)].into_iter().chain(sources).chain(models).collect::<Vec<_>>())
+    })
+    .await?;
+
+    let failed: Vec<_> = findings.iter().filter(|finding| finding.verdict == Verdict::Failed).collect();
+    let label = |verdict| match verdict {
+        Verdict::Ok => "ok",
+        Verdict::Note => "note",
+        Verdict::Failed => "FAILED",
+    };
+    match common.json {
+        true => put_json(&json!({"ok": failed.is_empty(), "findings": findings})),
+        false => put_table(findings.iter().map(|finding| [label(finding.verdict).into(), finding.text.clone()])),
+    }
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(FailureKind::Failed.because(format!("{} of the checks failed", failed.len())).into())
+    }
+}
+
+async fn sources(generation: &Generation) -> Vec<Finding> {
+    let (toolbox, settings) = (&generation.toolbox, &generation.config.settings);
+    toolbox.settled().await;
+    let mut findings = Vec::new();
+    for (part, status) in generation.parts.iter().zip(toolbox.sources()) {
+        let title = format!("{} {}", status.kind, status.name);
+        let tools = if status.kind == "policy" {
+            String::new()
+        } else {
+            format!(": {} tool{}", status.tools, if status.tools == 1 { "" } else { "s" })
+        };
+        findings.push(
+            status.error.map_or_else(
+                || finding(Verdict::Ok, format!("{title}{tools}")),
+                |error| finding(Verdict::Failed, error),
+            ),
+        );
+        if let Some(loader) = part.loader.as_ref().filter(|_| status.ready)
+            && let Ok(loaded) = loader.loaded().await
+        {
+            findings.extend(
+                grants(loader, loaded).into_iter().map(|note| finding(Verdict::Note, format!("{title} {note}"))),
+            );
+        }
+    }
+    for tool in settings.agents.values().chain([&settings.agent]).filter_map(|agent| agent.chat.as_ref()) {
+        if !toolbox.has_tool(tool).await {
+            findings.push(finding(Verdict::Failed, format!("`chat` names {tool}, which is not in the catalog")));
+        }
+    }
+    findings
+}
+
+/// Where a component's imports, its manifest and its grants disagree.
+fn grants(loader: &Loader, Loaded { component, manifest }: &Loaded) -> Vec<String> {
+    let allow = &loader.settings.allow;
+    let table: [(&str, bool, &[&str]); 6] = [
+        ("tools", !allow.tools.is_empty(), &["sandgate:plugin/tools", "sandgate:plugin/mcp", "sandgate:plugin/llm"]),
+        ("upstreams", !allow.upstreams.is_empty(), &["sandgate:plugin/mcp", "sandgate:plugin/a2a"]),
+        ("llm", allow.llm != Short::Value(false), &["sandgate:plugin/llm"]),
+        ("kv", allow.kv, &["sandgate:plugin/kv"]),
+        ("http", !allow.http.is_empty(), &["sandgate:plugin/http", "wasi:http/outgoing-handler"]),
+        ("read", !allow.read.is_empty() || !allow.write.is_empty(), &["wasi:filesystem/preopens"]),
+    ];
+    let imports = |interface: &&&str| component.imports().iter().any(|import| import.starts_with(**interface));
+    let mut notes = Vec::new();
+    let mut ungranted = Vec::new();
+    for (grant, granted, interfaces) in table {
+        // `tools` also bounds `mcp` and `llm`, which work without it.
+        let needing = if grant == "tools" && !granted { &interfaces[..1] } else { interfaces };
+        match (granted, needing.iter().find(imports)) {
+            (true, None) => notes.push(format!("has `allow.{grant}`, but imports nothing that uses it")),
+            (false, Some(interface)) => {
+                ungranted.push(format!("{} (allow.{grant})", interface.trim_start_matches("sandgate:plugin/")))
+            }
+            _ => {}
+        }
+    }
+    notes.extend((!ungranted.is_empty()).then(|| format!("imports, with no grant: {}", ungranted.join(", "))));
+    let asks = manifest.iter().flat_map(|manifest| manifest.needs.beyond(&loader.settings));
+    notes.into_iter().chain(asks.map(|ask| format!("asks for `{ask}`, which is not granted"))).collect()
+}
+
+/// Only a turn shows that the address, the key and the name are all right. It costs a few tokens.
+async fn models(generation: &Generation) -> Vec<Finding> {
+    let settings = &generation.config.settings;
+    let models: BTreeSet<_> =
+        settings.agents.values().chain([&settings.agent]).filter_map(|agent| agent.model.as_ref()).collect();
+    let options = ModelOptions { max_tokens: Some(16), ..ModelOptions::default() };
+    let prompt = Prompt { instructions: None, turns: vec![Turn::User(Content::text("Say OK."))], options };
+    join_all(models.into_iter().map(async |model| {
+        match generation.providers.complete(model, &prompt, &[], &|_| ()).await {
+            Ok(_) => finding(Verdict::Ok, format!("model {model}")),
+            Err(failure) => finding(Verdict::Failed, failure),
+        }
+    }))
+    .await
+}

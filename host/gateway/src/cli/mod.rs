@@ -1,0 +1,155 @@
+//! The command line. Results go to stdout; logs and progress go to stderr.
+
+mod call;
+mod chat;
+mod check;
+mod files;
+mod logging;
+mod plugin;
+mod serve;
+mod signals;
+mod tasks;
+mod terminal;
+
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use clap::{Args, Parser, Subcommand};
+use sandgate_core::Failure;
+
+use self::terminal::printable;
+use crate::{Config, Gateway, config::Document};
+
+/// An agent gateway whose skills and policies run in a WebAssembly sandbox.
+#[derive(Parser)]
+#[command(name = "sandgate", version)]
+struct Cli {
+    #[command(flatten)]
+    common: Common,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+struct Common {
+    /// The config file: sandgate.toml, or another system's
+    #[arg(long, short, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder to look for a config in [default: the current one]
+    #[arg(long, short, global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// Print data as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    #[command(visible_alias = "run")]
+    Serve(serve::Serve),
+    /// Talk to any A2A agent, or to the configured one
+    Chat(chat::Chat),
+    /// List the catalog
+    Tools,
+    /// Call one tool through the pipeline
+    Call(call::Call),
+    /// Send natural language to an A2A upstream
+    Ask(call::Ask),
+    /// Check the config, and reach each upstream, plugin and model
+    Check,
+    /// Write a starter sandgate.toml
+    Init,
+    /// Print the config in its native form, or that form's schema
+    #[command(subcommand)]
+    Config(files::ConfigCommand),
+    /// Make, try, publish and install plugins
+    #[command(subcommand)]
+    Plugin(plugin::PluginCommand),
+    /// See and decide a running gateway's tasks
+    Tasks(tasks::Tasks),
+}
+
+/// How a command fails.
+enum Exit {
+    /// A call or a check failed: status 1.
+    Failed(Failure),
+    /// The usage or the config is wrong: status 2.
+    Usage(Failure),
+}
+
+type Done<T = ()> = Result<T, Exit>;
+
+impl From<Failure> for Exit {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Cli { common, command } = Cli::parse();
+    // Guests nest on a worker's stack, by way of the futures that poll them.
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(8 << 20).enable_all().build();
+    let done =
+        runtime.map_err(|error| sandgate_core::FailureKind::Unavailable.because(error).into()).and_then(|runtime| {
+            let done = runtime.block_on(run(common, command));
+            // A compilation or a read of the terminal cannot be interrupted, and need not be waited for.
+            runtime.shutdown_timeout(Duration::from_millis(200));
+            done
+        });
+    let (status, failure) = match done {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Exit::Failed(failure)) => (1, failure),
+        Err(Exit::Usage(failure)) => (2, failure),
+    };
+    eprintln!("error: {}", printable(&failure.message));
+    ExitCode::from(status)
+}
+
+async fn run(common: Common, command: Command) -> Done {
+    match command {
+        Command::Serve(serve) => serve.run(&common).await,
+        Command::Chat(chat) => chat.run(&common).await,
+        Command::Tools => call::list_tools(&common).await,
+        Command::Call(call) => call.run(&common).await,
+        Command::Ask(ask) => ask.run(&common).await,
+        Command::Check => check::run(&common).await,
+        Command::Init => files::init(&common),
+        Command::Config(command) => command.run(&common),
+        Command::Plugin(command) => command.run(&common).await,
+        Command::Tasks(tasks) => tasks.run(&common).await,
+    }
+}
+
+impl Common {
+    fn directory(&self) -> PathBuf {
+        self.directory.clone().unwrap_or_else(|| ".".into())
+    }
+
+    fn document(&self) -> Done<Document> {
+        let named = self
+            .config
+            .as_ref()
+            .map(|file| self.directory.as_ref().map_or_else(|| file.clone(), |directory| directory.join(file)));
+        named.map_or_else(|| Document::find(&self.directory()), |file| Document::read(&file)).map_err(Exit::Usage)
+    }
+
+    /// The config, with logging set up for a command that runs once.
+    fn config(&self) -> Done<Config> {
+        logging::for_command("");
+        self.document()?.parse().map_err(Exit::Usage)
+    }
+}
+
+/// Runs `work` on a gateway, and leaves none of its processes behind, even on Ctrl-C.
+async fn with_gateway<T>(config: Config, work: impl AsyncFnOnce(&Gateway) -> Done<T>) -> Done<T> {
+    let stop = signals::stop()?;
+    let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
+    let done = tokio::select! {
+        done = work(&gateway) => done,
+        () = stop => Err(sandgate_core::FailureKind::Canceled.because("interrupted").into()),
+    };
+    gateway.runtime.shutdown(Duration::ZERO).await;
+    done
+}

@@ -1,0 +1,151 @@
+//! `sandgate plugin run`: one call, through the real pipeline, with all that it does on stderr.
+
+use std::{sync::Arc, time::Instant};
+
+use sandgate_core::{Caller, FailureKind, ToolCall};
+
+use super::inspect;
+use crate::{
+    cli::{
+        Common, Done, Exit, call, logging,
+        terminal::{Operator, Replies, aside},
+        with_gateway,
+    },
+    config::{Short, settings},
+    plugins::{Source, manifest::Manifest, stem},
+};
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Run {
+    /// The component: a path, or any other source
+    file: String,
+    /// The tool's own name
+    tool: String,
+    /// Its arguments as a JSON object; `-` reads them from stdin
+    #[arg(value_name = "JSON")]
+    arguments: Option<String>,
+    /// A key of its config. The value is JSON, or else text
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = pair)]
+    keys: Vec<(String, String)>,
+    #[command(flatten)]
+    replies: Replies,
+    #[command(flatten)]
+    grants: Grants,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Grants")]
+struct Grants {
+    /// Requests to this origin
+    #[arg(long, value_name = "ORIGIN")]
+    allow_http: Vec<String>,
+    /// Reading this folder
+    #[arg(long, value_name = "DIR")]
+    allow_read: Vec<String>,
+    /// Reading and writing this folder
+    #[arg(long, value_name = "DIR")]
+    allow_write: Vec<String>,
+    /// Storage, which lasts for this call
+    #[arg(long)]
+    allow_kv: bool,
+    /// The config's model
+    #[arg(long)]
+    allow_llm: bool,
+    /// The config's tools that match
+    #[arg(long, value_name = "PATTERN")]
+    allow_tools: Vec<String>,
+    /// The config's upstream of this name
+    #[arg(long, value_name = "NAME")]
+    allow_upstream: Vec<String>,
+    /// An environment variable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    env: Vec<(String, String)>,
+    /// A header that the host adds to requests to an origin
+    #[arg(long, value_name = "ORIGIN=Header: value")]
+    secret: Vec<String>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it needs an equals sign")
+}
+
+impl Run {
+    pub(super) async fn run(self, common: &Common) -> Done {
+        logging::for_command("sandgate::guest=debug");
+        let arguments = call::arguments(self.arguments)?;
+        let Grants { allow_llm, allow_tools, allow_upstream, .. } = &self.grants;
+        let uses_config = *allow_llm || !allow_tools.is_empty() || !allow_upstream.is_empty();
+        let mut config = if uses_config { common.config()? } else { super::unexpanded(common)? };
+        let sandbox = config.settings.sandbox.clone();
+        if !uses_config {
+            config.settings = settings::Settings { sandbox, ..Default::default() };
+        }
+        (config.settings.store, config.settings.trusted_keys) = ("memory".into(), Vec::new());
+        config.warnings.clear();
+
+        let fetcher = inspect::fetcher(&config, &self.file)?;
+        let name =
+            Manifest::embedded_in(&fetcher.fetch().await?).map_or_else(|| stem(&self.file), |manifest| manifest.name);
+        let source = match &fetcher.source {
+            Source::File(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
+            _ => self.file,
+        };
+        let value = |text: String| serde_json::from_str(&text).unwrap_or(text.into());
+        let plugin = settings::Plugin {
+            source,
+            config: self.keys.into_iter().map(|(key, text)| (key, value(text))).collect(),
+            ..self.grants.into_settings()?
+        };
+        config.settings.plugins.insert(name.clone(), plugin);
+
+        with_gateway(config, async |gateway| {
+            let prefix = format!("{name}__");
+            let offered: Vec<_> = gateway
+                .tools()
+                .await
+                .into_iter()
+                .filter_map(|tool| tool.name.strip_prefix(&prefix).map(String::from))
+                .collect();
+            if !offered.is_empty() && !offered.contains(&self.tool) {
+                return Err(FailureKind::NotFound
+                    .because(format!("{name} has no tool {:?}; it has {}", self.tool, offered.join(", ")))
+                    .into());
+            }
+            let (call, started) = (ToolCall::new(prefix + &self.tool, arguments), Instant::now());
+            let outcome = gateway.runtime.call(Caller::local(), call, Arc::new(Operator::from(self.replies))).await;
+            aside(&format!("The call took {:.1} ms of wall time.", started.elapsed().as_secs_f64() * 1000.0));
+            call::report(outcome, common)
+        })
+        .await
+    }
+}
+
+impl Grants {
+    fn into_settings(self) -> Done<settings::Plugin> {
+        let allow = settings::Allow {
+            tools: self.allow_tools,
+            upstreams: self.allow_upstream,
+            llm: Short::Value(self.allow_llm),
+            kv: self.allow_kv,
+            read: self.allow_read,
+            write: self.allow_write,
+            env: self.env.into_iter().collect(),
+            http: self.allow_http,
+            private_network: false,
+        };
+        let mut plugin = settings::Plugin { allow, ..Default::default() };
+        // Not parsed by clap, whose error would quote the secret.
+        for secret in &self.secret {
+            let parts = secret.split_once('=').and_then(|(origin, header)| Some((origin, header.split_once(':')?)));
+            let wrong = || {
+                Exit::Usage(
+                    FailureKind::Invalid
+                        .because("--secret is written like 'https://api.example.com=Authorization: Bearer KEY'"),
+                )
+            };
+            let (origin, (header, value)) = parts.ok_or_else(wrong)?;
+            plugin.secrets.entry(origin.into()).or_default().headers.insert(header.trim().into(), value.trim().into());
+        }
+        Ok(plugin)
+    }
+}

@@ -1,0 +1,94 @@
+//! `sandgate serve`.
+
+use std::{net::SocketAddr, time::Duration};
+
+use sandgate_core::{Failure, FailureKind};
+use tokio::net::TcpListener;
+
+use super::{
+    Common, Done, Exit, logging,
+    signals::{self, Signal},
+};
+use crate::{Config, Gateway, http, reload};
+
+/// How long the first request waits for the sources, so that the first card is seldom short of a skill.
+const HEAD_START: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub(super) struct Serve {
+    /// The address to serve on, in place of the config's
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// The main agent's model, as provider:model
+    #[arg(long, short)]
+    model: Option<String>,
+}
+
+impl Serve {
+    pub(super) async fn run(self, common: &Common) -> Done {
+        let (stop, mut hangups) = (signals::stop()?, Signal::hangup()?);
+        let mut config = common.document()?.parse().map_err(Exit::Usage)?;
+        logging::for_server(&config).map_err(Exit::Usage)?;
+        let written = self.listen.as_ref().unwrap_or(&config.settings.listen);
+        let address = resolve(written).await.map_err(Exit::Usage)?;
+        self.adjust(&mut config, address);
+        http::require_safe(&config, address).map_err(Exit::Usage)?;
+        if config.settings.log.file != "stderr" {
+            config.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        }
+        let taken = |error| {
+            FailureKind::Unavailable
+                .because(format!("cannot listen on {address}: {error}; choose another with --listen"))
+        };
+        let listener = TcpListener::bind(address).await.map_err(taken)?;
+        let bound = listener.local_addr().map_err(taken)?;
+
+        let is_default = config.file.is_none() && !config.is_foreign;
+        let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
+        drop(tokio::time::timeout(HEAD_START, gateway.runtime.toolbox().settled()).await);
+        let announce_then_wait = async {
+            eprintln!("Listening on http://{bound}");
+            if is_default {
+                eprintln!("{}", NEXT_STEPS.replace("URL", &format!("http://{bound}")));
+            }
+            tokio::select! {
+                () = stop => {}
+                never = reload::keep_current(&gateway, |config| self.adjust(config, address), async || hangups.next().await) => never,
+            }
+        };
+        gateway.serve(listener, announce_then_wait).await.map_err(Exit::Usage)
+    }
+
+    fn adjust(&self, config: &mut Config, address: SocketAddr) {
+        let settings = &mut config.settings;
+        settings.agent.model = self.model.clone().or(settings.agent.model.take());
+        if address.ip().is_loopback() {
+            return;
+        }
+        // Those systems have no callers, and offer the network nothing but their chat.
+        if config.is_foreign && settings.callers.is_empty() {
+            settings.allow_anonymous = true;
+            settings.agents.values_mut().chain([&mut settings.agent]).for_each(|agent| agent.publish.clear());
+        }
+        if settings.allow_anonymous {
+            config.warnings.push(format!("anyone who can reach {address} may use this agent anonymously, with no key"));
+        }
+    }
+}
+
+const NEXT_STEPS: &str = r#"
+There is no config, so this serves the bundled skills. Try:
+
+  curl URL/.well-known/agent-card.json
+  curl URL/api/v1/tools/calc__evaluate -d '{"expression": "5 ft + 3 in to cm"}'
+  sandgate chat --server URL
+
+Add a model with `--model ollama:qwen2.5:3b`, or write a config with `sandgate init`.
+"#;
+
+pub(super) async fn resolve(address: &str) -> Result<SocketAddr, Failure> {
+    let found = tokio::net::lookup_host(address.trim()).await.ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| {
+        FailureKind::Invalid.because(format!("listen: {address:?} is no address; write it like \"127.0.0.1:8080\""))
+    })
+}

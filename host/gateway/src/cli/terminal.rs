@@ -1,0 +1,149 @@
+//! The person at the terminal: what they see of a call, and how they are asked.
+
+use std::{
+    collections::VecDeque,
+    io::{self, IsTerminal, Write},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use sandgate_core::{Content, FailureKind, Held, Outcome, Progress, Question, Result, Update, Watcher, abridge};
+use serde_json::Value;
+
+/// Text from peers and tools, without the characters that would drive the terminal.
+pub(super) fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// Writes to stdout. A reader that has gone, such as `head`, is no error.
+pub(super) fn put(text: &str) {
+    let mut stdout = io::stdout().lock();
+    let text = if stdout.is_terminal() { printable(text) } else { text.into() };
+    if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        eprintln!("error: the output cannot be written: {error}");
+        std::process::exit(1);
+    }
+}
+
+pub(super) fn put_line(text: &str) {
+    put(&format!("{}\n", text.strip_suffix('\n').unwrap_or(text)));
+}
+
+pub(super) fn put_json(value: &Value) {
+    put_line(&format!("{value:#}"));
+}
+
+/// Rows in aligned columns.
+pub(super) fn put_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| abridge(&cell, usize::MAX))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
+    for row in rows {
+        let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
+        put_line(row.iter().zip(widths).map(padded).collect::<String>().trim_end());
+    }
+}
+
+/// A line beside the result.
+pub(super) fn aside(text: &str) {
+    let (dim, plain) = if io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
+        ("\x1b[2m", "\x1b[0m")
+    } else {
+        ("", "")
+    };
+    eprintln!("{dim}{}{plain}", printable(text));
+}
+
+/// What is worth a line of a step.
+pub(super) fn step_line(step: &Progress) -> Option<String> {
+    match step {
+        Progress::Note { text } => Some(format!("… {text}")),
+        Progress::ToolCall { tool, arguments, .. } => {
+            Some(format!("→ {tool} {}", abridge(&arguments.to_string(), 200)))
+        }
+        Progress::ToolResult { tool, error: Some(error), .. } => Some(format!("✗ {tool}: {}", abridge(error, 400))),
+        Progress::Recalling => Some("… recalling".into()),
+        Progress::Searching => Some("… searching".into()),
+        Progress::ToolResult { .. } | Progress::Thinking => None,
+    }
+}
+
+/// One line from the terminal, or none if there is no terminal or it has ended.
+async fn read_line(prompt: String) -> Option<String> {
+    let reading = move || {
+        eprint!("{}", printable(&prompt));
+        let mut line = String::new();
+        (io::stdin().read_line(&mut line).ok()? > 0).then(|| line.trim_end().to_owned())
+    };
+    if io::stdin().is_terminal() { tokio::task::spawn_blocking(reading).await.ok()? } else { None }
+}
+
+/// Asks whether a held call may go ahead. None if nobody is there.
+pub(super) async fn confirm(summary: &str, tool: &str, arguments: &Value) -> Option<bool> {
+    let answer = read_line(format!("{summary}\n{tool} {arguments}\nAllow this call? [y/N] ")).await?;
+    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// The flags by which a call can do without a terminal.
+#[derive(Default, clap::Args)]
+pub(super) struct Replies {
+    /// Answer a question with this; repeat it for further ones
+    #[arg(long = "answer", value_name = "TEXT")]
+    answers: Vec<String>,
+    /// Approve the call if a policy holds it
+    #[arg(long, short)]
+    yes: bool,
+}
+
+/// Watches one call for the operator.
+pub(super) struct Operator {
+    answers: Mutex<VecDeque<String>>,
+    approves: bool,
+    /// Parallel calls take turns at the terminal.
+    asking: tokio::sync::Mutex<()>,
+}
+
+impl From<Replies> for Operator {
+    fn from(Replies { answers, yes }: Replies) -> Self {
+        Self { answers: Mutex::new(answers.into()), approves: yes, asking: Default::default() }
+    }
+}
+
+#[async_trait]
+impl Watcher for Operator {
+    fn update(&self, update: Update) {
+        if let Update::Progress(step) = update {
+            step_line(&step).inspect(|line| aside(line));
+        }
+    }
+
+    async fn ask(&self, question: Question) -> Outcome {
+        let _asking = self.asking.lock().await;
+        let (text, given) = (question.content.to_text(), self.answers.lock().pop_front());
+        let form = question
+            .schema
+            .map(|schema| format!("\n(as JSON: {})", abridge(&schema.to_string(), 400)))
+            .unwrap_or_default();
+        let answer = match given {
+            Some(answer) => Some(answer).inspect(|answer| aside(&format!("{text}\n> {answer}"))),
+            None => read_line(format!("{text}{form}\n> ")).await,
+        };
+        answer.map(Content::text).ok_or_else(|| {
+            FailureKind::Unavailable
+                .because(format!("there is no terminal to ask at; pass --answer. The question: {text}"))
+        })
+    }
+
+    async fn approve(&self, call: Held) -> Result<()> {
+        let _asking = self.asking.lock().await;
+        match if self.approves { Some(true) } else { confirm(&call.summary, call.tool.as_str(), &call.arguments).await }
+        {
+            Some(true) => Ok(()),
+            Some(false) => Err(FailureKind::Denied.because(format!("the call to {} was not approved", call.tool))),
+            None => Err(FailureKind::InputRequired
+                .because(format!("{} needs approval ({}); pass --yes", call.tool, call.summary))),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Other systems' config files. Each has one translator into the native form.
+
+mod buyer;
+mod cleverchatty;
+mod desktop;
+mod hivemind;
+mod reader;
+
+use std::path::Path;
+
+use sandgate_core::{FailureKind, Result};
+use serde_json::Value;
+
+pub(super) use self::buyer::settings as buyer_settings;
+use self::reader::Reader;
+
+pub(super) struct Converted {
+    /// The native keys. A null stands for a key that is left out.
+    native: Value,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Converted {
+    pub(super) fn to_toml(&self) -> Result<String> {
+        let native = pruned(&self.native).unwrap_or_else(|| Value::Object(Default::default()));
+        toml::to_string(&native)
+            .map_err(|error| FailureKind::Invalid.because(format!("it cannot be converted: {error}")))
+    }
+}
+
+/// Without nulls, and without the tables that held nothing else.
+fn pruned(value: &Value) -> Option<Value> {
+    match value {
+        Value::Null => None,
+        Value::Object(table) if !table.is_empty() => {
+            let kept: sandgate_core::Object =
+                table.iter().filter_map(|(key, value)| Some((key.clone(), pruned(value)?))).collect();
+            (!kept.is_empty()).then(|| kept.into())
+        }
+        other => Some(other.clone()),
+    }
+}
+
+/// A table, or null if it has no entries.
+fn table(entries: impl IntoIterator<Item = (String, impl Into<Value>)>) -> Value {
+    let table: sandgate_core::Object = entries.into_iter().map(|(key, value)| (key, value.into())).collect();
+    if table.is_empty() { Value::Null } else { table.into() }
+}
+
+/// No TOML file starts with a brace or a slash.
+pub(super) fn looks_like_json(text: &str) -> bool {
+    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+    first.is_some_and(|line| line.starts_with(['{', '/']))
+}
+
+/// Files are told apart by their keys, since people name them as they like.
+pub(super) fn from_json(text: &str, directory: &Path) -> Result<Converted> {
+    let json = parse(text)?;
+    let root = Reader::new(&json);
+    let has = |keys: &[&str]| keys.iter().any(|key| root.has(key));
+    let native = if has(&[
+        "tools_servers",
+        "a2a_settings",
+        "reverse_mcp_settings",
+        "message_window",
+        "system_instruction",
+    ]) {
+        cleverchatty::convert(&root)?
+    } else if has(&["hivemind", "agent_protocol", "a2a_agent", "agent_url", hivemind::PLUGIN]) {
+        hivemind::convert(&root)?
+    } else if has(&["mcpServers", "servers", "mcp", "mcp.servers"]) {
+        desktop::convert(&root, directory)?
+    } else if has(&["model"]) {
+        cleverchatty::convert(&root)?
+    } else {
+        let reason = "this JSON is no config that Sandgate knows: it has no `tools_servers`, `agent_url`, `mcpServers` or `servers`";
+        return Err(FailureKind::Invalid.because(reason));
+    };
+    Ok(Converted { native, warnings: root.finish() })
+}
+
+fn parse(text: &str) -> Result<Value> {
+    // OVOS allows whole lines of # comments. No line of JSON can start so.
+    let text = text
+        .lines()
+        .map(|line| if line.trim_start().starts_with('#') { "" } else { line })
+        .collect::<Vec<_>>()
+        .join("\n");
+    let options = jsonc_parser::ParseOptions {
+        allow_missing_commas: false,
+        allow_hexadecimal_numbers: false,
+        ..Default::default()
+    };
+    jsonc_parser::parse_to_serde_value(&text, &options)
+        .map_err(|error| FailureKind::Invalid.because(format!("this is not valid JSON: {error}")))
+}

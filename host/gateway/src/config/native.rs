@@ -1,0 +1,80 @@
+//! `sandgate.toml`, and its errors in words.
+
+use serde::de::DeserializeOwned;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::{Environment, text::line_of};
+
+/// What is wrong with a TOML file.
+pub(crate) struct Fault {
+    pub(crate) line: Option<usize>,
+    pub(crate) reason: String,
+}
+
+/// Parses TOML. With an environment, variables in its strings are expanded first.
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, environment: Option<&Environment>) -> Result<T, Fault> {
+    let line = |error: &toml::de::Error| error.span().map(|span| line_of(text, span.start));
+    let mut table = DeTable::parse(text).map_err(|error| Fault { line: line(&error), reason: syntax(text, &error) })?;
+    if let Some(environment) = environment {
+        table.get_mut().iter_mut().try_for_each(|(key, value)| expand(key.get_ref(), value, text, environment))?;
+    }
+    serde_path_to_error::deserialize(toml::de::Deserializer::from(table)).map_err(|error| Fault {
+        line: line(error.inner()),
+        reason: meaning(&error.path().to_string(), error.inner().message()),
+    })
+}
+
+fn expand(key: &str, value: &mut Spanned<DeValue<'_>>, text: &str, environment: &Environment) -> Result<(), Fault> {
+    let start = value.span().start;
+    match value.get_mut() {
+        DeValue::String(string) => {
+            let expanded = environment.expand(string);
+            *string = expanded
+                .map_err(|reason| Fault { line: Some(line_of(text, start)), reason: format!("{key}: {reason}") })?
+                .into();
+            Ok(())
+        }
+        DeValue::Array(items) => items.iter_mut().try_for_each(|item| expand(key, item, text, environment)),
+        DeValue::Table(table) => table
+            .iter_mut()
+            .try_for_each(|(inner, value)| expand(&format!("{key}.{}", inner.get_ref()), value, text, environment)),
+        _ => Ok(()),
+    }
+}
+
+/// The line itself is never quoted, since it may hold a secret.
+fn syntax(text: &str, error: &toml::de::Error) -> String {
+    let line = error.span().and_then(|span| text.lines().nth(line_of(text, span.start) - 1)).unwrap_or_default();
+    let hint = match () {
+        () if line.contains(['“', '”', '‘', '’']) => "; use straight quotes",
+        () if line.contains('\u{a0}') => "; the line has a no-break space",
+        () if line.contains('\\') => "; put a path with backslashes in 'single quotes'",
+        () => "",
+    };
+    format!("this is not valid TOML: {}{hint}", error.message().replace('\n', "; "))
+}
+
+fn meaning(path: &str, message: &str) -> String {
+    let path = path.trim_start_matches('.');
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    if let Some(unknown) = message.starts_with("unknown field").then(|| quoted.next()).flatten() {
+        let key = if path.ends_with(unknown) { path.into() } else { format!("{path}.{unknown}") };
+        let nearest = nearest(unknown, quoted).map(|nearest| format!("; the nearest valid key is `{nearest}`"));
+        return format!("unknown key `{}`{}", key.trim_start_matches('.'), nearest.unwrap_or_default());
+    }
+    // Serde quotes a string that it did not expect.
+    let message = match message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((_, expected)) => format!("expected {expected}, not text"),
+        None => message.into(),
+    };
+    let message = message.replace("a sequence", "a list").replace("a map", "a table");
+    if path.is_empty() { message } else { format!("{path}: {message}") }
+}
+
+pub(crate) fn nearest<'a>(written: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |key: &&str| strsim::jaro_winkler(&written.to_lowercase(), key);
+    valid.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}

@@ -1,0 +1,99 @@
+//! The gateway, as a program that embeds it sees it.
+
+use std::{sync::Arc, time::Duration};
+
+use arc_swap::ArcSwap;
+use sandgate_agent::Runtime;
+use sandgate_core::{
+    AgentReply, Caller, Content, FailureKind, Outgoing, Protocol, Result, Store, Tool, ToolCall, Unwatched,
+};
+use sandgate_sandbox::Sandbox;
+use sandgate_store::Sqlite;
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+use crate::{Config, wiring::Generation};
+
+/// How long running tasks have to end when the gateway stops.
+const GRACE: Duration = Duration::from_secs(10);
+const MAX_INSTANCES: u16 = 2048;
+
+/// A running gateway. A clone is another handle to the same one.
+#[derive(Clone)]
+pub struct Gateway {
+    pub(crate) runtime: Arc<Runtime>,
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) current: Arc<ArcSwap<Generation>>,
+}
+
+impl Gateway {
+    /// Opens the store, and starts to load plugins and reach upstreams in the background.
+    ///
+    /// It fails only for a wrong config or store. A source that does not work is tried again, and fails its own calls.
+    pub async fn start(config: Config) -> Result<Self> {
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let sandbox = sandbox(&config)?;
+        let store_at = store_location(&config)?;
+        let generation = Generation::start(config, &sandbox, &[])?;
+        let opening =
+            tokio::task::spawn_blocking(move || store_at.map_or_else(Sqlite::in_memory, |path| Sqlite::open(&path)));
+        let store: Arc<dyn Store> = Arc::new(opening.await.map_err(|error| FailureKind::Failed.because(error))??);
+        let runtime = Runtime::start(store, generation.toolbox.clone()).await?;
+        Ok(Self { runtime, sandbox, current: Arc::new(ArcSwap::from_pointee(generation)) })
+    }
+
+    /// The catalog, once every source has had its first try.
+    pub async fn tools(&self) -> Vec<Tool> {
+        let toolbox = self.runtime.toolbox();
+        toolbox.settled().await;
+        toolbox.tools()
+    }
+
+    /// Calls a tool through the pipeline, as the operator. With no `protocol`, an upstream's default is used.
+    pub async fn call(&self, tool: &str, arguments: Value, protocol: Option<Protocol>) -> Result<Content> {
+        self.runtime
+            .call(Caller::local(), ToolCall { protocol, ..ToolCall::new(tool, arguments) }, Arc::new(Unwatched))
+            .await
+    }
+
+    /// Sends natural language to an A2A upstream. With an `earlier` reply, it continues that one's context, and answers
+    /// its question if it was one.
+    pub async fn ask(&self, upstream: &str, text: &str, earlier: Option<&AgentReply>) -> Result<AgentReply> {
+        let context_id = earlier.and_then(|reply| reply.context_id.clone());
+        let task_id = earlier.filter(|reply| reply.state.is_interrupted()).and_then(|reply| reply.task_id.clone());
+        let message = Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) };
+        self.runtime.ask(Caller::local(), upstream, message, Arc::new(Unwatched)).await
+    }
+
+    /// Serves every route until `stop` ends, and then shuts down.
+    pub async fn serve(&self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
+        crate::http::serve(self, listener, stop).await
+    }
+
+    /// Gives running tasks ten seconds to end, and stops the upstreams' processes.
+    pub async fn shutdown(&self) {
+        self.runtime.shutdown(GRACE).await;
+    }
+
+    pub(crate) fn generation(&self) -> Arc<Generation> {
+        self.current.load_full()
+    }
+}
+
+pub(crate) fn sandbox(config: &Config) -> Result<Arc<Sandbox>> {
+    let instances = config.settings.sandbox.instances;
+    if !(1..=MAX_INSTANCES).contains(&instances) {
+        return Err(config.fault("sandbox.instances", format_args!("it must be from 1 to {MAX_INSTANCES}")));
+    }
+    Sandbox::new(instances.into(), config.cache())
+}
+
+/// None for a store in memory.
+pub(crate) fn store_location(config: &Config) -> Result<Option<std::path::PathBuf>> {
+    match config.settings.store.split_once(':') {
+        None if config.settings.store == "memory" => Ok(None),
+        Some(("sqlite", ":memory:")) => Ok(None),
+        Some(("sqlite", path)) if !path.is_empty() => Ok(Some(config.path(path.strip_prefix("//").unwrap_or(path)))),
+        _ => Err(config.fault("store", "it must be \"sqlite:PATH\" or \"memory\"")),
+    }
+}

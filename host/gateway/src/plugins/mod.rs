@@ -1,0 +1,112 @@
+//! Getting a component: from where the config says, verified, and into the sandbox.
+
+mod download;
+pub(crate) mod manifest;
+pub(crate) mod oci;
+mod source;
+mod trust;
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use async_trait::async_trait;
+use sandgate_core::{FailureKind, Folder, Limits, Plugin, PluginSource, Result};
+use sandgate_sandbox::{Component, Confinement, Sandbox};
+use tokio::sync::OnceCell;
+
+use self::manifest::Manifest;
+pub(crate) use self::source::{Fetcher, Source, with_signatures};
+use crate::{Config, config::settings};
+
+/// The largest component.
+pub(crate) const MAX_COMPONENT: usize = 256 << 20;
+
+/// One entry of the config, and its component once that has loaded.
+pub(crate) struct Loader {
+    fetcher: Fetcher,
+    sandbox: Arc<Sandbox>,
+    confinement: Confinement,
+    pub(crate) settings: settings::Plugin,
+    loaded: OnceCell<Loaded>,
+}
+
+pub(crate) struct Loaded {
+    pub(crate) component: Arc<Component>,
+    pub(crate) manifest: Option<Manifest>,
+}
+
+impl Loader {
+    pub(crate) fn new(
+        config: &Config,
+        sandbox: &Arc<Sandbox>,
+        name: &str,
+        settings: &settings::Plugin,
+        limits: Limits,
+    ) -> Result<Self> {
+        let allow = &settings.allow;
+        let readable = allow.read.iter().filter(|name| !allow.write.contains(name)).map(|name| (name, false));
+        let folder = |(name, writable): (&String, bool)| Folder {
+            name: name.trim_start_matches("./").into(),
+            path: config.path(name),
+            writable,
+        };
+        let confinement = Confinement {
+            name: name.into(),
+            config: settings.config.clone().into(),
+            limits,
+            folders: readable.chain(allow.write.iter().map(|name| (name, true))).map(folder).collect(),
+            env: allow.env.clone().into_iter().collect(),
+        };
+        let fetcher = Fetcher::new(config, &settings.source, settings.sha256.as_deref())?;
+        Ok(Self { fetcher, sandbox: sandbox.clone(), confinement, settings: settings.clone(), loaded: OnceCell::new() })
+    }
+
+    /// The files whose change calls for loading it again.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        self.fetcher.files()
+    }
+
+    /// Whether its source may give other bytes with no file having changed.
+    pub(crate) fn may_have_moved(&self) -> bool {
+        self.fetcher.may_move()
+    }
+
+    pub(crate) async fn loaded(&self) -> Result<&Loaded> {
+        let loading = async || {
+            let bytes = self.fetcher.fetch().await?;
+            let manifest = Manifest::embedded_in(&bytes);
+            if let Some(fault) = manifest.as_ref().and_then(|manifest| manifest.fault_in(&self.confinement.config)) {
+                return Err(FailureKind::Invalid.because(format!("its `config` is wrong: {fault}")));
+            }
+            let component = self.sandbox.load(bytes, self.confinement.clone()).await;
+            Ok(Loaded { component: component.map_err(|failure| failure.about(&self.fetcher.source))?, manifest })
+        };
+        self.loaded.get_or_try_init(loading).await
+    }
+}
+
+#[async_trait]
+impl PluginSource for Loader {
+    async fn load(&self) -> Result<Arc<dyn Plugin>> {
+        Ok(self.loaded().await?.component.clone())
+    }
+}
+
+/// What each policy is called: its `name`, or else its source's, with a number from the second use on.
+pub(crate) fn policy_names(policies: &[settings::Plugin]) -> Vec<String> {
+    let mut uses = HashMap::<String, usize>::new();
+    let name = |policy: &settings::Plugin| {
+        let name = policy.name.clone().unwrap_or_else(|| stem(&policy.source));
+        match uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            1 => name,
+            count => format!("{name}-{count}"),
+        }
+    };
+    policies.iter().map(name).collect()
+}
+
+/// `calc`, of `builtin:calc`, `dir/calc.wasm`, `https://host/calc.wasm?v=1` or `oci://host/calc:1`.
+pub(crate) fn stem(source: &str) -> String {
+    let path = source.trim_start_matches("builtin:").split(['?', '#']).next().unwrap_or_default();
+    let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
+    file.split([':', '@']).next().unwrap_or_default().trim_end_matches(".wasm").into()
+}

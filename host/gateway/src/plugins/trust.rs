@@ -1,0 +1,153 @@
+//! Signatures, in the forms that cosign writes for a key pair. No transparency log is consulted.
+
+use std::path::PathBuf;
+
+use base64::prelude::*;
+use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
+use sandgate_core::{Failure, FailureKind, Result};
+use sandgate_sandbox::package::digest;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::config::text;
+
+/// What `cosign sign-blob` writes beside a file.
+pub(super) const SIGNATURE_SUFFIXES: [&str; 2] = [".sigstore.json", ".sig"];
+/// The start of a P-256 key's `SubjectPublicKeyInfo`, in hex. The point follows.
+const P256_PREFIX: &str = "3059301306072a8648ce3d020106082a8648ce3d030107034200";
+/// The predicate that makes a statement a signature. An attestation has another, and approves nothing.
+const SIGN_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
+
+/// The operator's trusted keys.
+pub(super) struct Trust {
+    pub(super) files: Vec<PathBuf>,
+    keys: Vec<Vec<u8>>,
+}
+
+/// Signatures that came with a component, unverified. They are kept with a download, so that a restart can check them.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Evidence {
+    /// Over the component itself, in base64.
+    pub(super) direct: Vec<String>,
+    /// The OCI manifest that the statements are about.
+    pub(super) manifest: String,
+    pub(super) statements: Vec<Statement>,
+}
+
+/// A signed statement about an OCI manifest.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Statement {
+    /// Set for a DSSE envelope, which cosign 3 writes. Cosign 2 signs the bare payload.
+    pub(super) payload_type: Option<String>,
+    pub(super) payload: String,
+    /// In base64.
+    pub(super) signature: String,
+}
+
+impl Trust {
+    pub(super) fn read(files: Vec<PathBuf>) -> Result<Self> {
+        let key = |file: &PathBuf| {
+            let pem = text::read(file)?;
+            let body: String = pem.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
+            let point = BASE64_STANDARD
+                .decode(body)
+                .ok()
+                .and_then(|der| hex::decode(hex::encode(der).strip_prefix(P256_PREFIX)?).ok());
+            point.ok_or_else(|| {
+                FailureKind::Invalid
+                    .because("it is no P-256 public key, like the cosign.pub of `cosign generate-key-pair`")
+            })
+        };
+        let keys = files.iter().map(|file| {
+            key(file).map_err(|failure: Failure| failure.about(format_args!("trusted_keys: {}", file.display())))
+        });
+        Ok(Self { keys: keys.collect::<Result<_>>()?, files })
+    }
+
+    pub(super) fn is_required(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    pub(super) fn verify(&self, component: &[u8], evidence: &Evidence) -> Result<()> {
+        if !self.is_required() || evidence.direct.iter().any(|signature| self.signed(component, signature)) {
+            return Ok(());
+        }
+        let manifest: Value = serde_json::from_str(&evidence.manifest).unwrap_or_default();
+        let layer = format!("sha256:{}", digest(component));
+        let lists_it =
+            manifest["layers"].as_array().is_some_and(|layers| layers.iter().any(|listed| listed["digest"] == layer));
+        let subject = digest(evidence.manifest.as_bytes());
+        if lists_it
+            && evidence.statements.iter().any(|statement| {
+                statement.names(&subject) && self.signed(&statement.signed_bytes(), &statement.signature)
+            })
+        {
+            return Ok(());
+        }
+        Err(FailureKind::Denied.because(match evidence.is_empty() {
+            true => {
+                "it has no signature, which `trusted_keys` requires; sign it with `cosign sign` or `cosign sign-blob`"
+            }
+            false => "its signature is not by one of `trusted_keys`, or is for other bytes",
+        }))
+    }
+
+    fn signed(&self, message: &[u8], signature: &str) -> bool {
+        let Ok(signature) = BASE64_STANDARD.decode(signature.trim()) else { return false };
+        self.keys
+            .iter()
+            .any(|key| UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, key).verify(message, &signature).is_ok())
+    }
+}
+
+impl Evidence {
+    /// From the files beside a component: a Sigstore bundle, cosign's older bundle, or a bare signature.
+    pub(super) fn of_files(files: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        let signature = |file: Vec<u8>| {
+            let text = text::decode(&file).unwrap_or_default();
+            let bundle: Value = serde_json::from_str(&text).unwrap_or_default();
+            bundle["messageSignature"]["signature"]
+                .as_str()
+                .or(bundle["base64Signature"].as_str())
+                .map_or(text, Into::into)
+        };
+        Self { direct: files.into_iter().map(signature).collect(), ..Self::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.direct.is_empty() && self.statements.is_empty()
+    }
+}
+
+impl Statement {
+    /// Each signature in a Sigstore bundle's envelope.
+    pub(super) fn of_bundle(bundle: &Value) -> Vec<Self> {
+        let envelope = &bundle["dsseEnvelope"];
+        let statement = |signature: &Value| {
+            Some(Self {
+                payload_type: Some(envelope["payloadType"].as_str()?.into()),
+                payload: String::from_utf8(BASE64_STANDARD.decode(envelope["payload"].as_str()?).ok()?).ok()?,
+                signature: signature["sig"].as_str()?.into(),
+            })
+        };
+        envelope["signatures"].as_array().into_iter().flatten().filter_map(statement).collect()
+    }
+
+    fn names(&self, manifest_digest: &str) -> bool {
+        let payload: Value = serde_json::from_str(&self.payload).unwrap_or_default();
+        if self.payload_type.is_none() {
+            return payload["critical"]["image"]["docker-manifest-digest"] == format!("sha256:{manifest_digest}");
+        }
+        let mut subjects = payload["subject"].as_array().into_iter().flatten();
+        payload["predicateType"] == SIGN_PREDICATE
+            && subjects.any(|subject| subject["digest"]["sha256"] == manifest_digest)
+    }
+
+    fn signed_bytes(&self) -> Vec<u8> {
+        let Self { payload_type, payload, .. } = self;
+        payload_type
+            .as_ref()
+            .map_or_else(|| payload.clone(), |kind| format!("DSSEv1 {} {kind} {} {payload}", kind.len(), payload.len()))
+            .into()
+    }
+}

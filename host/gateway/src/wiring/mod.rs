@@ -1,0 +1,143 @@
+//! From a config to running parts. Whatever is wrong with the config is found here, before anything starts.
+
+mod agents;
+mod plugins;
+mod providers;
+mod upstreams;
+
+use std::{path::PathBuf, sync::Arc, time::SystemTime};
+
+use sandgate_agent::{Approvals, Hints, Setup, Source, Toolbox};
+use sandgate_core::{Patterns, Result};
+use sandgate_llm::Providers;
+use sandgate_mcp::McpClient;
+use sandgate_sandbox::Sandbox;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::{
+    Config,
+    callers::Callers,
+    plugins::{Loader, policy_names},
+};
+
+/// One config, running.
+pub(crate) struct Generation {
+    pub(crate) config: Config,
+    pub(crate) toolbox: Arc<Toolbox>,
+    pub(crate) callers: Callers,
+    pub(crate) providers: Arc<Providers>,
+    pub(crate) public_url: Option<Url>,
+    pub(crate) parts: Vec<Arc<Part>>,
+}
+
+/// One upstream, plugin or policy, running.
+pub(crate) struct Part {
+    pub(crate) name: String,
+    pub(crate) source: Arc<Source>,
+    /// Its component, or its translator's.
+    pub(crate) loader: Option<Arc<Loader>>,
+    pub(crate) mcp: Option<Arc<McpClient>>,
+    /// All that it was made from. A reload keeps the part if this is the same.
+    recipe: Value,
+}
+
+/// A part that has been checked, and not yet started.
+struct Plan {
+    name: String,
+    settings: Value,
+    files: Vec<PathBuf>,
+    loader: Option<Arc<Loader>>,
+    mcp: Option<Arc<McpClient>>,
+    start: Box<dyn FnOnce() -> Arc<Source> + Send>,
+}
+
+struct Wiring<'a> {
+    config: &'a Config,
+    sandbox: &'a Arc<Sandbox>,
+    providers: &'a Providers,
+}
+
+/// When a file last changed, as far as can be seen without reading it.
+pub(crate) type Stamp = Option<(SystemTime, u64)>;
+
+pub(crate) fn stamp(file: &std::path::Path) -> Stamp {
+    file.metadata().ok().and_then(|about| Some((about.modified().ok()?, about.len())))
+}
+
+impl Generation {
+    /// Starts the config's parts, except those for which `kept` has one of the same recipe.
+    pub(crate) fn start(config: Config, sandbox: &Arc<Sandbox>, kept: &[Arc<Part>]) -> Result<Self> {
+        let settings = &config.settings;
+        let providers = Arc::new(providers::all(&config)?);
+        let wiring = Wiring { config: &config, sandbox, providers: &providers };
+        let (main, others) = wiring.agents()?;
+        let callers = Callers::new(&config)?;
+        let public_url = settings.public_url.as_deref().map(|url| wiring.url("public_url", url)).transpose()?;
+        let plans = wiring.plans()?;
+
+        let parts: Vec<_> = plans.into_iter().map(|plan| plan.start_or_keep(kept)).collect();
+        let mut hints: Vec<_> = settings.tools.iter().collect();
+        // The longer pattern is the more exact, so it has the last word.
+        hints.sort_by_key(|(pattern, _)| pattern.len());
+        let hint = |(pattern, hints): (&String, &crate::config::settings::Hints)| Hints {
+            tools: Patterns::new([pattern]),
+            read_only: hints.read_only,
+            idempotent: hints.idempotent,
+        };
+        let toolbox = Toolbox::start(Setup {
+            sources: parts.iter().map(|part| part.source.clone()).collect(),
+            hints: hints.into_iter().map(hint).collect(),
+            main,
+            others,
+            models: providers.clone(),
+            approvals: Approvals { timeout: settings.approvals.timeout.0, allow_self: settings.approvals.allow_self },
+        });
+        Ok(Self { config, toolbox, callers, providers, public_url, parts })
+    }
+}
+
+impl Plan {
+    fn start_or_keep(self, kept: &[Arc<Part>]) -> Arc<Part> {
+        let stamps: Vec<_> = self.files.iter().map(|file| stamp(file)).collect();
+        let recipe = json!([self.name, self.settings, stamps]);
+        let start = |recipe| {
+            Arc::new(Part { name: self.name, source: (self.start)(), loader: self.loader, mcp: self.mcp, recipe })
+        };
+        kept.iter().find(|part| part.recipe == recipe).cloned().unwrap_or_else(|| start(recipe))
+    }
+}
+
+impl Wiring<'_> {
+    fn plans(&self) -> Result<Vec<Plan>> {
+        let settings = &self.config.settings;
+        let names = settings
+            .upstreams
+            .keys()
+            .map(|name| ("upstreams", name))
+            .chain(settings.plugins.keys().map(|name| ("plugins", name)));
+        for (table, name) in names {
+            if name.is_empty() || name.contains(|c: char| c.is_control() || "*?".contains(c)) {
+                return Err(self
+                    .config
+                    .fault(table, format_args!("{name:?} is no name; it may not be empty, or hold * or ?")));
+            }
+            if table == "plugins" && settings.upstreams.contains_key(name) {
+                return Err(self
+                    .config
+                    .fault(format_args!("plugins.{name}"), "an upstream has the same name; rename one"));
+            }
+        }
+        let upstreams = settings.upstreams.iter().map(|(name, upstream)| self.upstream(name, upstream));
+        let plugins = settings.plugins.iter().map(|(name, plugin)| self.skill(name, plugin));
+        let policies = policy_names(&settings.policies).into_iter().zip(&settings.policies).enumerate();
+        let policies = policies.map(|(place, (name, policy))| self.policy(&name, place, policy));
+        upstreams.chain(plugins).chain(policies).collect()
+    }
+
+    /// The URL is not quoted, since it may hold a secret.
+    fn url(&self, key: impl std::fmt::Display, text: &str) -> Result<Url> {
+        let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| self.config.fault(key, "this is no valid URL; it must start with http:// or https://"))
+    }
+}
