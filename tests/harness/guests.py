@@ -10,9 +10,10 @@ import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from .environment import CACHE, NODE_BIN, ROOT, environment, python
+from .environment import CACHE, NODE_BIN, ROOT, environment, python, sandgate
 
 BUILT = CACHE / "plugins"
+PROBE = CACHE / "guests" / "probe.wasm"
 GENERATED = (".sandgate", ".venv", "node_modules", "target", "__pycache__", ".mypy_cache", "*.wasm")
 BUILD_TIMEOUT = 600
 
@@ -29,13 +30,37 @@ def build_plugin(folder: Path) -> Path:
     sdk = ROOT / "sdk" / {"typescript": "javascript"}.get(manifest["language"], manifest["language"])
 
     def build(project: Path) -> Path:
-        shutil.copytree(sdk, project / ".sandgate" / "sdk")
-        shutil.copytree(ROOT / "wit", project / ".sandgate" / "wit")
-        driver = {"python": ("python3", "py"), "javascript": ("node", "mjs"), "c": ("sh", "sh")}[sdk.name]
-        run_toolchain([driver[0], f".sandgate/sdk/build.{driver[1]}", f"{manifest['name']}.wasm"], project)
+        run_toolchain([sandgate(), "plugin", "build"], project)
         return project / f"{manifest['name']}.wasm"
 
     return build_once(manifest["name"], folder, build, depends_on=[sdk, ROOT / "wit"])
+
+
+def build_plain() -> Path:
+    """A component with none of the gateway's interfaces, and doc comments in a `package-docs` section."""
+
+    def build(project: Path) -> Path:
+        sdk = os.environ.get("WASI_SDK_PATH")
+        clang = [f"{sdk}/bin/clang"] if sdk else ["clang", "--target=wasm32-wasi", "--sysroot=/usr"]
+        run_toolchain([*clang, "-mexec-model=reactor", "-O2", "plain.c", "-o", "core.wasm"], project)
+        run_toolchain(["jco", "embed", "core.wasm", "--wit", "plain.wit", "-o", "typed.wasm"], project)
+        run_toolchain(["jco", "new", "typed.wasm", "--wasi-reactor", "-o", "plain.wasm"], project)
+        docs = b"\x01" + (project / "package-docs.json").read_bytes()
+        component = project / "plain.wasm"
+        component.write_bytes(component.read_bytes() + custom_section("package-docs", docs))
+        return component
+
+    return build_once("plain", ROOT / "tests" / "guests" / "plain", build, depends_on=[])
+
+
+def custom_section(name: str, content: bytes) -> bytes:
+    """What can be appended to a component to change its digest and nothing that it does."""
+    body = _leb128(len(name)) + name.encode() + content
+    return b"\0" + _leb128(len(body)) + body
+
+
+def _leb128(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _leb128(number >> 7)
 
 
 def build_once(name: str, folder: Path, build: Callable[[Path], Path], depends_on: list[Path]) -> Path:
