@@ -94,7 +94,8 @@ def test_the_card_is_pure_for_a_client_of_1_0(gateway):
     assert merged["protocolVersion"].startswith("0.3")
     assert merged["supportedInterfaces"][0]["protocolVersion"] == "1.0"
     assert not {"url", "protocolVersion", "preferredTransport"} & set(pure)
-    assert "inputSchema" in str(pure["capabilities"]["extensions"])
+    (direct_calls,) = pure["capabilities"]["extensions"]
+    assert direct_calls["params"]["schemas"]["probe__echo"]["required"] == ["text"]
 
 
 @pytest.mark.parametrize("path", ["/a2a/parrot", "/a2a/parrot/jsonrpc"])

@@ -29,6 +29,7 @@ def gateway(module_lab, site):
         plugins.fetch = { source = "builtin:fetch", allow.http = ["${SITE}"] }
         plugins.probe.source = "${PROBE}"
         tools."probe__env".read_only = true
+        tools."probe__echo".read_only = false
 
         [[policies]]
         source = "builtin:rules"

@@ -72,7 +72,7 @@ def test_check_reports_every_broken_source(module_lab):
         ('[agent]\nname = "A"\nmodle = "ollama:x"', ["modle", "model", "3"]),
         ('[plugins.a]\nsource = "builtin:calc"\nallow.htpp = []', ["htpp", "http", "3"]),
         ("\n[agent", ["sandgate.toml", "2"]),
-        ('agent.max_steps = "many"', ["many", "1"]),
+        ('agent.max_steps = "many"', ["max_steps", "line 1"]),
         ('callers.a.key = "${NO_SUCH_TOKEN}"', ["NO_SUCH_TOKEN"]),
         ('plugins.a = { source = "builtin:calc", limits.cpu = "fast" }', ["fast"]),
         ("plugins.a.config = {}", ["source"]),

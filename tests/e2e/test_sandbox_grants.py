@@ -1,5 +1,7 @@
 """A plugin starts with nothing, and gets exactly what the operator grants."""
 
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 
 from harness import Response, say
@@ -9,7 +11,7 @@ SECRET = "s3cret-token"
 
 def site(request):
     if request.path.startswith("/redirect?to="):
-        return Response(status=302, headers={"Location": request.path.removeprefix("/redirect?to=")})
+        return Response(status=302, headers={"Location": parse_qs(urlsplit(request.path).query)["to"][0]})
     if request.path.startswith("/large"):
         return Response("x" * 200_000)
     reflected = f"{request.method} {request.body.decode()} {request.headers['Authorization']}"

@@ -37,7 +37,7 @@ def nested(plugin, depth):
 @pytest.mark.parametrize(
     ("plugin", "tool", "arguments", "kind", "word"),
     [
-        ("tight", "spin", {}, "over-limit", "limits.cpu"),
+        ("tight", "spin", {}, "timeout", "limits.cpu"),
         ("tight", "hog", {}, "over-limit", "limits.memory"),
         ("tight", "flood", {"bytes": 100_000}, "over-limit", "limits.output"),
         ("tight", "stream", {"pieces": ["x" * 30_000] * 3}, "over-limit", "limits.output"),
@@ -91,9 +91,10 @@ def test_nested_skills_do_not_deadlock_a_full_pool(lab):
     assert [reply.data[1] for reply in replies] == ["bottom"] * 10
 
     # More nested calls than the reserve holds: the rest fail at once rather than wait for their own parent.
-    results = gateway.call("probe__call_all", calls=[{"name": "probe__wasi_sleep", "arguments": {"millis": 1500}}] * 24)
+    sleep = {"name": "probe__wasi_sleep", "arguments": {"millis": 1500}}
+    results = gateway.call("probe__call_all", calls=[{"name": "probe__call", "arguments": sleep}] * 12)
     refused = [result for result in results.data if result.startswith("ERROR")]
-    assert 0 < len(refused) < 24
+    assert 0 < len(refused) < 12
     assert all("sandbox.instances" in result for result in refused)
 
 
