@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import Gateway, eventually, free_port, sandgate, say, use
+from harness import Gateway, free_port, sandgate, say, use
 from migration import cleverchatty
 from migration.cleverchatty import CONFIG_NAME, Cli, stdio
 
@@ -35,8 +35,10 @@ def test_run_takes_its_address_card_and_log_file_from_the_folder(lab):
     assert (card["url"].rstrip("/"), card["provider"]["organization"]) == (f"http://{address}/office", "Acme")
     assert [(skill["name"], skill["description"]) for skill in card["skills"]] == [("Ask", "Takes any question.")]
     assert Cli(gateway, path="/office/").prompt("Hello") == "FAKE_RESPONSE:Hello"
-    eventually(lambda: len(log.read_text().splitlines()) > 1)
-    assert log.read_text().startswith("An earlier line\n")
+    assert gateway.stop() == 0
+    earlier, *appended = log.read_text().splitlines()
+    assert earlier == "An earlier line"
+    assert appended
 
 
 def test_every_kind_of_tools_server_is_reached(lab):

@@ -60,7 +60,7 @@ def test_cleverchatty(convert):
     assert upstreams["mail"]["transport"] == "sse"
     assert upstreams["weather"]["metadata"]["agent_id"] == "{CLIENT_AGENT_ID}"
     assert upstreams["till"]["reverse"] == {"token": "till-token"}
-    assert providers["anthropic"]["base_url"] == "https://claude.example.com/v1"
+    assert providers["anthropic"]["base_url"] == "https://claude.example.com"
     assert "base_url" not in providers["openai"]
     assert providers["google"]["api_key"] == "google-key"
 
@@ -182,3 +182,11 @@ def test_a_file_that_cannot_be_read_for_sure_is_refused_with_the_cause(convert, 
     assert (result.returncode, result.stdout) == (2, "")
     assert CONFIG_NAME in result.stderr
     assert words in result.stderr
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_an_empty_foreign_file_is_refused(convert, name):
+    result = convert(name, "")
+
+    assert (result.returncode, result.stdout) == (2, "")
+    assert name in result.stderr

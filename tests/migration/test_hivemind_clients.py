@@ -52,7 +52,7 @@ def hear(request, hub, gateway):
 def test_it_hears_the_answer_once_and_no_progress(hear, model):
     model.script(say("Let me work that out.") + use("calc__evaluate", expression="6 * 7"), say("It is ", "42."))
 
-    assert "".join(hear("What is six times seven?")) == "It is 42."
+    assert hear("What is six times seven?") == ["It is 42."]
 
 
 def test_a_session_keeps_its_history(hear, model):
@@ -64,7 +64,7 @@ def test_a_session_keeps_its_history(hear, model):
 
 
 def test_it_hears_a_bridged_answer_once(hear):
-    assert "".join(hear("chunks", "/a2a/travel")) == "one two three"
+    assert hear("chunks", "/a2a/travel") == ["one two three"]
 
 
 def test_it_hears_a_question_and_can_answer_it(hear):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from harness import eventually
-from harness.guests import build_plugin
+from harness import eventually, sandgate
+from harness.guests import build_plugin, run_toolchain
 from migration.iab import MEDIA_BUYING, start_seller
 
 CAMPAIGN = {"account": "a1", "channel": "ctv", "impressions": 200_000, "max_cpm": 28}
@@ -21,7 +21,9 @@ def seller(module_lab):
 
 @pytest.fixture(scope="module")
 def gateway(module_lab, seller):
-    module_lab.write("campaign/campaign.wasm", build_plugin(MEDIA_BUYING / "campaign").read_bytes())
+    component = module_lab.write("campaign/campaign.wasm", build_plugin(MEDIA_BUYING / "campaign").read_bytes())
+    # Fills the compile cache, which can take a debug build longer than a gateway is given to start.
+    run_toolchain([sandgate(), "plugin", "inspect", component], module_lab.directory)
     return module_lab.serve((MEDIA_BUYING / "sandgate.toml").read_text(), SELLER_URL=seller.url)
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness import ROOT
+from harness.environment import required
 from migration.iab import start_seller
 
 SELLER = """
@@ -63,6 +65,22 @@ def test_the_command_line_chooses(lab, seller, protocol):
 
     assert json.loads(result.stdout) == DAYTIME
     assert last_request(seller) == REQUESTS[protocol]
+
+
+def test_a_rust_program_chooses(lab, seller):
+    program = required(ROOT / "target" / "debug" / "examples" / "unified_client", "run `cargo build --examples`")
+
+    result = lab.run([program, lab.write("sandgate.toml", SELLER)], SELLER=seller.url)
+
+    assert result.returncode == 0, result.stderr
+    printed = dict(line.split(": ", 1) for line in result.stdout.splitlines())
+    assert all(DAYTIME in json.loads(printed[protocol])["products"] for protocol in REQUESTS)
+    assert printed["in one context"] == "true"
+    assert seller.log.splitlines()[-5:-2] == [
+        "MCP: list_products",
+        "A2A: List all available advertising products",
+        "REST: list_products",
+    ]
 
 
 def test_a_policy_overrules_the_caller(lab, seller):

@@ -27,6 +27,8 @@ class SalesDesk(AgentExecutor):
 
         if text == "List all available advertising products":
             await finish(task, {"products": inventory.PRODUCTS})
+        elif text == "List all orders":
+            await finish(task, {"orders": inventory.ORDERS})
         elif (match := GET_PRODUCT.fullmatch(text)) and (product := inventory.find_product(match[1])):
             await finish(task, product)
         elif match := CREATE_ORDER.fullmatch(text):
