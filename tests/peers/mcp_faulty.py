@@ -36,7 +36,11 @@ def text(value):
 
 def list_tools(cursor):
     start = int(cursor or 0)
-    page = {"tools": [{"name": name, "inputSchema": SCHEMAS.get(name, {"type": "object"})} for name in names[start : start + 4]]}
+    page = {
+        "tools": [
+            {"name": name, "inputSchema": SCHEMAS.get(name, {"type": "object"})} for name in names[start : start + 4]
+        ]
+    }
     if start + 4 < len(names):
         return page | {"nextCursor": str(start + 4)}
     return page | {"nextCursor": cursor} if ENDLESS else page
