@@ -33,7 +33,11 @@ pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
     let target = ServiceTarget {
         endpoint: Endpoint::from_owned(provider.base_url.as_str()),
         auth: AuthData::from_single(provider.api_key.as_deref().unwrap_or("none")),
-        model: ModelIden::new(adapter, exchange.model),
+        // For OpenAI's API, `genai` would take the end of a name such as qwen-max for a reasoning effort, and cut it off.
+        model: ModelIden::new(
+            adapter,
+            format!("{}{}", exchange.model, if adapter == AdapterKind::OpenAI { "-x" } else { "" }),
+        ),
     };
     let frames = Arc::new(Mutex::new(Frames::default()));
     let client = genai::Client::builder().with_reqwest(client_for(&provider.base_url)?).build().map_err(failed)?;
@@ -60,7 +64,8 @@ pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
             .clone()
             .map(|reason| StreamEnd { captured_stop_reason: Some(reason.into()), ..StreamEnd::default() })
     };
-    let end = end.or_else(unannounced).ok_or_else(cut_off)?;
+    let is_whole = |end: &StreamEnd| provider.api != Api::Google || end.captured_stop_reason.is_some();
+    let end = end.or_else(unannounced).filter(is_whole).ok_or_else(cut_off)?;
     let declined = match &end.captured_stop_reason {
         _ if !frames.refusal.is_empty() => Some(&frames.refusal),
         Some(StopReason::ContentFilter(reason)) => Some(reason),
@@ -82,9 +87,9 @@ fn options(exchange: &Exchange<'_>, frames: Arc<Mutex<Frames>>) -> ChatOptions {
     options.response_format =
         exchange.options.response_schema.clone().map(|schema| JsonSpec::new("answer", schema).into());
     match exchange.provider.api {
-        Api::OpenAi => {
-            options.with_raw_frame_fn(move |_, frame| frame.json().iter().for_each(|frame| frames.lock().read(frame)))
-        }
+        Api::OpenAi => options
+            .with_extra_body(json!({"model": exchange.model}))
+            .with_raw_frame_fn(move |_, frame| frame.json().iter().for_each(|frame| frames.lock().read(frame))),
         _ => options.with_capture_tool_calls(true),
     }
 }

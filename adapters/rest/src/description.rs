@@ -33,12 +33,7 @@ impl Description {
 
     /// The first server. A fetched description may name only its own origin, since requests carry the operator's secrets.
     pub(crate) fn server(&self, document: &Value) -> Result<Url> {
-        let server = &document["servers"][0];
-        let variables = server["variables"].as_object().into_iter().flatten();
-        let address = variables.fold(server["url"].as_str().unwrap_or("/").to_owned(), |address, (name, variable)| {
-            let default = &variable["default"];
-            address.replace(&format!("{{{name}}}"), &default.as_str().map_or_else(|| default.to_string(), Into::into))
-        });
+        let address = server_address(&document["servers"][0]);
         let fault = match (self, Url::parse(&address)) {
             (Self::Text(_), Ok(url)) => return Ok(url),
             (Self::Text(_), Err(_)) => "names no server".into(),
@@ -50,6 +45,15 @@ impl Description {
         };
         Err(FailureKind::Invalid.because(format!("its description {fault}; set `base_url` to where the API is")))
     }
+}
+
+/// A server's URL, with its variables at their defaults.
+pub(crate) fn server_address(server: &Value) -> String {
+    let variables = server["variables"].as_object().into_iter().flatten();
+    variables.fold(server["url"].as_str().unwrap_or("/").to_owned(), |address, (name, variable)| {
+        let default = &variable["default"];
+        address.replace(&format!("{{{name}}}"), &default.as_str().map_or_else(|| default.to_string(), Into::into))
+    })
 }
 
 fn parse(text: &str) -> Result<Value> {

@@ -46,9 +46,10 @@ impl RestApi {
 #[async_trait]
 impl ToolServer for RestApi {
     async fn list_tools(&self) -> Result<Vec<Tool>> {
-        let document = self.description.read(self.base_url.as_ref(), &self.headers).await?;
+        let document = self.description.read(self.base_url.as_ref(), &self.headers).await;
+        let document = document.map_err(|failure| self.headers.redactor().failure(failure))?;
         let base_url = self.base_url.clone().map_or_else(|| self.description.server(&document), Ok)?;
-        let operations = Operation::all_in(&document);
+        let operations = Operation::all_in(&document, &self.headers);
         let tools = operations.iter().map(|operation| operation.tool.clone()).collect();
         *self.known.lock() = Some(Arc::new(Known { base_url, operations }));
         Ok(tools)
@@ -63,7 +64,11 @@ impl ToolServer for RestApi {
         // Last, so that no argument can replace the operator's headers.
         let request = request.headers(self.headers.fill(Template::label(with.caller))?);
         let response = request.send().await.map_err(|error| unreachable(&known.base_url, &error))?;
-        if response.status().is_success() { content(response).await } else { Err(refusal(response).await) }
+        if response.status().is_success() {
+            content(response).await
+        } else {
+            Err(self.headers.redactor().failure(refusal(response).await))
+        }
     }
 }
 

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use reqwest::Method;
 use sandgate_core::{Object, Tool, inline_refs};
+use sandgate_net::Headers;
 use serde_json::{Value, json};
 
-use crate::schema;
+use crate::{description::server_address, schema};
 
 const METHODS: [Method; 7] =
     [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::HEAD, Method::OPTIONS];
@@ -17,6 +18,8 @@ pub(crate) struct Operation {
     pub(crate) tool: Tool,
     pub(crate) method: Method,
     pub(crate) path: String,
+    /// Its own server, in place of the API's.
+    pub(crate) server: Option<String>,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) body: Option<Body>,
 }
@@ -33,6 +36,8 @@ pub(crate) struct Body {
     pub(crate) required: bool,
     /// Whether its properties are arguments of their own.
     pub(crate) spread: bool,
+    /// For a form, the `style` of each field.
+    pub(crate) encoding: Value,
 }
 
 #[derive(Default)]
@@ -42,7 +47,7 @@ struct Arguments {
 }
 
 impl Operation {
-    pub(crate) fn all_in(document: &Value) -> Vec<Self> {
+    pub(crate) fn all_in(document: &Value, headers: &Headers) -> Vec<Self> {
         let (mut operations, mut names) = (Vec::new(), HashSet::new());
         for (path, item) in
             document["paths"].as_object().into_iter().flatten().filter(|(path, _)| path.starts_with('/'))
@@ -50,7 +55,7 @@ impl Operation {
             let item = item["$ref"].as_str().and_then(|to| document.pointer(to.strip_prefix('#')?)).unwrap_or(item);
             for method in METHODS {
                 let Some(spec) = item.get(method.as_str().to_lowercase()) else { continue };
-                match Self::new(document, path, item, method.clone(), spec) {
+                match Self::new(document, headers, path, item, method.clone(), spec) {
                     Some(mut operation) => {
                         while !names.insert(operation.tool.name.clone()) {
                             operation.tool.name.push('_');
@@ -66,13 +71,21 @@ impl Operation {
         operations
     }
 
-    fn new(document: &Value, path: &str, item: &Value, method: Method, spec: &Value) -> Option<Self> {
+    fn new(
+        document: &Value,
+        headers: &Headers,
+        path: &str,
+        item: &Value,
+        method: Method,
+        spec: &Value,
+    ) -> Option<Self> {
         let mut arguments = Arguments::default();
         let declared = [&spec["parameters"], &item["parameters"]].map(|list| inline_refs(list, document));
         let mut seen = HashSet::new();
         let parameters = (declared.iter().filter_map(Value::as_array).flatten())
             // The operation's own parameter overrides the path's.
             .filter(|spec| seen.insert((spec["name"].to_string(), spec["in"].to_string())))
+            .filter(|spec| !(spec["in"] == "header" && spec["name"].as_str().is_some_and(|name| headers.has(name))))
             .filter_map(|spec| arguments.add_parameter(spec))
             .collect();
         let body = match inline_refs(&spec["requestBody"], document) {
@@ -96,7 +109,8 @@ impl Operation {
         let mut tool = Tool::new(name, description, schema);
         tool.set_hint("readOnlyHint", method.is_safe());
         tool.set_hint("idempotentHint", method.is_idempotent());
-        Some(Self { tool, method, path: path.into(), parameters, body })
+        let server = [spec, item].into_iter().find_map(|holder| holder["servers"].get(0)).map(server_address);
+        Some(Self { tool, method, path: path.into(), server, parameters, body })
     }
 }
 
@@ -109,7 +123,7 @@ impl Arguments {
             return None;
         }
         let mut argument = words(name);
-        if argument.is_empty() || self.properties.contains_key(&argument) {
+        while argument.is_empty() || argument == BODY || self.properties.contains_key(&argument) {
             argument = format!("{place}_{argument}");
         }
         let in_content = || spec["content"].as_object()?.values().next()?.get("schema");
@@ -136,7 +150,12 @@ impl Arguments {
                 && properties.keys().all(|name| !self.properties.contains_key(name) && words(name) == *name)
         };
         let spread = schema::plain_object(&schema).filter(|object| structured && fits(object));
-        let body = Body { media_type: media_type.into(), required, spread: spread.is_some() };
+        let body = Body {
+            media_type: media_type.into(),
+            required,
+            spread: spread.is_some(),
+            encoding: media["encoding"].clone(),
+        };
         match spread {
             Some((properties, needed)) => {
                 self.properties.extend(properties);

@@ -17,6 +17,15 @@ pub(crate) fn build(
     arguments: Value,
 ) -> Result<RequestBuilder> {
     let mut arguments = if let Value::Object(arguments) = arguments { arguments } else { Object::new() };
+    let own = operation
+        .server
+        .as_ref()
+        .map(|address| base_url.join(address).ok().filter(|own| own.origin() == base_url.origin()));
+    let elsewhere = || {
+        FailureKind::Invalid
+            .because("this operation has a server at another origin; give that one an upstream of its own")
+    };
+    let base_url = &own.map_or(Ok(base_url.clone()), |own| own.ok_or_else(elsewhere))?;
     let (mut url, mut path) = (base_url.clone(), operation.path.clone());
     let (mut headers, mut cookies) = (Vec::new(), Vec::new());
     for Parameter { argument, spec } in &operation.parameters {
@@ -63,6 +72,8 @@ pub(crate) fn build(
     request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
     Ok(match operation.body.as_ref().and_then(|body| Some((body, encode(body, arguments)?))) {
         Some((body, text)) => request.header(header::CONTENT_TYPE, &body.media_type).body(text),
+        // Some servers answer 411 without it.
+        None if !operation.method.is_safe() => request.header(header::CONTENT_LENGTH, 0),
         None => request,
     })
 }
@@ -75,7 +86,7 @@ fn encode(body: &Body, mut arguments: Object) -> Option<String> {
     Some(match &value {
         _ if body.media_type.contains("json") => value.to_string(),
         Value::Object(fields) => {
-            let pairs = fields.iter().flat_map(|(name, field)| pairs(name, field, &Value::Null));
+            let pairs = fields.iter().flat_map(|(name, field)| pairs(name, field, &body.encoding[name]));
             form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
         }
         other => text(other),

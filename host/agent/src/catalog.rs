@@ -1,12 +1,15 @@
 //! Every tool, as the policies show it. A catalog never changes; a new one takes its place.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use sandgate_core::{Entry, Failure, FailureKind, Hooks, Plugin, Result, ToolId};
+use sandgate_core::{Entry, Failure, FailureKind, Hooks, Plugin, Result, ToolId, abridge};
 
 use crate::{
     Hints, Mount, Source,
-    sources::{Kind, Offer, Role},
+    sources::{Kind, Offer, Role, State, is_name},
 };
 
 #[derive(Default)]
@@ -20,6 +23,8 @@ pub(crate) struct Catalog {
     pub(crate) faults: HashMap<String, Failure>,
     /// Whether every source had had its first try when this was made.
     pub(crate) settled: bool,
+    /// What it was made from; none for the empty one that a toolbox starts with.
+    states: Option<Vec<Arc<State>>>,
 }
 
 /// One tool.
@@ -33,7 +38,9 @@ pub(crate) struct Item {
 
 impl Catalog {
     pub(crate) async fn build(sources: &[Arc<Source>], hints: &[Hints]) -> Self {
-        let mut catalog = Self { settled: sources.iter().all(|source| source.current().tried), ..Self::default() };
+        let states: Vec<_> = sources.iter().map(|source| source.current()).collect();
+        let mut catalog =
+            Self { settled: states.iter().all(|state| state.tried), states: Some(states), ..Self::default() };
         let mut items: Vec<_> = sources.iter().flat_map(|source| offered(source, hints)).collect();
         for source in sources {
             let Kind::Policy(policy, selector) = &source.kind else { continue };
@@ -61,18 +68,21 @@ impl Catalog {
                 }
             }
         }
-        items.into_iter().for_each(|item| catalog.insert(item));
+        let ids = items.iter().map(|item| item.entry.id.clone()).collect();
+        items.into_iter().for_each(|item| catalog.insert(item, &ids));
         catalog
     }
 
-    fn insert(&mut self, mut item: Item) {
+    /// A tool's id is always its own, so that no source can take another's calls by naming a tool after it.
+    fn insert(&mut self, mut item: Item, ids: &HashSet<ToolId>) {
         let Entry { id, tool } = &mut item.entry;
-        if let Some(holder) = self.by_name.get(&tool.name).filter(|_| item.offer.raw.is_none()) {
-            tracing::warn!("{} and {id} are both named {:?}; the second goes by its id", holder.entry.id, tool.name);
-            tool.name = id.to_string();
-        }
-        if self.by_id.contains_key(id) || (item.offer.raw.is_none() && self.by_name.contains_key(&tool.name)) {
+        if self.by_id.contains_key(id) {
             return tracing::warn!("two tools come to {id}; rename {} to reach its one", item.source);
+        }
+        let is_taken = self.by_name.contains_key(&tool.name) || ids.contains(tool.name.as_str());
+        if item.offer.raw.is_none() && tool.name != id.as_str() && (is_taken || !is_name(&tool.name)) {
+            tracing::warn!("{id} goes by its id, because the name {:?} is taken or not valid", abridge(&tool.name, 60));
+            tool.name = id.to_string();
         }
         let item = Arc::new(item);
         self.by_id.insert(item.entry.id.clone(), item.clone());
@@ -80,6 +90,12 @@ impl Catalog {
             self.by_name.insert(item.entry.tool.name.clone(), item.clone());
             self.items.push(item);
         }
+    }
+
+    pub(crate) fn is_made_from(&self, sources: &[Arc<Source>]) -> bool {
+        self.states.as_ref().is_some_and(|states| {
+            states.iter().zip(sources).all(|(state, source)| Arc::ptr_eq(state, &source.current()))
+        })
     }
 
     /// The tools that can be listed.

@@ -12,13 +12,15 @@ mod chat;
 mod notifications;
 mod published;
 mod runtime;
+mod schema;
 mod setup;
 mod sources;
 mod tasks;
 mod toolbox;
 
 pub use runtime::Runtime;
+pub use schema::Schema;
 pub use setup::{AgentSpec, Approvals, Hints, Knowledge, Setup};
-pub use sources::{Mount, Remote, Schema, Source, Upstream, describe};
+pub use sources::{Mount, Remote, Source, Upstream, describe};
 pub use tasks::Decision;
 pub use toolbox::Toolbox;

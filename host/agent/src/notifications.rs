@@ -145,7 +145,9 @@ impl Notifications {
         let (reach, tools) = (chat::model_reach(&agent, &hidden), Offered::AllAnd(&feedback, &report));
         let turns = vec![Turn::User(Content::text(prompt))];
         let prompt = Prompt { instructions: Some(BRIEF.into()), turns, ..Prompt::default() };
-        if let Err(failure) = (Loop { scope: &scope, model, reach, tools, keep: None }).run(prompt, 0).await {
+        if let Err(failure) =
+            (Loop { scope: &scope, model, reach, tools, keep: None, charge: &|_| Ok(()) }).run(prompt, 0).await
+        {
             tracing::warn!("a notification was not handled: {failure}");
         }
         for text in reports.into_inner() {

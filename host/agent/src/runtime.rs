@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use futures::future::join_all;
 use sandgate_core::{
     A2aRequest, Agent, AgentReply, Caller, FailureKind, Outcome, Outgoing, Patterns, Result, Store, Task, TaskFilter,
-    TaskPage, ToolCall, ToolId, Watcher,
+    TaskPage, ToolCall, Watcher,
 };
 
 use crate::{
@@ -41,7 +41,7 @@ impl Runtime {
 
     /// Gives new calls another generation. Calls in flight end on their own.
     pub fn replace(&self, toolbox: Arc<Toolbox>) {
-        self.current.store(toolbox.clone());
+        self.current.swap(toolbox.clone()).successor.get_or_init(|| toolbox.clone());
         self.notifications.follow(&toolbox);
     }
 
@@ -81,7 +81,7 @@ impl Runtime {
         call::by_name(&self.scope(caller, watcher), &Reach::Chosen, call).await
     }
 
-    /// Sends a message to an A2A upstream, as `UPSTREAM__$message`. A reply that is no answer or question is a failure.
+    /// Sends the operator's message to an A2A upstream, as `UPSTREAM__$message`. A reply that is no answer or question is a failure.
     pub async fn ask(
         &self,
         caller: Caller,
@@ -90,10 +90,6 @@ impl Runtime {
         watcher: Arc<dyn Watcher>,
     ) -> Result<AgentReply> {
         let scope = self.scope(caller, watcher);
-        let id = ToolId::new(upstream, "$message");
-        if !scope.caller.admin && !Reach::published(&scope.agent).includes(&scope.caller, &id) {
-            return Err(FailureKind::Denied.because(format!("caller {} may not call {id}", scope.caller.id())));
-        }
         let reply = call::send_raw(&scope, upstream, A2aRequest::Send(message)).await?;
         if !reply.state.is_interrupted() {
             reply.clone().into_outcome().map_err(|failure| failure.about(format_args!("upstream {upstream}")))?;

@@ -27,6 +27,8 @@ pub struct Toolbox {
     pub(crate) models: Arc<dyn Models>,
     pub(crate) approvals: Approvals,
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
+    /// The generation that has replaced it.
+    pub(crate) successor: OnceLock<Arc<Self>>,
     hints: Vec<Hints>,
     rebuilding: Mutex<()>,
     keeper: OnceLock<AbortOnDropHandle<()>>,
@@ -42,6 +44,7 @@ impl Toolbox {
             models: setup.models,
             approvals: setup.approvals,
             catalog: watch::Sender::default(),
+            successor: OnceLock::new(),
             hints: setup.hints,
             rebuilding: Mutex::default(),
             keeper: OnceLock::new(),
@@ -88,8 +91,23 @@ impl Toolbox {
 
     /// Brings the catalog up to date with the sources, now.
     pub async fn rebuild(&self) {
+        self.rebuild_if(false).await;
+    }
+
+    async fn rebuild_if(&self, even_unchanged: bool) {
         let _rebuilding = self.rebuilding.lock().await;
-        self.catalog.send_replace(Arc::new(Catalog::build(&self.sources, &self.hints).await));
+        if even_unchanged || !self.catalog().is_made_from(&self.sources) {
+            self.catalog.send_replace(Arc::new(Catalog::build(&self.sources, &self.hints).await));
+        }
+    }
+
+    /// Whether the newest generation still has this tool, under the very same policies.
+    pub(crate) fn still_judges_alike(&self, item: &Item) -> bool {
+        let Some(newest) = std::iter::successors(self.successor.get(), |toolbox| toolbox.successor.get()).last() else {
+            return true;
+        };
+        let policies = |item: &Item| item.policies.iter().map(|(policy, _)| Arc::as_ptr(policy)).collect::<Vec<_>>();
+        matches!(newest.catalog().by_id(item.entry.id.as_str()), Some(Ok(now)) if policies(&now) == policies(item))
     }
 
     pub(crate) async fn by_name(&self, name: &str) -> Result<Arc<Item>> {
@@ -107,9 +125,7 @@ impl Toolbox {
 
     /// A miss may only mean that the tool's source is down or still starting, so that source gets one more chance.
     async fn find(&self, name: &str, look: impl Fn(&Catalog) -> Option<Result<Arc<Item>>>) -> Result<Arc<Item>> {
-        let catalog = self.catalog();
-        let found = look(&catalog);
-        if let Some(Ok(item)) = found {
+        if let Some(Ok(item)) = look(&self.catalog()) {
             return Ok(item);
         }
         let owns = |source: &Source| {
@@ -122,11 +138,17 @@ impl Toolbox {
                 _ => owns(source) && source.trouble().is_some(),
             })
             .collect();
-        if suspects.is_empty() && catalog.settled {
-            return found.unwrap_or_else(|| Err(no_such_tool(name)));
-        }
-        drop(tokio::time::timeout(STARTING, join_all(suspects.iter().map(|source| source.refresh_for_call()))).await);
-        self.rebuild().await;
+        let second_chance = async {
+            join_all(suspects.iter().map(|source| source.refresh_for_call())).await;
+            self.rebuild().await;
+            // After a rename, the name no longer tells which source to wait for.
+            if look(&self.catalog()).is_none()
+                && !suspects.iter().any(|source| owns(source) && source.trouble().is_some())
+            {
+                self.settled().await;
+            }
+        };
+        drop(tokio::time::timeout(STARTING, second_chance).await);
         look(&self.catalog()).unwrap_or_else(|| {
             let trouble = suspects.iter().filter(|source| owns(source)).find_map(|source| source.trouble());
             Err(trouble.unwrap_or_else(|| no_such_tool(name)))
@@ -140,20 +162,20 @@ pub(crate) fn no_such_tool(name: &str) -> Failure {
 }
 
 async fn keep_current(toolbox: Weak<Toolbox>) {
-    let mut states = Vec::new();
+    let (mut states, mut faulty) = (Vec::new(), false);
     if let Some(toolbox) = toolbox.upgrade() {
         states.extend(toolbox.sources.iter().map(|source| source.state.subscribe()));
     }
     while let Some(toolbox) = toolbox.upgrade() {
         states.iter_mut().for_each(watch::Receiver::mark_unchanged);
-        toolbox.rebuild().await;
-        let faulty = !toolbox.catalog().faults.is_empty();
+        toolbox.rebuild_if(faulty).await;
+        faulty = !toolbox.catalog().faults.is_empty();
         drop(toolbox);
         if states.is_empty() {
             return;
         }
         let change = select_all(states.iter_mut().map(|state| Box::pin(state.changed())));
-        // A policy that failed to map the tools may have been short of time or of an instance.
+        // A policy that failed to map the tools may have been short of time.
         let retry = if faulty { Duration::from_secs(30) } else { Duration::MAX };
         drop(tokio::time::timeout(retry, change).await);
     }

@@ -35,7 +35,7 @@ pub use host::{A2aRequest, Host, KvRequest, McpRequest, Origin, Reply, Request};
 pub use model::{Answer, ModelOptions, Models, Prompt, ToolRequest, ToolResponse, Turn};
 pub use pattern::Patterns;
 pub use plugin::{
-    AgentInfo, Changes, Entry, Exports, Hooks, Invocation, Limits, Plugin, PluginSource, Review, Verdict,
+    AgentInfo, Changes, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review, Verdict,
 };
 pub use schema::inline_refs;
 pub use store::{ContextKey, Link, Store, TaskFilter, TaskPage};
@@ -43,7 +43,7 @@ pub use task::{Event, Message, Role, Status, Task, TaskState, new_id};
 pub use template::Template;
 pub use tool::{Protocol, Tool, ToolCall, ToolId};
 pub use upstream::{
-    AgentReply, HOPS_KEY, Library, Notice, NoticeSink, Outgoing, RemoteAgent, ToolServer, UpstreamCall,
+    AgentReply, HOPS_KEY, Library, Notice, NoticeSink, Outgoing, RemoteAgent, TOOLS_GONE, ToolServer, UpstreamCall,
 };
 pub use watcher::{Held, Progress, Question, Unwatched, Update, Watcher};
 pub use web::{HttpRequest, HttpResponse, Web};

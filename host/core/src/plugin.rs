@@ -22,6 +22,9 @@ pub trait Plugin: Send + Sync {
     /// The kinds of plugin that it can be.
     fn exports(&self) -> Exports;
 
+    /// The right to keep a running instance while its call waits for a person, for as long as the result is held.
+    fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>>;
+
     /// `skill.describe`
     async fn describe(&self, with: Invocation) -> Result<Vec<Tool>>;
     /// `skill.call`
@@ -48,8 +51,19 @@ pub trait Plugin: Send + Sync {
 pub struct Invocation {
     /// Its way back, which knows the caller and the grants.
     pub host: Arc<dyn Host>,
-    /// Whether another guest is waiting for this one. Such a call must not queue for an instance.
-    pub nested: bool,
+    /// Where its instance comes from.
+    pub lane: Lane,
+}
+
+/// The parts of the pool of instances. Each has its own, so that none can keep another waiting.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lane {
+    /// A call that no guest waits for. It queues.
+    Outermost,
+    /// A call that another guest waits for. It never queues, since that guest holds an instance.
+    Nested,
+    /// An export that belongs to no call, and can make none. It queues.
+    Setup,
 }
 
 /// The kinds of plugin that a component can be.

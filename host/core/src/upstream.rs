@@ -14,6 +14,9 @@ use crate::{Caller, Content, Outcome, Result, TaskState, Tool, ToolCall, Watcher
 /// The key in a message's metadata that counts the gateways it has passed.
 pub const HOPS_KEY: &str = "sandgate.hops";
 
+/// The detail of a failure to list tools which says that those listed before are gone, and not just out of reach.
+pub const TOOLS_GONE: &str = "toolsGone";
+
 /// What goes with each call to an upstream.
 #[derive(Clone, Copy)]
 pub struct UpstreamCall<'a> {

@@ -17,8 +17,7 @@ pub trait Watcher: Send + Sync {
     /// Puts a question to the caller, and returns the answer.
     async fn ask(&self, question: Question) -> Outcome {
         Err(FailureKind::Unavailable.because(format!(
-            "{} has a question, and this caller cannot be asked; call it in an A2A task. The question: {}",
-            question.from,
+            "this caller cannot be asked; make the call in an A2A task. The question: {}",
             question.content.to_text()
         )))
     }

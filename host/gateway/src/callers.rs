@@ -27,7 +27,7 @@ impl Callers {
             // The name fills {CLIENT_AGENT_ID}, and keys the caller's data.
             if name.parse::<sandgate_core::AgentId>().is_err()
                 || name.contains(':')
-                || ["anonymous", "local"].contains(&name.as_str())
+                || ["anonymous", "local", "notifications"].contains(&name.as_str())
             {
                 return Err(fault("choose another name, of letters, digits and _ - . @".into()));
             }

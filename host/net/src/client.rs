@@ -10,7 +10,7 @@ use reqwest::{
 use sandgate_core::{Failure, FailureKind, Result, Template};
 use url::Url;
 
-use crate::is_loopback;
+use crate::{Redactor, is_loopback};
 
 pub(crate) const MAX_REDIRECTS: usize = 10;
 
@@ -76,6 +76,16 @@ impl Headers {
     /// Whether they differ between callers.
     pub fn is_personal(&self) -> bool {
         self.0.iter().any(|(_, value)| value.is_personal())
+    }
+
+    /// Whether the operator sets this header.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(own, _)| own.as_str().eq_ignore_ascii_case(name))
+    }
+
+    /// What takes their secrets out of an upstream's errors.
+    pub fn redactor(&self) -> Redactor {
+        Redactor::for_settings(self.0.iter().map(|(name, value)| (name.as_str(), value)))
     }
 
     /// The headers for the caller with this [label](Template::label).

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, HeaderMap};
-use sandgate_core::{Failure, FailureKind, Result};
+use sandgate_core::{Failure, FailureKind, Result, Template};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use url::{Origin, Url};
@@ -65,10 +65,20 @@ impl Secrets {
     pub(crate) async fn attach(&self, url: &mut Url, headers: &mut HeaderMap, redactor: &mut Redactor) -> Result<()> {
         headers.extend(self.headers.clone());
         if !self.query.is_empty() {
-            let own =
-                url.query_pairs().into_owned().filter(|(name, _)| self.query.iter().all(|(secret, _)| secret != name));
-            let pairs: Vec<_> = own.chain(self.query.iter().cloned()).collect();
-            url.query_pairs_mut().clear().extend_pairs(pairs);
+            // The plugin's own pairs keep their spelling, which a signature may depend on.
+            let is_secret = |pair: &str| {
+                url::form_urlencoded::parse(pair.as_bytes())
+                    .any(|(name, _)| self.query.iter().any(|(secret, _)| *secret == name))
+            };
+            let own = url
+                .query()
+                .unwrap_or_default()
+                .split('&')
+                .filter(|pair| !is_secret(pair))
+                .collect::<Vec<_>>()
+                .join("&");
+            url.set_query(Some(&own));
+            url.query_pairs_mut().extend_pairs(&self.query);
         }
         if let Some(client) = &self.oauth {
             let mut cached = self.token.lock().await;
@@ -124,6 +134,18 @@ impl Redactor {
     const MARK: &str = "[redacted]";
     /// Shorter values turn up in ordinary text.
     const SHORTEST: usize = 4;
+
+    /// For those of an upstream's headers or variables whose names say that they are secret.
+    pub fn for_settings<'a>(settings: impl Iterator<Item = (&'a str, &'a Template)>) -> Self {
+        let is_secret = |name: &str| {
+            ["auth", "cookie", "cred", "key", "pass", "_pat", "secret", "tok"]
+                .iter()
+                .any(|word| name.to_lowercase().contains(word))
+        };
+        let mut redactor = Self::default();
+        settings.filter(|(name, _)| is_secret(name)).for_each(|(_, value)| redactor.add(&value.fill("")));
+        redactor
+    }
 
     /// Adds a secret, in the forms that servers echo: without its scheme, and escaped for a URL or for JSON.
     pub fn add(&mut self, secret: &str) {

@@ -79,7 +79,7 @@ impl Linked {
 
 /// A loaded plugin.
 pub struct Component {
-    sandbox: Arc<Sandbox>,
+    pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) linked: Arc<Linked>,
     confinement: Arc<Confinement>,
 }
@@ -100,7 +100,7 @@ impl Component {
         with: Invocation,
         export: impl for<'a> FnOnce(&'a mut Store<Guest>, Instance) -> BoxFuture<'a, wasmtime::Result<Result<T>>>,
     ) -> Result<T> {
-        let _slot = self.sandbox.admit(with.nested).await?;
+        let _slot = self.sandbox.admit(with.lane).await?;
         let _ticking = self.sandbox.ticker.running();
         let mut store = Guest::store(&self.sandbox, &self.confinement, with.host);
         let meter = store.data().meter.clone();

@@ -8,6 +8,29 @@ use serde::de::DeserializeOwned;
 
 use crate::bindings::{policy, translator, types};
 
+const MAX_SENTENCE: usize = 8 << 10;
+const MAX_DETAILS: usize = 64 << 10;
+
+/// A reason or a summary, however much the guest put in it.
+pub(crate) fn sentence(text: String) -> String {
+    if text.len() > MAX_SENTENCE { sandgate_core::abridge(&text, MAX_SENTENCE) } else { text }
+}
+
+/// The bytes of some parts, known before their JSON is parsed. No part is free, so that a limit bounds their number too.
+pub(crate) fn weight(parts: &[types::Part]) -> usize {
+    let bytes = |part: &types::Part| match part {
+        types::Part::Text(text) | types::Part::Data(text) | types::Part::Other(text) => text.len(),
+        types::Part::File(types::File { name, media_type, source, extra }) => {
+            let source = match source {
+                types::FileSource::Bytes(bytes) => bytes.len(),
+                types::FileSource::Url(url) => url.len(),
+            };
+            source + media_type.len() + name.iter().chain(extra).map(String::len).sum::<usize>()
+        }
+    };
+    parts.iter().map(|part| 16 + bytes(part)).sum()
+}
+
 /// A guest's value, checked and made the core's.
 pub(crate) trait Lift {
     type Core;
@@ -55,10 +78,13 @@ same_cases!(
     Invalid Denied NotFound Unavailable Timeout OverLimit Canceled InputRequired OutcomeUnknown Failed
 );
 
-/// A guest's failure. Details that are not valid do not get to hide it.
+/// A guest's failure. Details that are too large or not valid do not get to hide it.
 pub(crate) fn failure(failure: types::Failure) -> Failure {
-    let extra = lift_extra(failure.extra).ok().filter(|extra| !extra.is_empty()).map(Box::new);
-    Failure { kind: failure.kind.into(), message: failure.message, extra }
+    let extra = lift_extra(failure.extra.filter(|extra| extra.len() <= MAX_DETAILS))
+        .ok()
+        .filter(|extra| !extra.is_empty())
+        .map(Box::new);
+    Failure { kind: failure.kind.into(), message: sentence(failure.message), extra }
 }
 
 impl From<Failure> for types::Failure {
@@ -133,11 +159,6 @@ impl Lift for types::Tool {
     type Core = Tool;
 
     fn lift(self) -> Result<Tool> {
-        if self.name.is_empty() || self.name.len() > 256 || self.name.contains(char::is_control) {
-            return Err(
-                FailureKind::Invalid.because("a tool's name must have 1 to 256 bytes, and no control character")
-            );
-        }
         let input_schema = json::<Object>(&format!("schema of {}", self.name), &self.input_schema)?.into();
         let mut extra = lift_extra(self.extra)?;
         extra.retain(|key, _| !matches!(key.as_str(), "name" | "description" | "inputSchema"));

@@ -7,8 +7,8 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sandgate_core::{FailureKind, Result};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use sandgate_core::{FailureKind, Lane, Result};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use wasmtime::{
     Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
     component::{HasSelf, Linker},
@@ -20,6 +20,7 @@ use crate::{
 };
 
 const SMALLEST_RESERVE: usize = 16;
+const SETUP_SLOTS: usize = 8;
 const MEMORIES: u32 = 4;
 const TABLES: u32 = 8;
 const CORE_INSTANCES: u32 = 200;
@@ -33,8 +34,9 @@ pub struct Sandbox {
     linker: Linker<Guest>,
     outermost: Semaphore,
     reserve: Semaphore,
-    /// A guest that waits for an answer keeps its instance, so only some of the pool may do that.
-    pub(crate) asking: Semaphore,
+    setup: Semaphore,
+    /// A guest that waits for a person keeps its instance, so only half of the outermost and of the reserve may.
+    waiting: [Arc<Semaphore>; 2],
     /// Plugins made of the same bytes share their machine code, and compile it once.
     linked: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Weak<Linked>>>>>,
 }
@@ -45,7 +47,7 @@ impl Sandbox {
         let reserve = instances.max(SMALLEST_RESERVE);
         let unusable =
             |error: wasmtime::Error| FailureKind::Unavailable.because(format!("the sandbox cannot start: {error:#}"));
-        let engine = engine((instances + reserve) as u32).map_err(unusable)?;
+        let engine = engine((instances + reserve + SETUP_SLOTS) as u32).map_err(unusable)?;
         let mut linker = Linker::new(&engine);
         wasi::link(&mut linker).map_err(unusable)?;
         Everything::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(unusable)?;
@@ -56,7 +58,8 @@ impl Sandbox {
             linker,
             outermost: Semaphore::new(instances),
             reserve: Semaphore::new(reserve),
-            asking: Semaphore::new(instances.div_ceil(2)),
+            setup: Semaphore::new(SETUP_SLOTS),
+            waiting: [instances, reserve].map(|slots| Arc::new(Semaphore::new(slots.div_ceil(2)))),
             linked: Mutex::default(),
         }))
     }
@@ -83,11 +86,19 @@ impl Sandbox {
         Ok(Arc::new(Component::new(self.clone(), linked, confinement)))
     }
 
-    /// The right to one instance. A nested call never waits, because the guests that hold the pool may wait for it.
-    pub(crate) async fn admit(&self, nested: bool) -> Result<SemaphorePermit<'_>> {
-        let permit = match nested {
-            true => self.reserve.try_acquire().ok(),
-            false => self.outermost.acquire().await.ok(),
+    pub(crate) fn admit_waiting(&self, lane: Lane) -> Result<OwnedSemaphorePermit> {
+        let permit = self.waiting[usize::from(lane == Lane::Nested)].clone().try_acquire_owned();
+        permit.map_err(|_| {
+            FailureKind::OverLimit.because("half of the instances already wait for a person (sandbox.instances)")
+        })
+    }
+
+    /// The right to one instance.
+    pub(crate) async fn admit(&self, lane: Lane) -> Result<SemaphorePermit<'_>> {
+        let permit = match lane {
+            Lane::Outermost => self.outermost.acquire().await.ok(),
+            Lane::Nested => self.reserve.try_acquire().ok(),
+            Lane::Setup => self.setup.acquire().await.ok(),
         };
         permit
             .ok_or_else(|| FailureKind::OverLimit.because("no instance is free for a nested call (sandbox.instances)"))

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use sandgate_core::{
-    AgentInfo, AgentReply, Changes, Entry, Exports, FailureKind, Hooks, Invocation, Outcome, Plugin, Result, Review,
-    Tool, ToolCall, Verdict,
+    AgentInfo, AgentReply, Changes, Entry, Exports, FailureKind, Hooks, Invocation, Lane, Outcome, Plugin, Result,
+    Review, Tool, ToolCall, Verdict,
 };
 use serde_json::Value;
 use wasmtime::Store;
@@ -39,6 +39,10 @@ impl Plugin for Component {
             policy: linked.policy.is_some(),
             translator: linked.translator.is_some(),
         }
+    }
+
+    fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>> {
+        Ok(Box::new(self.sandbox.admit_waiting(lane)?))
     }
 
     async fn describe(&self, with: Invocation) -> Result<Vec<Tool>> {
@@ -111,9 +115,11 @@ fn tools(store: &mut Store<Guest>, returned: Result<Vec<types::Tool>, types::Fai
 }
 
 fn outcome(store: &mut Store<Guest>, returned: Result<types::Content, types::Failure>) -> Outcome {
-    let content = returned.map_err(convert::failure)?.lift()?;
-    store.data_mut().count_output(content.size())?;
-    Ok(content)
+    let content = returned.map_err(convert::failure)?;
+    store
+        .data_mut()
+        .count_output(convert::weight(&content.parts) + content.metadata.as_ref().map_or(0, String::len))?;
+    content.lift()
 }
 
 fn verdict(store: &mut Store<Guest>, verdict: policy::Verdict) -> Result<Verdict> {
@@ -125,10 +131,10 @@ fn verdict(store: &mut Store<Guest>, verdict: policy::Verdict) -> Result<Verdict
                 .map(|arguments| convert::json("`arguments`", arguments))
                 .transpose()?,
             protocol: changes.protocol.as_deref().map(str::parse).transpose()?,
-            confirm: changes.confirm,
+            confirm: changes.confirm.map(convert::sentence),
         }),
         policy::Verdict::Answer(content) => Verdict::Answer(outcome(store, Ok(content))?),
-        policy::Verdict::Deny(reason) => Verdict::Deny(reason),
+        policy::Verdict::Deny(reason) => Verdict::Deny(convert::sentence(reason)),
     })
 }
 

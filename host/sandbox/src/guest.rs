@@ -14,6 +14,8 @@ use crate::{Confinement, GUEST_LOG, Sandbox, engine::TABLE_ELEMENTS, meter::Mete
 /// What one call may log and print.
 const MAX_LOG: usize = 64 << 10;
 
+const HANDOVER_MARGIN: usize = 8 << 20;
+
 pub(crate) struct Guest {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) confinement: Arc<Confinement>,
@@ -40,7 +42,8 @@ impl Guest {
         };
         let mut store = Store::new(&sandbox.engine, guest);
         store.limiter(|guest| guest);
-        store.set_hostcall_fuel(confinement.limits.memory.saturating_mul(2));
+        // Bounds all that a guest hands over at once, with room for a prompt or a request beside a full result.
+        store.set_hostcall_fuel(confinement.limits.output.saturating_add(HANDOVER_MARGIN));
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
             let limit = store.data().confinement.limits.cpu;
@@ -62,13 +65,13 @@ impl Guest {
 
     /// Counts bytes that go to the caller.
     pub(crate) fn count_output(&mut self, bytes: usize) -> Result<()> {
-        let limit = self.confinement.limits.output;
         self.output = self.output.saturating_add(bytes);
-        if self.output > limit {
-            let reason = format!("its output is over the limit of {} (limits.output)", ByteSize(limit as u64));
-            return Err(FailureKind::OverLimit.because(reason));
-        }
-        Ok(())
+        if self.output > self.confinement.limits.output { Err(self.too_much_output()) } else { Ok(()) }
+    }
+
+    fn too_much_output(&self) -> Failure {
+        let limit = ByteSize(self.confinement.limits.output as u64);
+        FailureKind::OverLimit.because(format!("its output is over the limit of {limit} (limits.output)"))
     }
 
     /// What ended the guest, as a sentence.
@@ -79,6 +82,10 @@ impl Guest {
         }
         if let Some(limit) = error.downcast_ref::<Failure>() {
             return limit.clone();
+        }
+        // Wasmtime keeps the type of this error to itself.
+        if error.root_cause().to_string().contains("fuel allocated for hostcalls") {
+            return self.too_much_output();
         }
         let cause = match (error.downcast_ref::<Trap>(), error.downcast_ref::<wasmtime_wasi::I32Exit>()) {
             (Some(trap), _) => trap.to_string().replace("wasm trap: ", ""),
@@ -91,7 +98,6 @@ impl Guest {
 
     /// WASI tells a guest only an error code, so the reason for a refusal is added to the failure that follows.
     pub(crate) fn explained(&self, mut failure: Failure) -> Failure {
-        failure.message = abridge_lines(&failure.message);
         if let Some(refusal) = self.log.state.lock().refusal.take() {
             failure.message = format!("{} ({refusal})", failure.message);
         }
@@ -112,12 +118,6 @@ impl Guest {
         self.memory += bytes;
         Ok(true)
     }
-}
-
-/// A failure is a sentence, however much the guest put in it.
-fn abridge_lines(message: &str) -> String {
-    const MAX_MESSAGE: usize = 8 << 10;
-    if message.len() > MAX_MESSAGE { abridge(message, MAX_MESSAGE) } else { message.into() }
 }
 
 impl ResourceLimiter for Guest {

@@ -2,9 +2,13 @@
 
 mod config;
 
-use sandgate_sdk::{Changes, Entry, FailureKind, Result, ToolCall, Value, Verdict, policy, runtime, serde_json};
+use sandgate_sdk::{
+    Changes, Entry, FailureKind, Result, Tool, ToolCall, Value, Verdict, json, policy, runtime, serde_json,
+};
 
 use crate::config::{Action, Config};
+
+const PINNED: &str = "sandgate/pinned";
 
 fn check() -> Result<()> {
     runtime::config::<Config>().map(drop)
@@ -20,25 +24,43 @@ fn map_tools(mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         if let Some(description) = config.describe.get(id) {
             tool.description.clone_from(description);
         }
-        let mut pins = config.pins_for(id).peekable();
-        if pins.peek().is_some() {
-            tool.input_schema = without_pinned(&tool.input_schema, pins)?;
+        let pinned: Vec<_> = config.pins_for(id).map(|(name, _)| name).collect();
+        if !pinned.is_empty() {
+            take_out(&pinned, tool)?;
         }
     }
     Ok(entries)
 }
 
-fn without_pinned<'a>(schema: &str, pins: impl Iterator<Item = (&'a String, &'a Value)>) -> Result<String> {
-    let mut schema: Value = serde_json::from_str(schema)?;
-    for (name, _) in pins {
+/// Moves the pinned arguments that a tool has from its schema to its `_meta`, where `before_call` finds them.
+fn take_out(pinned: &[&String], tool: &mut Tool) -> Result<()> {
+    let (mut schema, mut extra) = (serde_json::from_str::<Value>(&tool.input_schema)?, extra(tool)?);
+    let mut taken = extra["_meta"][PINNED].as_array().cloned().unwrap_or_default();
+    for name in pinned {
         if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-            properties.shift_remove(name);
+            taken.extend(properties.shift_remove(*name).map(|_| json!(name)));
         }
         if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|required| required != name);
+            required.retain(|required| required != *name);
         }
     }
-    Ok(schema.to_string())
+    if !extra["_meta"].is_object() {
+        extra["_meta"] = json!({});
+    }
+    extra["_meta"][PINNED] = taken.into();
+    (tool.input_schema, tool.extra) = (schema.to_string(), Some(extra.to_string()));
+    Ok(())
+}
+
+/// A tool takes any argument, unless its schema says otherwise.
+fn takes(tool: &Tool, name: &str) -> Result<bool> {
+    let is_closed = serde_json::from_str::<Value>(&tool.input_schema)?["additionalProperties"] == false;
+    Ok(!is_closed
+        || extra(tool)?["_meta"][PINNED].as_array().is_none_or(|taken| taken.iter().any(|taken| taken == name)))
+}
+
+fn extra(tool: &Tool) -> Result<Value> {
+    Ok(serde_json::from_str(tool.extra.as_deref().unwrap_or("{}"))?)
 }
 
 fn before_call(entry: &Entry, call: &ToolCall) -> Result<Verdict> {
@@ -46,9 +68,13 @@ fn before_call(entry: &Entry, call: &ToolCall) -> Result<Verdict> {
     let Value::Object(mut arguments) = call.parse()? else {
         return Err(FailureKind::Invalid.because("the arguments must be a JSON object"));
     };
-    let pins: Vec<_> = config.pins_for(&entry.id).map(|(name, value)| (name.clone(), value.clone())).collect();
-    let rewritten = !pins.is_empty();
-    arguments.extend(pins);
+    let mut rewritten = false;
+    for (name, value) in config.pins_for(&entry.id) {
+        if takes(&entry.tool, name)? {
+            arguments.insert(name.clone(), value.clone());
+            rewritten = true;
+        }
+    }
     let arguments = Value::Object(arguments);
 
     let (action, reason) = config.decide(entry, &arguments);

@@ -50,7 +50,13 @@ pub(super) async fn discover(address: &Url, headers: &HeaderMap) -> Result<Found
         }
     }
     // An agent with no card still shows itself by answering in JSON-RPC.
-    let probe = Endpoint { url: address.clone(), version: Version::V03, tenant: None, headers: headers.clone() };
+    let probe = Endpoint {
+        url: address.clone(),
+        version: Version::V03,
+        tenant: None,
+        headers: headers.clone(),
+        redactor: Default::default(),
+    };
     match probe.call_once(Method::Get, json!({"id": new_id()})).await {
         Err(failure) if failure.detail("code").is_none() => Err(refused.unwrap_or_else(|| no_card(address))),
         _ => read_card(json!({"name": shown(address)}), address, false),

@@ -82,13 +82,20 @@ impl A2aClient {
     }
 
     async fn discover(&self) -> Result<Found> {
-        let found = discovery::discover(&self.address, &self.options.headers.fill("")?).await?;
+        let found = discovery::discover(&self.address, &self.options.headers.fill("")?).await;
+        let found = found.map_err(|failure| self.options.headers.redactor().failure(failure))?;
         Ok(self.found.lock().insert(found).clone())
     }
 
     fn endpoint(&self, found: &Found, label: &str) -> Result<Endpoint> {
         let headers = self.options.headers.fill(label)?;
-        Ok(Endpoint { url: found.urls[0].clone(), version: found.versions[0], tenant: found.tenant.clone(), headers })
+        Ok(Endpoint {
+            url: found.urls[0].clone(),
+            version: found.versions[0],
+            tenant: found.tenant.clone(),
+            headers,
+            redactor: self.options.headers.redactor(),
+        })
     }
 
     /// Sends the message, and tries the next address or dialect for as long as the agent says that it has no such thing.

@@ -6,7 +6,9 @@ use futures::{
 };
 use reqwest::header::{self, HeaderMap};
 use sandgate_core::{Failure, FailureKind, Result, abridge, new_id};
-use sandgate_net::{MAX_REPLY, client_for, events, is_event_stream, read_body, refusal_of, shown, unreachable};
+use sandgate_net::{
+    MAX_REPLY, Redactor, client_for, events, is_event_stream, read_body, refusal_of, shown, unreachable,
+};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -18,6 +20,7 @@ pub(super) struct Endpoint {
     pub(super) version: Version,
     pub(super) tenant: Option<String>,
     pub(super) headers: HeaderMap,
+    pub(super) redactor: Redactor,
 }
 
 pub(super) type Results = BoxStream<'static, Result<Value>>;
@@ -42,7 +45,13 @@ impl Mismatch {
 
 impl Endpoint {
     /// The results. An error in place of the first is the call's own, whether or not it came in a stream.
-    pub(super) async fn call(&self, method: Method, mut params: Value) -> Result<Results> {
+    pub(super) async fn call(&self, method: Method, params: Value) -> Result<Results> {
+        let redactor = self.redactor.clone();
+        let results = self.post(method, params).await.map_err(|failure| redactor.failure(failure))?;
+        Ok(results.map(move |result| result.map_err(|failure| redactor.failure(failure))).boxed())
+    }
+
+    async fn post(&self, method: Method, mut params: Value) -> Result<Results> {
         let url = self.url.clone();
         let mut request = client_for(&url)?.post(url.clone());
         if self.version == Version::V1 {

@@ -67,7 +67,11 @@ impl Tracker {
             .or(read::text(&body["sessionId"]))
             .map(Into::into)
             .or(self.context_id.take());
-        self.announced = shape != Shape::Task;
+        self.announced = matches!(shape, Shape::Status | Shape::Message);
+        if shape == Shape::Artifact && self.state.is_some_and(TaskState::is_interrupted) {
+            // More of the answer shows that the question in the opening Task is past.
+            self.state = Some(TaskState::Working);
+        }
         let read = match shape {
             Shape::Message => {
                 read::content(body).map(|content| (self.state, self.said) = (Some(TaskState::Completed), content))

@@ -12,14 +12,14 @@ use rmcp::{
         streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
-use sandgate_core::{Failure, FailureKind, Result, Watcher, abridge};
+use sandgate_core::{Failure, FailureKind, Result, TOOLS_GONE, Watcher, abridge};
 use sandgate_net::{MAX_REPLY, client_for, shown, unreachable};
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::{
-    Address, HttpTransport,
+    Address, HttpTransport, McpClient,
     frames::{Ending, Frames},
     listener::{Listener, Notices, Watchers},
     sse, stdio,
@@ -45,19 +45,26 @@ enum FarEnd {
 const REFUSED: &str = "refusedHandshake";
 
 impl Connection {
-    pub(super) async fn open(upstream: &str, address: &Address, label: &str, notices: Notices) -> Result<Self> {
+    pub(super) async fn open(client: &McpClient, label: &str, notices: Notices) -> Result<Self> {
+        let McpClient { name: upstream, address, redactor, .. } = client;
         let (url, headers, transport) = match address {
-            Address::Reverse(_) => return Err(FailureKind::Unavailable.because("its tool server has not dialed in")),
+            Address::Reverse(_) => {
+                return Err(FailureKind::Unavailable
+                    .because("its tool server has not dialed in")
+                    .with(TOOLS_GONE, true));
+            }
             Address::Stdio(command) => {
                 let start = || {
-                    stdio::start(upstream, command, label).map(|frames| (FarEnd::Frames(frames.ending.clone()), frames))
+                    stdio::start(upstream, command, label, redactor)
+                        .map(|frames| (FarEnd::Frames(frames.ending.clone()), frames))
                 };
                 return Self::in_either_era(start, &notices).await;
             }
             Address::Http { url, headers, transport } => (url, headers.fill(label)?, *transport),
         };
-        let over_sse =
-            async || Self::over_frames(sse::connect(upstream, url, headers.clone()).await?, notices.clone()).await;
+        let over_sse = async || {
+            Self::over_frames(sse::connect(upstream, url, headers.clone(), redactor).await?, notices.clone()).await
+        };
         if transport == HttpTransport::Sse {
             return over_sse().await;
         }

@@ -8,6 +8,9 @@ use rmcp::{
     transport::Transport,
 };
 use sandgate_core::abridge;
+use sandgate_net::Redactor;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::sync::{SetOnce, mpsc};
 
 /// Why a channel ended, once it has.
@@ -16,6 +19,7 @@ pub(super) type Ending = Arc<SetOnce<String>>;
 /// `rmcp`'s end of a channel.
 pub(super) struct Frames {
     upstream: String,
+    redactor: Redactor,
     outgoing: Option<mpsc::Sender<String>>,
     incoming: mpsc::Receiver<String>,
     pub(super) ending: Ending,
@@ -29,7 +33,7 @@ pub(super) struct Pump {
 
 impl Frames {
     /// Spawns the pump, which returns why the channel ended.
-    pub(super) fn pumped_by<F>(upstream: &str, pump: impl FnOnce(Pump) -> F) -> Self
+    pub(super) fn pumped_by<F>(upstream: &str, redactor: Redactor, pump: impl FnOnce(Pump) -> F) -> Self
     where
         F: Future<Output = String> + Send + 'static,
     {
@@ -41,7 +45,7 @@ impl Frames {
             // Only now may `rmcp` see the end, so that the calls which it fails can say why.
             drop(still_open);
         });
-        Self { upstream: upstream.into(), outgoing: Some(to_server), incoming: from_server, ending }
+        Self { upstream: upstream.into(), redactor, outgoing: Some(to_server), incoming: from_server, ending }
     }
 }
 
@@ -59,12 +63,16 @@ impl Transport<RoleClient> for Frames {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
             let frame = self.incoming.recv().await?;
-            match serde_json::from_str(frame.trim_start_matches('\u{feff}')) {
-                Ok(message) => return Some(message),
-                Err(_) if frame.trim().is_empty() => {}
-                Err(_) => {
-                    tracing::warn!(upstream = self.upstream, "it sent text that is not MCP: {}", abridge(&frame, 300))
-                }
+            let frame = frame.trim_start_matches('\u{feff}');
+            if let Some(message) = read(frame) {
+                return Some(message);
+            }
+            if !frame.trim().is_empty() {
+                tracing::warn!(
+                    upstream = self.upstream,
+                    "it sent text that is not MCP: {}",
+                    abridge(&self.redactor.text(frame), 300)
+                );
             }
         }
     }
@@ -73,5 +81,66 @@ impl Transport<RoleClient> for Frames {
         self.outgoing = None;
         self.incoming.close();
         Ok(())
+    }
+}
+
+/// A reply that cannot be read becomes an error for its request, which would otherwise wait until its time was up.
+fn read(frame: &str) -> Option<ServerJsonRpcMessage> {
+    #[derive(Deserialize)]
+    struct Head {
+        id: Value,
+        method: Option<String>,
+        #[expect(dead_code, reason = "only JSON-RPC has it, and a log line in JSON does not")]
+        jsonrpc: String,
+    }
+    let error = match serde_json::from_str(frame).or_else(|_| serde_json::from_str(&mended(frame))) {
+        Ok(message) => return Some(message),
+        Err(error) => error,
+    };
+    let head = serde_json::from_str::<Head>(&mended(frame)).ok().filter(|head| head.method.is_none())?;
+    let error = json!({"code": -32700, "message": format!("it answered, but its reply is not valid MCP: {error}")});
+    serde_json::from_value(json!({"jsonrpc": "2.0", "id": head.id, "error": error})).ok()
+}
+
+/// The JSON without the half of a character that JavaScript leaves in a cut string, and without Python's `NaN`.
+fn mended(json: &str) -> String {
+    let surrogate = |text: &str| {
+        u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok().filter(|unit| (0xd800..0xe000).contains(unit))
+    };
+    let (mut whole, mut rest, mut quoted) = (String::new(), json, false);
+    while let Some(first) = rest.chars().next() {
+        let not_a_number = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !quoted && rest.starts_with(word));
+        let (length, replacement) = match (surrogate(rest), not_a_number) {
+            (Some(..0xdc00), _) if matches!(surrogate(&rest[6..]), Some(0xdc00..)) => (12, None),
+            (Some(_), _) => (6, Some("\u{fffd}")),
+            (_, Some(word)) => (word.len(), Some("null")),
+            _ if rest.starts_with("\\\\") || rest.starts_with("\\\"") => (2, None),
+            _ => (first.len_utf8(), None),
+        };
+        quoted ^= first == '"';
+        whole.push_str(replacement.unwrap_or(&rest[..length]));
+        rest = &rest[length..];
+    }
+    whole
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_a_character_and_a_nan_are_mended_and_nothing_else_is() {
+        let sent = r#"["cut \ud83d", "\ud83d\ude00 \\ud83d \"NaN", NaN, -Infinity]"#;
+        assert_eq!(
+            serde_json::from_str::<Value>(&mended(sent)).unwrap(),
+            json!(["cut \u{fffd}", "😀 \\ud83d \"NaN", null, null])
+        );
+    }
+
+    #[test]
+    fn a_reply_that_is_not_mcp_fails_its_request_and_a_log_line_does_not() {
+        let message = read(r#"{"jsonrpc": "2.0", "id": 7, "error": "no"}"#).unwrap();
+        assert_eq!((&json!(message)["id"], &json!(message)["error"]["code"]), (&json!(7), &json!(-32700)));
+        assert!(read(r#"{"id": 7, "level": "info"}"#).is_none());
     }
 }

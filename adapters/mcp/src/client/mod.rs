@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use sandgate_core::{
     FailureKind, Library, NoticeSink, Outcome, Result, Template, Tool, ToolCall, ToolServer, UpstreamCall,
 };
-use sandgate_net::Headers;
+use sandgate_net::{Headers, Redactor};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -80,12 +80,21 @@ pub struct McpClient {
     address: Address,
     notices: Notices,
     pool: Arc<Pool>,
+    /// Servers quote their credentials in banners and errors.
+    redactor: Redactor,
 }
 
 impl McpClient {
     /// Nothing is started yet.
     pub fn new(name: &str, address: Address, limits: PoolLimits) -> Self {
-        Self { name: name.into(), address, notices: Notices::default(), pool: Pool::new(limits) }
+        let redactor = match &address {
+            Address::Stdio(command) => {
+                Redactor::for_settings(command.env.iter().map(|(name, value)| (name.as_str(), value)))
+            }
+            Address::Http { headers, .. } => headers.redactor(),
+            Address::Reverse(_) => Redactor::default(),
+        };
+        Self { name: name.into(), address, notices: Notices::default(), pool: Pool::new(limits), redactor }
     }
 
     /// The connection for the caller with this label, which is its own only if the address depends on it.
@@ -99,12 +108,16 @@ impl McpClient {
         };
         let label = if is_personal { label } else { "" };
         let notices = self.notices.for_audience((is_personal).then(|| label.into()));
-        self.pool.lease(label, Connection::open(&self.name, &self.address, label, notices)).await
+        self.pool
+            .lease(label, Connection::open(self, label, notices))
+            .await
+            .map_err(|failure| self.redactor.failure(failure))
     }
 
     async fn request(&self, with: UpstreamCall<'_>, method: &str, params: Value) -> Result<Value> {
         let result =
-            self.connection(Template::label(with.caller)).await?.request(method, params, Some(with.watcher)).await?;
+            self.connection(Template::label(with.caller)).await?.request(method, params, Some(with.watcher)).await;
+        let result = result.map_err(|failure| self.redactor.failure(failure))?;
         if result["resultType"] == "input_required" {
             return Err(FailureKind::InputRequired.because("the server asks for input, which Sandgate cannot pass on"));
         }
@@ -119,7 +132,7 @@ impl McpClient {
             let mut page = match connection.request(&format!("{what}/list"), params, None).await {
                 // A server need not have every kind of thing.
                 Err(failure) if failure.detail("code") == Some(&json!(-32601)) => return Ok(all),
-                page => page?,
+                page => page.map_err(|failure| self.redactor.failure(failure))?,
             };
             all.extend(items(take(&mut page, what)));
             let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else { return Ok(all) };
@@ -138,9 +151,6 @@ impl McpClient {
 #[async_trait]
 impl ToolServer for McpClient {
     async fn list_tools(&self) -> Result<Vec<Tool>> {
-        if matches!(self.address, Address::Reverse(_)) && self.connection("").await.is_err() {
-            return Ok(Vec::new());
-        }
         let mut names = HashSet::new();
         let tools = self.list("", "tools").await?.into_iter().filter_map(|mut tool| {
             if let Value::Object(fields) = &mut tool {
@@ -154,9 +164,8 @@ impl ToolServer for McpClient {
     }
 
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome {
-        content::read_result(
-            self.request(with, "tools/call", json!({"name": call.name, "arguments": call.arguments})).await?,
-        )
+        let result = self.request(with, "tools/call", json!({"name": call.name, "arguments": call.arguments})).await?;
+        content::read_result(result).map_err(|failure| self.redactor.failure(failure))
     }
 
     fn library(&self) -> Option<&dyn Library> {

@@ -43,7 +43,7 @@ pub fn dial_in(
         return (StatusCode::UNAUTHORIZED, "The server's name or token is wrong.").into_response();
     };
     upgrade.max_message_size(MAX_REPLY).on_upgrade(move |socket| async move {
-        let frames = Frames::pumped_by(&client.name, |pump| exchange(pump, socket));
+        let frames = Frames::pumped_by(&client.name, client.redactor.clone(), |pump| exchange(pump, socket));
         let adopting =
             async { client.pool.adopt(Connection::over_frames(frames, client.notices.clone()).await?).await };
         match timeout(PING, adopting).await {

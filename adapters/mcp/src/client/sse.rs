@@ -3,12 +3,12 @@
 use futures::StreamExt;
 use reqwest::header::{self, HeaderMap};
 use sandgate_core::{FailureKind, Result};
-use sandgate_net::{client_for, events, is_event_stream, refusal, shown, unreachable};
+use sandgate_net::{Redactor, client_for, events, is_event_stream, refusal, shown, unreachable};
 use url::Url;
 
 use super::frames::{Frames, Pump};
 
-pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap) -> Result<Frames> {
+pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redactor: &Redactor) -> Result<Frames> {
     let client = client_for(url)?;
     let request = client.get(url.clone()).headers(headers.clone()).header(header::ACCEPT, "text/event-stream");
     let response = request.send().await.map_err(|error| unreachable(url, &error))?;
@@ -33,7 +33,7 @@ pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap) -> Re
     endpoint.set_path(named.path());
     endpoint.set_query(named.query());
 
-    Ok(Frames::pumped_by(upstream, |Pump { mut outgoing, incoming }| async move {
+    Ok(Frames::pumped_by(upstream, redactor.clone(), |Pump { mut outgoing, incoming }| async move {
         let posting = async {
             while let Some(frame) = outgoing.recv().await {
                 let request = client.post(endpoint.clone()).headers(headers.clone());

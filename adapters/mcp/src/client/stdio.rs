@@ -50,16 +50,16 @@ const INHERITED: [&str; 27] = [
 ];
 /// How long a server has to exit once its stdin is closed.
 const GRACE: Duration = Duration::from_secs(1);
+/// How long what a server wrote before it exited has to arrive.
+const LAST_OUTPUT: Duration = Duration::from_millis(250);
 const STDERR_LINES: usize = 5;
 
-pub(super) fn start(upstream: &str, command: &Command, label: &str) -> Result<Frames> {
+pub(super) fn start(upstream: &str, command: &Command, label: &str, redactor: &Redactor) -> Result<Frames> {
     let inherited = std::env::vars_os().filter(|(name, _)| {
         let name = name.to_string_lossy().to_uppercase();
         INHERITED.contains(&name.as_str()) || name.starts_with("LC_")
     });
     let env: Vec<_> = command.env.iter().map(|(name, value)| (name, value.fill(label))).collect();
-    let mut redactor = Redactor::default();
-    env.iter().filter(|(_, value)| value.len() >= 8).for_each(|(_, value)| redactor.add(value));
 
     let mut wrapped = CommandWrap::with_new(&command.program, |process| {
         process.args(command.args.iter().map(|arg| arg.fill(label))).current_dir(&command.cwd);
@@ -75,10 +75,16 @@ pub(super) fn start(upstream: &str, command: &Command, label: &str) -> Result<Fr
     else {
         return Err(FailureKind::Unavailable.because("its process has no pipes"));
     };
-    let last_words = tokio::spawn(log_stderr(upstream.to_owned(), stderr, redactor));
+    let last_words = tokio::spawn(log_stderr(upstream.to_owned(), stderr, redactor.clone()));
 
-    Ok(Frames::pumped_by(upstream, |pump| async move {
-        let fault = exchange(pump, stdin, stdout).await;
+    Ok(Frames::pumped_by(upstream, redactor.clone(), |pump| async move {
+        let mut exchanging = Box::pin(exchange(pump, stdin, stdout));
+        let fault = tokio::select! {
+            fault = &mut exchanging => fault,
+            // A process that it started may still hold its stdout open.
+            _ = child.0.inner_mut().wait() => timeout(LAST_OUTPUT, &mut exchanging).await.ok().flatten(),
+        };
+        drop(exchanging);
         let status = timeout(GRACE, child.0.inner_mut().wait()).await.ok().and_then(io::Result::ok);
         drop(child);
         let said = timeout(GRACE, last_words).await.ok().and_then(|lines| lines.ok()).filter(|lines| !lines.is_empty());

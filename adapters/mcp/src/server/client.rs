@@ -86,10 +86,9 @@ impl Watcher for Client {
         let reply = tokio::time::timeout(wait, self.peer.send_request(request)).await;
         let reply =
             reply.map_err(|_| FailureKind::Timeout.because(format!("the question had no answer within {wait:?}")))?;
-        let reply =
-            json!(reply.map_err(|error| {
-                FailureKind::Unavailable.because(format!("the client could not be asked: {error}"))
-            })?);
+        let reply = json!(reply.map_err(|error| {
+            FailureKind::Unavailable.because(format!("the client could not be asked: {error}"))
+        })?);
         if reply["action"] != "accept" {
             return Err(FailureKind::Denied.because("the caller declined to answer"));
         }

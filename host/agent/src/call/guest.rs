@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sandgate_core::{Invocation, Outcome, Plugin, Result, ToolCall, Update, Watcher};
+use sandgate_core::{Held, Invocation, Lane, Outcome, Plugin, Question, Result, ToolCall, Update, Watcher};
 
 use super::{Scope, host::GuestHost, relay::Relay};
 use crate::{Mount, sources::Role};
 
 /// Runs a skill's tool.
 pub(super) async fn skill(scope: &Scope, mount: &Arc<Mount>, call: ToolCall, streaming: bool) -> Outcome {
-    let relay = Relay::new(scope.watcher.clone(), streaming);
+    let plugin = mount.plugin(Role::Skill).await.map_err(|failure| failure.about(mount.title(Role::Skill)))?;
+    let relay = Relay::new(Arc::new(Occupying { outer: scope.watcher.clone(), plugin, lane: lane(scope) }), streaming);
     let calling = async |plugin: Arc<dyn Plugin>, with| plugin.call(with, &call.name, &call.arguments).await;
     Ok(relay.prepend_kept(invoke(scope, mount, Role::Skill, &relay, calling).await?))
 }
@@ -37,12 +38,40 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
     if role == Role::Policy {
         inside.policies.push(mount.clone());
     }
-    let with = Invocation { host: Arc::new(GuestHost::new(inside, mount.clone(), role)), nested: scope.guests > 0 };
+    let with = Invocation { host: Arc::new(GuestHost::new(inside, mount.clone(), role)), lane: lane(scope) };
     let run = async {
         let running = export(mount.plugin(role).await?, with);
         relay.within(mount.limits.time, running).await.ok_or_else(|| mount.out_of_time())?
     };
     run.await.map_err(|failure| failure.about(mount.title(role)))
+}
+
+fn lane(scope: &Scope) -> Lane {
+    if scope.guests > 0 { Lane::Nested } else { Lane::Outermost }
+}
+
+/// Counts the instance that a skill keeps while it, or a call of its own, waits for a person.
+struct Occupying {
+    outer: Arc<dyn Watcher>,
+    plugin: Arc<dyn Plugin>,
+    lane: Lane,
+}
+
+#[async_trait]
+impl Watcher for Occupying {
+    fn update(&self, update: Update) {
+        self.outer.update(update);
+    }
+
+    async fn ask(&self, question: Question) -> Outcome {
+        let _instance = self.plugin.keep_waiting(self.lane)?;
+        self.outer.ask(question).await
+    }
+
+    async fn approve(&self, call: Held) -> Result<()> {
+        let _instance = self.plugin.keep_waiting(self.lane)?;
+        self.outer.approve(call).await
+    }
 }
 
 /// Passes progress on, and leaves questions and approvals to [`Watcher`]'s defaults, which refuse.

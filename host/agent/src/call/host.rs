@@ -61,7 +61,7 @@ impl GuestHost {
 
     async fn answer(&self, scope: &Scope, request: Request) -> Result<Reply> {
         let reach = Reach::Plugin(&self.mount);
-        self.count(&request)?;
+        self.charge(outward_calls(&request))?;
         Ok(match request {
             Request::ListTools => Reply::Tools(
                 reach.list(&scope.toolbox, &scope.caller).iter().map(|item| item.entry.tool.clone()).collect(),
@@ -87,7 +87,11 @@ impl GuestHost {
                     items.push(item);
                 }
                 let tools = Offered::Only(&items);
-                Reply::Content(Loop { scope, model: &model, reach, tools, keep: None }.run(prompt, 0).await?)
+                Reply::Content(
+                    Loop { scope, model: &model, reach, tools, keep: None, charge: &|calls| self.charge(calls) }
+                        .run(prompt, 0)
+                        .await?,
+                )
             }
             Request::Caller => Reply::Caller {
                 id: scope.caller.id().into(),
@@ -125,15 +129,9 @@ impl GuestHost {
     }
 
     /// Bounds a guest's fan-out.
-    fn count(&self, request: &Request) -> Result<()> {
-        let calls = match request {
-            Request::CallAll(calls) => calls.len(),
-            Request::Call(_) | Request::Mcp { .. } | Request::A2a { .. } | Request::Http(_) => 1,
-            Request::Complete { .. } | Request::Run { .. } => 1,
-            _ => return Ok(()),
-        };
+    fn charge(&self, calls: usize) -> Result<()> {
         let limit = self.mount.limits.calls;
-        if self.calls.fetch_add(calls, Ordering::Relaxed) + calls > limit {
+        if calls > 0 && self.calls.fetch_add(calls, Ordering::Relaxed) + calls > limit {
             return Err(
                 FailureKind::OverLimit.because(format!("one call may make at most {limit} others (limits.calls)"))
             );
@@ -238,6 +236,15 @@ impl GuestHost {
             Role::Translator => format!("translator/{}", self.mount.name),
         };
         scope.store.kv(&owner, request, KV_QUOTA).await
+    }
+}
+
+/// The calls that a request makes. The loop of `llm.run` counts its own as it goes.
+fn outward_calls(request: &Request) -> usize {
+    match request {
+        Request::CallAll(calls) => calls.len(),
+        Request::Call(_) | Request::Mcp { .. } | Request::A2a { .. } | Request::Http(_) | Request::Complete { .. } => 1,
+        _ => 0,
     }
 }
 

@@ -25,7 +25,7 @@ const MAX_DEPTH: usize = 8;
 
 /// Calls a tool by the name that it is shown under.
 pub(crate) async fn by_name(scope: &Scope, reach: &Reach<'_>, call: ToolCall) -> Outcome {
-    let item = scope.toolbox.by_name(&call.name).await?;
+    let item = reach.find(scope, &call.name).await?;
     run(scope, reach, &item, call).await
 }
 
@@ -97,6 +97,10 @@ async fn judge_and_call(scope: &Scope, reach: &Reach<'_>, item: &Item, mut call:
             .watcher
             .approve(Held { tool, arguments, protocol: route.protocol, summary: summaries.join("\n") })
             .await?;
+        if !scope.toolbox.still_judges_alike(item) {
+            return Err(FailureKind::Denied
+                .because(format!("the policies over {} changed while the call waited; make it again", entry.id)));
+        }
     }
     let streaming = scope.streaming && reviewers.is_empty();
     let mut outcome = match answer {

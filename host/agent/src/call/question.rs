@@ -3,7 +3,7 @@
 use sandgate_core::{Content, FailureKind, Outcome, Part, Question, Watcher};
 use serde_json::{Value, json};
 
-use crate::sources::Schema;
+use crate::Schema;
 
 /// How often a caller may miss the schema.
 const TRIES: usize = 5;

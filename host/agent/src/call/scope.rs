@@ -140,6 +140,13 @@ impl<'a> Reach<'a> {
         }
     }
 
+    /// Finds a tool by name. What is wrong with a source is told only to those who could have called it.
+    pub(crate) async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<Item>> {
+        let hush =
+            |failure| if self.includes(&scope.caller, &name.to_owned().into()) { failure } else { no_such_tool(name) };
+        scope.toolbox.by_name(name).await.map_err(hush)
+    }
+
     pub(crate) fn list(&self, toolbox: &Toolbox, caller: &Caller) -> Vec<Arc<Item>> {
         toolbox.catalog().items().filter(|item| self.includes(caller, &item.entry.id)).cloned().collect()
     }

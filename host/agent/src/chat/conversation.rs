@@ -27,7 +27,14 @@ pub(super) async fn continue_with(scope: &Scope, model: &str, content: Content) 
     roles::remember(scope, "user", &text).await;
 
     let hidden = roles::tools(agent);
-    let model_loop = Loop { scope, model, reach: model_reach(agent, &hidden), tools: Offered::All, keep: context };
+    let model_loop = Loop {
+        scope,
+        model,
+        reach: model_reach(agent, &hidden),
+        tools: Offered::All,
+        keep: context,
+        charge: &|_| Ok(()),
+    };
     let answer = model_loop.run(Prompt { instructions, turns, ..Prompt::default() }, 1).await?;
     roles::remember(scope, "assistant", &answer.only_text()).await;
     Ok(if scope.streaming { Vec::<Part>::new().into() } else { answer })

@@ -6,7 +6,9 @@ mod roles;
 
 use std::{fmt::Write, sync::Arc};
 
-use sandgate_core::{A2aRequest, CHAT_SKILL, Content, FailureKind, Outcome, Outgoing, Result, ToolCall, abridge};
+use sandgate_core::{
+    A2aRequest, CHAT_SKILL, Content, FailureKind, Outcome, Outgoing, Patterns, Result, ToolCall, abridge,
+};
 
 pub(crate) use self::{
     conversation::{history, model_reach},
@@ -35,7 +37,7 @@ pub(crate) async fn named_skill(scope: &Scope, content: &Content) -> Result<Opti
     }
     let unknown =
         || FailureKind::Invalid.because(format!("there is no skill {:?}; the card lists them", abridge(name, 100)));
-    match scope.toolbox.by_name(name).await {
+    match Reach::published(&scope.agent).find(scope, name).await {
         Ok(item) if scope.agent.publish.contains(&item.entry.id) => Ok(Some(item)),
         // A source that is down or a policy that is broken is no fault of the message, so the task reports it.
         Err(failure) if failure.kind != FailureKind::NotFound => Err(failure),
@@ -52,7 +54,7 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<Arc<Item>>, mut content
     }
     if let Some(tool) = &agent.chat {
         let item = scope.toolbox.by_name_or_id(tool).await?;
-        return call_with(scope, &Reach::Chosen, &item, content).await;
+        return call_with(scope, &Reach::Agent { tools: &Patterns::all(), except: &[] }, &item, content).await;
     }
     if let Some(model) = &agent.model {
         return conversation::continue_with(scope, model, content).await;
@@ -60,7 +62,7 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<Arc<Item>>, mut content
     let text = content.only_text();
     let Some(command) = text.trim().strip_prefix('/') else { return Ok(guide(scope)) };
     let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
-    let item = scope.toolbox.by_name(name).await?;
+    let item = Reach::published(agent).find(scope, name).await?;
     call_with(scope, &Reach::published(agent), &item, Content::text(arguments.trim())).await
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use sandgate_core::{
-    Content, ContextKey, FailureKind, Outcome, Part, Progress, Prompt, Tool, ToolCall, ToolRequest, ToolResponse, Turn,
-    Update,
+    Content, ContextKey, FailureKind, Outcome, Part, Progress, Prompt, Result, Tool, ToolCall, ToolRequest,
+    ToolResponse, Turn, Update,
 };
 use serde_json::Value;
 
@@ -25,6 +25,8 @@ pub(crate) struct Loop<'a> {
     pub(crate) tools: Offered<'a>,
     /// The conversation that gets the new turns.
     pub(crate) keep: Option<&'a ContextKey>,
+    /// Takes the number of calls about to be made, and fails if they are too many.
+    pub(crate) charge: &'a (dyn Fn(usize) -> Result<()> + Sync),
 }
 
 /// The tools that the model is offered.
@@ -47,6 +49,7 @@ impl Loop<'_> {
             }
         };
         for _ in 0..scope.agent.max_steps {
+            (self.charge)(1)?;
             scope.watcher.update(Update::Progress(Progress::Thinking));
             let answer = scope.toolbox.models.complete(model, &prompt, &self.offered(), &on_text).await?;
             let last_words = answer.tool_requests.is_empty().then(|| answer.text.clone());
@@ -56,6 +59,7 @@ impl Loop<'_> {
             if scope.streaming && last_words.is_none() {
                 scope.watcher.update(Update::Retract);
             }
+            (self.charge)(answer.tool_requests.len())?;
             let calls = answer
                 .tool_requests
                 .iter()

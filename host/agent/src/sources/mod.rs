@@ -14,11 +14,10 @@ use tokio::sync::{Mutex, Notify, broadcast, watch};
 
 pub(crate) use self::{
     mount::Role,
-    offer::{Form, Offer, Raw},
+    offer::{Form, Offer, Raw, is_name},
 };
 pub use self::{
     mount::{Mount, describe},
-    offer::Schema,
     upstream::{Remote, Upstream},
 };
 
@@ -43,7 +42,7 @@ pub(crate) enum Kind {
 }
 
 /// What the last try found.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(crate) struct State {
     pub(crate) tried: bool,
     pub(crate) error: Option<Failure>,
@@ -153,7 +152,10 @@ impl Source {
             }
             _ => {}
         }
-        self.state.send_replace(Arc::new(state));
+        // A source that is still down must not have the catalog made again on every try.
+        if state != *before {
+            self.state.send_replace(Arc::new(state));
+        }
     }
 
     pub(crate) async fn close(&self) {

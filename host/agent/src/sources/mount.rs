@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use sandgate_core::{
-    Failure, FailureKind, Grants, Host, Invocation, Limits, Plugin, PluginSource, Reply, Request, Result,
+    Failure, FailureKind, Grants, Host, Invocation, Lane, Limits, Plugin, PluginSource, Reply, Request, Result,
 };
 use tokio::sync::OnceCell;
 
@@ -67,7 +67,7 @@ impl Mount {
         export: impl FnOnce(Arc<dyn Plugin>, Invocation) -> F,
     ) -> Result<T> {
         let run = async {
-            let running = export(self.plugin(role).await?, Invocation { host: Arc::new(Preparing), nested: false });
+            let running = export(self.plugin(role).await?, Invocation { host: Arc::new(Preparing), lane: Lane::Setup });
             tokio::time::timeout(self.limits.time, running).await.map_err(|_| out_of_time(self.limits.time))?
         };
         run.await.map_err(|failure| failure.about(self.title(role)))
@@ -80,7 +80,7 @@ impl Mount {
 
 /// The tools of a component that has no place in a catalog.
 pub async fn describe(plugin: &dyn Plugin) -> Result<Vec<sandgate_core::Tool>> {
-    let (limit, with) = (Limits::default().time, Invocation { host: Arc::new(Preparing), nested: false });
+    let (limit, with) = (Limits::default().time, Invocation { host: Arc::new(Preparing), lane: Lane::Setup });
     tokio::time::timeout(limit, plugin.describe(with)).await.map_err(|_| out_of_time(limit))?
 }
 

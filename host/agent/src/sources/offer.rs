@@ -8,10 +8,20 @@ use std::{
 use sandgate_core::{Protocol, Tool, abridge};
 use serde_json::{Value, json};
 
+use crate::Schema;
+
 /// The key in a translator's tool that lets the agent's answer stream past `result-for`.
 const STREAM: &str = "stream";
 
+const MAX_NAME: usize = 256;
+const MAX_TOOL: usize = 1 << 20;
+
+pub(crate) fn is_name(name: &str) -> bool {
+    (1..=MAX_NAME).contains(&name.len()) && !name.contains(char::is_control)
+}
+
 /// One tool of one source, in each form that it has. The first form is the one shown.
+#[derive(PartialEq)]
 pub(crate) struct Offer {
     pub(crate) forms: Vec<Form>,
     pub(crate) raw: Option<Raw>,
@@ -34,16 +44,12 @@ pub(crate) enum Raw {
     Message,
 }
 
-/// A compiled JSON Schema.
-#[derive(Clone)]
-pub struct Schema(Arc<jsonschema::Validator>);
-
 impl Offer {
     /// Gathers the forms that share a name.
     pub(crate) fn merge(forms: impl IntoIterator<Item = Form>) -> Vec<Arc<Self>> {
         let mut offers: Vec<Self> = Vec::new();
         let mut places = HashMap::<String, usize>::new();
-        for form in forms {
+        for form in forms.into_iter().filter(Form::is_usable) {
             match places.entry(form.tool.name.clone()) {
                 hash_map::Entry::Occupied(place) => offers[*place.get()].forms.push(form),
                 hash_map::Entry::Vacant(place) => {
@@ -87,6 +93,19 @@ impl Form {
         Self { protocol, tool, streams, schema: OnceLock::new() }
     }
 
+    /// One tool that a policy could not take in would have that policy deny all the others.
+    fn is_usable(&self) -> bool {
+        let size = serde_json::to_vec(&self.tool).map_or(usize::MAX, |json| json.len());
+        let is_usable = is_name(&self.tool.name) && size <= MAX_TOOL;
+        if !is_usable {
+            let name = abridge(&self.tool.name, 60);
+            tracing::warn!(
+                "the tool {name:?} is left out: a name has 1 to {MAX_NAME} printable bytes, and a tool at most 1 MiB"
+            );
+        }
+        is_usable
+    }
+
     /// What is wrong with these arguments, if anything.
     pub(crate) fn fault_in(&self, arguments: &Value) -> Option<String> {
         if !arguments.is_object() {
@@ -101,6 +120,12 @@ impl Form {
     }
 }
 
+impl PartialEq for Form {
+    fn eq(&self, other: &Self) -> bool {
+        (self.protocol, &self.tool, self.streams) == (other.protocol, &other.tool, other.streams)
+    }
+}
+
 impl Raw {
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -108,29 +133,5 @@ impl Raw {
             Self::Prompt => "$prompt",
             Self::Message => "$message",
         }
-    }
-}
-
-impl Schema {
-    /// Fails with the reason. A `$ref` is never followed outside the schema.
-    pub fn compile(schema: &Value) -> Result<Self, String> {
-        match jsonschema::options().should_validate_formats(false).build(schema) {
-            Ok(validator) => Ok(Self(Arc::new(validator))),
-            Err(error) => Err(format!("the schema is not valid: {}", abridge(&error.to_string(), 200))),
-        }
-    }
-
-    /// The first few ways in which the value misses the schema.
-    pub fn fault_in(&self, value: &Value) -> Option<String> {
-        if self.0.is_valid(value) {
-            return None;
-        }
-        // Masked, because an argument that a policy pinned may be a secret.
-        let faults = self.0.iter_errors(value).take(3).map(|error| {
-            let path = error.instance_path().to_string();
-            let subject = path.strip_prefix('/').map_or("the value".into(), |path| format!("`{path}`"));
-            abridge(&error.masked_with(subject).to_string(), 200)
-        });
-        Some(faults.collect::<Vec<_>>().join("; "))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use sandgate_core::{AgentInfo, Failure, FailureKind, NoticeSink, Protocol, RemoteAgent, Result, Tool, ToolServer};
+use sandgate_core::{
+    AgentInfo, Failure, FailureKind, NoticeSink, Protocol, RemoteAgent, Result, TOOLS_GONE, Tool, ToolServer,
+};
 
 use super::{Form, Mount, Offer, Raw, Role, State};
 
@@ -93,7 +95,8 @@ impl Upstream {
                     state.agent = agent.or(state.agent);
                 }
                 Err(failure) => {
-                    forms.extend(before.offers.iter().filter_map(|offer| offer.form(protocol).cloned()));
+                    let earlier = before.offers.iter().filter(|_| failure.detail(TOOLS_GONE).is_none());
+                    forms.extend(earlier.filter_map(|offer| offer.form(protocol).cloned()));
                     state.error.get_or_insert(failure.about(format_args!("upstream {name}")));
                 }
             }

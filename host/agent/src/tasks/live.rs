@@ -26,6 +26,8 @@ pub struct Decision {
     pub approved: bool,
     /// Why.
     pub reason: Option<String>,
+    /// The `id` of the held call that was looked at. If the task now holds another, the decision is refused.
+    pub call: Option<String>,
 }
 
 pub(crate) struct Live {
@@ -103,6 +105,12 @@ impl Live {
             }
         }
         let mut state = self.state.lock();
+        tracing::info!(
+            task = state.task.id,
+            caller = state.task.owner,
+            state = state.task.status.state.as_str(),
+            "task ended"
+        );
         state.followers.clear();
         state.turn = None;
     }
@@ -163,7 +171,7 @@ impl Live {
 
     /// Decides the call that the task holds.
     pub(crate) async fn decide(self: Arc<Self>, approver: &Caller, decision: Decision) -> Result<Following> {
-        let (tool, holder) = self.take_held_call(approver)?;
+        let (tool, holder) = self.take_held_call(approver, decision.call.as_deref())?;
         let by = approver.id();
         let record =
             json!({"tool": tool, "approved": decision.approved, "by": by, "reason": decision.reason, "at": Utc::now()});
@@ -181,13 +189,16 @@ impl Live {
         self.resume(edit, move || drop(holder.send(verdict))).await
     }
 
-    fn take_held_call(&self, approver: &Caller) -> Result<(ToolId, oneshot::Sender<Result<()>>)> {
+    fn take_held_call(&self, approver: &Caller, call: Option<&str>) -> Result<(ToolId, oneshot::Sender<Result<()>>)> {
         let State { task, awaited, .. } = &mut *self.state.lock();
         if let Some(Awaited::Decision(tool, _)) = awaited {
             if !approver.admin && !approver.approve.contains(tool) {
                 let reason =
                     format!("caller {} may not decide calls to {tool}; that takes `approve` or `admin`", approver.id());
                 return Err(FailureKind::Denied.because(reason));
+            }
+            if call.is_some_and(|call| task.metadata.get(Task::WAITING).is_none_or(|waiting| waiting["id"] != call)) {
+                return Err(FailureKind::Invalid.because("that task now holds another call; look at it again"));
             }
             if approver.name.as_ref() == Some(&task.owner) && !self.approvals.allow_self {
                 return Err(FailureKind::Denied.because("a caller may not decide its own call (approvals.allow_self)"));

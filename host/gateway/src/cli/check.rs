@@ -83,11 +83,13 @@ async fn sources(generation: &Generation) -> Vec<Finding> {
         } else {
             format!(": {} tool{}", status.tools, if status.tools == 1 { "" } else { "s" })
         };
+        // A server that dials in has nowhere to dial while the gateway is only being checked.
+        let dials_in = settings.upstreams.get(&status.name).is_some_and(|upstream| upstream.reverse.is_some());
+        let trouble = if dials_in { Verdict::Note } else { Verdict::Failed };
         findings.push(
-            status.error.map_or_else(
-                || finding(Verdict::Ok, format!("{title}{tools}")),
-                |error| finding(Verdict::Failed, error),
-            ),
+            status
+                .error
+                .map_or_else(|| finding(Verdict::Ok, format!("{title}{tools}")), |error| finding(trouble, error)),
         );
         if let Some(loader) = part.loader.as_ref().filter(|_| status.ready)
             && let Ok(loaded) = loader.loaded().await

@@ -142,14 +142,19 @@ impl Common {
     }
 }
 
+fn interrupted() -> Exit {
+    sandgate_core::FailureKind::Canceled.because("interrupted").into()
+}
+
 /// Runs `work` on a gateway, and leaves none of its processes behind, even on Ctrl-C.
 async fn with_gateway<T>(config: Config, work: impl AsyncFnOnce(&Gateway) -> Done<T>) -> Done<T> {
-    let stop = signals::stop()?;
+    let dismissal = signals::dismissal()?;
     let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
     let done = tokio::select! {
-        done = work(&gateway) => done,
-        () = stop => Err(sandgate_core::FailureKind::Canceled.because("interrupted").into()),
-    };
+           done = work(&gateway) => done,
+           Ok(()) = tokio::signal::ctrl_c() => Err(interrupted()),
+    () = dismissal => Err(interrupted()),
+       };
     gateway.runtime.shutdown(Duration::ZERO).await;
     done
 }

@@ -14,7 +14,7 @@ impl Signal {
         Self::of(SignalKind::hangup())
     }
 
-    pub(super) fn terminate() -> Done<Self> {
+    fn terminate() -> Done<Self> {
         Self::of(SignalKind::terminate())
     }
 
@@ -35,7 +35,7 @@ impl Signal {
         Ok(Self())
     }
 
-    pub(super) fn terminate() -> Done<Self> {
+    fn terminate() -> Done<Self> {
         Ok(Self())
     }
 
@@ -51,6 +51,17 @@ pub(super) fn stop() -> Done<impl Future<Output = ()>> {
         tokio::select! {
             Ok(()) = tokio::signal::ctrl_c() => {}
             () = terminations.next() => {}
+        }
+    })
+}
+
+/// Ends on SIGTERM, or when the terminal is closed.
+pub(super) fn dismissal() -> Done<impl Future<Output = ()>> {
+    let (mut terminations, mut hangups) = (Signal::terminate()?, Signal::hangup()?);
+    Ok(async move {
+        tokio::select! {
+            () = terminations.next() => {}
+            () = hangups.next() => {}
         }
     })
 }

@@ -41,9 +41,13 @@ enum Action {
     Reject(Verdict),
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Serialize)]
 struct Verdict {
+    #[serde(skip)]
     id: String,
+    /// Decide only this held call, as `tasks show` names it, and no later one of the task
+    #[arg(long, value_name = "ID")]
+    call: Option<String>,
     /// Recorded with the decision. A model is told why its call was rejected
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -66,21 +70,20 @@ impl Tasks {
         let server =
             self.server.map_or_else(configured, Ok)?.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:");
         let mut url = server_url(&server)?;
-        let (method, path, reason) = match &self.action {
+        let (method, path, body) = match &self.action {
             Action::List { state } => {
                 url.set_query(state.as_ref().map(|state| format!("state={state}")).as_deref());
                 (Method::GET, Vec::new(), None)
             }
             Action::Show { id } => (Method::GET, vec![id.as_str()], None),
             Action::Cancel { id } => (Method::POST, vec![id, "cancel"], None),
-            Action::Approve(Verdict { id, reason }) => (Method::POST, vec![id, "approve"], Some(reason)),
-            Action::Reject(Verdict { id, reason }) => (Method::POST, vec![id, "reject"], Some(reason)),
+            Action::Approve(verdict) => (Method::POST, vec![&verdict.id, "approve"], Some(json!(verdict))),
+            Action::Reject(verdict) => (Method::POST, vec![&verdict.id, "reject"], Some(json!(verdict))),
         };
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(["api", "v1", "tasks"]).extend(path);
         }
-        let reply =
-            request(method, &url, key_or_variable(self.key), reason.map(|reason| json!({ "reason": reason }))).await?;
+        let reply = request(method, &url, key_or_variable(self.key), body).await?;
         match reply["tasks"].as_array() {
             _ if common.json => put_json(&reply),
             Some(tasks) if tasks.is_empty() => aside("There are no tasks."),
@@ -157,7 +160,11 @@ fn timeline(task: &Value) -> Vec<[String; 2]> {
         let label = if decision["approved"] == true { "approved" } else { "rejected" };
         (label, format!("{} by {} {}", text(&decision["tool"]), text(&decision["by"]), text(&decision["reason"])))
     }));
-    rows.extend(held_call(task).map(|call| ("holds", call)));
+    rows.extend(
+        held_call(task)
+            .into_iter()
+            .flat_map(|call| [("holds", call), ("call", text(&task["metadata"]["waiting"]["id"]))]),
+    );
     rows.extend(each(&task["artifacts"]).iter().map(|artifact| ("answer", said(artifact))));
     rows.extend((state(task) == "failed").then(|| ("error", text(&task["status"]["message"]["parts"][0]["text"]))));
     rows.into_iter().map(|(label, value)| [label.into(), value]).collect()

@@ -94,6 +94,9 @@ impl Environment {
             }
             let (reference, after) =
                 after.split_once('}').ok_or("a `${` is not closed; write `$${` for a literal one")?;
+            if reference.contains("${") {
+                return Err("a variable's default cannot be another variable".into());
+            }
             let value = match reference.split_once(":-") {
                 Some((name, default)) => self.get(name).unwrap_or_else(|| default.into()),
                 None if self.lenient => self.lookup(reference).unwrap_or_else(|| format!("${{{reference}}}")),

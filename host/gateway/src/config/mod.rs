@@ -15,7 +15,7 @@ pub(crate) use self::{environment::Environment, settings::Settings, values::Shor
 
 pub(crate) const NATIVE_NAME: &str = "sandgate.toml";
 const FOREIGN_NAMES: [&str; 2] = ["cleverchatty_config.json", "hivemind.conf"];
-const DEFAULT: &str = include_str!("../../assets/default.toml");
+pub(crate) const DEFAULT: &str = include_str!("../../assets/default.toml");
 
 /// A gateway's configuration. `docs/configuration.md` describes its keys.
 #[derive(Clone)]
@@ -85,8 +85,10 @@ impl Document {
         if !directory.is_dir() {
             return Err(FailureKind::Invalid.because(format!("{} is no directory", directory.display())));
         }
-        let mut files = [NATIVE_NAME].iter().chain(&FOREIGN_NAMES).map(|name| directory.join(name));
-        if let Some(file) = files.find(|file| file.exists()) {
+        let files = [NATIVE_NAME].iter().chain(&FOREIGN_NAMES).map(|name| directory.join(name));
+        // In `sandgate config convert > sandgate.toml`, the shell makes an empty file first.
+        let is_empty = |file: &PathBuf| file.metadata().is_ok_and(|about| about.len() == 0);
+        if let Some(file) = files.filter(|file| file.exists()).min_by_key(is_empty) {
             return Self::read(&file);
         }
         let default = Self::native(DEFAULT, directory)?;
@@ -99,7 +101,7 @@ impl Document {
             let text = text::read(file)?;
             let directory = file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
             let document = Self { file: Some(file.into()), ..Self::native(&text, directory)? };
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             if name.ends_with(".env") || name.starts_with(".env.") {
                 let environment = Environment::with_file(&text)?;
                 let missing = || {
@@ -109,7 +111,11 @@ impl Document {
                 let converted = foreign::buyer_settings(&environment).ok_or_else(missing)?;
                 return Self { environment, ..document }.with(converted);
             }
-            if name.ends_with(".json") || name.ends_with(".jsonc") || foreign::looks_like_json(&text) {
+            if name.ends_with(".json")
+                || name.ends_with(".jsonc")
+                || FOREIGN_NAMES.contains(&name.as_str())
+                || foreign::looks_like_json(&text)
+            {
                 let converted = foreign::from_json(&text, &document.directory)?;
                 return document.with(converted);
             }

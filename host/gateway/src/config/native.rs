@@ -66,11 +66,22 @@ fn meaning(path: &str, message: &str) -> String {
         return format!("unknown key `{}`{}", key.trim_start_matches('.'), nearest.unwrap_or_default());
     }
     // Serde quotes a string that it did not expect.
-    let message = match message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected ")) {
-        Some((_, expected)) => format!("expected {expected}, not text"),
-        None => message.into(),
-    };
-    let message = message.replace("a sequence", "a list").replace("a map", "a table");
+    let message: String =
+        match message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected ")) {
+            Some((_, expected)) => format!("expected {expected}, not text"),
+            None => message.into(),
+        };
+    let words = [
+        ("a sequence", "a list"),
+        ("a map", "a table"),
+        ("u16", "a whole number up to 65535"),
+        ("u32", "a whole number"),
+        ("usize", "a whole number"),
+        ("f64", "a number"),
+    ];
+    let message = words.iter().fold(message, |message, (serde, ours)| {
+        message.replace(&format!("expected {serde}"), &format!("expected {ours}"))
+    });
     if path.is_empty() { message } else { format!("{path}: {message}") }
 }
 

@@ -93,6 +93,8 @@ async fn send_message(
     Path(name): Path<String>,
     body: Body,
 ) -> Answer {
+    // It takes any context and task id of the upstream, whoever they belong to.
+    require_admin(&caller)?;
     let Words { text, context_id, task_id } = body.json()?;
     let message = Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) };
     Ok(Json(reply_json(&app.gateway.runtime.ask(caller, &name, message, Arc::new(Unwatched)).await?)))
@@ -145,8 +147,9 @@ async fn cancel_task(State(app): State<App>, Extension(caller): Extension<Caller
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Reason {
+struct Grounds {
     reason: Option<String>,
+    call: Option<String>,
 }
 
 async fn decide(
@@ -156,7 +159,8 @@ async fn decide(
     Path(id): Path<String>,
     body: Body,
 ) -> Answer {
-    let decision = Decision { approved, reason: body.json::<Reason>()?.reason };
+    let Grounds { reason, call } = body.json()?;
+    let decision = Decision { approved, reason, call };
     Ok(Json(task_json(&app.gateway.runtime.decide(&caller, &id, decision).await?)))
 }
 

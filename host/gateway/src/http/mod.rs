@@ -54,6 +54,7 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
         axum::serve(listener, service.into_make_service()).with_graceful_shutdown(closing.clone().cancelled_owned());
     let serving = tokio::spawn(serving.into_future());
 
+    tracing::info!(%address, "Serving");
     stop.await;
     tracing::info!("Stopping");
     closing.cancel();
@@ -95,7 +96,13 @@ async fn as_visitor(
     next: Next,
 ) -> Response {
     request.extensions_mut().insert(Visitor { agent: app.gateway.runtime.main_agent(), caller });
-    next.run(request).await
+    let ends_session = request.method() == axum::http::Method::DELETE;
+    let mut response = next.run(request).await;
+    // The Python SDK reports 202, which is what `rmcp` answers, as a failure.
+    if ends_session && response.status() == StatusCode::ACCEPTED {
+        *response.status_mut() = StatusCode::NO_CONTENT;
+    }
+    response
 }
 
 async fn readiness(State(app): State<App>) -> impl IntoResponse {

@@ -1,11 +1,11 @@
 use std::time::Duration;
 
-use sandgate_core::{FailureKind, Origin, Question, Reply, Request, Result};
+use sandgate_core::{Origin, Question, Reply, Request, Result};
 
 use super::Served;
 use crate::{
     bindings::{task, types},
-    convert::{Lift, json},
+    convert::{Lift, json, weight},
     guest::Guest,
 };
 
@@ -27,18 +27,13 @@ impl task::Host for Guest {
     }
 
     async fn emit(&mut self, part: types::Part) -> Served<()> {
-        let part = part.lift().and_then(|part| self.count_output(part.size()).map(|()| part));
+        let part = self.count_output(weight(std::slice::from_ref(&part))).and_then(|()| part.lift());
         serve!(self, part.map(Request::Emit), Reply::Done => ())
     }
 
     async fn ask(&mut self, question: task::Question) -> Served<types::Content> {
-        let sandbox = self.sandbox.clone();
-        let Ok(_asking) = sandbox.asking.try_acquire() else {
-            let reason = "half of the instances already wait for an answer (sandbox.instances)";
-            return Ok(Err(FailureKind::OverLimit.because(reason).into()));
-        };
-        let question =
-            question.lift().and_then(|question| self.count_output(question.content.size()).map(|()| question));
+        let bytes = weight(&question.parts) + question.schema.as_ref().map_or(0, String::len);
+        let question = self.count_output(bytes).and_then(|()| question.lift());
         serve!(self, question.map(Request::Ask), Reply::Content(answer) => answer.into())
     }
 

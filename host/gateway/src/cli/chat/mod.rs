@@ -14,8 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::{input::Input, partner::Partner, screen::Screen};
 use super::{
-    Common, Done, Exit, logging,
-    signals::Signal,
+    Common, Done, Exit, interrupted, logging, signals,
     tasks::{key_or_variable, server_url},
     terminal::{aside, put_json, put_line, put_table},
 };
@@ -57,8 +56,13 @@ struct Session {
 
 impl Chat {
     pub(super) async fn run(self, common: &Common) -> Done {
-        let mut terminations = Signal::terminate()?;
-        let mut session = Session { partner: self.partner(common).await?, last: None, history: Vec::new() };
+        let mut dismissal = std::pin::pin!(signals::dismissal()?);
+        let partner = tokio::select! {
+            partner = self.partner(common) => partner?,
+            Ok(()) = tokio::signal::ctrl_c() => return Err(interrupted()),
+            () = &mut dismissal => return Err(interrupted()),
+        };
+        let mut session = Session { partner, last: None, history: Vec::new() };
         let talking = async {
             match &self.prompt {
                 Some(prompt) => session.take(prompt, common.json).await.map(drop),
@@ -67,7 +71,7 @@ impl Chat {
         };
         let done = tokio::select! {
             done = talking => done,
-            () = terminations.next() => Ok(()),
+            () = dismissal => Ok(()),
         };
         session.partner.leave(session.last.as_ref()).await;
         Ok(done?)

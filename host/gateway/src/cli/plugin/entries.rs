@@ -17,8 +17,8 @@ use crate::{
         Common, Done, Exit,
         terminal::{aside, put_json, put_table},
     },
-    config::{NATIVE_NAME, Settings, native, settings, text},
-    plugins::{manifest::require_name, policy_names},
+    config::{DEFAULT, NATIVE_NAME, Settings, native, settings, text},
+    plugins::{manifest::require_name, policy_names, stem},
 };
 
 #[derive(clap::Args)]
@@ -47,8 +47,7 @@ impl Add {
         let name = self.name.unwrap_or_else(|| report.name.clone());
         require_name(&name).map_err(|failure| usage(format!("{failure}; pass --name")))?;
         let settings = &config.settings;
-        let exists = config.file.is_some() && entries(settings).any(|(own, ..)| own == name);
-        if exists || settings.upstreams.contains_key(&name) {
+        if entries(settings).any(|(own, ..)| own == name) || settings.upstreams.contains_key(&name) {
             return Err(usage(format!(
                 "the name {name} is taken; pass another with --name, or run `sandgate plugin remove {name}` first"
             )));
@@ -142,7 +141,29 @@ pub(super) fn remove(name: &str, common: &Common) -> Done {
     let file = ConfigFile::open(&config)?;
     let mut document: DocumentMut =
         file.text.parse().map_err(|error: toml_edit::TomlError| usage(error.message().into()))?;
-    let place = policy_names(&config.settings.policies).iter().position(|own| own == name);
+    let settings = &config.settings;
+    let plays_role = |agent: &settings::Agent| {
+        agent
+            .memory
+            .iter()
+            .chain(agent.knowledge.iter().map(|knowledge| &knowledge.source))
+            .any(|source| source == name)
+    };
+    if settings.agents.values().chain([&settings.agent]).any(plays_role) {
+        return Err(usage(format!("an agent has {name} as its `memory` or `knowledge`; take that out first")));
+    }
+    let names = policy_names(&settings.policies);
+    let place = names.iter().position(|own| own == name);
+    // A policy's storage goes by its name, so one that is numbered after this one must keep its number.
+    let policies = document.get_mut("policies").and_then(Item::as_array_of_tables_mut).filter(|_| place.is_some());
+    for (policy, own) in
+        policies.into_iter().flat_map(|all| all.iter_mut()).zip(&names).skip(place.map_or(0, |place| place + 1))
+    {
+        let source = policy.get("source").and_then(Item::as_str).unwrap_or_default();
+        if !policy.contains_key("name") && stem(source) != *own {
+            policy.insert("name", toml_edit::value(own));
+        }
+    }
     let has_plugin = document.get("plugins").is_some_and(|plugins| plugins.get(name).is_some());
     match (has_plugin, place, document.get_mut(if has_plugin { "plugins" } else { "policies" })) {
         (true, _, Some(plugins)) => {
@@ -188,11 +209,11 @@ impl ConfigFile {
     fn open(config: &Config) -> Done<Self> {
         if config.is_foreign {
             return Err(usage(format!(
-                "only {NATIVE_NAME} can hold plugins; write one with `sandgate config convert > {NATIVE_NAME}`"
+                "only {NATIVE_NAME} can hold plugins; save what `sandgate config convert` prints under that name"
             )));
         }
         let Some(path) = config.file.clone() else {
-            return Ok(Self { path: config.path(NATIVE_NAME), text: String::new(), uses_crlf: false });
+            return Ok(Self { path: config.path(NATIVE_NAME), text: DEFAULT.into(), uses_crlf: false });
         };
         let text = text::read(&path).map_err(Exit::Usage)?;
         Ok(Self { uses_crlf: fs::read(&path).is_ok_and(|bytes| bytes.contains(&b'\r')), path, text })
