@@ -148,6 +148,23 @@ def test_the_converted_file_is_a_config_that_means_the_same(convert, name):
     assert native(convert("sandgate.toml", converted.stdout)) == native(converted)
 
 
+def test_the_empty_file_that_a_shell_redirect_makes_does_not_hide_the_foreign_one(lab, convert):
+    expected = native(convert("hivemind.conf"))
+    lab.write("sandgate.toml", "")
+
+    assert native(lab.cli("config", "convert")) == expected
+
+
+def test_a_variable_as_the_default_of_another_is_refused(lab):
+    lab.write("sandgate.toml", 'agent.name = "${FIRST:-${SECOND}}"')
+
+    result = lab.cli("tools", SECOND="b")
+
+    assert result.returncode == 2
+    assert "agent.name" in result.stderr
+    assert "default" in result.stderr
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_the_encoding_and_the_line_ends_change_nothing(convert, name):
     expected = native(convert(name))

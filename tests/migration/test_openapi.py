@@ -38,6 +38,23 @@ PETS = """
           operationId: status
           parameters: [{ name: code, in: path, required: true, schema: { type: integer } }]
           responses: { default: { description: That status } }
+      /donations:
+        post:
+          operationId: donate
+          servers: [{ url: /payments }]
+          requestBody:
+            content:
+              application/x-www-form-urlencoded:
+                schema: { type: object, properties: { amount: { type: integer }, donor: { type: object } } }
+                encoding: { donor: { style: deepObject, explode: true } }
+          responses: { 200: { description: Received } }
+      /breeds:
+        get:
+          operationId: find_breeds
+          parameters:
+            - { name: body, in: query, schema: { type: string } }
+            - { name: x-api-key, in: header, required: true, schema: { type: string } }
+          responses: { 200: { description: Found } }
       /health:
         get:
           responses: { 200: { description: Well } }
@@ -140,6 +157,22 @@ def test_a_body_that_collides_or_is_no_object_is_one_argument(gateway, api):
 
     gateway.call("scores__add", body=[1.5, None])
     assert (api.requests[-1].path, api.requests[-1].json) == ("/scores", [1.5, None])
+
+
+def test_a_form_follows_its_encoding_and_goes_to_the_operations_own_server(gateway, api):
+    gateway.call("pets__donate", amount=5, donor={"name": "Ada"})
+
+    assert api.requests[-1].path == "/payments/donations"
+    assert parse_qs(api.requests[-1].body.decode()) == {"amount": ["5"], "donor[name]": ["Ada"]}
+
+
+def test_a_header_that_the_operator_sets_is_no_argument_and_a_parameter_named_body_is_renamed(gateway, api):
+    assert set(gateway.tools()["pets__find_breeds"]["inputSchema"]["properties"]) == {"query_body"}
+
+    gateway.call("pets__find_breeds", query_body="slim")
+
+    request = api.requests[-1]
+    assert (request.path, request.body, request.headers["X-API-Key"]) == ("/v1/breeds?body=slim", b"", "pet-key")
 
 
 def test_an_operation_with_no_id_is_named_by_its_route_and_text_stays_text(gateway):
