@@ -70,3 +70,16 @@ def test_no_bad_reply_passes_for_an_empty_answer(lab):
         methods["message/send"] = reply
         body = gateway.call("odd__chat", message="hi").body
         assert all(word in body.get("detail", "") for word in ["odd", *words]), (reply, body)
+
+
+def test_a_stream_may_open_with_the_task_as_it_was_before_the_answer(lab):
+    ids = {"taskId": "t1", "contextId": "c1"}
+    updates = [
+        WORKING | {"status": {"state": "input-required"}},
+        ids | {"kind": "artifact-update", "artifact": DONE["artifacts"][0]},
+        ids | {"kind": "status-update", "status": DONE["status"], "final": True},
+    ]
+    methods = {"message/stream": [{"result": update} for update in updates]}
+    gateway = gateway_for(lab, scripted_agent(lab, methods, capabilities={"streaming": True}).url)
+    reply = gateway.post("/api/v1/upstreams/odd/messages", {"text": "Oslo", "taskId": "t1", "contextId": "c1"})
+    assert reply.text == "done"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import say, use
+from harness import eventually, say, use
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +112,32 @@ def test_a_held_call_expires(lab):
     task = gateway.a2a.settled(gateway.a2a.send("hi", skill="probe__echo")["id"])
     assert task.state == "failed"
     assert "approvals.timeout" in task.status_text
+
+
+def test_an_approval_for_another_call_is_refused(gateway):
+    task = gateway.a2a.send("hi", skill="probe__echo")
+    assert decide(gateway, "boss-key", task, "approve", call="an-earlier-call").status >= 400
+    assert decide(gateway, "boss-key", task, "approve", call=task["metadata"]["waiting"]["id"]).status == 200
+    assert gateway.a2a.settled(task["id"]).text == "hi"
+
+
+def test_skills_that_wait_for_approval_leave_half_the_instances_free(lab):
+    gateway = lab.serve("""
+        sandbox.instances = 4
+        plugins.probe = { source = "${PROBE}", allow.tools = ["probe__count"] }
+        policies = [{ source = "builtin:rules", config.confirm = ["probe__count"] }]
+    """)
+    tasks = [gateway.a2a.send({"name": "probe__count"}, skill="probe__call") for _ in range(4)]
+    assert [task.state for task in tasks] == ["working", "working", "failed", "failed"]
+    assert tasks[-1].failed("over-limit", "sandbox.instances")
+    assert gateway.call("probe__echo", text="meanwhile").text == "meanwhile"
+
+
+def test_an_approval_does_not_outlive_a_change_of_policy(lab):
+    config = 'plugins.probe.source = "${PROBE}"\npolicies = [{ source = "builtin:rules", config.default = "confirm" }]'
+    gateway = lab.serve(config)
+    task = gateway.a2a.send("hi", skill="probe__echo")["id"]
+    lab.write("sandgate.toml", config.replace("confirm", "deny"))
+    eventually(lambda: "Reloaded" in gateway.log)
+    gateway.post(f"/api/v1/tasks/{task}/approve")
+    assert gateway.a2a.settled(task).failed("denied")

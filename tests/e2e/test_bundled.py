@@ -111,3 +111,12 @@ def test_a_mistake_in_the_rules_is_reported_and_not_ignored(lab):
     result = lab.cli("check")
     assert result.returncode != 0
     assert "denny" in result.stdout + result.stderr
+
+
+def test_a_pin_by_pattern_leaves_alone_a_tool_without_that_argument(lab):
+    gateway = lab.serve("""
+        plugins.probe.source = "${PROBE}"
+        policies = [{ source = "builtin:rules", config.pin = { "probe__*" = { text = "pinned" } } }]
+    """)
+    assert gateway.call("probe__echo").text == "pinned"
+    assert gateway.call("probe__count").text == "1"

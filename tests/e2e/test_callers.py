@@ -125,3 +125,18 @@ def test_anonymous_peers_on_a_public_listener_are_strangers_to_each_other(lab):
     assert task["id"] not in gateway.http.post("/", json=listing, headers={"A2A-Version": "1.0"}).text
     assert task["id"] not in gateway.http.get("/api/v1/tasks").text
     assert gateway.http.get("/api/v1/sources").status_code in (401, 403)
+
+
+def test_a_caller_with_no_tools_reaches_nothing_by_a_side_door(lab):
+    config = """
+        agent.chat = "probe__echo"
+        plugins.probe.source = "${PROBE}"
+        upstreams.down.a2a = "${DOWN}"
+        callers.nobody = { key = "nobody-key", tools = [] }
+        callers.bob.key = "bob-key"
+    """
+    gateway = lab.serve(config, DOWN=lab.dead_url())
+    nobody = gateway.with_key("nobody-key")
+    assert nobody.a2a.send("Hello").failed("denied")
+    assert nobody.call("down__anything").failed("not-found")
+    assert gateway.with_key("bob-key").post("/api/v1/upstreams/down/messages", {"text": "Hello"}).status == 403

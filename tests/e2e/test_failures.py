@@ -114,3 +114,16 @@ def test_a_model_that_refuses_ends_chat_with_its_reason(lab):
     result = lab.cli("chat", "-p", "Hello")
     assert (result.returncode, result.stdout.strip()) == (1, "")
     assert "Incorrect API key provided" in result.stderr
+
+
+def test_a_nested_call_to_a_source_that_is_down_needs_no_second_instance(lab):
+    config = """
+        sandbox.instances = 1
+        upstreams.down.mcp = "${DOWN}"
+        plugins.probe = { source = "${PROBE}", allow.tools = ["down__*"] }
+        policies = [{ source = "builtin:rules", config.hide = ["probe__count"] }]
+    """
+    gateway = lab.serve(config, DOWN=lab.dead_url())
+    catalog = gateway.tools()
+    assert gateway.call("probe__call", name="down__anything").failed("unavailable", "down")
+    assert gateway.tools() == catalog

@@ -114,3 +114,32 @@ def test_a_forgotten_session_is_replaced_within_the_call(lab, notification_statu
     assert gateway.call("old__session").text == "1"
     server.session = 2
     assert gateway.call("old__session").text == "2"
+
+
+def offering(tool, settings=""):
+    return f'[upstreams.odd]\ncommand = "${{PYTHON}}"\nargs = ["${{PEERS}}/mcp_faulty.py", "{tool}"]\n{settings}'
+
+
+def test_one_absurd_name_does_not_take_the_other_tools_down(lab):
+    gateway = lab.serve('policies = [{ source = "builtin:rules", config.hide = ["*crash"] }]\n' + offering("n" * 300))
+    assert gateway.call("odd__data").data == {"answer": 42}
+
+
+def test_a_server_with_no_prefix_cannot_take_another_sources_name(lab):
+    gateway = lab.serve('plugins.p.source = "${PROBE}"\n' + offering("p__echo", 'prefix = ""'))
+    assert gateway.call("p__echo", text="from the plugin").text == "from the plugin"
+
+
+def test_a_secret_in_the_environment_stays_out_of_errors_and_the_log(lab):
+    gateway = lab.serve(offering("leak", 'env.TOKEN = "${TOKEN}"'), TOKEN="tok-4f9a8b7c6d5e")
+    reply = gateway.call("odd__leak")
+    assert reply.failed("failed", "bad token")
+    gateway.stop()
+    assert "tok-4f9a8b7c6d5e" not in str(reply.body) + gateway.log
+
+
+def test_a_crash_is_noticed_though_a_child_holds_the_servers_stdout(lab):
+    gateway = lab.serve(FAULTY)
+    gateway.call("my__server__pids")
+    assert "the disk is on fire" in gateway.call("my__server__crash").body["detail"]
+    assert eventually(lambda: gateway.call("my__server__data").status == 200)

@@ -126,3 +126,10 @@ def test_a_proxy_is_used_except_for_loopback(lab):
     lab.write("sandgate.toml", 'agent.model = "mine:test"\nproviders.mine.base_url = "${URL}"')
     for url, answer in [("http://model.invalid/v1", "By proxy."), (local.base_url(), "Direct.")]:
         assert lab.cli("chat", "-p", "Hi", URL=url, HTTP_PROXY=proxy.url).stdout.strip() == answer
+
+
+def test_a_name_that_ends_like_a_reasoning_effort_goes_out_unchanged(lab):
+    model = lab.model(say("Hello."))
+    lab.write("sandgate.toml", model.config())
+    assert lab.cli("chat", "--model", "scripted:qwen-max", "-p", "Hi").stdout.strip() == "Hello."
+    assert model.seen[0].http.json["model"] == "qwen-max"

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import CACHE
+from harness import CACHE, use
 
 
 @pytest.fixture(scope="module")
@@ -137,3 +137,11 @@ def test_the_compile_cache_is_reused_and_survives_damage(lab):
     largest.write_bytes(whole[: len(whole) // 2])
     call_and_list_cache()
     assert largest.stat().st_size == len(whole)
+
+
+def test_a_loop_that_the_host_runs_counts_against_the_call_limit(lab):
+    model = lab.model(*[use("probe__count")] * 20)
+    plugin = 'plugins.probe = { source = "${PROBE}", limits.calls = 3, allow = { llm = true, tools = ["*"] } }'
+    gateway = lab.serve(model.config() + plugin)
+    assert gateway.call("probe__run", text="Go", tools=["probe__count"]).failed("over-limit", "limits.calls")
+    assert len(model.seen) <= 3

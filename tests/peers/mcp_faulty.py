@@ -1,7 +1,7 @@
 """A stdio MCP server with the faults that real ones have, and that no SDK will produce.
 
-Usage: mcp_faulty.py [endless], where `endless` repeats the last cursor of its tool list forever.
-Each call is appended to `calls.log`.
+Usage: mcp_faulty.py [endless] [TOOL...], where `endless` repeats the last cursor of its tool list forever, and each
+TOOL is one more to list. Each call is appended to `calls.log`.
 """
 
 import json
@@ -19,6 +19,7 @@ SCHEMAS = {
     }
 }
 names = ["crash", "ping", "grow", "large", "data", "two__parts", "hang", "pids", "odd name.v2", "odd name_v2", "x" * 80]
+names += [name for name in sys.argv[1:] if name != "endless"]
 
 
 def send(**message):
@@ -52,6 +53,9 @@ def call_tool(name):
     match name:
         case "crash":
             sys.exit("the disk is on fire")
+        case "leak":
+            print(f"bad token {os.environ['TOKEN']}", file=sys.stderr, flush=True)
+            return text(f"bad token {os.environ['TOKEN']}") | {"isError": True}
         case "ping":
             return text(json.dumps([ask("ping"), ask("roots/list")]))
         case "grow":
