@@ -50,8 +50,7 @@ impl Cache {
             return Ok(component);
         }
         if bytes.len() > 2 << 20 {
-            tracing::info!(
-                "compiling a component of {}; later starts use the cache",
+            tracing::info!(target: "sandgate::progress", "Compiling a component of {}; later starts use the cache",
                 bytesize::ByteSize(bytes.len() as u64)
             );
         }

@@ -89,6 +89,10 @@ pub(crate) trait Dialect: Sync {
         fields
     }
 
+    fn artifact(&self, content: &Content) -> Value {
+        with(json!({"artifactId": ARTIFACT_ID}), self.content(content))
+    }
+
     fn status(&self, task: &Task, status: &Status) -> Value {
         let message =
             status.message.as_ref().map(|message| self.message(message, Some(&task.id), Some(&task.context_id)));

@@ -3,15 +3,9 @@
 use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
 use serde_json::{Value, json};
 
-use super::{ARTIFACT_ID, Dialect, Method, Plain, artifacts, sparse, with};
+use super::{Dialect, Method, Plain, artifacts, sparse, with};
 
 pub(super) struct V1;
-
-impl V1 {
-    fn artifact(&self, content: &Content) -> Value {
-        with(json!({"artifactId": ARTIFACT_ID}), self.content(content))
-    }
-}
 
 impl Dialect for V1 {
     fn method(&self, method: Method) -> &'static str {

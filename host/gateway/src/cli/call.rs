@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sandgate_core::{AgentId, Caller, Content, FailureKind, Outcome, Outgoing, Protocol, ToolCall, abridge};
+use sandgate_core::{AgentId, Caller, Content, FailureKind, Outcome, Outgoing, Protocol, Tool, ToolCall, abridge};
 use serde_json::{Value, json};
 
 use super::{
@@ -10,20 +10,13 @@ use super::{
     terminal::{Operator, Replies, aside, put_json, put_line, put_table},
     with_gateway,
 };
-use crate::{config::native::nearest, http::reply_json};
+use crate::{Gateway, config::native::nearest, http::reply_json};
 
 pub(super) async fn list_tools(common: &Common) -> Done {
     let mut config = common.config()?;
     config.settings.store = "memory".into();
     with_gateway(config, async |gateway| {
-        let tools = gateway.tools().await;
-        gateway
-            .runtime
-            .toolbox()
-            .sources()
-            .into_iter()
-            .filter_map(|source| source.error)
-            .for_each(|error| aside(&format!("warning: {error}")));
+        let tools = tools_with_warnings(gateway).await;
         match common.json {
             true => put_json(&json!({ "tools": tools })),
             false => put_table(tools.into_iter().map(|tool| [tool.name, abridge(&tool.description, 100)])),
@@ -31,6 +24,19 @@ pub(super) async fn list_tools(common: &Common) -> Done {
         Ok(())
     })
     .await
+}
+
+/// The catalog, after a warning for each source that is missing from it.
+pub(super) async fn tools_with_warnings(gateway: &Gateway) -> Vec<Tool> {
+    let tools = gateway.tools().await;
+    gateway
+        .runtime
+        .toolbox()
+        .sources()
+        .into_iter()
+        .filter_map(|source| source.error)
+        .for_each(|error| aside(&format!("warning: {error}")));
+    tools
 }
 
 #[derive(clap::Args)]

@@ -82,14 +82,7 @@ impl Chat {
             let mut config = common.config()?;
             config.settings.agent.model = self.model.clone().or(config.settings.agent.model);
             let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
-            gateway.tools().await;
-            gateway
-                .runtime
-                .toolbox()
-                .sources()
-                .into_iter()
-                .filter_map(|source| source.error)
-                .for_each(|error| aside(&format!("warning: {error}")));
+            super::call::tools_with_warnings(&gateway).await;
             return Ok(Partner::own(gateway, self.agent_id.clone()));
         };
         logging::for_command("");
