@@ -123,7 +123,7 @@ pub struct ToolCall {
     pub arguments: Value,
     /// For an upstream that speaks several; none means its default.
     pub protocol: Option<Protocol>,
-    /// What the fields above do not name. MCP's `_meta` travels here.
+    /// What the fields above do not name.
     pub extra: Object,
 }
 
