@@ -6,7 +6,7 @@ from harness import Turn, say, use
 from harness.terminal import Terminal
 
 PROBE = 'plugins.probe.source = "${PROBE}"\n'
-LEFT, UP = "\x1b[D", "\x1b[A"
+LEFT, UP, CTRL_C = "\x1b[D", "\x1b[A", "\x03"
 
 
 def test_chat_shows_each_call_and_the_answer_as_they_stream(lab):
@@ -39,6 +39,19 @@ def test_chat_edits_lines_recalls_them_and_keeps_the_conversation(lab):
         chat.enter(f"{UP} again")
         chat.expect("Second answer.")
     assert model.seen[1].texts("user") == ["Hello", "Hello again"]
+
+
+def test_a_held_call_is_decided_at_the_terminal_and_ctrl_c_there_only_ends_that_answer(lab):
+    lab.write("sandgate.toml", PROBE + 'policies = [{ source = "builtin:rules", config.confirm = ["*"] }]')
+    with Terminal(lab, "chat") as chat:
+        chat.enter("/probe__count")
+        chat.expect("Allow this call?")
+        chat.press(CTRL_C)
+        chat.expect("interrupted")
+        chat.enter('/probe__flood {"bytes": 5}')
+        chat.expect("Allow this call?")
+        chat.enter("y")
+        chat.expect("xxxxx")
 
 
 def test_chat_answers_a_question_of_a_remote_gateway(lab):

@@ -28,4 +28,4 @@ def test_tasks_conversations_and_notes_of_an_earlier_release_are_all_there(lab, 
 
     assert gateway.a2a.send("milk", skill="notes__read", context="kept").text == "2 litres"
     gateway.a2a.send("And again?", context="kept")
-    assert [turn[0] for turn in model.seen[0].turns] == ["user", "call", "result", "assistant", "user"]
+    assert [turn[0] for turn in model.seen[0].turns] == ["user", "call", "tool", "assistant", "user"]

@@ -41,11 +41,16 @@ class Terminal:
     def _is_editing(self) -> bool:
         return not termios.tcgetattr(self._keyboard)[3] & termios.ICANON
 
+    def press(self, keys: str) -> None:
+        """Waits for the line editor, and types the keys."""
+        eventually(self._is_editing, PATIENCE)
+        os.write(self._keyboard, keys.encode())
+
     def enter(self, keys: str) -> None:
         """Waits for the line editor, types the keys and Enter, and waits for it to take the line."""
         eventually(self._is_editing, PATIENCE)
         lines = self._screen.count(b"\n")
-        os.write(self._keyboard, f"{keys}\r".encode())
+        self.press(f"{keys}\r")
         eventually(lambda: self._screen.count(b"\n") > lines)
 
     def expect(self, *texts: str) -> None:

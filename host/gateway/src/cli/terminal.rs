@@ -7,6 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use rustyline::error::ReadlineError;
 use sandgate_core::{Content, FailureKind, Held, Outcome, Progress, Question, Result, Update, Watcher, abridge};
 use serde_json::Value;
 
@@ -70,20 +71,28 @@ pub(super) fn step_line(step: &Progress) -> Option<String> {
     }
 }
 
-/// One line from the terminal, or none if there is no terminal or it has ended.
-async fn read_line(prompt: String) -> Option<String> {
-    let reading = move || {
-        eprint!("{}", printable(&prompt));
-        let mut line = String::new();
-        (io::stdin().read_line(&mut line).ok()? > 0).then(|| line.trim_end().to_owned())
-    };
-    if io::stdin().is_terminal() { tokio::task::spawn_blocking(reading).await.ok()? } else { None }
+/// One line from the terminal, or none if there is no terminal.
+///
+/// The editor takes Ctrl-C itself. A plain read could not be called off, and would swallow the next line.
+async fn read_line(above: &str, prompt: &'static str) -> Result<Option<String>> {
+    if !io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    eprintln!("{}", printable(above));
+    let settings = rustyline::Config::builder().behavior(rustyline::Behavior::PreferTerm).build();
+    let reading =
+        tokio::task::spawn_blocking(move || rustyline::DefaultEditor::with_config(settings)?.readline(prompt));
+    match reading.await.map_err(|error| FailureKind::Failed.because(error))? {
+        Ok(line) => Ok(Some(line)),
+        Err(ReadlineError::Interrupted | ReadlineError::Eof) => Err(FailureKind::Canceled.because("interrupted")),
+        Err(error) => Err(FailureKind::Unavailable.because(format!("the terminal cannot be read: {error}"))),
+    }
 }
 
 /// Asks whether a held call may go ahead. None if nobody is there.
-pub(super) async fn confirm(summary: &str, tool: &str, arguments: &Value) -> Option<bool> {
-    let answer = read_line(format!("{summary}\n{tool} {arguments}\nAllow this call? [y/N] ")).await?;
-    Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+pub(super) async fn confirm(summary: &str, tool: &str, arguments: &Value) -> Result<Option<bool>> {
+    let answer = read_line(&format!("{summary}\n{tool} {arguments}"), "Allow this call? [y/N] ").await?;
+    Ok(answer.map(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
 }
 
 /// The flags by which a call can do without a terminal.
@@ -128,7 +137,7 @@ impl Watcher for Operator {
             .unwrap_or_default();
         let answer = match given {
             Some(answer) => Some(answer).inspect(|answer| aside(&format!("{text}\n> {answer}"))),
-            None => read_line(format!("{text}{form}\n> ")).await,
+            None => read_line(&format!("{text}{form}"), "> ").await?,
         };
         answer.map(Content::text).ok_or_else(|| {
             FailureKind::Unavailable
@@ -138,8 +147,11 @@ impl Watcher for Operator {
 
     async fn approve(&self, call: Held) -> Result<()> {
         let _asking = self.asking.lock().await;
-        match if self.approves { Some(true) } else { confirm(&call.summary, call.tool.as_str(), &call.arguments).await }
-        {
+        match if self.approves {
+            Some(true)
+        } else {
+            confirm(&call.summary, call.tool.as_str(), &call.arguments).await?
+        } {
             Some(true) => Ok(()),
             Some(false) => Err(FailureKind::Denied.because(format!("the call to {} was not approved", call.tool))),
             None => Err(FailureKind::InputRequired
