@@ -27,14 +27,21 @@ trap 'rm -rf "$scratch"' EXIT
 
 # $target and $CFLAGS each hold several words.
 # shellcheck disable=SC2086
-compile() { "$clang" $target -mexec-model=reactor -O2 ${CFLAGS:-} "$@"; }
+compile() { "$clang" $target -O2 -Wall -I"$sdk/include" ${CFLAGS:-} -c "$1" -o "$2"; }
+# A separate step with no -O, or clang would run any wasm-opt on PATH, which drops the names that backtraces show.
+# With the stack first in memory, an overflow traps instead of overwriting data.
+# shellcheck disable=SC2086
+link() { "$clang" $target -mexec-model=reactor -Wl,--strip-debug,--stack-first,-z,stack-size=1048576 "$@"; }
 
 echo '#include <stdio.h>' >"$scratch/empty.c"
-compile -o "$scratch/empty.wasm" "$scratch/empty.c" 2>/dev/null || fail "clang cannot build for WASI; $remedy."
+link -o "$scratch/empty.wasm" "$scratch/empty.c" 2>/dev/null || fail "clang cannot build for WASI; $remedy."
 
-# The names stay for backtraces. With the stack first in memory, an overflow traps instead of overwriting data.
-compile -Wall -I"$sdk/include" -Wl,--strip-debug,--stack-first,-z,stack-size=1048576 -o "$scratch/core.wasm" \
-    ./*.c "$sdk"/src/*.c "$sdk/src/exports/$kind.c" || exit 1
+count=0
+for source in ./*.c "$sdk"/src/*.c "$sdk/src/exports/$kind.c"; do
+    count=$((count + 1))
+    compile "$source" "$scratch/$count.o" || exit 1
+done
+link -o "$scratch/core.wasm" "$scratch"/*.o || exit 1
 
 # `jco embed` ignores --world-name, so it gets a package with one world.
 mkdir -p "$scratch/wit/deps"

@@ -1,6 +1,7 @@
 """Builds plugin projects as their authors would: outside the checkout, with `sandgate plugin build`."""
 
 import fcntl
+import functools
 import hashlib
 import os
 import shutil
@@ -15,12 +16,12 @@ from .environment import CACHE, NODE_BIN, ROOT, environment, python, sandgate
 BUILT = CACHE / "plugins"
 PROBE = CACHE / "guests" / "probe.wasm"
 GENERATED = (".sandgate", ".venv", "node_modules", "target", "__pycache__", ".mypy_cache", "*.wasm")
-BUILD_TIMEOUT = 600
+BUILD_TIMEOUT = 900
 
 
 def toolchain_path() -> str:
     """A `PATH` with every guest toolchain that the setup scripts install."""
-    folders = [python().parent, NODE_BIN, CACHE / "cosign" / "bin"]
+    folders = [python().parent, NODE_BIN, CACHE / "cosign" / "bin", CACHE / "rust-wasm" / "bin"]
     return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 
 
@@ -33,7 +34,28 @@ def build_plugin(folder: Path) -> Path:
         run_toolchain([sandgate(), "plugin", "build"], project)
         return project / f"{manifest['name']}.wasm"
 
-    return build_once(manifest["name"], folder, build, depends_on=[sdk, ROOT / "wit"])
+    return _compiled(build_once(manifest["name"], folder, build, depends_on=[sdk, ROOT / "wit"]))
+
+
+def build_sdk_guest(language: str) -> Path:
+    """The guest that uses every function of that language's SDK.
+
+    In Python and TypeScript it is a new skill with `sdk_tools` added, so that the tests of the template and of the
+    SDK share one slow compilation.
+    """
+    sources = ROOT / "tests" / "guests" / language
+    if language == "c":
+        return build_plugin(sources)
+    suffix, line = {"python": ("py", "import sdk_tools"), "typescript": ("ts", 'export * from "./sdk_tools";')}[
+        language
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        run_toolchain([sandgate(), "plugin", "new", "word-tools", "--lang", language, "--kind", "skill"], Path(scratch))
+        project = Path(scratch) / "word-tools"
+        shutil.copy(sources / f"sdk_tools.{suffix}", project)
+        with (project / f"plugin.{suffix}").open("a") as source:
+            print(line, file=source)
+        return build_plugin(project)
 
 
 def build_plain() -> Path:
@@ -42,7 +64,7 @@ def build_plain() -> Path:
     def build(project: Path) -> Path:
         sdk = os.environ.get("WASI_SDK_PATH")
         clang = [f"{sdk}/bin/clang"] if sdk else ["clang", "--target=wasm32-wasi", "--sysroot=/usr"]
-        run_toolchain([*clang, "-mexec-model=reactor", "-O2", "plain.c", "-o", "core.wasm"], project)
+        run_toolchain([*clang, "-mexec-model=reactor", "plain.c", "-o", "core.wasm"], project)
         run_toolchain(["jco", "embed", "core.wasm", "--wit", "plain.wit", "-o", "typed.wasm"], project)
         run_toolchain(["jco", "new", "typed.wasm", "--wasi-reactor", "-o", "plain.wasm"], project)
         docs = b"\x01" + (project / "package-docs.json").read_bytes()
@@ -86,7 +108,7 @@ def run_toolchain(command: list[object], folder: Path) -> str:
     result = subprocess.run(
         [str(word) for word in command],
         cwd=folder,
-        env=environment(PATH=toolchain_path()),
+        env=environment(PATH=toolchain_path(), CARGO_TARGET_DIR=CACHE / "plugins-target"),
         capture_output=True,
         text=True,
         timeout=BUILD_TIMEOUT,
@@ -94,6 +116,15 @@ def run_toolchain(command: list[object], folder: Path) -> str:
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+@functools.cache
+def _compiled(component: Path) -> Path:
+    """Fills the compile cache, because an interpreter can take longer to compile than a test waits for a gateway."""
+    with component.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run_toolchain([sandgate(), "plugin", "inspect", component], component.parent)
+    return component
 
 
 def _sources(folder: Path) -> Iterator[Path]:

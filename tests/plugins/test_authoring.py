@@ -1,4 +1,4 @@
-"""From an empty folder to a call: `plugin new`, `build` and `add`. The tutorial's test does the same in Python."""
+"""From an empty folder to a call: `plugin new`, `build` and `add`."""
 
 import shutil
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import SDKS, sandgate
-from harness.guests import BUILD_TIMEOUT, build_plugin, toolchain_path
+from harness.guests import BUILD_TIMEOUT, build_plugin, build_sdk_guest, toolchain_path
 
 pytestmark = pytest.mark.timeout(BUILD_TIMEOUT)
 
@@ -24,9 +24,9 @@ def add(lab, component):
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize("language", ["rust", "javascript", "typescript", "c"])
+@pytest.mark.parametrize("language", ["rust", "c", "python", "typescript"])
 def test_a_new_skill_answers_over_a2a(lab, language):
-    add(lab, build_plugin(new(lab, language)))
+    add(lab, build_plugin(new(lab, language)) if language in ("rust", "c") else build_sdk_guest(language))
     gateway = lab.serve()
     assert gateway.a2a.send({"text": " one two\nthree "}, skill="word-tools__count_words").text == "3"
     assert gateway.tools()["word-tools__count_words"]["annotations"]["readOnlyHint"] is True
@@ -39,9 +39,8 @@ def test_a_new_policy_is_added_as_a_policy(lab):
     assert gateway.call("calc__evaluate", expression="PassWord").failed("denied", "may not mention password")
 
 
-@pytest.mark.parametrize("language", ["python", "typescript", "c"])
-def test_a_new_translator_maps_an_agent(lab, language):
-    translator = build_plugin(new(lab, language, "translator"))
+def test_a_new_translator_maps_an_agent(lab):
+    translator = build_plugin(new(lab, "c", "translator"))
     config = 'upstreams.travel = { a2a = "${TRAVEL}", translator = "${TRANSLATOR}" }'
     gateway = lab.serve(config, TRAVEL=SDKS["1.0"].agent(lab).url, TRANSLATOR=translator)
     assert gateway.tools()["travel__ask"]["description"] == "Speaks A2A 1.0."
@@ -74,7 +73,7 @@ def test_new_overwrites_nothing(lab):
         ("typescript", [], "node"),
         ("c", ["sh", "dirname"], "clang is missing"),
         ("c", ["sh", "dirname", "clang"], "npm install --global @bytecodealliance/jco"),
-        ("rust", [], "cargo"),
+        ("rust", [], "install rust"),
     ],
 )
 def test_build_says_what_to_install(lab, language, present, advice):

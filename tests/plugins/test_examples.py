@@ -1,4 +1,4 @@
-"""Each project in `guest-examples/` outside Rust, built from source and put to its use."""
+"""Each project in `guest-examples/`, built from source and put to its use."""
 
 import json
 
@@ -119,3 +119,31 @@ def test_watch_notices_a_change(lab):
         {"state": "changed", "bytes": 5},
     ]
     assert gateway.call("watch__check", url=site.url).failed("unavailable", "404")
+
+
+def test_research_uses_read_only_tools_within_its_budget(lab):
+    calls = use("calc__evaluate", expression="6 * 7") + use("notes__save", title="a", text="b")
+    model = lab.model(calls, lambda request: say(f"It is {request.results[0]}."))
+    config = """
+        plugins.calc.source = "builtin:calc"
+        plugins.notes = { source = "builtin:notes", allow.kv = true }
+        plugins.research = { source = "${GUEST}", allow = { llm = true, tools = ["*"] } }
+    """
+    gateway = lab.serve(model.config() + config, GUEST=example("rust/research"))
+
+    answer = gateway.call("research__investigate", question="What is 6 * 7?", budget=2).text
+    assert answer == 'It is 42.\n\nSources:\n- calc__evaluate {"expression":"6 * 7"}'
+    first, last = model.seen
+    assert ("calc__evaluate" in first.tools, "notes__save" in first.tools) == (True, False)
+    assert "not on offer" in last.results[1]
+    assert last.tools == {}
+
+
+def test_briefing_words_the_request_and_cuts_the_answer(lab):
+    travel = SDKS["1.0"].agent(lab)
+    config = 'upstreams.travel = { a2a = "${TRAVEL}", translator = "${GUEST}" }'
+    gateway = lab.serve(config, GUEST=example("rust/briefing"), TRAVEL=travel.url)
+
+    reply = gateway.call("travel__delegate", goal="Plan a trip", constraints=["by train"], max_words=3)
+    assert reply.text == "echo: Plan a […]"
+    assert "Plan a trip\n- by train\nAnswer in at most 3 words." in travel.log

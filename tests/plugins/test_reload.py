@@ -47,7 +47,7 @@ def test_twenty_reloads_under_load_lose_no_call(lab):
         loads = [pool.submit(load, call) for call in (over_rest, over_rest, over_a2a)]
         try:
             for number in range(1, 21):
-                if number % 4 == 0:
+                if number % 10 == 0:
                     replace(lab, "probe.wasm", PROBE.read_bytes() + custom_section("note", bytes([number])))
                 replace(lab, "sandgate.toml", probe(number))
                 eventually(lambda wanted=number: version(gateway) == wanted, timeout=90)

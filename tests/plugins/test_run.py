@@ -1,14 +1,18 @@
 """`plugin run` makes one call with no config: grants and secrets are flags."""
 
 import json
+import os
+import pty
 import re
+import subprocess
 
-from harness import ROOT, Response
-from harness.guests import PROBE, build_plugin
+from harness import Response, sandgate
+from harness.environment import environment
+from harness.guests import PROBE, build_sdk_guest
 
 
-def run(lab, tool, arguments, *flags, stdin=""):
-    return lab.cli("plugin", "run", PROBE, tool, json.dumps(arguments), *flags, stdin=stdin)
+def run(lab, tool, arguments, *flags):
+    return lab.cli("plugin", "run", PROBE, tool, json.dumps(arguments), *flags)
 
 
 def test_the_result_is_alone_on_stdout_and_the_cost_on_stderr(lab):
@@ -20,7 +24,7 @@ def test_the_result_is_alone_on_stdout_and_the_cost_on_stderr(lab):
 
 
 def test_it_shows_logs_prints_and_host_calls(lab):
-    guest = build_plugin(ROOT / "tests" / "guests" / "c")
+    guest = build_sdk_guest("c")
     result = lab.cli("plugin", "run", guest, "use_runtime", "--set", "team=support")
     assert json.loads(result.stdout)["config"] == {"team": "support"}
     assert "logged by the guest" in result.stderr
@@ -67,6 +71,15 @@ def test_a_secret_is_sent_and_never_shown(lab):
 
 def test_a_question_takes_a_flag_or_the_terminal(lab):
     assert "Oslo" in run(lab, "ask", {"text": "Which city?"}, "--answer", "Oslo").stdout
-    typed = run(lab, "ask", {"text": "Which city?"}, stdin="Bergen\n")
+    assert "--answer" in run(lab, "ask", {"text": "Which city?"}).stderr
+
+    keyboard, terminal = pty.openpty()
+    for end in (keyboard, terminal):
+        lab.callback(os.close, end)
+    os.write(keyboard, b"Bergen\n")
+    command = [sandgate(), "plugin", "run", PROBE, "ask", '{"text": "Which city?"}']
+    typed = subprocess.run(
+        command, cwd=lab.directory, env=environment(), stdin=terminal, capture_output=True, text=True
+    )
     assert "Which city?" in typed.stderr
     assert "Bergen" in typed.stdout

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import ROOT, SDKS, Lab, Response, eventually, say, use
-from harness.guests import BUILD_TIMEOUT, build_plugin
+from harness import SDKS, Lab, Response, eventually, say, use
+from harness.guests import BUILD_TIMEOUT, build_sdk_guest
 
 pytestmark = pytest.mark.timeout(BUILD_TIMEOUT)
 
@@ -49,7 +49,7 @@ def gateways():
 @pytest.fixture
 def gateway(language, gateways, module_lab, peers):
     if language not in gateways:
-        guest = build_plugin(ROOT / "tests" / "guests" / language)
+        guest = build_sdk_guest(language)
         (module_lab.directory / language).mkdir(exist_ok=True)
         lab = module_lab.enter_context(Lab(module_lab.directory / language))
         config = peers.model.config() + CONFIG
@@ -73,7 +73,7 @@ def test_any_text_crosses_the_boundary(gateway):
 
 @every_language
 def test_tools(gateway):
-    assert gateway.call("sdk__use_tools").data == {"first": "calc__evaluate", "one": "42", "all": ["5", "denied"]}
+    assert gateway.call("sdk__use_tools").data == {"listed": 2, "one": "42", "all": ["5", "denied"]}
 
 
 @every_language

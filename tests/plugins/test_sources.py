@@ -9,9 +9,14 @@ import httpx
 import pytest
 
 from harness import Response
-from harness.guests import PROBE, custom_section
+from harness.guests import build_sdk_guest, custom_section
 
 ECHO = ("call", "probe__echo", '{"text": "hi"}')
+
+
+def guest():
+    """A small one, because these tests compile it again in each empty cache."""
+    return build_sdk_guest("c")
 
 
 def digest(content):
@@ -28,15 +33,15 @@ def log_in(lab, host, password):
     lab.write("docker/config.json", json.dumps({"auths": {host: {"auth": auth}}}))
 
 
-def push(lab, reference, component=PROBE, **env):
-    result = lab.cli("plugin", "push", component, reference, **env)
+def push(lab, reference, component=None, **env):
+    result = lab.cli("plugin", "push", component or guest(), reference, **env)
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
 
 
 def test_a_pinned_download_is_made_once(lab, empty_cache):
-    site = lab.web(lambda request: Response(PROBE.read_bytes()))
-    configure(lab, f"{site.url}/probe.wasm", digest(PROBE.read_bytes()))
+    site = lab.web(lambda request: Response(guest().read_bytes()))
+    configure(lab, f"{site.url}/probe.wasm", digest(guest().read_bytes()))
     first = lab.cli(*ECHO, **empty_cache)
     assert [first.stdout, lab.cli(*ECHO, **empty_cache).stdout] == ["hi\n", "hi\n"]
     assert len(site.requests) == 1
@@ -46,14 +51,14 @@ def test_a_pinned_download_is_made_once(lab, empty_cache):
 @pytest.mark.parametrize("kind", ["path", "url", "oci"])
 def test_a_wrong_digest_is_refused(lab, registry, empty_cache, kind):
     source = {
-        "path": lambda: PROBE,
-        "url": lambda: lab.web(lambda request: Response(PROBE.read_bytes())).url + "/probe.wasm",
+        "path": lambda: guest(),
+        "url": lambda: lab.web(lambda request: Response(guest().read_bytes())).url + "/probe.wasm",
         "oci": lambda: push(lab, f"oci://{registry().host}/team/probe:1"),
     }[kind]()
     configure(lab, source, digest(b"something else"))
     gateway = lab.serve(**empty_cache)
     assert gateway.tools() == {}
-    assert digest(PROBE.read_bytes()) in gateway.sources()["probe"]["error"]
+    assert digest(guest().read_bytes()) in gateway.sources()["probe"]["error"]
 
 
 def test_a_missing_download_says_so(lab):
@@ -75,7 +80,7 @@ def test_push_writes_the_cncf_layout(lab, registry):
     assert pushed.endswith(f"@sha256:{digest(response.content)}")
     assert manifest["config"]["mediaType"] == "application/vnd.wasm.config.v0+json"
     [layer] = manifest["layers"]
-    assert (layer["mediaType"], layer["digest"]) == ("application/wasm", f"sha256:{digest(PROBE.read_bytes())}")
+    assert (layer["mediaType"], layer["digest"]) == ("application/wasm", f"sha256:{digest(guest().read_bytes())}")
     assert (config["architecture"], config["os"], config["layerDigests"]) == ("wasm", "wasip2", [layer["digest"]])
     assert "sandgate:plugin/skill@0.1.0" in config["component"]["exports"]
 
@@ -92,9 +97,9 @@ def test_what_was_added_from_a_registry_outlives_it(lab, registry, empty_cache):
 def test_a_reference_by_digest_survives_a_moved_tag(lab, registry, empty_cache):
     tag = f"oci://{registry().host}/team/probe:1"
     first = push(lab, tag)
-    other = lab.write("other.wasm", PROBE.read_bytes() + custom_section("note", b"2"))
+    other = lab.write("other.wasm", guest().read_bytes() + custom_section("note", b"2"))
     push(lab, tag, other)
-    assert digest(PROBE.read_bytes()) in lab.cli("plugin", "inspect", first, **empty_cache).stdout
+    assert digest(guest().read_bytes()) in lab.cli("plugin", "inspect", first, **empty_cache).stdout
     assert digest(other.read_bytes()) in lab.cli("plugin", "inspect", tag, **empty_cache).stdout
 
 
@@ -108,7 +113,7 @@ def test_a_registry_with_a_password(lab, registry, empty_cache):
     host = registry(with_password=True).host
     reference = f"oci://{host}/team/probe:1"
     configure(lab, reference)
-    refused = lab.cli("plugin", "push", PROBE, reference)
+    refused = lab.cli("plugin", "push", guest(), reference)
     assert refused.returncode == 1
     assert "docker login" in refused.stderr
 

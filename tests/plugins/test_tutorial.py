@@ -23,7 +23,8 @@ def test_the_tutorial_goes_from_an_empty_folder_to_an_a2a_call(lab):
     shell = lab.spawn("tutorial", command, PATH=f"{lab.directory / 'bin'}{os.pathsep}{os.environ['PATH']}")
 
     assert shell.popen.wait(BUILD_TIMEOUT) == 0
-    printed = "".join((lab.directory / "stdout").read_text().split())
-    expected = ["".join(block.split()) for block in blocks("text")]
-    assert re.match(".*".join(map(re.escape, expected)), printed), printed
+    printed = (lab.directory / "stdout").read_text()
+    # In order, as whole words, however the JSON is spaced.
+    expected = [r"\s*".join(map(re.escape, re.findall(r"\w+|\S", block))) for block in blocks("text")]
+    assert re.search(".*".join(rf"(?<![\w.]){each}(?![\w.])" for each in expected), printed, re.DOTALL), printed
     assert "TASK_STATE_COMPLETED" in printed

@@ -18,7 +18,7 @@ static sg_result use_tools(sg_json arguments) {
     sg_result *all = sg_tools_call_all(calls, 2).items;
     sg_content one = TRY(sg_tools_call(calculate(SG_JSON({"expression": "6 * 7"})))).value;
     const char *kind = all[1].failed && all[1].failure.kind == SG_DENIED ? "denied" : "other";
-    return DATA(SG_JSON({"first": "%s", "one": %s, "all": [%s, "%s"]}), sg_tools_list().items[0].name.ptr, quoted(one),
+    return DATA(SG_JSON({"listed": %zu, "one": %s, "all": [%s, "%s"]}), sg_tools_list().len, quoted(one),
                 quoted(TRY(all[0]).value), kind);
 }
 

@@ -9,7 +9,7 @@ export function useTools() {
   ]);
   const one = tools.call("calc__evaluate", { expression: "6 * 7" }).text;
   const all = [good instanceof Content && good.text, bad instanceof Failure && bad.kind];
-  return { first: tools.listTools()[0].name, one, all };
+  return { listed: tools.listTools().length, one, all };
 }
 
 export function useMcp() {

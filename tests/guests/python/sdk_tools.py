@@ -18,7 +18,7 @@ def use_tools() -> Json:
     assert isinstance(good, Content)
     assert isinstance(bad, Failure)
     one = tools.call("calc__evaluate", {"expression": "6 * 7"})
-    return {"first": tools.list_tools()[0].name, "one": one.text, "all": [good.text, bad.kind]}
+    return {"listed": len(tools.list_tools()), "one": one.text, "all": [good.text, bad.kind]}
 
 
 @tool
