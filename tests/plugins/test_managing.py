@@ -129,3 +129,17 @@ def test_a_policy_is_added_listed_and_removed(lab, config):
     assert "gate" in lab.cli("plugin", "list").stdout
     lab.cli("plugin", "remove", "gate")
     assert config.read_text().strip() == CONFIG.strip()
+
+
+def test_a_plugin_that_is_an_agents_memory_is_not_removed(lab):
+    text = '[agent]\nmemory = "notes"\n\n[plugins.notes]\nsource = "builtin:notes"\n'
+    config = lab.write("sandgate.toml", text)
+    result = lab.cli("plugin", "remove", "notes")
+    assert (result.returncode, config.read_text()) == (2, text)
+    assert "memory" in result.stderr
+
+
+def test_removing_a_policy_does_not_rename_the_next(lab):
+    config = lab.write("sandgate.toml", '[[policies]]\nsource = "builtin:rules"\n\n' * 2)
+    assert lab.cli("plugin", "remove", "rules").returncode == 0
+    assert tomllib.loads(config.read_text())["policies"] == [{"source": "builtin:rules", "name": "rules-2"}]
