@@ -153,7 +153,7 @@ pub fn digest(upstream: &str, tool: &str, arguments: Value) -> Result<String> {
 }
 
 /// `not-found`, of `FailureKind::NotFound`.
-fn kebab(case: impl std::fmt::Debug) -> String {
+pub fn kebab(case: impl std::fmt::Debug) -> String {
     let name = format!("{case:?}");
     let letters = name.rsplit("::").next().unwrap_or_default().chars();
     letters.flat_map(|c| c.is_uppercase().then_some('-').into_iter().chain(c.to_lowercase())).skip(1).collect()

@@ -2,13 +2,15 @@
 
 mod host;
 mod misbehave;
+mod script;
 mod wasi;
 
 use host::*;
 use misbehave::*;
+use script::*;
 use wasi::*;
 
 sandgate_sdk::skill!(
     echo, spin, hog, trap, flood, sleep, count, wasi_sleep, read_file, write_file, env, wasi_http, list_tools, call,
-    call_all, mcp, a2a, complete, run, kv, http, ask, stream, whoami, digest
+    call_all, mcp, a2a, complete, run, kv, http, ask, stream, whoami, digest, script
 );
