@@ -2,12 +2,12 @@
 
 mod host;
 mod misbehave;
-mod script;
+mod steps;
 mod wasi;
 
 use host::*;
 use misbehave::*;
-use script::*;
+use steps::*;
 use wasi::*;
 
 sandgate_sdk::skill!(
