@@ -41,7 +41,7 @@ class Postgres:
     def __init__(self, tls: tuple[Path, Path] | None = None):
         self.port = free_port()
         self._tls = tls
-        self._password = secrets.token_hex(12)
+        self.password = secrets.token_hex(12)
         self._names = (f"test_{number}" for number in itertools.count(1))
         self._server: subprocess.Popen | None = None
 
@@ -62,7 +62,7 @@ class Postgres:
 
     def url(self, database: str = "postgres") -> str:
         """The superuser's."""
-        return f"postgres://postgres:{self._password}@127.0.0.1:{self.port}/{database}"
+        return f"postgres://postgres:{self.password}@127.0.0.1:{self.port}/{database}"
 
     def database(self) -> str:
         """Makes an empty database, and returns its URL."""
@@ -103,7 +103,7 @@ class Postgres:
             self._server = None
 
     def _create(self) -> None:
-        self._write("password", self._password)
+        self._write("password", self.password)
         options = ["--username=postgres", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
         self._run([program("initdb"), *options, "--no-sync", "data"], **owner())
         if self._tls:

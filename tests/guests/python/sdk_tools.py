@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+import uuid
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum
@@ -95,6 +96,21 @@ def use_http(url: str) -> Json:
 @tool
 def use_wasi() -> Json:
     return {"random": random.random(), "seconds": time.time()}
+
+
+def draw() -> Json:
+    clocks = [time.time(), time.monotonic(), runtime.now().timestamp()]
+    return [*map(str, clocks), str(random.random()), str(uuid.uuid4()), runtime.random_bytes(8).hex()]
+
+
+@tool
+def use_journal(url: str) -> Json:
+    before = draw()
+    http.post(f"{url}/before", json=before)
+    answer = task.ask("Go on?")
+    after = draw()
+    http.post(f"{url}/after", json=after)
+    return {"build": "python", "before": before, "answer": answer, "after": after}
 
 
 @tool(read_only=True)

@@ -80,6 +80,20 @@ export async function useWasi() {
   return { random: Math.random(), seconds: Date.now() / 1000 };
 }
 
+function draw() {
+  const clocks = [Date.now(), performance.now(), runtime.now().getTime()];
+  return [...clocks, Math.random(), crypto.randomUUID(), runtime.randomBytes(8)].map(String);
+}
+
+export function useJournal(url: string) {
+  const before = draw();
+  http.post(`${url}/before`, { json: before });
+  const answer = task.ask("Go on?");
+  const after = draw();
+  http.post(`${url}/after`, { json: after });
+  return { build: "typescript", before, answer, after };
+}
+
 /**
  * Gives the text back.
  * @readOnly
