@@ -1,0 +1,51 @@
+// The Approvals page: every call that waits for this user's decision.
+
+import { h, update, updateList } from "./dom.js";
+import { loadHeld } from "./held-calls.js";
+import { heldCard } from "./held-card.js";
+import { poll } from "./poll.js";
+import { emptyState, loading, pageHeader } from "./widgets.js";
+
+/** @param {import("./types.js").Visit} visit */
+export function approvalsPage({ me, signal }) {
+  const list = h("div", "slot stack narrow");
+  const note = h("div", "slot", loading());
+
+  async function decided() {
+    await refresh();
+    // On a card and not on its button, so that a second Enter approves nothing unread.
+    if (document.activeElement === document.body) list.querySelector("article")?.focus();
+  }
+
+  const nothing = () =>
+    emptyState(
+      "approvals",
+      "Nothing is waiting for you",
+      "A call appears here when a policy holds it, such as ",
+      h("code", {}, "builtin:rules"),
+      " with ",
+      h("code", {}, 'confirm = ["files__write_*"]'),
+      ".",
+    );
+
+  const { trouble, refresh } = poll({
+    signal,
+    load: () => loadHeld(signal),
+    show({ tasks, more }) {
+      /** @param {import("./types.js").Task} task */
+      const card = (task) => heldCard(task, me, { decided, standalone: true }) ?? h("div", "slot");
+      updateList(list, tasks, card, (task) => [task.id, task.metadata?.waiting?.id]);
+      update(note, [tasks.length === 0, more], () =>
+        tasks.length
+          ? more && h("p", "muted", "More calls are waiting. They appear as you decide these.")
+          : h("div", "card", nothing()),
+      );
+    },
+  });
+  return [
+    pageHeader("Approvals", "Calls that a policy holds. An approval covers these exact arguments, once."),
+    trouble,
+    list,
+    note,
+  ];
+}

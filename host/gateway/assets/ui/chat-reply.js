@@ -1,0 +1,160 @@
+// The agent's side of one message: its tool calls, its questions and held calls, and its streamed answer.
+
+import { link } from "./address.js";
+import { get, post, stream } from "./api.js";
+import { fill, h, update } from "./dom.js";
+import { tokens } from "./format.js";
+import { heldCard } from "./held-card.js";
+import { icon } from "./icons.js";
+import { jsonView } from "./json.js";
+import { appended, partsView, textOf } from "./parts.js";
+import { poll } from "./poll.js";
+import { questionCard } from "./question-card.js";
+import { answerOf, hasEnded, isAsking, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
+import { attempt, errorNotice, failureNotice } from "./widgets.js";
+
+/** @typedef {import("./types.js").Task} Task */
+
+/** @type {Record<string, string>} */
+const ACTIVITIES = { thinking: "Thinking", recalling: "Recalling", searching: "Searching" };
+
+/** @param {import("./types.js").Progress} call */
+function toolCall({ tool = "", arguments: given }) {
+  const mark = h("span", { class: "mark busy", role: "img", "aria-label": "Running" }, icon("clock"));
+  const preview = h("span", "mono muted clip", JSON.stringify(given)?.slice(0, 200));
+  const element = h(
+    "details",
+    "tool-call",
+    h("summary", {}, mark, h("strong", "mono", tool), preview),
+    jsonView(given),
+  );
+  /** @param {string} [error] */
+  function end(error) {
+    mark.className = `mark ${error ? "bad" : "good"}`;
+    mark.ariaLabel = error ? "Failed" : "Done";
+    fill(mark, icon(error ? "cross" : "check"));
+    if (error) element.append(failureNotice(error));
+    element.open ||= Boolean(error);
+  }
+  return { element, end };
+}
+
+/** @param {import("./types.js").Me} me @param {AbortSignal} signal */
+export function reply(me, signal) {
+  const [steps, words, situation, outcome] = [
+    h("div", "slot parts"),
+    h("div", "slot"),
+    h("div", "slot"),
+    h("div", "slot"),
+  ];
+  const footer = h("div", "row hint", h("span", "activity", "Sending"));
+  /** @type {Map<string | undefined, ReturnType<typeof toolCall>>} */
+  const calls = new Map();
+  /** @type {Task | undefined} */
+  let task;
+  /** @type {import("./types.js").Part[]} */
+  let answer = [];
+  let activity = "Working";
+  /** Wakes `run` when the user has answered or stopped a task that asks. @type {(text?: string) => void} */
+  let wake = () => {};
+
+  /** @param {import("./types.js").Answer} given */
+  async function sendAnswer(given) {
+    // Text can go as a message, which streams on. Anything else has its own route.
+    if (task && given.text === undefined) await post(taskRoute(task.id, "answer"), given, signal);
+    const said = given.decline ? "Declined" : (given.text ?? JSON.stringify(given.data));
+    steps.append(partsView(task?.status.message?.parts ?? []), h("p", "said text", said));
+    fill(situation);
+    wake(given.text);
+  }
+
+  /** @param {Task} shown */
+  function show(shown) {
+    task = shown;
+    const [state, usage] = [stateOf(shown), shown.metadata?.usage];
+    const note = textOf(shown.status.message?.parts) || activity;
+    update(words, answer, () => answer.length > 0 && partsView(answer));
+    update(situation, [state, shown.metadata?.waiting, isAsking(shown) && shown.status], () =>
+      isAsking(shown) ? questionCard(shown, sendAnswer) : (heldCard(shown, me, { decided() {} }) ?? taskFailure(shown)),
+    );
+    update(footer, [state, note, usage], () => [
+      state === "working" ? h("span", "activity clip", note) : state !== "completed" && stateBadge(shown),
+      (me.admin || me.name) && h("a", { href: link(["tasks", shown.id]), "data-key": shown.id }, "Open task"),
+      usage && h("span", {}, `Tokens: ${tokens(usage)}`),
+    ]);
+  }
+
+  /** @param {import("./types.js").Progress} progress */
+  function step(progress) {
+    activity = ACTIVITIES[progress.step] ?? "Working";
+    if (progress.step === "tool-result") calls.get(progress.id)?.end(progress.error);
+    if (progress.step !== "tool-call") return;
+    // What the model wrote before a call is no part of its answer, but is worth keeping in view.
+    if (answer.length) steps.append(partsView(answer));
+    answer = [];
+    const call = toolCall(progress);
+    calls.set(progress.id, call);
+    steps.append(call.element);
+  }
+
+  /** @param {import("./types.js").StreamEvent} event */
+  function take({ task: whole, statusUpdate, artifactUpdate }) {
+    if (whole) [task, answer] = [whole, answerOf(whole)];
+    if (!task) return;
+    if (artifactUpdate) answer = appended(artifactUpdate.append ? answer : [], artifactUpdate.artifact.parts ?? []);
+    if (statusUpdate?.metadata?.progress) step(statusUpdate.metadata.progress);
+    show(statusUpdate ? { ...task, status: statusUpdate.status, metadata: statusUpdate.metadata } : task);
+  }
+
+  /** Without a stream, asks for the task until it ends or has a question. @param {string} id */
+  function follow(id) {
+    return new Promise((resolve) => {
+      /** @param {Task} latest */
+      const until = (latest) => hasEnded(latest) || isAsking(latest);
+      /** @param {Task} latest */
+      const show = (latest) => {
+        take({ task: latest });
+        if (until(latest)) resolve(null);
+      };
+      fill(outcome, poll({ signal, load: () => get(taskRoute(id), signal), show, until, pause: 1000 }).trouble);
+    });
+  }
+
+  /** @param {{text: string, contextId?: string, taskId?: string}} message */
+  async function listen(message) {
+    try {
+      for await (const event of stream("messages", message, signal)) take(event);
+      return true;
+    } catch (error) {
+      if (!task) fill(footer, errorNotice(error));
+      return false;
+    }
+  }
+
+  /** Resolves when the task has ended, with nothing if there never was one. @param {{text: string, contextId?: string}} message */
+  async function run(message) {
+    let upToDate = await listen(message);
+    while (task && !hasEnded(task) && !signal.aborted) {
+      if (!upToDate || !isAsking(task)) await follow(task.id);
+      if (hasEnded(task)) break;
+      /** @type {HTMLElement | null} */ (situation.querySelector("input, textarea, select"))?.focus();
+      /** @type {string | undefined} */
+      const text = await new Promise((resolve) => {
+        wake = resolve;
+      });
+      update(situation, null, () => null);
+      upToDate = text !== undefined && (await listen({ text, contextId: task.contextId, taskId: task.id }));
+    }
+    element.classList.add("ended");
+    return task;
+  }
+
+  const stop = () =>
+    attempt(footer, outcome, async () => {
+      if (task) await post(taskRoute(task.id, "cancel"), {}, signal);
+      wake();
+    });
+
+  const element = h("div", "reply", steps, words, situation, outcome, footer);
+  return { element, run, stop };
+}

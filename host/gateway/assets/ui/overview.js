@@ -1,0 +1,99 @@
+// The Overview page: is everything up, what is waiting, and how busy is it?
+
+import { link } from "./address.js";
+import { get } from "./api.js";
+import { h, update } from "./dom.js";
+import { count, moment, number } from "./format.js";
+import { gatewayMap } from "./map.js";
+import { poll } from "./poll.js";
+import { trafficPanel } from "./traffic.js";
+import { badge, loading, pageHeader, panel } from "./widgets.js";
+
+/** @typedef {import("./types.js").Overview} Overview */
+/** @typedef {import("./types.js").Source} Source */
+
+/** @param {Source[]} sources */
+function health(sources) {
+  const down = sources.filter((source) => source.error);
+  if (down.length)
+    return badge(down.length === 1 ? `${down[0].name} is down` : `${down.length} sources are down`, "bad");
+  return sources.every((source) => source.ready) ? badge("Everything is up", "good") : badge("Starting", "waiting");
+}
+
+/** @param {Overview} overview */
+function tiles({ sources, tasks }) {
+  const { held = 0, working = 0, submitted = 0, "input-required": asking = 0 } = tasks;
+  const up = sources.filter((source) => source.ready).length;
+  const tools = sources.reduce((sum, source) => sum + source.tools, 0);
+  /** @param {string} label @param {string} value @param {string} note @param {string} href @param {string | false} tone */
+  const tile = (label, value, note, href, tone) =>
+    h(
+      "a",
+      { class: `card tile ${tone || ""}`, href, "data-key": label },
+      h("span", "muted", label),
+      h("span", {}, h("strong", {}, value), " ", h("span", "hint", note)),
+    );
+  return [
+    tile(
+      "Sources up",
+      `${up} of ${sources.length}`,
+      count(tools, "tool"),
+      link(["playground", "tools"]),
+      up < sources.length && "bad",
+    ),
+    tile(
+      "Running",
+      number(Math.max(working - held, 0)),
+      submitted ? `${number(submitted)} queued` : "",
+      link(["tasks"], { state: "working" }),
+      false,
+    ),
+    tile("Need approval", number(held), "", link(["approvals"]), held > 0 && "waiting"),
+    tile("Need an answer", number(asking), "", link(["tasks"], { state: "input-required" }), asking > 0 && "waiting"),
+  ];
+}
+
+/** Sources that are down, then each source's last failed call, newest first. @param {Source[]} sources */
+function errorList(sources) {
+  /** @param {string} name @param {string} message @param {Node} when */
+  const entry = (name, message, when) => h("li", {}, h("strong", "mono clip", name), h("p", "text", message), when);
+  const down = sources.flatMap(({ name, error }) => (error ? entry(name, error, badge("Down", "bad")) : []));
+  const failed = sources.flatMap(({ lastError }) => lastError ?? []).sort((a, b) => b.at - a.at);
+  const entries = [...down, ...failed.map(({ tool, message, at }) => entry(tool, message, moment(at * 1000)))];
+  return entries.length
+    ? h("ul", "errors", entries)
+    : h("p", "padded muted", "No call has failed since the gateway started.");
+}
+
+/** @param {import("./types.js").Visit} visit */
+export function overviewPage({ signal }) {
+  const [about, status, counts, errors] = [h("span"), h("div"), h("div", "tiles"), h("div")];
+  const body = h("div", "stack", loading());
+  /** @type {Overview} */
+  let latest;
+  /** @type {Source | undefined} */
+  let chosen;
+
+  const map = gatewayMap(signal, (source) => {
+    chosen = source.name === chosen?.name ? undefined : source;
+    show(latest);
+  });
+  const traffic = trafficPanel();
+
+  /** @param {Overview} overview */
+  function show(overview) {
+    latest = overview;
+    const { sources, tasks, version, started } = overview;
+    const shown = sources.filter(({ name }) => !chosen || name === chosen.name);
+    update(body, null, () => [counts, map.element, traffic.element, panel("Last errors", null, errors)]);
+    update(about, [version, started], () => [`Sandgate ${version}, started `, moment(started * 1000)]);
+    update(status, sources, () => health(sources));
+    update(counts, [sources, tasks], () => tiles(overview));
+    update(errors, shown, () => errorList(shown));
+    map.show(overview, chosen?.name);
+    traffic.show(overview, chosen?.name);
+  }
+
+  const { trouble } = poll({ signal, load: () => get("overview", signal), show });
+  return [pageHeader("Overview", about, status), trouble, body];
+}

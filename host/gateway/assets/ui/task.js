@@ -1,0 +1,62 @@
+// What an A2A task says of itself.
+
+import { capitalised } from "./format.js";
+import { textOf } from "./parts.js";
+import { badge, failureNotice } from "./widgets.js";
+
+/** @typedef {import("./types.js").Task} Task */
+
+/** The states as an operator thinks of them. `held` is a working task that waits for an approver.
+ * @type {Record<string, {label: string, tone: import("./widgets.js").Tone}>} */
+export const STATES = {
+  submitted: { label: "Queued", tone: "neutral" },
+  working: { label: "Working", tone: "busy" },
+  held: { label: "Needs approval", tone: "waiting" },
+  "input-required": { label: "Needs an answer", tone: "waiting" },
+  "auth-required": { label: "Needs credentials", tone: "waiting" },
+  completed: { label: "Completed", tone: "good" },
+  failed: { label: "Failed", tone: "bad" },
+  canceled: { label: "Canceled", tone: "neutral" },
+  rejected: { label: "Rejected", tone: "bad" },
+};
+
+/** @param {Task} task */
+export function stateOf(task) {
+  const state = task.status.state.replace("TASK_STATE_", "").toLowerCase().replaceAll("_", "-");
+  return state === "working" && task.metadata?.waiting ? "held" : state;
+}
+
+/** @param {Task} task */
+export const hasEnded = (task) => ["completed", "failed", "canceled", "rejected"].includes(stateOf(task));
+
+/** @param {Task} task */
+export const isAsking = (task) => ["input-required", "auth-required"].includes(stateOf(task));
+
+/** @param {Task} task */
+export const answerOf = (task) => (task.artifacts ?? []).flatMap((artifact) => artifact.parts);
+
+/** @param {string} id @param {string} [action] */
+export const taskRoute = (id, action) => `tasks/${encodeURIComponent(id)}${action ? `/${action}` : ""}`;
+
+/** @param {Task} task */
+export function stateBadge(task) {
+  const state = stateOf(task);
+  return badge(STATES[state]?.label ?? capitalised(state), STATES[state]?.tone);
+}
+
+/** One line from its first message. @param {Task} task */
+export function titleOf(task) {
+  const { parts = [], metadata = {} } = task.history?.[0] ?? {};
+  const data = parts.find((part) => "data" in part)?.data;
+  const words = [metadata.skill, textOf(parts) || JSON.stringify(data)].filter((word) => word && word !== "{}");
+  const title = words.join(" ").slice(0, 400).replace(/\s+/g, " ").trim() || `Task ${task.id}`;
+  return title.length > 140 ? `${title.slice(0, 139)}…` : title;
+}
+
+/** Why it failed, if it did. @param {Task} task */
+export function taskFailure(task) {
+  if (!["failed", "rejected"].includes(stateOf(task))) return null;
+  const parts = task.status.message?.parts ?? [];
+  const details = /** @type {{kind?: string} | undefined} */ (parts.find((part) => part.data)?.data);
+  return failureNotice(textOf(parts) || "The task failed, and gave no reason.", details?.kind);
+}

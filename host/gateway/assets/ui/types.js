@@ -1,0 +1,50 @@
+// The shapes that /api/v1 sends. This file is only for the type checker.
+
+/**
+ * @typedef {{name: string | null, admin: boolean, roles: string[], approve: boolean}} Me
+ * @typedef {Record<string, any>} Schema A JSON Schema from a peer, which may be malformed.
+ * @typedef {{name: string, description?: string, inputSchema: Schema, annotations?: Record<string, unknown>,
+ *   protocols?: string[], source?: string}} Tool
+ *
+ * @typedef {{text?: string, data?: unknown, raw?: string, url?: string, filename?: string, mediaType?: string}} Part
+ * @typedef {{messageId: string, role: string, parts: Part[], metadata?: Record<string, any>}} Message
+ * @typedef {{state: string, timestamp: string, message?: Message}} Status
+ * @typedef {{input: number, output: number}} Usage
+ * @typedef {{id: string, tool: string, arguments: unknown, summary: string, expires?: string, protocol?: string}} Held
+ * @typedef {{tool: string, approved: boolean, by: string, reason?: string, at: string}} Decision
+ * @typedef {{step: string, id?: string, tool?: string, arguments?: unknown, error?: string}} Progress
+ * @typedef {{waiting?: Held, decisions?: Decision[], usage?: Usage, progress?: Progress}} Metadata
+ * @typedef {{id: string, contextId: string, status: Status, owner?: string, agent?: string, history?: Message[],
+ *   artifacts?: {parts: Part[]}[], metadata?: Metadata}} Task
+ * @typedef {{tasks: Task[], nextPageToken?: string}} TaskPage
+ * @typedef {{task?: Task, statusUpdate?: {status: Status, metadata?: Metadata},
+ *   artifactUpdate?: {artifact: {parts: Part[]}, append?: boolean}}} StreamEvent
+ * @typedef {{text?: string, data?: unknown, decline?: boolean}} Answer
+ *
+ * @typedef {{at: number, level: string, text: string}} Log
+ * @typedef {{path: string, kind: string, name: string, started: number, ended?: number, input?: string,
+ *   output?: string, error?: {kind: string, message: string}, usage?: Usage, logs?: Log[]}} Step
+ *
+ * @typedef {{name: string, kind: string, ready: boolean, tools: number, error?: string, protocols?: string[],
+ *   lastError?: {at: number, tool: string, message: string}}} Source
+ * @typedef {{at: number, calls: number, errors: number, millis: number, maxMillis: number}} Bucket
+ * @typedef {{version: string, started: number, agents: {id: string, name: string, model?: string}[],
+ *   callers: {name: string, roles: string[], admin: boolean, calls: number}[], sources: Source[],
+ *   tasks: Record<string, number>, interval: number, activity: Record<string, Bucket[]>}} Overview
+ *
+ * @typedef {{interface: string, grant: string | null, granted: boolean}} Import
+ * @typedef {{at: number, message: string, line?: string}} Denial
+ * @typedef {{name: string, kind: string, source: string, digest?: string, error?: string, tools: string[],
+ *   imports: Import[], allow: Record<string, unknown>, denials: Denial[]}} Plugin
+ */
+
+/**
+ * What a page is given.
+ * @typedef {object} Visit
+ * @property {Me} me
+ * @property {string[]} path The parts of the address after the page's name.
+ * @property {URLSearchParams} query
+ * @property {AbortSignal} signal Aborts when the user leaves the page.
+ */
+
+export {};
