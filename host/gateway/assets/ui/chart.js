@@ -7,7 +7,7 @@ import { timeOfDay } from "./format.js";
 
 /** The next of 1, 2, 5, 10, 20 … @param {number} value */
 function roundedUp(value) {
-  const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
+  const power = 10 ** Math.floor(Math.log10(value));
   return power * ([1, 2, 5].find((step) => step * power >= value) ?? 10);
 }
 
@@ -66,7 +66,7 @@ export function barChart({ title, tone, unit, value, peak = value, note }) {
     /** @param {Bucket[]} buckets @param {Bucket} sum */
     show(buckets, sum) {
       [bars, total] = [buckets, sum];
-      const most = roundedUp(Math.max(...bars.map(peak)));
+      const most = roundedUp(Math.max(5, ...bars.map(peak)));
       top.textContent = unit(most);
       since.textContent = timeOfDay(bars[0].at * 1000);
       update(plot, bars, () =>

@@ -1,8 +1,8 @@
 // The agent's side of one message: its tool calls, its questions and held calls, and its streamed answer.
 
 import { link } from "./address.js";
-import { get, post, stream } from "./api.js";
-import { fill, h, update } from "./dom.js";
+import { ApiError, get, post, stream } from "./api.js";
+import { fill, focusFirstField, h, update } from "./dom.js";
 import { tokens } from "./format.js";
 import { heldCard } from "./held-card.js";
 import { icon } from "./icons.js";
@@ -55,8 +55,9 @@ export function reply(me, signal) {
   /** @type {import("./types.js").Part[]} */
   let answer = [];
   let activity = "Working";
-  /** Wakes `run` when the user has answered or stopped a task that asks. @type {(text?: string) => void} */
-  let wake = () => {};
+  /** Ends `follow` with a text that answers the task's question. @type {(text: string) => void} */
+  let answerByMessage = () => {};
+  let refresh = async () => {};
 
   /** @param {import("./types.js").Answer} given */
   async function sendAnswer(given) {
@@ -64,12 +65,14 @@ export function reply(me, signal) {
     if (task && given.text === undefined) await post(taskRoute(task.id, "answer"), given, signal);
     const said = given.decline ? "Declined" : (given.text ?? JSON.stringify(given.data));
     steps.append(partsView(task?.status.message?.parts ?? []), h("p", "said text", said));
-    fill(situation);
-    wake(given.text);
+    update(situation, null, () => null);
+    if (given.text === undefined) await refresh();
+    else answerByMessage(given.text);
   }
 
   /** @param {Task} shown */
   function show(shown) {
+    const isNewQuestion = isAsking(shown) && !situation.querySelector("form");
     task = shown;
     const [state, usage] = [stateOf(shown), shown.metadata?.usage];
     const note = textOf(shown.status.message?.parts) || activity;
@@ -77,6 +80,7 @@ export function reply(me, signal) {
     update(situation, [state, shown.metadata?.waiting, isAsking(shown) && shown.status], () =>
       isAsking(shown) ? questionCard(shown, sendAnswer) : (heldCard(shown, me, { decided() {} }) ?? taskFailure(shown)),
     );
+    if (isNewQuestion) focusFirstField(situation);
     update(footer, [state, note, usage], () => [
       state === "working" ? h("span", "activity clip", note) : state !== "completed" && stateBadge(shown),
       (me.admin || me.name) && h("a", { href: link(["tasks", shown.id]), "data-key": shown.id }, "Open task"),
@@ -106,44 +110,45 @@ export function reply(me, signal) {
     show(statusUpdate ? { ...task, status: statusUpdate.status, metadata: statusUpdate.metadata } : task);
   }
 
-  /** Without a stream, asks for the task until it ends or has a question. @param {string} id */
+  /**
+   * With no stream open, asks for the task until it ends or the user answers it with a text, which is returned.
+   * @param {string} id @returns {Promise<string | undefined>}
+   */
   function follow(id) {
+    const following = new AbortController();
     return new Promise((resolve) => {
-      /** @param {Task} latest */
-      const until = (latest) => hasEnded(latest) || isAsking(latest);
-      /** @param {Task} latest */
-      const show = (latest) => {
-        take({ task: latest });
-        if (until(latest)) resolve(null);
-      };
-      fill(outcome, poll({ signal, load: () => get(taskRoute(id), signal), show, until, pause: 1000 }).trouble);
-    });
+      answerByMessage = resolve;
+      const polling = poll({
+        signal: AbortSignal.any([signal, following.signal]),
+        load: () => get(taskRoute(id), signal),
+        show(latest) {
+          take({ task: latest });
+          if (hasEnded(latest)) resolve(undefined);
+        },
+        pause: 1000,
+      });
+      refresh = polling.refresh;
+      fill(outcome, polling.trouble);
+    }).finally(() => following.abort());
   }
 
   /** @param {{text: string, contextId?: string, taskId?: string}} message */
   async function listen(message) {
     try {
       for await (const event of stream("messages", message, signal)) take(event);
-      return true;
     } catch (error) {
-      if (!task) fill(footer, errorNotice(error));
-      return false;
+      // A stream that breaks is no failure, since the task goes on and `follow` finds it.
+      if (!task || (error instanceof ApiError && error.status)) steps.append(errorNotice(error));
+      if (!task) fill(footer);
     }
   }
 
-  /** Resolves when the task has ended, with nothing if there never was one. @param {{text: string, contextId?: string}} message */
+  /** Gives the task when it has ended, or nothing if there never was one. @param {{text: string, contextId?: string}} message */
   async function run(message) {
-    let upToDate = await listen(message);
+    await listen(message);
     while (task && !hasEnded(task) && !signal.aborted) {
-      if (!upToDate || !isAsking(task)) await follow(task.id);
-      if (hasEnded(task)) break;
-      /** @type {HTMLElement | null} */ (situation.querySelector("input, textarea, select"))?.focus();
-      /** @type {string | undefined} */
-      const text = await new Promise((resolve) => {
-        wake = resolve;
-      });
-      update(situation, null, () => null);
-      upToDate = text !== undefined && (await listen({ text, contextId: task.contextId, taskId: task.id }));
+      const text = await follow(task.id);
+      if (text !== undefined) await listen({ text, contextId: task.contextId, taskId: task.id });
     }
     element.classList.add("ended");
     return task;
@@ -152,7 +157,7 @@ export function reply(me, signal) {
   const stop = () =>
     attempt(footer, outcome, async () => {
       if (task) await post(taskRoute(task.id, "cancel"), {}, signal);
-      wake();
+      await refresh();
     });
 
   const element = h("div", "reply", steps, words, situation, outcome, footer);

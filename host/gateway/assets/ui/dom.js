@@ -54,6 +54,12 @@ function keepingFocus(change) {
   if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
 }
 
+/** Or its main button, if it has no field. @param {Element} parent */
+export function focusFirstField(parent) {
+  const first = parent.querySelector("input, textarea, select, .primary");
+  if (first instanceof HTMLElement) first.focus();
+}
+
 /** Replaces an element's children. @param {Element} parent @param {Child[]} children */
 export function fill(parent, ...children) {
   keepingFocus(() => parent.replaceChildren(...nodes(children)));

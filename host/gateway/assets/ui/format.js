@@ -29,7 +29,8 @@ export function duration(millis) {
   if (millis < 9.95) return `${Number(millis.toFixed(1))} ms`;
   if (millis < 999.5) return `${Math.round(millis)} ms`;
   if (millis < 60_000) return `${Number((millis / 1000).toFixed(millis < 10_000 ? 2 : 1))} s`;
-  return roughly(millis);
+  const seconds = Math.round(millis / 1000);
+  return seconds < 3600 ? `${Math.floor(seconds / 60)} min ${seconds % 60} s` : roughly(millis);
 }
 
 /** @param {number} millis */

@@ -3,10 +3,10 @@
 import { link } from "./address.js";
 import { post } from "./api.js";
 import { h } from "./dom.js";
-import { moment } from "./format.js";
+import { capitalised, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { jsonView } from "./json.js";
-import { taskRoute, titleOf } from "./task.js";
+import { requestOf, taskRoute } from "./task.js";
 import { attempt, facts, toast } from "./widgets.js";
 
 /**
@@ -29,18 +29,20 @@ export function heldCard(task, me, { decided, standalone }) {
       await decided();
     });
 
-  const controls = h(
+  /** @param {"approve" | "reject"} action @param {string} classes @param {import("./icons.js").IconName} symbol */
+  function button(action, classes, symbol) {
+    // The second half of a double click could land on the card that has just moved into this one's place.
+    const onclick = (/** @type {MouseEvent} */ event) => event.detail > 1 || decide(action);
+    return h("button", { type: "button", class: classes, onclick }, icon(symbol), capitalised(action));
+  }
+
+  const buttons = h(
     "div",
-    "decision",
-    reason,
-    h("button", { type: "button", class: "button danger", onclick: () => decide("reject") }, icon("cross"), "Reject"),
-    h(
-      "button",
-      { type: "button", class: "button primary", onclick: () => decide("approve") },
-      icon("check"),
-      "Approve",
-    ),
+    "row",
+    button("reject", "button danger", "cross"),
+    button("approve", "button primary", "check"),
   );
+  const controls = h("div", "decision", reason, buttons);
   return h(
     "article",
     { class: "card attention stack", "aria-label": `Held call to ${held.tool}`, "data-row": standalone, tabindex: -1 },
@@ -50,7 +52,7 @@ export function heldCard(task, me, { decided, standalone }) {
       Protocol: held.protocol?.toUpperCase(),
       Held: moment(task.status.timestamp),
       Expires: held.expires && moment(held.expires),
-      Task: standalone && h("a", { href: link(["tasks", task.id]) }, titleOf(task)),
+      Task: standalone && h("a", { href: link(["tasks", task.id]) }, requestOf(task).title),
     }),
     jsonView(held.arguments),
     outcome,

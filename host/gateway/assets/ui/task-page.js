@@ -9,7 +9,7 @@ import { icon } from "./icons.js";
 import { partsView, textOf } from "./parts.js";
 import { poll } from "./poll.js";
 import { questionCard } from "./question-card.js";
-import { answerOf, hasEnded, isAsking, stateBadge, stateOf, taskFailure, taskRoute, titleOf } from "./task.js";
+import { answerOf, hasEnded, isAsking, requestOf, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
 import { waterfall } from "./waterfall.js";
 import { attempt, copyButton, facts, loading, panel, toast } from "./widgets.js";
 
@@ -114,7 +114,7 @@ export function taskPage({ me, path: [id], signal }) {
         panel("Messages", null, messages),
       ]);
       update(header, hasEnded(task), () => [
-        h("h1", {}, titleOf(task)),
+        h("h1", {}, requestOf(task).title),
         !hasEnded(task) && mayAct(task) && cancelButton(),
       ]);
       update(summary, [task.status, task.metadata?.usage], () => taskFacts(task, steps));

@@ -44,13 +44,21 @@ export function stateBadge(task) {
   return badge(STATES[state]?.label ?? capitalised(state), STATES[state]?.tone);
 }
 
-/** One line from its first message. @param {Task} task */
-export function titleOf(task) {
+/** @param {string} text */
+function oneLine(text) {
+  const line = text.slice(0, 400).replace(/\s+/g, " ").trim();
+  return line.length > 140 ? `${line.slice(0, 139)}…` : line;
+}
+
+/** The skill that its first message names, with the arguments as `detail`, or else that message. @param {Task} task */
+export function requestOf(task) {
   const { parts = [], metadata = {} } = task.history?.[0] ?? {};
-  const data = parts.find((part) => "data" in part)?.data;
-  const words = [metadata.skill, textOf(parts) || JSON.stringify(data)].filter((word) => word && word !== "{}");
-  const title = words.join(" ").slice(0, 400).replace(/\s+/g, " ").trim() || `Task ${task.id}`;
-  return title.length > 140 ? `${title.slice(0, 139)}…` : title;
+  const data = JSON.stringify(parts.find((part) => "data" in part)?.data) ?? "";
+  const words = oneLine(textOf(parts) || (data === "{}" ? "" : data));
+  const isSkill = typeof metadata.skill === "string" && metadata.skill !== "ai_chat";
+  return isSkill
+    ? { title: oneLine(metadata.skill), detail: words }
+    : { title: words || `Task ${task.id}`, detail: "" };
 }
 
 /** Why it failed, if it did. @param {Task} task */

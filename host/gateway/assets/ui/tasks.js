@@ -5,7 +5,7 @@ import { get } from "./api.js";
 import { h, update, updateList } from "./dom.js";
 import { moment, number } from "./format.js";
 import { poll } from "./poll.js";
-import { STATES, stateBadge, titleOf } from "./task.js";
+import { requestOf, STATES, stateBadge } from "./task.js";
 import { emptyState, form, loading, pageHeader } from "./widgets.js";
 
 const PAGE_SIZE = "50";
@@ -54,15 +54,17 @@ function filterBar(filters) {
 /** @param {import("./types.js").Task} task */
 function taskRow(task) {
   const usage = task.metadata?.usage;
-  const title = h(
+  const { title, detail } = requestOf(task);
+  const opener = h(
     "a",
     { href: link(["tasks", task.id]), class: "clip", "data-row": true, "data-key": task.id },
-    titleOf(task),
+    title,
+    detail && h("span", "mono muted", ` ${detail}`),
   );
   return h(
     "tr",
     {},
-    h("td", "task-title", title),
+    h("td", "task-title", opener),
     h("td", {}, stateBadge(task)),
     h("td", "clip", task.owner),
     h("td", "clip wide-only", task.agent),

@@ -2,7 +2,7 @@
 
 import { link, replaceAddress } from "./address.js";
 import { get } from "./api.js";
-import { fill, h } from "./dom.js";
+import { fill, focusFirstField, h } from "./dom.js";
 import { count } from "./format.js";
 import { poll } from "./poll.js";
 import { toolForm } from "./tool-form.js";
@@ -39,7 +39,7 @@ function browser(me, tools, wanted, signal) {
     replaceAddress(link(["playground", "tools", tool.name]));
     showList();
     fill(detail, toolForm(me, tool, signal));
-    /** @type {HTMLElement | null} */ (detail.querySelector("input, textarea, select, .primary"))?.focus();
+    focusFirstField(detail);
   }
 
   function showList() {
@@ -68,6 +68,7 @@ function browser(me, tools, wanted, signal) {
   }
 
   showList();
+  requestAnimationFrame(() => list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }));
   fill(
     detail,
     chosen
