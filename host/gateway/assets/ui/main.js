@@ -52,8 +52,8 @@ function enter(me, signal) {
   fill(document.body, element);
   openPage();
   const navigate = () => {
-    main.focus({ preventScroll: true });
     openPage();
+    if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
   };
   addEventListener("hashchange", navigate, { signal });
 }

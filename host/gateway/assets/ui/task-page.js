@@ -52,7 +52,7 @@ function transcript(task) {
 
 /** @param {import("./types.js").Visit} visit */
 export function taskPage({ me, path: [id], signal }) {
-  const header = h("header", "page-header");
+  const header = h("header", "page-header", h("h1", {}, "Task"));
   const summary = h("div", "slot");
   const outcome = h("div", "slot");
   const situation = h("div", "slot");
