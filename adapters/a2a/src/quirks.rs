@@ -143,6 +143,7 @@ fn untracked(incoming: &Incoming, outcome: Result<Content, Failure>) -> Followin
         context_id: incoming.context_id.clone().unwrap_or_else(new_id),
         agent: String::new(),
         owner: String::new(),
+        created: None,
         status: outcome.as_ref().map_or_else(Status::failed, |_| Status::now(TaskState::Completed, None)),
         answer: outcome.unwrap_or_default(),
         history: Vec::new(),

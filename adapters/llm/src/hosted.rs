@@ -75,13 +75,20 @@ pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
     if let Some(reason) = declined {
         return Err(FailureKind::Denied.because(format!("it refused to answer ({})", abridge(reason, 400))));
     }
+    let calls = frames.tool_requests();
+    // Some servers want the reasoning that led to a call back, and the others would refuse it.
+    let reasoning =
+        end.captured_reasoning_content.clone().filter(|_| frames.has_reasoning_content && !calls.is_empty());
     let mut answer = answer(text, end, provider.api);
-    answer.tool_requests.extend(frames.tool_requests());
+    answer.tool_requests.extend(calls);
+    answer.extra.extend(keep(&Vec::from_iter(reasoning.map(ContentPart::ReasoningContent)), provider.api));
     Ok(answer)
 }
 
 fn options(exchange: &Exchange<'_>, frames: Arc<Mutex<Frames>>) -> ChatOptions {
-    let mut options = ChatOptions::default().with_capture_usage(true).with_capture_reasoning_content(true);
+    // For Gemini this would ask for thoughts, which a model that has none refuses.
+    let reasons = exchange.provider.api != Api::Google;
+    let mut options = ChatOptions::default().with_capture_usage(true).with_capture_reasoning_content(reasons);
     options.temperature = exchange.options.temperature;
     options.max_tokens = exchange.options.max_tokens;
     options.response_format =
@@ -102,6 +109,8 @@ fn request(exchange: &Exchange<'_>) -> ChatRequest {
         match turn {
             Turn::User(content) => {
                 let render::Rendered { text, images } = render::content(content);
+                // Anthropic refuses a blank text.
+                let text = if text.trim().is_empty() { "(empty)".into() } else { text };
                 messages.push(ChatMessage::user(
                     [text.into()].into_iter().chain(images.into_iter().map(picture)).collect::<Vec<_>>(),
                 ));
@@ -140,7 +149,7 @@ fn assistant_parts(answer: &Answer, api: Api) -> Vec<ContentPart> {
             thought_signatures: recall(&request.extra, api),
         })
     });
-    let text = (!answer.text.is_empty()).then(|| answer.text.clone().into());
+    let text = (!answer.text.trim().is_empty()).then(|| answer.text.clone().into());
     recall::<Vec<_>>(&answer.extra, api).into_iter().flatten().chain(text).chain(calls).collect()
 }
 
@@ -163,10 +172,10 @@ fn answer(text: String, end: StreamEnd, api: Api) -> Answer {
         last.arguments = last.arguments.to_string().into();
     }
     let mut extra = keep(&thoughts, api);
-    extra.extend(
-        end.captured_usage
-            .map(|usage| ("usage".into(), json!({"input": usage.prompt_tokens, "output": usage.completion_tokens}))),
-    );
+    extra.extend(end.captured_usage.map(|usage| {
+        let output = usage.completion_tokens.or_else(|| Some(usage.total_tokens? - usage.prompt_tokens?));
+        ("usage".into(), json!({"input": usage.prompt_tokens, "output": output}))
+    }));
     extra.extend(end.captured_stop_reason.map(|reason| ("stopReason".into(), reason.raw().into())));
     Answer { text, tool_requests, extra }
 }
@@ -182,7 +191,12 @@ fn recall<T: serde::de::DeserializeOwned>(extra: &Object, api: Api) -> Option<T>
 
 fn failure(url: &Url, error: genai::Error) -> Failure {
     match error {
-        genai::Error::HttpError { status, body, headers, .. } => refusal_of(url, status, &headers, body.as_bytes()),
+        genai::Error::HttpError { status, body, headers, .. } => {
+            let failure = refusal_of(url, status, &headers, body.as_bytes());
+            let is_final = headers.get("x-should-retry").is_some_and(|said| said == "false")
+                || body.contains("insufficient_quota");
+            if is_final { failure.with(crate::FINAL, true) } else { failure }
+        }
         genai::Error::WebStream { error, cause, .. } => {
             match error.downcast::<genai::Error>().map_err(|other| other.downcast::<reqwest::Error>()) {
                 Ok(inner) => failure(url, *inner),
@@ -199,8 +213,19 @@ fn failure(url: &Url, error: genai::Error) -> Failure {
 fn reported(body: &Value) -> Failure {
     let error = body.get("error").unwrap_or(body);
     let message = abridge(&error["message"].as_str().map_or_else(|| error.to_string(), Into::into), 400);
-    match error["type"].as_str() {
-        Some("overloaded_error") => FailureKind::Unavailable.because(message).with("status", 529),
-        _ => FailureKind::Failed.because(message),
+    let status = match error["type"].as_str() {
+        Some("rate_limit_error") => Some(429),
+        Some("api_error" | "server_error") => Some(500),
+        Some("timeout_error") => Some(504),
+        Some("overloaded_error") => Some(529),
+        _ => error["code"].as_u64().filter(|code| matches!(code, 429 | 500..600)),
+    };
+    match status {
+        Some(status) => FailureKind::Unavailable.because(message).with("status", status),
+        // All that `genai` leaves of Gemini's reply to a prompt that it blocks.
+        None if error.get("finishReason").is_some() => {
+            FailureKind::Denied.because("it refused to answer (the prompt was blocked)")
+        }
+        None => FailureKind::Failed.because(message),
     }
 }

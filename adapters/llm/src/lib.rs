@@ -18,7 +18,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use sandgate_core::{Answer, Failure, FailureKind, ModelOptions, Models, Prompt, Result, Tool, new_id};
+use sandgate_core::{Answer, Failure, FailureKind, ModelOptions, Models, Prompt, Result, Tool, Turn, new_id};
 use sandgate_net::Redactor;
 use serde_json::Value;
 
@@ -26,7 +26,10 @@ pub use self::provider::{Api, Provider, base_url};
 
 /// How often a provider that is rate-limited or overloaded is asked again, and the longest wait that it may ask for.
 const RETRIES: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// The detail of a failure which the provider says not to try again.
+const FINAL: &str = "final";
 
 /// The configured providers, by name.
 pub struct Providers(pub BTreeMap<String, Provider>);
@@ -98,14 +101,18 @@ impl Models for Providers {
                 None => return Err(explain(provider, failure).about(format_args!("model {model}"))),
             }
         };
-        let mut ids = HashSet::new();
+        let earlier = prompt
+            .turns
+            .iter()
+            .filter_map(|turn| if let Turn::Tool(response) = turn { Some(response.id.clone()) } else { None });
+        let mut ids: HashSet<_> = earlier.collect();
         for request in &mut answer.tool_requests {
-            tools::restore_name(&mut request.name, tools);
-            if request.id.is_empty() || !ids.insert(request.id.clone()) {
-                request.id = format!("call_{}", &new_id().replace('-', "")[..24]);
-            }
             if request.arguments.is_null() || request.arguments == "" {
                 request.arguments = Value::Object(Default::default());
+            }
+            tools::restore(request, tools);
+            if !tools::is_portable_id(&request.id) || !ids.insert(request.id.clone()) {
+                request.id = format!("call_{}", &new_id().replace('-', "")[..24]);
             }
         }
         Ok(answer)
@@ -133,10 +140,17 @@ impl Exchange<'_> {
     }
 }
 
+/// None for a failure that would only come again, such as a server that is not there.
 fn wait_before(retry: u32, failure: &Failure) -> Option<Duration> {
-    let asked = failure.detail("retryAfter").and_then(Value::as_u64);
-    let wait = asked.map_or(Duration::from_millis(500 << retry), Duration::from_secs);
-    (matches!(failure.detail("status")?.as_u64()?, 429 | 502 | 503 | 529) && wait <= LONGEST_WAIT).then_some(wait)
+    let number = |key| failure.detail(key).and_then(Value::as_u64);
+    let passes = match number("status") {
+        Some(status) => matches!(status, 408 | 409 | 429 | 500..),
+        None => failure.kind == FailureKind::OutcomeUnknown || *failure == cut_off(),
+    };
+    // Callers that failed together should not come back together.
+    let backoff = || Duration::from_millis(500 << retry).mul_f64(rand::random_range(0.75..=1.0));
+    let wait = number(Failure::RETRY_AFTER).map_or_else(backoff, Duration::from_secs);
+    (passes && failure.detail(FINAL).is_none() && wait <= LONGEST_WAIT).then_some(wait)
 }
 
 /// Adds the fix where one is known, and takes out the key, which some providers quote.

@@ -10,6 +10,7 @@ use serde_json::Value;
 pub(crate) struct Frames {
     calls: Vec<Call>,
     pub(crate) refusal: String,
+    pub(crate) has_reasoning_content: bool,
     pub(crate) finish_reason: Option<String>,
 }
 
@@ -25,6 +26,7 @@ impl Frames {
     pub(crate) fn read(&mut self, frame: &Value) {
         let choice = &frame["choices"][0];
         self.refusal.push_str(choice["delta"]["refusal"].as_str().unwrap_or_default());
+        self.has_reasoning_content |= choice["delta"]["reasoning_content"].is_string();
         self.finish_reason = choice["finish_reason"].as_str().map(Into::into).or(self.finish_reason.take());
         choice["delta"]["tool_calls"].as_array().into_iter().flatten().for_each(|piece| self.add(piece));
     }

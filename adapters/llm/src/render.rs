@@ -2,9 +2,9 @@
 
 use base64::prelude::*;
 use sandgate_core::{Content, File, FileSource, Outcome, Part, Prompt, ToolRequest, Turn};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::tools::alias;
+use crate::tools::{alias, argument_alias};
 
 /// The most of one tool result that a model is shown.
 const MAX_RESULT: usize = 100_000;
@@ -51,7 +51,8 @@ fn image(part: &Part) -> Option<Image> {
 
 /// Arguments that were cut off go back as none, since providers refuse a history with broken JSON.
 pub(crate) fn arguments(request: &ToolRequest) -> Value {
-    if request.arguments.is_object() { request.arguments.clone() } else { json!({}) }
+    let arguments = request.arguments.as_object().into_iter().flatten();
+    arguments.map(|(name, value)| (argument_alias(name), value.clone())).collect()
 }
 
 /// The alias of the tool that the response in turn `place` answers.

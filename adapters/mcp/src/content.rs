@@ -1,25 +1,41 @@
 //! Between MCP's results and the core's content, with nothing lost on a round trip.
 
 use base64::prelude::*;
-use sandgate_core::{Content, FailureKind, File, FileSource, INTERNAL_PREFIX, Object, Outcome, Part};
+use rmcp::{
+    ErrorData,
+    model::{ErrorCode, ProtocolVersion},
+};
+use sandgate_core::{Content, Failure, FailureKind, File, FileSource, INTERNAL_PREFIX, Object, Outcome, Part};
 use serde_json::{Value, json};
 
 /// How `structuredContent` stood to the text blocks: `true` for apart from them, or the one key that wrapped them.
 const STRUCTURED: &str = "sandgate.structured";
 
+/// The detail of a failure with the `code` and `data` of an MCP upstream's JSON-RPC error.
+pub(crate) const RPC_ERROR: &str = "error";
+
+/// The keys in a result's metadata for what its parts do not hold: each resource's own fields, and a prompt's.
+const CONTENTS: &str = "sandgate.contents";
+const DESCRIPTION: &str = "sandgate.description";
+
 /// A `tools/call` result. Servers send structured content a second time as text, and the outcome has it once.
 pub(crate) fn read_result(mut result: Value) -> Outcome {
-    let mut content = Content {
-        parts: blocks(take(&mut result, "content")),
-        metadata: result["_meta"].as_object().cloned().unwrap_or_default(),
-    };
-    content.metadata.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
+    let mut content = Content { parts: blocks(take(&mut result, "content")), metadata: meta(&result) };
     let structured = take(&mut result, "structuredContent");
     if result["isError"] == true {
         let said = if content.is_blank() && !structured.is_null() { structured.to_string() } else { content.to_text() };
         let failure =
             FailureKind::Failed.because(if said.trim().is_empty() { "the tool reported an error" } else { &said });
-        return Err(if structured.is_null() { failure } else { failure.with("structuredContent", structured) });
+        let is_plain = matches!(content.parts[..], [] | [Part::Text(_)]);
+        let kept = [
+            ("structuredContent", structured),
+            ("content", if is_plain { Value::Null } else { content.parts.into_iter().map(block).collect() }),
+            ("_meta", json!(Some(content.metadata).filter(|meta| !meta.is_empty()))),
+        ];
+        return Err(kept
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .fold(failure, |failure, (key, value)| failure.with(key, value)));
     }
     if structured.is_null() {
         return Ok(content);
@@ -44,15 +60,11 @@ pub(crate) fn read_result(mut result: Value) -> Outcome {
     Ok(content)
 }
 
-pub(crate) fn write_result(outcome: Outcome) -> Value {
-    let Content { mut parts, mut metadata } = match outcome {
+/// An upstream's JSON-RPC error stays one. Any other failure is a result with `isError`.
+pub(crate) fn write_result(outcome: Outcome) -> Result<Value, ErrorData> {
+    let Content { mut parts, metadata } = match outcome {
         Ok(content) => content,
-        Err(failure) => {
-            let mut result = json!({"content": [block(Part::Text(failure.message.clone()))], "isError": true});
-            result["_meta"] = json!({"sandgate/kind": failure.kind});
-            failure.detail("structuredContent").inspect(|data| result["structuredContent"] = json!(data));
-            return result;
-        }
+        Err(failure) => return rpc_error(&failure).map_or_else(|| Ok(write_failure(&failure)), Err),
     };
     let structured = match (metadata.get(STRUCTURED), parts.as_slice()) {
         (Some(Value::String(key)), [Part::Text(text)]) => Some(json!({ key: text })),
@@ -62,26 +74,114 @@ pub(crate) fn write_result(outcome: Outcome) -> Value {
             .iter()
             .find_map(|part| if let Part::Data(data @ Value::Object(_)) = part { Some(data.clone()) } else { None }),
     };
-    metadata.retain(|key, _| !key.starts_with(INTERNAL_PREFIX));
+
     let mut result = json!({"content": parts.into_iter().map(block).collect::<Value>(), "isError": false});
     structured.into_iter().for_each(|data| result["structuredContent"] = data);
-    if !metadata.is_empty() {
-        result["_meta"] = metadata.into();
+    Ok(with_meta(result, metadata))
+}
+
+fn write_failure(failure: &Failure) -> Value {
+    let said = json!([block(Part::Text(failure.message.clone()))]);
+    let mut result = json!({"content": failure.detail("content").filter(|blocks| blocks.is_array()).unwrap_or(&said), "isError": true});
+    failure.detail("structuredContent").inspect(|data| result["structuredContent"] = json!(data));
+    let mut meta = failure.detail("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
+    meta.insert("sandgate/kind".into(), json!(failure.kind));
+    meta.extend(failure.detail(Failure::RETRY_AFTER).map(|seconds| ("sandgate/retryAfter".into(), seconds.clone())));
+    with_meta(result, meta)
+}
+
+pub(crate) fn rpc_error(failure: &Failure) -> Option<ErrorData> {
+    let error = failure.detail(RPC_ERROR)?;
+    Some(ErrorData::new(
+        ErrorCode(error["code"].as_i64()?.try_into().ok()?),
+        failure.message.clone(),
+        error.get("data").cloned(),
+    ))
+}
+
+pub(crate) fn is_unknown_method(failure: &Failure) -> bool {
+    rpc_error(failure).is_some_and(|error| error.code == ErrorCode::METHOD_NOT_FOUND)
+}
+
+/// Puts the blocks that an earlier revision lacks into forms that it has.
+pub(crate) fn fit_to(version: &ProtocolVersion, result: &mut Value) {
+    for block in result["content"].as_array_mut().into_iter().flatten() {
+        match block["type"].as_str() {
+            Some("resource_link") if *version < ProtocolVersion::V_2025_06_18 => {
+                *block = json!({"type": "text", "text": block["uri"]})
+            }
+            Some("audio") if *version < ProtocolVersion::V_2025_03_26 => {
+                *block = json!({"type": "resource", "resource": {"uri": "file:///audio", "mimeType": block["mimeType"], "blob": block["data"]}});
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A `resources/read` result. Its texts are plain parts, so that a policy reads them as it does a tool's.
+pub(crate) fn read_resource(mut result: Value) -> Content {
+    let mut contents = items(take(&mut result, "contents"));
+    let part = |resource: &mut Value| {
+        let part = match (resource["text"].as_str(), file(resource, "blob")) {
+            (Some(text), _) => Part::Text(text.into()),
+            (None, Some(file)) => Part::File(File { name: resource["uri"].as_str().map(Into::into), ..file }),
+            (None, None) => Part::Other(json!({"type": "resource", "resource": resource})),
+        };
+        if let Value::Object(fields) = resource {
+            fields.retain(|key, _| key != "text" && key != "blob");
+        }
+        part
+    };
+    let mut content = Content { parts: contents.iter_mut().map(part).collect(), metadata: meta(&result) };
+    content.metadata.insert(CONTENTS.into(), contents.into());
+    content
+}
+
+pub(crate) fn write_resource(Content { parts, mut metadata }: Content, uri: &str) -> Value {
+    let mut own_fields = items(metadata.shift_remove(CONTENTS).unwrap_or_default()).into_iter();
+    let resource = |part: Part| {
+        let mut resource = own_fields.next().filter(Value::is_object).unwrap_or_else(|| json!({ "uri": uri }));
+        match part {
+            Part::File(File { source: FileSource::Bytes(bytes), .. }) => {
+                resource["blob"] = BASE64_STANDARD.encode(bytes).into()
+            }
+            part => resource["text"] = part.to_text().into(),
+        }
+        resource
+    };
+    with_meta(json!({"contents": parts.into_iter().map(resource).collect::<Value>()}), metadata)
+}
+
+/// A `prompts/get` result. Its messages are its one data part.
+pub(crate) fn read_prompt(mut result: Value) -> Content {
+    let mut content = Content { metadata: meta(&result), ..Content::data(take(&mut result, "messages")) };
+    content.metadata.extend(result.get("description").map(|text| (DESCRIPTION.into(), text.clone())));
+    content
+}
+
+/// A policy may have answered with anything, which then is the one message.
+pub(crate) fn write_prompt(content: Content) -> Value {
+    let as_message = || json!([{"role": "user", "content": {"type": "text", "text": content.to_text()}}]);
+    let messages = content.first_data().filter(|data| data.is_array()).cloned().unwrap_or_else(as_message);
+    with_meta(json!({"messages": messages, "description": content.metadata.get(DESCRIPTION)}), content.metadata)
+}
+
+/// A result's `_meta`, without what is about the connection, or would pass for a note of the gateway's.
+fn meta(result: &Value) -> Object {
+    let mut meta = result["_meta"].as_object().cloned().unwrap_or_default();
+    meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/") && !key.starts_with(INTERNAL_PREFIX));
+    meta
+}
+
+fn with_meta(mut result: Value, mut meta: Object) -> Value {
+    meta.retain(|key, _| !key.starts_with(INTERNAL_PREFIX));
+    if !meta.is_empty() {
+        result["_meta"] = meta.into();
     }
     result
 }
 
-/// The `contents` of a `resources/read` result.
-pub(crate) fn read_resource(mut result: Value) -> Content {
-    let part = |resource: Value| match (resource["text"].as_str(), file(&resource, "blob")) {
-        (Some(text), _) => Part::Text(text.into()),
-        (None, Some(file)) => Part::File(File { name: resource["uri"].as_str().map(Into::into), ..file }),
-        (None, None) => Part::Other(json!({"type": "resource", "resource": resource})),
-    };
-    items(take(&mut result, "contents")).into_iter().map(part).collect::<Vec<_>>().into()
-}
-
-fn blocks(list: Value) -> Vec<Part> {
+pub(crate) fn blocks(list: Value) -> Vec<Part> {
     let part = |mut block: Value| {
         let fields = block.as_object().map_or(0, Object::len);
         match (block["type"].as_str(), fields) {
@@ -149,7 +249,7 @@ mod tests {
                 json!({"content": blocks, "isError": false, "structuredContent": structured, "_meta": {"k": "v"}});
             let content = read_result(result.clone()).unwrap();
             assert_eq!(content.to_text(), read);
-            assert_eq!(write_result(Ok(content)), result);
+            assert_eq!(write_result(Ok(content)).unwrap(), result);
         }
     }
 }

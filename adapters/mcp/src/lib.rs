@@ -7,7 +7,13 @@
 
 mod client;
 mod content;
+mod forms;
 mod server;
 
-pub use client::{Address, Command, HttpTransport, McpClient, PoolLimits, dial_in};
-pub use server::{Visitor, http_service};
+pub use client::{
+    Address, ClientOptions, Command, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Revision, Sampling, dial_in,
+};
+pub use server::{Front, HttpServer, serve_stdio};
+
+/// The key in a call's `extra` by which the server tells the client who calls: `capabilities`, `stateless`, `logLevel`.
+const CLIENT: &str = "sandgate.client";

@@ -22,7 +22,7 @@ impl Description {
         let mut request = client_for(url)?.get(url.clone());
         // A description that is hosted apart from its API must not get the API's credentials.
         if base_url.is_none_or(|base_url| base_url.origin() == url.origin()) {
-            request = request.headers(headers.fill("")?);
+            request = request.headers(headers.fill(headers.lister())?);
         }
         let response = request.send().await.map_err(|error| unreachable(url, &error))?;
         if !response.status().is_success() {

@@ -14,8 +14,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use reqwest::{Response, header};
 use sandgate_core::{
-    Content, FailureKind, File, FileSource, Object, Outcome, Part, Result, Template, Tool, ToolCall, ToolServer,
-    UpstreamCall,
+    Content, FailureKind, File, FileSource, Object, Outcome, Part, Result, Tool, ToolCall, ToolServer, UpstreamCall,
 };
 use sandgate_net::{Headers, MAX_REPLY, client_for, read_body, refusal, unreachable};
 use url::Url;
@@ -47,7 +46,7 @@ impl RestApi {
 impl ToolServer for RestApi {
     async fn list_tools(&self) -> Result<Vec<Tool>> {
         let document = self.description.read(self.base_url.as_ref(), &self.headers).await;
-        let document = document.map_err(|failure| self.headers.redactor().failure(failure))?;
+        let document = document.map_err(|failure| self.headers.redactor(self.headers.lister()).failure(failure))?;
         let base_url = self.base_url.clone().map_or_else(|| self.description.server(&document), Ok)?;
         let operations = Operation::all_in(&document, &self.headers);
         let tools = operations.iter().map(|operation| operation.tool.clone()).collect();
@@ -62,12 +61,12 @@ impl ToolServer for RestApi {
             known.operations.iter().find(|operation| operation.tool.name == call.name).ok_or_else(missing)?;
         let request = request::build(&client_for(&known.base_url)?, &known.base_url, operation, call.arguments)?;
         // Last, so that no argument can replace the operator's headers.
-        let request = request.headers(self.headers.fill(Template::label(with.caller))?);
+        let request = request.headers(self.headers.fill_traced(with.caller)?);
         let response = request.send().await.map_err(|error| unreachable(&known.base_url, &error))?;
         if response.status().is_success() {
             content(response).await
         } else {
-            Err(self.headers.redactor().failure(refusal(response).await))
+            Err(self.headers.redactor(with.caller).failure(refusal(response).await))
         }
     }
 }

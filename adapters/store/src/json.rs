@@ -1,6 +1,6 @@
 //! The stored form of the core's types.
 
-use sandgate_core::{FailureKind, Result};
+use sandgate_core::{FailureKind, Result, Step};
 use serde::{Serialize, de::DeserializeOwned};
 
 /// What `serde_json` reads back.
@@ -13,6 +13,14 @@ pub(crate) fn encode(value: &impl Serialize) -> Result<String> {
         return Err(FailureKind::OverLimit.because("the JSON nests too deep to be stored; keep it within 120 levels"));
     }
     Ok(text)
+}
+
+/// A step is stored even if it nests too deep to be replayed, since most tasks never are.
+pub(crate) fn encode_step(step: &Step) -> Result<String> {
+    let Some(Err(failure)) = &step.outcome else {
+        return serde_json::to_string(step).map_err(|error| FailureKind::Invalid.because(error));
+    };
+    encode(step).or_else(|_| encode(&Step { outcome: Some(Err(failure.kind.because(failure))), ..step.clone() }))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {

@@ -1,9 +1,52 @@
-//! Storage for tasks, conversations and plugins' data.
+//! Storage for tasks, journals, conversations and plugins' data, on SQLite or PostgreSQL.
 //!
 //! This crate implements `sandgate-core`'s `Store`, and knows no other adapter.
 //! It is internal: its API may change in any release. What it has stored opens in every later one.
+//!
+//! Each operation is written once, as statements that both databases take. `sqlite` and `postgres` only run them.
 
+mod data;
+mod hooks;
 mod json;
+mod postgres;
+mod sql;
 mod sqlite;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod upkeep;
 
-pub use sqlite::Sqlite;
+use std::{collections::HashMap, path::Path, time::Instant};
+
+use parking_lot::Mutex;
+use sandgate_core::Result;
+
+use self::sql::Database;
+
+/// The store.
+pub struct SqlStore {
+    db: Box<dyn Database>,
+    /// When this process last made sure of each component.
+    kept: Mutex<HashMap<String, Instant>>,
+}
+
+impl SqlStore {
+    /// Opens or creates a SQLite file, and brings it to the current format. It blocks meanwhile.
+    pub fn sqlite(path: &Path) -> Result<Self> {
+        sqlite::Sqlite::open(path).map(Self::on).map_err(|failure| failure.about(path.display()))
+    }
+
+    /// A store that ends with the process.
+    pub fn in_memory() -> Result<Self> {
+        sqlite::Sqlite::in_memory().map(Self::on)
+    }
+
+    /// Connects to PostgreSQL, and brings the database to the current format. Files in `url` are relative to `directory`.
+    pub async fn postgres(url: &str, directory: &Path) -> Result<Self> {
+        postgres::Postgres::connect(url, directory).await.map(Self::on)
+    }
+
+    fn on(db: impl Database + 'static) -> Self {
+        Self { db: Box::new(db), kept: Mutex::default() }
+    }
+}

@@ -9,8 +9,8 @@ use std::{
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::{
-    Announcement, Answer, Caller, Content, ContextKey, FailureKind, Notice, Prompt, Store, Template, Tool, Turn,
-    Unwatched,
+    Announcement, Answer, Caller, Change, Content, ContextKey, FailureKind, Notice, Prompt, Shelf, Template, Tool,
+    Turn, Unwatched, Write,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     AgentSpec, Toolbox,
-    call::Scope,
+    call::{Scope, Services},
     chat::{self, Loop, Offered},
     sources::Kind,
 };
@@ -36,7 +36,7 @@ const BRIEF: &str = "You handle a notification for a user who is not watching. F
     tools where that helps. They see only what you pass to the tool notification_feedback.";
 
 pub(crate) struct Notifications {
-    store: Arc<dyn Store>,
+    services: Arc<Services>,
     announcements: broadcast::Sender<Addressed<Announcement>>,
     backlog: mpsc::Sender<Job>,
     listeners: Mutex<JoinSet<()>>,
@@ -55,10 +55,10 @@ struct Job {
 }
 
 impl Notifications {
-    pub(crate) fn new(store: Arc<dyn Store>) -> Arc<Self> {
+    pub(crate) fn new(services: Arc<Services>) -> Arc<Self> {
         let (backlog, mut jobs) = mpsc::channel(BACKLOG);
         let notifications = Arc::new(Self {
-            store,
+            services,
             announcements: broadcast::Sender::new(256),
             backlog,
             listeners: Mutex::default(),
@@ -92,16 +92,37 @@ impl Notifications {
     }
 
     pub(crate) fn subscribe(&self, caller: &Caller, shared: bool) -> BoxStream<'static, Announcement> {
-        let label = Template::label(caller).to_owned();
+        let listener = caller.clone();
         let (hears_any, hears_all) = (caller.admin || shared, caller.admin && caller.agent_id.is_none());
         let hears = move |(audience, announcement): Addressed<Announcement>| {
-            let addressed = hears_all || (hears_any && audience.is_none_or(|audience| audience == label));
+            let addressed =
+                hears_all || (hears_any && audience.is_none_or(|audience| Template::is_in(&audience, &listener)));
             std::future::ready((addressed || announcement == Announcement::ToolsChanged).then_some(announcement))
         };
-        received(self.announcements.subscribe())
-            .filter_map(hears)
-            .take_until(self.closed.clone().cancelled_owned())
-            .boxed()
+        self.heard().filter_map(hears).boxed()
+    }
+
+    /// The changes that upstreams tell of, on connections that this caller shares.
+    pub(crate) fn changes(&self, caller: &Caller) -> BoxStream<'static, Change> {
+        let listener = caller.clone();
+        let change = move |(audience, announcement): Addressed<Announcement>| match announcement {
+            _ if audience.is_some_and(|audience| !Template::is_in(&audience, &listener)) => None,
+            Announcement::ToolsChanged => Some(Change::Tools),
+            Announcement::Report { .. } => None,
+            Announcement::Notification { upstream, method, params, .. } => {
+                match method.strip_prefix("notifications/")? {
+                    "resources/list_changed" => Some(Change::Shelf(Shelf::Resources)),
+                    "prompts/list_changed" => Some(Change::Shelf(Shelf::Prompts)),
+                    "resources/updated" => Some(Change::Resource { upstream, uri: params["uri"].as_str()?.into() }),
+                    _ => None,
+                }
+            }
+        };
+        self.heard().filter_map(move |heard| std::future::ready(change(heard))).boxed()
+    }
+
+    fn heard(&self) -> impl futures::Stream<Item = Addressed<Announcement>> + use<> {
+        received(self.announcements.subscribe()).take_until(self.closed.clone().cancelled_owned())
     }
 
     /// Notes a message, so that reports can enter its conversation.
@@ -130,7 +151,7 @@ impl Notifications {
         };
         let agent_id = audience.as_deref().and_then(|label| label.parse().ok());
         let caller = Caller { name: Some("notifications".into()), agent_id, ..Caller::anonymous() };
-        let scope = Scope::new(toolbox, self.store.clone(), agent.clone(), caller, None, Arc::new(Unwatched));
+        let scope = Scope::new(toolbox, self.services.clone(), agent.clone(), caller, None, Arc::new(Unwatched));
 
         let schema = json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]});
         let feedback = Tool::new("notification_feedback", "Tells the user something about the notification.", schema);
@@ -162,10 +183,12 @@ impl Notifications {
         let contexts: Vec<_> =
             self.active.lock().iter().filter(|(_, seen)| concerned(seen)).map(|(context, _)| context.clone()).collect();
         let turn = [Turn::Assistant(Answer { text: text.clone(), ..Answer::default() })];
-        for stored in
-            futures::future::join_all(contexts.iter().map(|context| self.store.append_turns(context, &turn))).await
+        for stored in futures::future::join_all(
+            contexts.iter().map(|context| self.services.store.write(Write::Turns(context, &turn), None)),
+        )
+        .await
         {
-            stored.unwrap_or_else(|failure| tracing::error!("{failure}"));
+            stored.map(drop).unwrap_or_else(|failure| tracing::error!("{failure}"));
         }
         drop(self.announcements.send((audience, Announcement::Report { text })));
     }

@@ -3,50 +3,107 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
+use futures::{FutureExt, stream::BoxStream};
 use sandgate_core::{
-    Agent, Announcement, CallOutcome, Caller, Content, FailureKind, Following, HOPS_KEY, Incoming, Message, Origin,
-    Profile, Result, Role, SourceStatus, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Unwatched, Watcher, new_id,
+    Agent, Announcement, CallOutcome, Caller, Change, ContextKey, FailureKind, Following, Hook, Incoming, Message,
+    PlainCall, Profile, Result, Role, Shelf, SourceStatus, Store, Task, TaskFilter, TaskPage, TaskState, Tool, Turn,
+    Unwatched, Watcher, new_id,
 };
 use serde_json::Value;
 
 use crate::{
     AgentSpec, Runtime, Toolbox,
-    call::{self, Reach, Scope},
+    call::{Reach, Scope},
     chat,
-    tasks::{NewTask, elsewhere, no_such_task, run_promotable},
+    journal::{Journal, fingerprint},
+    library,
+    tasks::{self, Direct, NewTask, Plan, new_task, no_such_task, run_promotable},
 };
 
 /// The gateways that a message may have passed.
 const MAX_HOPS: u64 = 8;
 
+const MAX_HOOKS: usize = 10;
+
+/// A shorter message id may be one that a stranger chose too.
+const UNGUESSABLE: usize = 16;
+
 pub(crate) struct Published {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) toolbox: Arc<Toolbox>,
     pub(crate) spec: Arc<AgentSpec>,
+    /// Whether it is the operator's view, in which an admin reaches the whole catalog.
+    pub(crate) by_operator: bool,
 }
 
 impl Published {
     fn scope(&self, caller: Caller, context_id: Option<&str>, watcher: Arc<dyn Watcher>) -> Scope {
-        Scope::new(self.toolbox.clone(), self.runtime.store.clone(), self.spec.clone(), caller, context_id, watcher)
+        Scope::new(
+            self.toolbox.clone(),
+            self.runtime.runner.services.clone(),
+            self.spec.clone(),
+            caller,
+            context_id,
+            watcher,
+        )
     }
 
-    async fn answer(
-        &self,
-        caller: &Caller,
-        task_id: &str,
-        context_id: Option<&str>,
-        message: Message,
-    ) -> Result<Following> {
-        let task = self.follow(caller, task_id).await?.task;
-        if context_id.is_some_and(|id| id != task.context_id) {
-            return Err(FailureKind::Invalid.because("that task is in another context; leave out the context id"));
+    fn reach(&self, caller: &Caller) -> Reach<'_> {
+        if self.by_operator && caller.admin { Reach::everything() } else { Reach::published(&self.spec) }
+    }
+
+    fn store(&self) -> &dyn Store {
+        &*self.runtime.runner.services.store
+    }
+
+    fn require_own(&self, caller: &Caller, task: &Task) -> Result<()> {
+        if task.owner == caller.id() && task.agent == self.spec.profile.id {
+            Ok(())
+        } else {
+            Err(no_such_task(&task.id))
         }
-        if task.status.state.is_terminal() {
-            let reason = format!("that task is {}; send the message with no task id", task.status.state.as_str());
-            return Err(FailureKind::Invalid.because(reason).with("state", task.status.state.as_str()));
-        }
-        self.runtime.runner.live(task_id).ok_or_else(|| elsewhere(task_id))?.answer(message).await
+    }
+
+    /// The task in this context that has waited longest for its caller's answer.
+    async fn asking_in(&self, ContextKey { agent, owner, id }: ContextKey) -> Result<Option<String>> {
+        let (agent, owner, context_id, state) = (Some(agent), Some(owner), Some(id), Some(TaskState::InputRequired));
+        let filter = TaskFilter { agent, owner, context_id, state, page_size: 100, ..TaskFilter::default() };
+        Ok(self.store().tasks(&filter).await?.tasks.pop().map(|task| task.id))
+    }
+
+    /// What makes two messages the same. An id alone does not, since some clients give every message the same one.
+    fn key(&self, caller: &Caller, incoming: &Incoming) -> Option<String> {
+        let Incoming { message_id, context_id, content, new_task_id, .. } = incoming;
+        let is_private =
+            caller.name.is_some() || caller.admin || context_id.is_some() || message_id.len() >= UNGUESSABLE;
+        (self.toolbox.tasks.deduplicate && is_private && new_task_id.is_none())
+            .then(|| fingerprint(&(&self.spec.profile.id, caller.id(), message_id, context_id, content)))
+    }
+
+    async fn start(&self, caller: Caller, incoming: Incoming) -> Result<Following> {
+        let key = self.key(&caller, &incoming);
+        let Incoming { message_id, content, context_id, new_task_id, hook, .. } = incoming;
+        let (id, context) =
+            (new_task_id.unwrap_or_else(new_id), self.spec.context(&caller, &context_id.unwrap_or_else(new_id)));
+        let (plan, most_at_once) = (Plan::new(&caller, None), caller.quotas.concurrent_tasks);
+        let message = Message { id: message_id, role: Role::User, content };
+        self.runtime.notifications.saw(&context, &caller, &self.spec);
+        let journal = Arc::<Journal>::default();
+        let scope =
+            Scope { journal: Some(journal.clone()), ..self.scope(caller, Some(&context.id), Arc::new(Unwatched)) };
+        let scope = tasks::answering(scope, &id, &context.id, &message);
+        let skill = match chat::named_skill(&scope, &message.content).await {
+            Err(failure) if failure.kind == FailureKind::Invalid => return Err(failure),
+            skill => skill,
+        };
+        let content = message.content.clone();
+        let work = Box::new(move |watcher| {
+            async move { chat::respond(&Scope { watcher, ..scope }, skill?, content).await }.boxed()
+        });
+        self.runtime
+            .runner
+            .start(NewTask { task: new_task(id, context, message), plan, key, hook, most_at_once, journal, work })
+            .await
     }
 }
 
@@ -57,84 +114,101 @@ impl Agent for Published {
     }
 
     fn tools(&self, caller: &Caller) -> Vec<Tool> {
-        Reach::published(&self.spec).list(&self.toolbox, caller).iter().map(|item| item.entry.tool.clone()).collect()
+        self.reach(caller).list(&self.toolbox, caller).iter().map(|item| item.entry.tool.clone()).collect()
     }
 
-    async fn call(
-        &self,
-        caller: Caller,
-        session: Option<&str>,
-        call: ToolCall,
-        watcher: Arc<dyn Watcher>,
-    ) -> Result<CallOutcome> {
-        let scope = self.scope(caller, session, watcher.clone());
-        let (caller, name, arguments) = (scope.caller.clone(), call.name.clone(), call.arguments.clone());
-        let work = |watcher| async move {
-            let scope = Scope { watcher, ..scope };
-            call::by_name(&scope, &Reach::published(&scope.agent), call).await
-        };
-        let as_task = || {
-            let mut content = Content::data(arguments);
-            content.metadata.insert("skill".into(), name.into());
-            let message = Message { id: new_id(), role: Role::User, content };
-            NewTask {
-                id: new_id(),
-                context: self.spec.context(&caller, &new_id()),
-                message,
-                approvals: self.toolbox.approvals,
-            }
-        };
-        run_promotable(&self.runtime.runner, watcher, work, as_task).await
+    fn tool(&self, caller: &Caller, name: &str) -> Option<Tool> {
+        let item = self.toolbox.catalog().by_name(name)?.ok()?;
+        self.reach(caller).includes(caller, &item.entry.id).then(|| item.entry.tool.clone())
     }
 
-    async fn send(&self, caller: Caller, incoming: Incoming) -> Result<Following> {
-        let Incoming { message_id, content, context_id, task_id, new_task_id, answers_implicitly } = incoming;
-        let hops = content.metadata.get(HOPS_KEY).and_then(Value::as_f64).unwrap_or_default() as u64;
-        if hops >= MAX_HOPS {
+    async fn call(&self, caller: Caller, plain: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome> {
+        let PlainCall { call, shelf, session, defers, patience } = plain;
+        let scope = self.scope(caller, session.as_deref(), watcher.clone());
+        let holders = match shelf {
+            Some(shelf) => Some((shelf, library::holders(&scope.named("route"), shelf, &call.arguments).await)),
+            None => None,
+        };
+        let direct =
+            Direct { call, holders, session, data_scope: scope.data_scope.to_string(), by_operator: self.by_operator };
+        if !defers && patience.is_none() && !self.toolbox.has_policies() {
+            return direct.perform(scope).await.map(CallOutcome::Done);
+        }
+        let (journal, caller, direct) = (Arc::new(Journal::plain(defers)), scope.caller.clone(), Arc::new(direct));
+        let (scope, own) = (Scope { journal: Some(journal.clone()), ..scope }, direct.clone());
+        let work = |watcher| async move { own.perform(Scope { watcher, ..scope }).await }.boxed();
+        let as_task = |work| {
+            let message = Message { id: new_id(), role: Role::User, content: direct.as_content() };
+            let task = new_task(new_id(), self.spec.context(&caller, &new_id()), message);
+            let (plan, most_at_once) = (Plan::new(&caller, Some(direct.clone())), caller.quotas.concurrent_tasks);
+            NewTask { task, plan, key: None, hook: None, most_at_once, journal: journal.clone(), work }
+        };
+        run_promotable(&self.runtime.runner, (journal.clone(), patience), watcher, work, as_task).await
+    }
+
+    async fn browse(&self, caller: Caller, shelf: Shelf, action: &str) -> Vec<Value> {
+        library::browse(&self.scope(caller, None, Arc::new(Unwatched)), shelf, action).await
+    }
+
+    async fn send(&self, caller: Caller, mut incoming: Incoming) -> Result<Following> {
+        if tasks::hops(&incoming.content) >= MAX_HOPS {
             let reason =
                 format!("the message has made {MAX_HOPS} hops, so agents are probably calling each other in a loop");
             return Err(FailureKind::OverLimit.because(reason));
         }
-        let message = Message { id: message_id.clone(), role: Role::User, content: content.clone() };
-        if let Some(task_id) = task_id {
-            return self.answer(&caller, &task_id, context_id.as_deref(), message).await;
+        if let (None, Some(context), true) = (&incoming.task_id, &incoming.context_id, incoming.answers_implicitly) {
+            incoming.task_id = self.asking_in(self.spec.context(&caller, context)).await?;
         }
-        let context = self.spec.context(&caller, &context_id.unwrap_or_else(new_id));
-        if let Some(live) = answers_implicitly.then(|| self.runtime.runner.asking_in(&context)).flatten() {
-            return live.answer(message).await;
+        let Some(task_id) = &incoming.task_id else {
+            if let Some(hook) = &incoming.hook {
+                self.toolbox.courier.admit(&hook.url).await?;
+            }
+            return self.start(caller, incoming).await;
+        };
+        let task = self.task(&caller, task_id).await?;
+        if incoming.context_id.is_some_and(|id| id != task.context_id) {
+            return Err(FailureKind::Invalid.because("that task is in another context; leave out the context id"));
         }
+        if let Some(hook) = &incoming.hook {
+            self.set_hook(&caller, task_id, hook).await?;
+        }
+        self.runtime
+            .runner
+            .answer(task_id, Message { id: incoming.message_id, role: Role::User, content: incoming.content })
+            .await
+    }
 
-        let id = new_task_id.unwrap_or_else(new_id);
-        let origin =
-            Origin { task_id: id.clone(), context_id: context.id.clone(), message_id, content: content.clone() };
-        self.runtime.notifications.saw(&context, &caller, &self.spec);
-        let scope = self.scope(caller, Some(&context.id), Arc::new(Unwatched));
-        let skill = match chat::named_skill(&scope, &content).await {
-            Err(failure) if failure.kind == FailureKind::Invalid => return Err(failure),
-            skill => skill,
-        };
-        let work = move |live| async move {
-            let scope = Scope {
-                watcher: live as Arc<dyn Watcher>,
-                origin: Some(Arc::new(origin)),
-                hops,
-                streaming: true,
-                ..scope
-            };
-            chat::respond(&scope, skill?, content).await
-        };
-        self.runtime.runner.start(NewTask { id, context, message, approvals: self.toolbox.approvals }, work).await
+    async fn task(&self, caller: &Caller, task_id: &str) -> Result<Task> {
+        let task = self.runtime.runner.task(task_id).await?;
+        self.require_own(caller, &task).map(|()| task)
     }
 
     async fn follow(&self, caller: &Caller, task_id: &str) -> Result<Following> {
         let following = self.runtime.runner.follow(task_id).await?;
-        let own = following.task.owner == caller.id() && following.task.agent == self.spec.profile.id;
-        if own { Ok(following) } else { Err(no_such_task(task_id)) }
+        self.require_own(caller, &following.task).map(|()| following)
     }
 
     async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task> {
-        self.follow(caller, task_id).await?;
+        self.task(caller, task_id).await?;
         self.runtime.runner.cancel(task_id).await
+    }
+
+    async fn set_hook(&self, caller: &Caller, task_id: &str, hook: &Hook) -> Result<()> {
+        if self.hooks(caller, task_id).await?.iter().filter(|other| other.id != hook.id).count() >= MAX_HOOKS {
+            return Err(FailureKind::OverLimit.because(format!("a task may have {MAX_HOOKS} webhooks; delete one")));
+        }
+        self.toolbox.courier.admit(&hook.url).await?;
+        self.store().set_hook(task_id, hook).await
+    }
+
+    async fn hooks(&self, caller: &Caller, task_id: &str) -> Result<Vec<Hook>> {
+        self.task(caller, task_id).await?;
+        Ok(self.store().hooks(task_id).await?.into_iter().filter(|hook| hook.id != Hook::APPROVERS).collect())
+    }
+
+    async fn remove_hook(&self, caller: &Caller, task_id: &str, id: &str) -> Result<()> {
+        let is_there = self.hooks(caller, task_id).await?.iter().any(|hook| hook.id == id);
+        if is_there { self.store().remove_hook(task_id, id).await } else { Ok(()) }
     }
 
     async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
@@ -144,15 +218,15 @@ impl Agent for Published {
             );
         }
         let (agent, owner) = (Some(self.spec.profile.id.clone()), Some(caller.id().into()));
-        self.runtime.runner.list(&TaskFilter { agent, owner, ..filter }).await
+        self.store().tasks(&TaskFilter { agent, owner, ..filter }).await
     }
 
     async fn history(&self, caller: &Caller, context_id: &str) -> Result<Vec<Turn>> {
-        chat::history(&*self.runtime.store, &self.spec, &self.spec.context(caller, context_id)).await
+        chat::history(self.store(), &self.spec, &self.spec.context(caller, context_id)).await
     }
 
     async fn forget(&self, caller: &Caller, context_id: &str) -> Result<()> {
-        self.runtime.store.forget(&self.spec.context(caller, context_id)).await
+        self.store().forget(&self.spec.context(caller, context_id)).await
     }
 
     fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)> {
@@ -170,5 +244,9 @@ impl Agent for Published {
 
     fn announcements(&self, caller: &Caller) -> BoxStream<'static, Announcement> {
         self.runtime.notifications.subscribe(caller, self.spec.share_notifications)
+    }
+
+    fn changes(&self, caller: &Caller) -> BoxStream<'static, Change> {
+        self.runtime.notifications.changes(caller)
     }
 }

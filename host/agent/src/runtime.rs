@@ -2,16 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use arc_swap::ArcSwap;
 use futures::future::join_all;
 use sandgate_core::{
-    A2aRequest, Agent, AgentReply, Caller, FailureKind, Outcome, Outgoing, Patterns, Result, Store, Task, TaskFilter,
-    TaskPage, ToolCall, Watcher,
+    A2aRequest, Agent, AgentReply, Caller, Content, Failure, FailureKind, Message, Outcome, Outgoing, Result, Role,
+    Store, Task, TaskFilter, TaskPage, ToolCall, Watcher, new_id,
 };
 
 use crate::{
-    AgentSpec, Decision, Toolbox,
-    call::{self, Reach, Scope},
+    Activity, AgentSpec, Decision, Replayed, TimelineEntry, Toolbox,
+    call::{self, Reach, Scope, Services},
     notifications::Notifications,
     published::Published,
     tasks::{Runner, no_such_task},
@@ -19,61 +18,75 @@ use crate::{
 
 /// A running gateway.
 pub struct Runtime {
-    pub(crate) store: Arc<dyn Store>,
     pub(crate) runner: Arc<Runner>,
     pub(crate) notifications: Arc<Notifications>,
-    current: ArcSwap<Toolbox>,
 }
 
 impl Runtime {
     /// Starts to run tasks on this store.
     pub async fn start(store: Arc<dyn Store>, toolbox: Arc<Toolbox>) -> Result<Arc<Self>> {
-        let runner = Runner::new(store.clone()).await?;
-        let notifications = Notifications::new(store.clone());
+        let services = Arc::new(Services { store, activity: Activity::default() });
+        let notifications = Notifications::new(services.clone());
         notifications.follow(&toolbox);
-        Ok(Arc::new(Self { store, runner, notifications, current: ArcSwap::new(toolbox) }))
+        Ok(Arc::new(Self { runner: Runner::new(services, toolbox).await?, notifications }))
+    }
+
+    /// From now on, also runs the store's tasks that nobody does, and posts to their webhooks. Only a server should.
+    pub fn attend(&self) {
+        self.runner.attend();
+    }
+
+    /// Why the store cannot be written, if it cannot.
+    pub fn trouble(&self) -> Option<Failure> {
+        self.runner.trouble()
+    }
+
+    /// The store.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.runner.services.store
+    }
+
+    /// What this process has seen lately.
+    pub fn activity(&self) -> &Activity {
+        &self.runner.services.activity
     }
 
     /// The generation that new calls get.
     pub fn toolbox(&self) -> Arc<Toolbox> {
-        self.current.load_full()
+        self.runner.toolbox.load_full()
     }
 
     /// Gives new calls another generation. Calls in flight end on their own.
     pub fn replace(&self, toolbox: Arc<Toolbox>) {
-        self.current.swap(toolbox.clone()).successor.get_or_init(|| toolbox.clone());
+        self.runner.toolbox.swap(toolbox.clone()).successor.get_or_init(|| toolbox.clone());
         self.notifications.follow(&toolbox);
     }
 
     /// The agent at `/`.
     pub fn main_agent(self: &Arc<Self>) -> Arc<dyn Agent> {
         let toolbox = self.toolbox();
-        self.publish(toolbox.main.clone(), toolbox)
+        self.publish(toolbox.main.clone(), toolbox, false)
     }
 
     /// The agent with this id.
     pub fn agent(self: &Arc<Self>, id: &str) -> Option<Arc<dyn Agent>> {
         let toolbox = self.toolbox();
-        let spec = toolbox.others.iter().chain([&toolbox.main]).find(|spec| spec.profile.id == id)?.clone();
-        Some(self.publish(spec, toolbox))
+        Some(self.publish(toolbox.agent(id)?, toolbox, false))
     }
 
     /// The main agent as the operator's API shows it: to an admin, it publishes everything.
-    pub fn agent_for(self: &Arc<Self>, caller: &Caller) -> Arc<dyn Agent> {
+    pub fn operators_agent(self: &Arc<Self>) -> Arc<dyn Agent> {
         let toolbox = self.toolbox();
-        match caller.admin && toolbox.main.publish != Patterns::all() {
-            true => self.publish(Arc::new(AgentSpec { publish: Patterns::all(), ..(*toolbox.main).clone() }), toolbox),
-            false => self.publish(toolbox.main.clone(), toolbox),
-        }
+        self.publish(toolbox.main.clone(), toolbox, true)
     }
 
-    fn publish(self: &Arc<Self>, spec: Arc<AgentSpec>, toolbox: Arc<Toolbox>) -> Arc<dyn Agent> {
-        Arc::new(Published { runtime: self.clone(), toolbox, spec })
+    fn publish(self: &Arc<Self>, spec: Arc<AgentSpec>, toolbox: Arc<Toolbox>, by_operator: bool) -> Arc<dyn Agent> {
+        Arc::new(Published { runtime: self.clone(), toolbox, spec, by_operator })
     }
 
     fn scope(&self, caller: Caller, watcher: Arc<dyn Watcher>) -> Scope {
         let toolbox = self.toolbox();
-        Scope::new(toolbox.clone(), self.store.clone(), toolbox.main.clone(), caller, None, watcher)
+        Scope::new(toolbox.clone(), self.runner.services.clone(), toolbox.main.clone(), caller, None, watcher)
     }
 
     /// The operator's call to any tool. Its watcher answers questions and decides held calls.
@@ -100,42 +113,66 @@ impl Runtime {
     /// One page of the tasks that this caller may see on the operator's API.
     pub async fn tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
         if caller.admin {
-            return self.runner.list(&filter).await;
+            return self.store().tasks(&filter).await;
         }
         if caller.name.is_none() {
             return Err(FailureKind::Denied.because("an anonymous caller may not list tasks; send a key"));
         }
-        if caller.approve.is_empty() {
-            return self.runner.list(&TaskFilter { owner: caller.name.clone(), ..filter }).await;
+        if caller.approve.is_empty() && filter.owner.is_some() && filter.owner != caller.name {
+            return Ok(TaskPage::default());
         }
-        let mut page = self.runner.list(&filter).await?;
+        if caller.approve.is_empty() {
+            return self.store().tasks(&TaskFilter { owner: caller.name.clone(), ..filter }).await;
+        }
+        let mut page = self.store().tasks(&filter).await?;
         page.tasks.retain(|task| may_see(caller, task));
         Ok(TaskPage { total: page.tasks.len(), ..page })
     }
 
     /// A task of any agent, if this caller may see it.
     pub async fn task(&self, caller: &Caller, id: &str) -> Result<Task> {
-        Some(self.runner.follow(id).await?.task).filter(|task| may_see(caller, task)).ok_or_else(|| no_such_task(id))
+        Some(self.runner.task(id).await?).filter(|task| may_see(caller, task)).ok_or_else(|| no_such_task(id))
     }
 
     /// Cancels the caller's own task, or for an admin anyone's.
     pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<Task> {
-        if self.task(caller, id).await?.owner != caller.id() && !caller.admin {
-            return Err(
-                FailureKind::Denied.because("only its caller or an admin may cancel a task; reject the call instead")
-            );
-        }
+        self.require_own(caller, id, "cancel").await?;
         self.runner.cancel(id).await
+    }
+
+    /// Answers the question of the caller's own task, or for an admin anyone's.
+    pub async fn answer(&self, caller: &Caller, id: &str, content: Content) -> Result<Task> {
+        self.require_own(caller, id, "answer").await?;
+        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }).await?.task)
+    }
+
+    async fn require_own(&self, caller: &Caller, id: &str, action: &str) -> Result<()> {
+        if self.task(caller, id).await?.owner != caller.id() && !caller.admin {
+            return Err(FailureKind::Denied
+                .because(format!("only its caller or an admin may {action} a task; reject the call instead")));
+        }
+        Ok(())
     }
 
     /// Decides the call that a task holds.
     pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Task> {
         self.task(caller, id).await?;
-        let live = self.runner.live(id).ok_or_else(|| FailureKind::Invalid.because("that task holds no call"))?;
-        Ok(live.decide(caller, decision).await?.task)
+        self.runner.decide(id, caller, decision).await
     }
 
-    /// Gives running tasks `grace` to end, fails the rest, and stops the upstreams' processes.
+    /// The steps of any task.
+    pub async fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
+        self.runner.task(id).await?;
+        self.runner.timeline(id).await
+    }
+
+    /// Runs a task's plugins again over its journal, with no outside effect, and fails with the first difference.
+    /// `build` stands in for the plugin that it names, or for the only one.
+    pub async fn replay(&self, id: &str, build: Option<(Option<&str>, Arc<[u8]>)>) -> Result<Replayed> {
+        self.runner.replay(id, build).await
+    }
+
+    /// Gives running tasks `grace` to end, hands the rest back to the store, and stops the upstreams' processes.
     pub async fn shutdown(&self, grace: Duration) {
         self.runner.drain(grace).await;
         self.notifications.close();

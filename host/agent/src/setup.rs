@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{Models, Patterns, Profile, Template};
+use sandgate_core::{Courier, Directory, Models, Patterns, Profile, Template};
 
 use crate::Source;
 
@@ -20,6 +20,25 @@ pub struct Setup {
     pub models: Arc<dyn Models>,
     /// How held calls are decided.
     pub approvals: Approvals,
+    /// How tasks are run and kept.
+    pub tasks: TaskSettings,
+    /// Who the callers are.
+    pub callers: Arc<dyn Directory>,
+    /// What posts to webhooks.
+    pub courier: Arc<dyn Courier>,
+}
+
+/// How tasks are run and kept.
+#[derive(Clone, Copy)]
+pub struct TaskSettings {
+    /// A process that is silent for this long loses its tasks.
+    pub lease: Duration,
+    /// How long an ended task is kept.
+    pub retention: Option<Duration>,
+    /// Whether a message that is sent twice counts once.
+    pub deduplicate: bool,
+    /// Whether the store outlives the process.
+    pub durable: bool,
 }
 
 /// One agent.
@@ -29,6 +48,10 @@ pub struct AgentSpec {
     pub profile: Profile,
     /// `provider:model`.
     pub model: Option<String>,
+    /// The model for a turn that `model` cannot take.
+    pub fallback_model: Option<String>,
+    /// With more tools than this, the model searches for them.
+    pub max_tools: usize,
     /// The system prompt.
     pub instructions: Option<Template>,
     /// What the model may call.

@@ -6,12 +6,14 @@ use std::{
 };
 
 use futures::future::{join_all, select_all};
-use sandgate_core::{Failure, FailureKind, Models, Result, SourceStatus, Tool, abridge};
+use sandgate_core::{
+    Caller, Courier, Directory, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, abridge,
+};
 use tokio::sync::{Mutex, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    AgentSpec, Approvals, Hints, Setup, Source,
+    AgentSpec, Approvals, Hints, Setup, Source, TaskSettings,
     catalog::{Catalog, Item},
     sources::Kind,
 };
@@ -26,6 +28,9 @@ pub struct Toolbox {
     pub(crate) others: Vec<Arc<AgentSpec>>,
     pub(crate) models: Arc<dyn Models>,
     pub(crate) approvals: Approvals,
+    pub(crate) tasks: TaskSettings,
+    pub(crate) callers: Arc<dyn Directory>,
+    pub(crate) courier: Arc<dyn Courier>,
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
     /// The generation that has replaced it.
     pub(crate) successor: OnceLock<Arc<Self>>,
@@ -43,6 +48,9 @@ impl Toolbox {
             others: setup.others.into_iter().map(Arc::new).collect(),
             models: setup.models,
             approvals: setup.approvals,
+            tasks: setup.tasks,
+            callers: setup.callers,
+            courier: setup.courier,
             catalog: watch::Sender::default(),
             successor: OnceLock::new(),
             hints: setup.hints,
@@ -66,6 +74,49 @@ impl Toolbox {
     /// The whole catalog.
     pub fn tools(&self) -> Vec<Tool> {
         self.catalog().items().map(|item| item.entry.tool.clone()).collect()
+    }
+
+    /// The tool's source, and the protocols that can carry a call to it.
+    pub fn whereabouts(&self, tool: &str) -> Option<(String, Vec<Protocol>)> {
+        let item = self.catalog().by_name(tool)?.ok()?;
+        let Kind::Upstream(upstream) = &item.source.kind else { return Some((item.source.name.clone(), Vec::new())) };
+        Some((item.source.name.clone(), upstream.carriers(&item.offer).collect()))
+    }
+
+    /// The main agent, and then the others.
+    pub fn agents(&self) -> impl Iterator<Item = &Arc<AgentSpec>> {
+        [&self.main].into_iter().chain(&self.others)
+    }
+
+    pub(crate) fn agent(&self, id: &str) -> Option<Arc<AgentSpec>> {
+        self.agents().find(|spec| spec.profile.id == id).cloned()
+    }
+
+    pub(crate) fn has_policies(&self) -> bool {
+        self.sources.iter().rev().any(|source| matches!(source.kind, Kind::Policy(..)))
+    }
+
+    fn kinds_named(&self, name: &str) -> impl Iterator<Item = &Kind> {
+        self.sources.iter().filter(move |source| source.name == name).map(|source| &source.kind)
+    }
+
+    pub(crate) fn cancel_upstream_task(&self, upstream: &str, caller: Arc<Caller>, id: String) {
+        let remote = self
+            .kinds_named(upstream)
+            .find_map(|kind| if let Kind::Upstream(upstream) = kind { upstream.a2a.as_ref() } else { None });
+        remote
+            .into_iter()
+            .for_each(|remote| crate::call::cancel_task(remote.agent.clone(), caller.clone(), id.clone()));
+    }
+
+    /// Loads other bytes with a plugin's config and limits.
+    pub(crate) async fn load_build(&self, plugin: &str, bytes: Arc<[u8]>) -> Result<Arc<dyn Plugin>> {
+        let mount =
+            self.kinds_named(plugin).find_map(|kind| if let Kind::Skill(mount) = kind { Some(mount) } else { None });
+        mount
+            .ok_or_else(|| FailureKind::NotFound.because(format!("the config no longer has the plugin {plugin}")))?
+            .load_build(bytes)
+            .await
     }
 
     /// The health of each source.

@@ -1,13 +1,13 @@
 //! What the gateway publishes. The A2A and MCP servers know only this.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Caller, Content, Event, Result, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher};
+use crate::{Caller, Content, Event, Hook, Result, Shelf, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher};
 
 /// The skill that takes plain messages.
 pub const CHAT_SKILL: &str = "ai_chat";
@@ -19,23 +19,35 @@ pub trait Agent: Send + Sync {
     fn profile(&self) -> Profile;
     /// The published tools that this caller may call.
     fn tools(&self, caller: &Caller) -> Vec<Tool>;
-    /// Calls a published tool, outside any task. `session` stands in for a context in per-caller data.
-    async fn call(
-        &self,
-        caller: Caller,
-        session: Option<&str>,
-        call: ToolCall,
-        watcher: Arc<dyn Watcher>,
-    ) -> Result<CallOutcome>;
+    /// One of them.
+    fn tool(&self, caller: &Caller, name: &str) -> Option<Tool>;
+
+    /// Makes a call outside any task. It becomes one if it has to wait.
+    async fn call(&self, caller: Caller, call: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome>;
+
+    /// The published upstreams' resources, templates or prompts, in their MCP form. `action` is that of `$resource`.
+    async fn browse(&self, caller: Caller, shelf: Shelf, action: &str) -> Vec<Value>;
 
     /// Starts a task, or answers one's question. The task is stored before this returns.
     async fn send(&self, caller: Caller, message: Incoming) -> Result<Following>;
+    /// A task as it stands.
+    async fn task(&self, caller: &Caller, task_id: &str) -> Result<Task>;
+
     /// A task as it stands, and what happens to it from here on.
     async fn follow(&self, caller: &Caller, task_id: &str) -> Result<Following>;
     /// Calls a task off, and returns it. One that had ended comes back as it was.
     async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task>;
     /// The caller's tasks.
     async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage>;
+
+    /// Has a task's changes posted to a peer's webhook.
+    async fn set_hook(&self, caller: &Caller, task_id: &str, hook: &Hook) -> Result<()>;
+
+    /// A task's webhooks.
+    async fn hooks(&self, caller: &Caller, task_id: &str) -> Result<Vec<Hook>>;
+
+    /// Removes one, if it is there.
+    async fn remove_hook(&self, caller: &Caller, task_id: &str, id: &str) -> Result<()>;
 
     /// The turns of a conversation that the model would see.
     async fn history(&self, caller: &Caller, context_id: &str) -> Result<Vec<Turn>>;
@@ -45,7 +57,50 @@ pub trait Agent: Send + Sync {
     fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)>;
     /// What the gateway has to say to this caller unasked, from now on.
     fn announcements(&self, caller: &Caller) -> BoxStream<'static, Announcement>;
+
+    /// The changes to what this caller can list or read, from now on.
+    fn changes(&self, caller: &Caller) -> BoxStream<'static, Change>;
 }
+
+/// A call that is no task.
+#[derive(Clone, Debug)]
+pub struct PlainCall {
+    /// The tool and its arguments. With a shelf, the arguments are those of `$resource` or `$prompt`.
+    pub call: ToolCall,
+    /// Makes it a request to whichever upstream has the resource or prompt.
+    pub shelf: Option<Shelf>,
+    /// Stands in for a context in per-caller data.
+    pub session: Option<String>,
+    /// Whether a question makes it a task, since its caller cannot be asked meanwhile.
+    pub defers: bool,
+    /// How long it may run before it becomes a task.
+    pub patience: Option<Duration>,
+}
+
+impl From<ToolCall> for PlainCall {
+    fn from(call: ToolCall) -> Self {
+        Self { call, shelf: None, session: None, defers: false, patience: None }
+    }
+}
+
+/// A change to what an agent publishes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Its list of tools.
+    Tools,
+    /// Its list of resources or prompts.
+    Shelf(Shelf),
+    /// One resource.
+    Resource {
+        /// The upstream that has it.
+        upstream: String,
+        /// Its URI.
+        uri: String,
+    },
+}
+
+/// The key in the metadata of a resource's or a prompt's result for the upstream that gave it.
+pub const UPSTREAM_KEY: &str = "sandgate.upstream";
 
 /// How an agent presents itself.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -64,10 +119,12 @@ pub struct Profile {
     pub chat_description: String,
     /// Whether a message must say which agent sent it.
     pub agent_id_required: bool,
+    /// Whether peers may have webhooks.
+    pub pushes: bool,
 }
 
 /// A message from a peer.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Incoming {
     /// Its id.
     pub message_id: String,
@@ -81,6 +138,8 @@ pub struct Incoming {
     pub new_task_id: Option<String>,
     /// The peer cannot name a task, so this answers any open question in its context.
     pub answers_implicitly: bool,
+    /// A webhook for its task.
+    pub hook: Option<Hook>,
 }
 
 /// A task, and its further events. They end when the task does.
@@ -110,8 +169,8 @@ impl Following {
 pub enum CallOutcome {
     /// The tool answered.
     Done(Content),
-    /// A policy holds the call, which has therefore become this task.
-    Held(Box<Following>),
+    /// The call waits, or takes long, and has therefore become this task.
+    Task(Box<Following>),
 }
 
 /// The health of an upstream, a plugin or a policy.

@@ -1,6 +1,8 @@
 //! Who is calling.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
 
 use crate::{Failure, FailureKind, Patterns, Result, abridge};
 
@@ -19,10 +21,75 @@ pub struct Caller {
     pub approve: Patterns,
     /// Whether it is an operator.
     pub admin: bool,
+    /// Those of its roles that its token gave.
+    pub token_roles: Vec<String>,
+    /// Its own credentials for upstreams.
+    pub secrets: CallerSecrets,
+    /// How much it may use.
+    pub quotas: Quotas,
+}
+
+/// A caller's credentials, by name. Its `Debug` shows only the names.
+#[derive(Clone, Default)]
+pub struct CallerSecrets(Option<Arc<BTreeMap<String, String>>>);
+
+/// How much a caller may use. What is not set has no limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Quotas {
+    /// HTTP requests, on each replica.
+    pub requests_per_minute: Option<u32>,
+    /// Tasks that neither wait for a person nor have ended.
+    pub concurrent_tasks: Option<u32>,
+    /// Models' tokens, in a UTC day.
+    pub tokens_per_day: Option<u64>,
+}
+
+/// Who a caller is, without its rights. A task stores this, and gets the rights anew each time that it wakes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    /// [`Caller::name`]
+    pub name: Option<String>,
+    /// [`Caller::agent_id`]
+    pub agent_id: Option<String>,
+    /// [`Caller::token_roles`]
+    pub token_roles: Vec<String>,
+    /// Whether it was an operator, which for an anonymous caller depends on how it came in.
+    pub admin: bool,
+}
+
+/// The callers that the config knows.
+pub trait Directory: Send + Sync {
+    /// The caller's rights as they are now. It fails if there is no longer such a caller.
+    fn current(&self, identity: &Identity) -> Result<Caller>;
+}
+
+impl CallerSecrets {
+    /// One secret.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.as_ref()?.get(name).map(String::as_str)
+    }
+
+    /// Every secret.
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|all| all.values()).map(String::as_str)
+    }
+}
+
+impl FromIterator<(String, String)> for CallerSecrets {
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(secrets: I) -> Self {
+        Self(Some(Arc::new(secrets.into_iter().collect())))
+    }
+}
+
+impl fmt::Debug for CallerSecrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().flat_map(|all| all.keys())).finish()
+    }
 }
 
 impl Caller {
-    const LOCAL: &str = "local";
+    /// The name of [`Caller::local`].
+    pub const LOCAL: &str = "local";
 
     /// A peer that sent no key.
     pub fn anonymous() -> Self {
@@ -33,6 +100,9 @@ impl Caller {
             tools: Patterns::all(),
             approve: Patterns::default(),
             admin: false,
+            token_roles: Vec::new(),
+            secrets: CallerSecrets::default(),
+            quotas: Quotas::default(),
         }
     }
 
@@ -44,6 +114,16 @@ impl Caller {
     /// Its name, or `anonymous`. Tasks and contexts belong to this.
     pub fn id(&self) -> &str {
         self.name.as_deref().unwrap_or("anonymous")
+    }
+
+    /// Who it is, without its rights.
+    pub fn identity(&self) -> Identity {
+        Identity {
+            name: self.name.clone(),
+            agent_id: self.agent_id.as_ref().map(ToString::to_string),
+            token_roles: self.token_roles.clone(),
+            admin: self.admin,
+        }
     }
 
     /// What to key per-caller data by.

@@ -111,6 +111,18 @@ impl Content {
         self.metadata.extend(rest.metadata);
     }
 
+    /// The parts that have come since it was `before`, or none if it did more than grow.
+    pub fn since(&self, before: &Self) -> Option<Vec<Part>> {
+        let kept = self.parts.iter().zip(&before.parts).take_while(|(now, before)| now == before).count();
+        match (&before.parts[kept..], &self.parts[kept..]) {
+            ([], new) => Some(new.into()),
+            ([Part::Text(start)], [Part::Text(text), new @ ..]) => {
+                Some([&[Part::Text(text.strip_prefix(start)?.into())], new].concat())
+            }
+            _ => None,
+        }
+    }
+
     /// Roughly the bytes that it takes on the wire.
     pub fn size(&self) -> usize {
         self.parts.iter().map(Part::size).sum::<usize>() + object_size(&self.metadata)

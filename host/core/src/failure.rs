@@ -76,6 +76,11 @@ impl FailureKind {
 }
 
 impl Failure {
+    /// The detail that marks a refusal for overload or quota, with the seconds to wait.
+    pub const RETRY_AFTER: &str = "retryAfter";
+    /// The detail that marks a request which is wrong only because of where its task stands.
+    pub const CONFLICT: &str = "conflict";
+
     /// Says whose failure it is: `subject: message`.
     #[must_use]
     pub fn about(mut self, subject: impl Display) -> Self {

@@ -1,6 +1,7 @@
 //! The one seam through which a guest calls back.
 //!
-//! Requests and replies are plain data, so that one place can check, record and replay all of them.
+//! Requests and replies are plain data, so that one place can check, record and replay all of them. A journal
+//! stores their serialized form, so a case may be added but never renamed.
 #![allow(missing_docs, reason = "each case mirrors a function that `wit/` documents")]
 
 use async_trait::async_trait;
@@ -17,6 +18,23 @@ use crate::{
 pub trait Host: Send + Sync {
     /// Checks the request against the plugin's grants, and serves it.
     async fn serve(&self, request: Request) -> Result<Reply>;
+
+    /// Reads the clock, in milliseconds since 1970.
+    fn now(&self) -> u64;
+
+    /// Fills the buffer with random bytes.
+    fn random(&self, bytes: &mut [u8]);
+
+    /// Notes a line of the guest's log. Returns false if the guest is being replayed, and has logged it before.
+    fn log(&self, _level: tracing::Level, _line: &str) -> bool {
+        true
+    }
+
+    /// Notes that the guest was refused something that the sandbox itself withholds.
+    fn refused(&self, _reason: &str) {}
+
+    /// The guest is about to use this, which no journal can hold.
+    async fn leave_journal(&self, _by: &'static str) {}
 }
 
 /// What a guest asks of the host.
@@ -36,8 +54,7 @@ pub enum Request {
     Emit(Part),
     Ask(Question),
     Sleep { millis: u64 },
-    Now,
-    Random { count: u32 },
+
     Kv(KvRequest),
     Http(HttpRequest),
 }
@@ -69,11 +86,15 @@ pub enum A2aRequest {
 #[serde(rename_all = "kebab-case")]
 pub enum KvRequest {
     Get { key: String },
-    Set { key: String, value: Vec<u8> },
-    Swap { key: String, expected: Option<Vec<u8>>, value: Vec<u8> },
+    Set { key: String, value: Blob },
+    Swap { key: String, expected: Option<Blob>, value: Blob },
     Remove { key: String },
     Keys { prefix: String, after: Option<String>, limit: u32 },
 }
+
+/// Bytes, which a journal holds as base64.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blob(#[serde(with = "crate::content::as_base64")] pub Vec<u8>);
 
 /// What the host answers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,8 +102,7 @@ pub enum KvRequest {
 pub enum Reply {
     Done,
     Flag(bool),
-    Millis(u64),
-    Bytes(Option<Vec<u8>>),
+    Bytes(Option<Blob>),
     Keys(Vec<String>),
     Json(Value),
     Tools(Vec<Tool>),
@@ -134,14 +154,22 @@ impl Request {
             Self::Emit(_) => "task.emit",
             Self::Ask(_) => "task.ask",
             Self::Sleep { .. } => "task.sleep",
-            Self::Now => "runtime.unix-millis",
-            Self::Random { .. } => "runtime.random-bytes",
-            Self::Kv(KvRequest::Get { .. }) => "kv.get",
-            Self::Kv(KvRequest::Set { .. }) => "kv.set",
-            Self::Kv(KvRequest::Swap { .. }) => "kv.swap",
-            Self::Kv(KvRequest::Remove { .. }) => "kv.remove",
-            Self::Kv(KvRequest::Keys { .. }) => "kv.keys",
+
+            Self::Kv(request) => request.function(),
             Self::Http(_) => "http.send",
+        }
+    }
+}
+
+impl KvRequest {
+    /// The WIT function that it stands for.
+    pub fn function(&self) -> &'static str {
+        match self {
+            Self::Get { .. } => "kv.get",
+            Self::Set { .. } => "kv.set",
+            Self::Swap { .. } => "kv.swap",
+            Self::Remove { .. } => "kv.remove",
+            Self::Keys { .. } => "kv.keys",
         }
     }
 }

@@ -4,7 +4,7 @@
 //! It is internal: its API may change in any release.
 //!
 //! The traits face three ways:
-//! - the agent uses [`ToolServer`], [`RemoteAgent`], [`Models`], [`Web`], [`Store`] and [`Plugin`];
+//! - the agent uses [`ToolServer`], [`RemoteAgent`], [`Models`], [`Web`], [`Courier`], [`Store`] and [`Plugin`];
 //! - a guest calls back through [`Host`];
 //! - the servers publish an [`Agent`].
 
@@ -13,7 +13,9 @@ mod caller;
 mod content;
 mod failure;
 mod grants;
+mod hook;
 mod host;
+mod journal;
 mod model;
 mod pattern;
 mod plugin;
@@ -22,28 +24,38 @@ mod store;
 mod task;
 mod template;
 mod tool;
+pub mod trace;
 mod upstream;
 mod watcher;
 mod web;
 
-pub use agent::{Agent, Announcement, CHAT_SKILL, CallOutcome, Following, Incoming, Profile, SourceStatus};
-pub use caller::{AgentId, Caller};
+pub use agent::{
+    Agent, Announcement, CHAT_SKILL, CallOutcome, Change, Following, Incoming, PlainCall, Profile, SourceStatus,
+    UPSTREAM_KEY,
+};
+pub use caller::{AgentId, Caller, CallerSecrets, Directory, Identity, Quotas};
 pub use content::{Content, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
 pub use failure::{Failure, FailureKind, Outcome, Result};
 pub use grants::{Folder, Grants, LlmGrant};
-pub use host::{A2aRequest, Host, KvRequest, McpRequest, Origin, Reply, Request};
+pub use hook::{Courier, Hook};
+pub use host::{A2aRequest, Blob, Host, KvRequest, McpRequest, Origin, Reply, Request};
+pub use journal::{Step, StepKind, Usage, Waiting};
 pub use model::{Answer, ModelOptions, Models, Prompt, ToolRequest, ToolResponse, Turn};
 pub use pattern::Patterns;
 pub use plugin::{
     AgentInfo, Changes, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review, Verdict,
 };
 pub use schema::inline_refs;
-pub use store::{ContextKey, Link, Store, TaskFilter, TaskPage};
+pub use store::{
+    Admission, Admitted, ContextKey, Custody, DataStore, Delivery, Guard, HookStore, Lease, Link, News, Save, Saved,
+    Signal, Store, TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
+};
 pub use task::{Event, Message, Role, Status, Task, TaskState, new_id};
 pub use template::Template;
 pub use tool::{Protocol, Tool, ToolCall, ToolId};
 pub use upstream::{
-    AgentReply, HOPS_KEY, Library, Notice, NoticeSink, Outgoing, RemoteAgent, TOOLS_GONE, ToolServer, UpstreamCall,
+    AgentReply, HOPS_KEY, Notice, NoticeSink, Outgoing, RemoteAgent, Sampler, Shelf, TOOLS_GONE, ToolServer,
+    UpstreamCall,
 };
 pub use watcher::{Held, Progress, Question, Unwatched, Update, Watcher};
 pub use web::{HttpRequest, HttpResponse, Web};

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Content, Object, Outcome, Result, Tool};
+use crate::{Content, Object, Outcome, Result, Tool, Usage};
 
 /// The configured providers.
 #[async_trait]
@@ -65,6 +65,14 @@ pub struct Answer {
     pub tool_requests: Vec<ToolRequest>,
     /// `usage`, `stopReason`, and what the provider wants back in the next turn.
     pub extra: Object,
+}
+
+impl Answer {
+    /// The tokens that it took, as far as the provider said.
+    pub fn usage(&self) -> Usage {
+        let count = |key| self.extra.get("usage").and_then(|usage| usage[key].as_u64()).unwrap_or_default();
+        Usage { input: count("input"), output: count("output") }
+    }
 }
 
 /// A model's wish to run a tool.

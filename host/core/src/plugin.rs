@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{AgentReply, Content, Failure, Host, Outcome, Protocol, Result, Tool, ToolCall, ToolId};
@@ -12,6 +13,9 @@ use crate::{AgentReply, Content, Failure, Host, Outcome, Protocol, Result, Tool,
 pub trait PluginSource: Send + Sync {
     /// Fetches, verifies, compiles and links the component.
     async fn load(&self) -> Result<Arc<dyn Plugin>>;
+
+    /// Compiles and links another build of it, which has been verified before.
+    async fn load_build(&self, bytes: Arc<[u8]>) -> Result<Arc<dyn Plugin>>;
 }
 
 /// A loaded component. Each method runs one export in a fresh instance; `wit/plugins.wit` documents them.
@@ -21,6 +25,12 @@ pub trait PluginSource: Send + Sync {
 pub trait Plugin: Send + Sync {
     /// The kinds of plugin that it can be.
     fn exports(&self) -> Exports;
+
+    /// The SHA-256 of its bytes, in hex.
+    fn digest(&self) -> &str;
+
+    /// The component itself.
+    fn bytes(&self) -> &[u8];
 
     /// The right to keep a running instance while its call waits for a person, for as long as the result is held.
     fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>>;
@@ -125,7 +135,8 @@ pub struct Hooks {
 }
 
 /// What a policy says before a call.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// Go on, with these changes.
     Proceed(Changes),
@@ -136,18 +147,22 @@ pub enum Verdict {
 }
 
 /// What a policy changes about a call.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {
     /// New arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Value>,
     /// Another protocol.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,
     /// Holds the call until an approver agrees to this summary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirm: Option<String>,
 }
 
 /// What a policy says after a call.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Review {
     /// The outcome stands.
     Keep,

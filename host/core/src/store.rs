@@ -1,42 +1,294 @@
-//! What outlives a process.
+//! What outlives a process, and what processes share.
 
-use std::time::Duration;
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
+use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{KvRequest, Reply, Result, Status, Task, TaskState, Turn};
+use crate::{Hook, Progress, Result, Step, Task, TaskState, Turn, Waiting};
 
-/// Tasks, conversations and plugins' data. A write that has returned is durable.
+/// Everything that is stored. A write that has returned is durable.
+pub trait Store: TaskStore + HookStore + DataStore {}
+
+impl<T: TaskStore + HookStore + DataStore> Store for T {}
+
+/// Tasks, their journals, and who runs them.
 #[async_trait]
-pub trait Store: Send + Sync {
-    /// Stores a new task, as run by `runner`. Returns false if its id is taken.
-    async fn insert_task(&self, task: &Task, runner: &str) -> Result<bool>;
-    /// Stores a task's new state, unless the stored one is terminal.
-    async fn update_task(&self, task: &Task) -> Result<()>;
+pub trait TaskStore: Send + Sync {
+    /// Stores a new task. It runs at once if no other has its context, and otherwise queues.
+    async fn admit(&self, new: Admission<'_>) -> Result<Admitted>;
+
+    /// Stores a task's new state, with the steps that led to it. Gives none if its guard no longer holds.
+    async fn save(&self, save: Save<'_>) -> Result<Option<Saved>>;
+
+    /// Adds steps to a journal, each in place of any at its path. Returns whether the lease still held.
+    async fn append_steps(&self, lease: &Lease, steps: &[Arc<Step>]) -> Result<bool>;
+
     /// One task.
-    async fn task(&self, id: &str) -> Result<Option<Task>>;
+    async fn task(&self, id: &str) -> Result<Option<TaskRecord>>;
+
+    /// A task's journal, in no order.
+    async fn steps(&self, id: &str) -> Result<Vec<Step>>;
+
     /// One page of tasks, the most recently changed first.
     async fn tasks(&self, filter: &TaskFilter) -> Result<TaskPage>;
 
+    /// The [`TaskRecord::version`] of each of these tasks.
+    async fn versions(&self, ids: &[String]) -> Result<Vec<(String, i64)>>;
+
+    /// How many tasks are unfinished, by state. Those that wait for an approver count as `held`.
+    async fn unfinished(&self) -> Result<Vec<(String, u64)>>;
+
     /// Says that `runner` is alive, and will say so again within `lease`.
     async fn renew_lease(&self, runner: &str, lease: Duration) -> Result<()>;
-    /// Gives `status` to each unfinished task whose runner's lease has run out. Returns their number.
-    async fn end_orphans(&self, status: &Status) -> Result<usize>;
+
+    /// Gives `runner` up to `limit` tasks that should run and do not.
+    async fn claim(&self, runner: &str, which: Unattended<'_>, limit: usize) -> Result<Vec<TaskRecord>>;
+
+    /// Tells the other replicas, at best effort.
+    async fn signal(&self, signal: &Signal) -> Result<()>;
+
+    /// What any replica signals from now on. Some signals may be lost.
+    fn signals(&self) -> BoxStream<'static, Signal>;
+
+    /// Keeps a component for as long as a journal names it.
+    async fn keep_component(&self, digest: &str, bytes: &[u8]) -> Result<()>;
+
+    /// A component that was kept.
+    async fn component(&self, digest: &str) -> Result<Option<Vec<u8>>>;
+
+    /// Deletes the components that no journal names, and with `before`, what ended or was said before then.
+    async fn prune(&self, before: Option<DateTime<Utc>>) -> Result<()>;
+}
+
+/// Tasks' webhooks. One is due from a change of its task's status until that was delivered.
+#[async_trait]
+pub trait HookStore: Send + Sync {
+    /// Adds a hook, in place of any with its id.
+    async fn set_hook(&self, task: &str, hook: &Hook) -> Result<()>;
+
+    /// A task's hooks.
+    async fn hooks(&self, task: &str) -> Result<Vec<Hook>>;
+
+    /// Removes a hook, if it is there.
+    async fn remove_hook(&self, task: &str, id: &str) -> Result<()>;
+
+    /// Takes up to `limit` hooks that are due. No one else gets them for `reserved`.
+    async fn take_due_hooks(&self, limit: usize, reserved: Duration) -> Result<Vec<Delivery>>;
+
+    /// Ends a delivery. The hook is due again after `retry`, or at once if its task has changed meanwhile.
+    async fn settle_hook(&self, delivery: &Delivery, retry: Option<Duration>) -> Result<()>;
+}
+
+/// Conversations, plugins' data, and what callers have spent.
+#[async_trait]
+pub trait DataStore: Send + Sync {
+    /// Makes a write. With a lease, it commits with those steps, the last of which stands for the write itself, so
+    /// making it a second time changes nothing.
+    async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written>;
 
     /// The last `limit` turns of a conversation that are no older than `since`, oldest first.
     async fn turns(&self, context: &ContextKey, limit: usize, since: Option<DateTime<Utc>>) -> Result<Vec<Turn>>;
-    /// Adds turns to a conversation: all of them, or none.
-    async fn append_turns(&self, context: &ContextKey, turns: &[Turn]) -> Result<()>;
+
     /// Where a conversation stands with an upstream agent.
     async fn link(&self, context: &ContextKey, upstream: &str) -> Result<Link>;
-    /// Records that.
-    async fn set_link(&self, context: &ContextKey, upstream: &str, link: &Link) -> Result<()>;
+
     /// Deletes a conversation's turns and links.
     async fn forget(&self, context: &ContextKey) -> Result<()>;
 
-    /// Serves a plugin's request on its own data, which may grow to `quota` bytes.
-    async fn kv(&self, plugin: &str, request: KvRequest, quota: usize) -> Result<Reply>;
+    /// One value of an owner's data.
+    async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>>;
+
+    /// One page of an owner's keys, in order.
+    async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>>;
+
+    /// Counts tokens to a caller, for the current UTC day.
+    async fn spend(&self, caller: &str, tokens: u64) -> Result<()>;
+
+    /// The tokens counted to a caller today.
+    async fn spent(&self, caller: &str) -> Result<u64>;
+}
+
+/// The right to write for one task. Each new run has a higher epoch, so a process that lost the task cannot write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    /// The task's id.
+    pub task: String,
+    /// Which of its runs this is.
+    pub epoch: i64,
+}
+
+/// A task as it is stored.
+#[derive(Clone, Debug)]
+pub struct TaskRecord {
+    /// What its caller sees.
+    pub task: Task,
+    /// What the runner needs to start it again. A task of format 1 has none.
+    pub plan: Option<Value>,
+    /// What it waits for.
+    pub waiting: Option<Waiting>,
+    /// Rises with each change.
+    pub version: i64,
+    /// The epoch of the run that has it, if one does.
+    pub epoch: Option<i64>,
+}
+
+/// A new task.
+pub struct Admission<'a> {
+    /// The task, as it is if it runs at once.
+    pub task: &'a Task,
+    /// Its [`TaskRecord::plan`].
+    pub plan: &'a Value,
+    /// The process that runs it.
+    pub runner: &'a str,
+    /// Stands for its message. Two tasks never have the same.
+    pub key: Option<&'a str>,
+    /// How many tasks its owner may have that neither wait for a person nor have ended.
+    pub most_at_once: Option<u32>,
+    /// What it has done already.
+    pub steps: &'a [Arc<Step>],
+    /// Its first webhook.
+    pub hook: Option<&'a Hook>,
+}
+
+/// What became of an [`Admission`]. A stored task starts at version and epoch 1.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Admitted {
+    /// It is the runner's.
+    Running,
+    /// It is submitted, and waits for its context.
+    Queued,
+    /// This task has its key.
+    Known(String),
+    /// Another task has its id.
+    Taken,
+    /// Its owner has too many.
+    Busy,
+}
+
+/// A change to an unfinished task.
+pub struct Save<'a> {
+    /// The task after it.
+    pub task: &'a Task,
+    /// What the task waits for after it.
+    pub waiting: Option<&'a Waiting>,
+    /// What must still be true.
+    pub guard: Guard,
+    /// Who runs the task after it.
+    pub custody: Custody<'a>,
+    /// For its journal.
+    pub steps: &'a [Arc<Step>],
+    /// Whether its status has changed, which makes its hooks due.
+    pub is_news: bool,
+    /// A hook to add.
+    pub hook: Option<&'a Hook>,
+}
+
+/// What a [`Save`] depends on.
+#[derive(Clone, Copy, Debug)]
+pub enum Guard {
+    /// The run of this epoch still has the task.
+    Epoch(i64),
+    /// The task is still at this version.
+    Version(i64),
+}
+
+/// Who runs a task after a [`Save`].
+#[derive(Clone, Copy, Debug)]
+pub enum Custody<'a> {
+    /// Whoever did.
+    Keep,
+    /// This process, in a new run.
+    Take(&'a str),
+    /// Nobody, until this time if there is one.
+    Release(Option<DateTime<Utc>>),
+}
+
+/// What a [`Save`] came to.
+#[derive(Clone, Copy, Debug)]
+pub struct Saved {
+    /// The task's [`TaskRecord::version`].
+    pub version: i64,
+    /// Its [`TaskRecord::epoch`].
+    pub epoch: Option<i64>,
+    /// Whether another task can now have its context.
+    pub frees_context: bool,
+    /// Whether a hook has become due.
+    pub has_hooks: bool,
+}
+
+/// Tasks that should run and do not.
+#[derive(Clone, Copy)]
+pub enum Unattended<'a> {
+    /// Those whose time has come, and those next in a free context.
+    Due,
+    /// Those whose runner's lease has run out.
+    Orphaned,
+    /// The next in this context, if it is free.
+    Next(&'a ContextKey),
+    /// The runner's own, other than these. It may have taken one by a write whose reply was lost.
+    Forgotten(&'a HashSet<String>),
+}
+
+/// What one replica tells the others of a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signal {
+    /// The runner that sends it.
+    pub from: String,
+    /// The task.
+    pub task: String,
+    /// What there is to say.
+    pub news: News,
+}
+
+/// What a [`Signal`] says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum News {
+    /// The stored task has changed.
+    Changed,
+    /// The sender follows it, so whoever runs it should share its events.
+    Followed,
+    /// It took a step.
+    Progress(Progress),
+}
+
+/// A hook that is due.
+pub struct Delivery {
+    /// Its task.
+    pub task: String,
+    /// The hook.
+    pub hook: Hook,
+    /// How often this change has failed to arrive.
+    pub failures: u32,
+    /// How many changes the task had had.
+    pub changes: i64,
+}
+
+/// A write that may have to happen exactly once.
+#[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "the fields are what their names say")]
+pub enum Write<'a> {
+    /// Sets or removes a value of an owner, whose data may grow to `quota` bytes. With `expected`, only if that is
+    /// what the key holds.
+    Value { owner: &'a str, key: &'a str, value: Option<&'a [u8]>, expected: Option<Option<&'a [u8]>>, quota: usize },
+    /// Adds turns to a conversation.
+    Turns(&'a ContextKey, &'a [Turn]),
+    /// Records where a conversation stands with an upstream agent.
+    Link(&'a ContextKey, &'a str, &'a Link),
+}
+
+/// What became of a [`Write`]. Unless it is done, nothing was written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Written {
+    /// It is stored.
+    Done,
+    /// The key held something else.
+    Unexpected,
+    /// The lease was lost.
+    Fenced,
 }
 
 /// A conversation. Two callers who name the same context get one each.
@@ -51,7 +303,7 @@ pub struct ContextKey {
 }
 
 /// Where one of our conversations stands with an upstream agent.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     /// The agent's context for it.
     pub context_id: Option<String>,
@@ -70,6 +322,8 @@ pub struct TaskFilter {
     pub context_id: Option<String>,
     /// Only those in this state.
     pub state: Option<TaskState>,
+    /// Only those that wait for an approver.
+    pub held: bool,
     /// Only those whose status is no older than this.
     pub since: Option<DateTime<Utc>>,
     /// The [`TaskPage::next`] of the page before.

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, Failure, FailureKind, Object, Part, Progress};
+use crate::{Content, ContextKey, Failure, FailureKind, Object, Part, Progress};
 
 /// An id that nobody can guess.
 pub fn new_id() -> String {
@@ -23,13 +23,16 @@ pub struct Task {
     pub agent: String,
     /// The caller that it belongs to.
     pub owner: String,
+    /// When it was made. A task of format 1 does not say.
+    #[serde(default)]
+    pub created: Option<DateTime<Utc>>,
     /// Where it stands.
     pub status: Status,
     /// The answer so far.
     pub answer: Content,
     /// The caller's messages, and the questions put to the caller.
     pub history: Vec<Message>,
-    /// `waiting` while a call is held, and `decisions` once one was decided.
+    /// `waiting` while a call is held, `decisions` once one was decided, and `usage` once a model has run.
     pub metadata: Object,
 }
 
@@ -97,7 +100,7 @@ pub enum Event {
         /// The new metadata.
         metadata: Object,
     },
-    /// It took a step. Steps are not stored.
+    /// It took a step, which only those who follow it now hear of.
     Progress(Progress),
     /// More of the answer came.
     Output {
@@ -113,6 +116,11 @@ pub enum Event {
 impl Task {
     /// The key in [`Task::metadata`] that describes a held call.
     pub const WAITING: &str = "waiting";
+
+    /// The conversation that it is part of.
+    pub fn context(&self) -> ContextKey {
+        ContextKey { agent: self.agent.clone(), owner: self.owner.clone(), id: self.context_id.clone() }
+    }
 
     /// Whether a blocking request returns here: the task has ended, or waits for a person.
     pub fn is_at_rest(&self) -> bool {
@@ -166,10 +174,13 @@ impl Status {
         let kind = details.and_then(|details| FailureKind::deserialize(&details["kind"]).ok());
         let kind =
             kind.unwrap_or(if self.state == TaskState::Canceled { FailureKind::Canceled } else { FailureKind::Failed });
-        match self.text() {
+        let failure = match self.text() {
             text if text.is_empty() => kind.because(format!("the task is {}", self.state.as_str())),
             text => kind.because(text),
-        }
+        };
+        let details =
+            details.and_then(serde_json::Value::as_object).into_iter().flatten().filter(|(key, _)| *key != "kind");
+        details.fold(failure, |failure, (key, value)| failure.with(key, value.clone()))
     }
 
     /// The text of its message.

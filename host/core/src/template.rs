@@ -1,10 +1,11 @@
 //! Operator's text that depends on who is calling.
 
-use crate::{AgentId, Caller};
+use crate::{AgentId, Caller, FailureKind, Result};
 
 const CLIENT_AGENT_ID: &str = "{CLIENT_AGENT_ID}";
+const SECRET: &str = "{caller.secrets.";
 
-/// Text that may hold `{CLIENT_AGENT_ID}`. It may also hold a secret, so it has no `Debug`.
+/// Text that may hold `{CLIENT_AGENT_ID}` and `{caller.secrets.NAME}`. It may also hold a secret, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
 pub struct Template(String);
 
@@ -14,18 +15,66 @@ impl Template {
         Self(text.into())
     }
 
-    /// Whether it comes out differently for different callers.
-    pub fn is_personal(&self) -> bool {
-        self.0.contains(CLIENT_AGENT_ID)
+    /// The names of the caller's secrets that it takes.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.0.split(SECRET).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
     }
 
-    /// The text for the caller with this [label](Self::label).
-    pub fn fill(&self, label: &str) -> String {
-        self.0.replace(CLIENT_AGENT_ID, label)
+    /// The text for this caller, who must have each secret that it takes.
+    pub fn fill(&self, caller: &Caller) -> Result<String> {
+        let mut pieces = self.0.split(SECRET);
+        let labelled = |text: &str| text.replace(CLIENT_AGENT_ID, Self::label(caller));
+        pieces.next().map(labelled).map_or(Ok(String::new()), |start| {
+            pieces.try_fold(start, |text, piece| {
+                let Some((name, rest)) = piece.split_once('}') else { return Ok(text + SECRET + &labelled(piece)) };
+                let lacking = || {
+                    let id = caller.id();
+                    FailureKind::Denied.because(format!("caller {id} has no credentials for it (`secrets.{name}`)"))
+                };
+                Ok(text + caller.secrets.get(name).ok_or_else(lacking)? + &labelled(rest))
+            })
+        })
+    }
+
+    /// The text with nothing for what depends on the caller.
+    pub fn bare(&self) -> String {
+        let blank = |text: String, name| text.replace(&format!("{SECRET}{name}}}"), "");
+        self.secrets().fold(self.0.replace(CLIENT_AGENT_ID, ""), blank)
     }
 
     /// What `{CLIENT_AGENT_ID}` stands for: the id that the caller claims, else its name, else nothing.
     pub fn label(caller: &Caller) -> &str {
         caller.agent_id.as_ref().map(AgentId::as_str).or(caller.name.as_deref()).unwrap_or_default()
+    }
+
+    /// Callers for whom these templates come out alike share an audience. It is none if they do for all.
+    pub fn audience<'a>(templates: impl Iterator<Item = &'a Self> + Clone, caller: &Caller) -> Option<String> {
+        let label = templates.clone().any(|text| text.0.contains(CLIENT_AGENT_ID)).then(|| Self::label(caller));
+        match caller.name.as_ref().filter(|_| templates.clone().any(|text| text.secrets().next().is_some())) {
+            Some(name) => Some(format!("{name}/{}", label.unwrap_or_default())),
+            None => label.map(Into::into),
+        }
+    }
+
+    /// Whether the caller belongs to an [audience](Self::audience).
+    pub fn is_in(audience: &str, caller: &Caller) -> bool {
+        match audience.split_once('/') {
+            Some((name, label)) => name == caller.id() && (label.is_empty() || label == Self::label(caller)),
+            None => audience == Self::label(caller),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_filled_once_and_only_for_a_caller_that_has_it() {
+        let template = Template::new("{CLIENT_AGENT_ID} {caller.secrets.a}!");
+        let secrets = [("a".to_owned(), "{CLIENT_AGENT_ID}".to_owned())].into_iter().collect();
+        assert_eq!(template.fill(&Caller { secrets, ..Caller::local() }).unwrap(), "local {CLIENT_AGENT_ID}!");
+        assert_eq!(template.fill(&Caller::local()).unwrap_err().kind, FailureKind::Denied);
+        assert_eq!(template.bare(), " !");
     }
 }

@@ -73,6 +73,13 @@ impl Tool {
         };
     }
 
+    /// Whether calling it twice does no more than calling it once.
+    pub fn is_repeatable(&self) -> bool {
+        self.extra
+            .get("annotations")
+            .is_some_and(|hints| hints["readOnlyHint"] == true || hints["idempotentHint"] == true)
+    }
+
     /// The arguments that a message stands for: its data part, or its text where that is a JSON object or the tool
     /// takes one string.
     pub fn arguments_from(&self, content: &Content) -> Result<Value> {

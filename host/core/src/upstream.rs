@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Caller, Content, Outcome, Result, TaskState, Tool, ToolCall, Watcher};
+use crate::{Answer, Caller, Content, Outcome, Prompt, Result, TaskState, Tool, ToolCall, Watcher};
 
 /// The key in a message's metadata that counts the gateways it has passed.
 pub const HOPS_KEY: &str = "sandgate.hops";
@@ -24,6 +24,15 @@ pub struct UpstreamCall<'a> {
     pub caller: &'a Caller,
     /// Where its progress, chunks and questions go.
     pub watcher: &'a Arc<dyn Watcher>,
+    /// The calling agent's model, for an upstream that may use it.
+    pub model: Option<&'a dyn Sampler>,
+}
+
+/// A model whose tokens count to the call's caller.
+#[async_trait]
+pub trait Sampler: Send + Sync {
+    /// One turn, and the model's name.
+    async fn sample(&self, prompt: Prompt) -> Result<(Answer, String)>;
 }
 
 /// An MCP server or a REST API.
@@ -35,9 +44,9 @@ pub trait ToolServer: Send + Sync {
     /// Calls a tool by the server's own name for it.
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome;
 
-    /// Its resources and prompts, if its protocol has such things.
-    fn library(&self) -> Option<&dyn Library> {
-        None
+    /// Serves a call to `$resource` or `$prompt`. `docs/bundled.md` describes their arguments.
+    async fn consult(&self, _with: UpstreamCall<'_>, _shelf: Shelf, _call: ToolCall) -> Outcome {
+        Err(crate::FailureKind::Invalid.because("it has no resources or prompts"))
     }
 
     /// From now on, tells `sink` what the server says unasked.
@@ -47,17 +56,14 @@ pub trait ToolServer: Send + Sync {
     async fn close(&self) {}
 }
 
-/// An MCP server's resources and prompts. Descriptions and messages keep their MCP form.
-#[async_trait]
-pub trait Library: Send + Sync {
-    /// Every resource.
-    async fn list_resources(&self, with: UpstreamCall<'_>) -> Result<Vec<Value>>;
-    /// One resource's content.
-    async fn read_resource(&self, with: UpstreamCall<'_>, uri: &str) -> Outcome;
-    /// Every prompt.
-    async fn list_prompts(&self, with: UpstreamCall<'_>) -> Result<Vec<Value>>;
-    /// One prompt's messages.
-    async fn get_prompt(&self, with: UpstreamCall<'_>, name: &str, arguments: Value) -> Result<Value>;
+/// What an MCP server offers beside tools.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shelf {
+    /// Resources and their templates.
+    Resources,
+    /// Prompts.
+    Prompts,
 }
 
 /// Takes a [`ToolServer`]'s notices. It must not block.
@@ -74,7 +80,7 @@ pub enum Notice {
         method: String,
         /// Its parameters.
         params: Value,
-        /// The [label](crate::Template::label) of the caller whose own connection it came on.
+        /// The [audience](crate::Template::audience) whose own connection it came on.
         audience: Option<String>,
     },
 }
@@ -106,12 +112,15 @@ pub struct Outgoing {
     pub context_id: Option<String>,
     /// Whether to wait until the task ends or needs input.
     pub wait: bool,
+    /// Its id, where that must be the same each time that it is sent.
+    #[serde(skip)]
+    pub id: Option<String>,
 }
 
 impl Outgoing {
     /// A message that names no task or context, and waits.
     pub fn new(content: Content) -> Self {
-        Self { content, task_id: None, context_id: None, wait: true }
+        Self { content, task_id: None, context_id: None, wait: true, id: None }
     }
 }
 

@@ -43,6 +43,15 @@ pub enum Update {
     Output(Part),
     /// The chunks so far were not the result after all; the next one starts it anew.
     Retract,
+    /// It has become a task of its upstream, and so will take long.
+    Detached,
+    /// An MCP upstream's notification, which an MCP client gets as it is.
+    Relayed {
+        /// Its `method` and `params`.
+        notification: Value,
+        /// What anyone else is told of it.
+        note: Option<String>,
+    },
 }
 
 /// A step on the way to a result.
@@ -80,6 +89,17 @@ pub struct Question {
     pub schema: Option<Value>,
     /// How long to wait.
     pub timeout: Option<Duration>,
+}
+
+impl Question {
+    /// The key in a question's metadata for an MCP upstream's own requests, by name. An MCP client gets those.
+    pub const REQUESTS: &str = "sandgate.requests";
+    /// The key for a stateless upstream's whole `input_required` result. A stateless client gets that as its result.
+    pub const ROUND: &str = "sandgate.round";
+    /// The key in an answer's metadata for that client's responses.
+    pub const RESPONSES: &str = "sandgate.responses";
+    /// An answer with `true` under this key in its metadata is a refusal.
+    pub const DECLINE: &str = "decline";
 }
 
 /// A call that a policy holds, in the final form that one approval covers.

@@ -1,21 +1,17 @@
 //! The gateway, as a program that embeds it sees it.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use sandgate_agent::Runtime;
-use sandgate_core::{
-    AgentReply, Caller, Content, FailureKind, Outgoing, Protocol, Result, Store, Tool, ToolCall, Unwatched,
-};
+use sandgate_core::{AgentReply, Caller, Content, Outgoing, Protocol, Result, Tool, ToolCall, Unwatched};
 use sandgate_sandbox::Sandbox;
-use sandgate_store::Sqlite;
+
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::{Config, wiring::Generation};
+use crate::{Config, storage::Storage, wiring::Generation};
 
-/// How long running tasks have to end when the gateway stops.
-const GRACE: Duration = Duration::from_secs(10);
 const MAX_INSTANCES: u16 = 2048;
 
 /// A running gateway. A clone is another handle to the same one.
@@ -33,11 +29,8 @@ impl Gateway {
     pub async fn start(config: Config) -> Result<Self> {
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let sandbox = sandbox(&config)?;
-        let store_at = store_location(&config)?;
-        let generation = Generation::start(config, &sandbox, &[])?;
-        let opening =
-            tokio::task::spawn_blocking(move || store_at.map_or_else(Sqlite::in_memory, |path| Sqlite::open(&path)));
-        let store: Arc<dyn Store> = Arc::new(opening.await.map_err(|error| FailureKind::Failed.because(error))??);
+        let store = Storage::open(&config).await?;
+        let generation = Generation::start(config, &sandbox, &store, &[])?;
         let runtime = Runtime::start(store, generation.toolbox.clone()).await?;
         Ok(Self { runtime, sandbox, current: Arc::new(ArcSwap::from_pointee(generation)) })
     }
@@ -70,9 +63,9 @@ impl Gateway {
         crate::http::serve(self, listener, stop).await
     }
 
-    /// Gives running tasks ten seconds to end, and stops the upstreams' processes.
+    /// Gives running tasks the time of `tasks.drain` to end, hands the rest back to the store, and stops the upstreams' processes.
     pub async fn shutdown(&self) {
-        self.runtime.shutdown(GRACE).await;
+        self.runtime.shutdown(self.generation().config.settings.tasks.drain.0).await;
     }
 
     pub(crate) fn generation(&self) -> Arc<Generation> {
@@ -86,14 +79,4 @@ pub(crate) fn sandbox(config: &Config) -> Result<Arc<Sandbox>> {
         return Err(config.fault("sandbox.instances", format_args!("it must be from 1 to {MAX_INSTANCES}")));
     }
     Sandbox::new(instances.into(), config.cache())
-}
-
-/// None for a store in memory.
-pub(crate) fn store_location(config: &Config) -> Result<Option<std::path::PathBuf>> {
-    match config.settings.store.split_once(':') {
-        None if config.settings.store == "memory" => Ok(None),
-        Some(("sqlite", ":memory:")) => Ok(None),
-        Some(("sqlite", path)) if !path.is_empty() => Ok(Some(config.path(path.strip_prefix("//").unwrap_or(path)))),
-        _ => Err(config.fault("store", "it must be \"sqlite:PATH\" or \"memory\"")),
-    }
 }

@@ -19,10 +19,13 @@ mod callers;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod courier;
 mod gateway;
 mod http;
 mod plugins;
 mod reload;
+mod storage;
+mod telemetry;
 mod wiring;
 
 pub use sandgate_core::{AgentReply, Content, Failure, FailureKind, File, FileSource, Part, Protocol, TaskState, Tool};

@@ -48,6 +48,10 @@ async fn reload(gateway: &Gateway, config: Config, forced: bool) -> Result<()> {
         ("listen", before.listen == now.listen),
         ("store", before.store == now.store),
         ("log", before.log == now.log),
+        ("audit", before.audit == now.audit),
+        ("tls", before.tls == now.tls),
+        ("connections", before.connections == now.connections),
+        ("tasks.lease", before.tasks.lease == now.tasks.lease),
         ("sandbox", before.sandbox == now.sandbox),
         ("reverse_mcp", before.reverse_mcp == now.reverse_mcp),
     ];
@@ -64,7 +68,7 @@ async fn reload(gateway: &Gateway, config: Config, forced: bool) -> Result<()> {
     let is_stale =
         |part: &&Arc<crate::wiring::Part>| forced && part.loader.as_ref().is_some_and(|loader| loader.may_have_moved());
     let kept: Vec<_> = old.parts.iter().filter(|part| !is_stale(part)).cloned().collect();
-    let new = Generation::start(config, &gateway.sandbox, &kept)?;
+    let new = Generation::start(config, &gateway.sandbox, gateway.runtime.store(), &kept)?;
     let started = new.parts.iter().filter(|part| kept.iter().all(|kept| !Arc::ptr_eq(kept, part)));
     for tried in join_all(started.map(async |part| {
         if !part.source.is_upstream() {

@@ -12,6 +12,16 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// Whether the URL leads only to addresses that are not on the public internet.
+pub async fn is_private(url: &Url) -> bool {
+    match (literal(url), url.domain()) {
+        (Some(address), _) => !is_public(address),
+        (None, name) => tokio::net::lookup_host((name.unwrap_or_default(), 0))
+            .await
+            .is_ok_and(|mut all| all.all(|found| !is_public(found.ip()))),
+    }
+}
+
 pub(crate) fn literal(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Ipv4(address) => Some(address.into()),

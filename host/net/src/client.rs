@@ -1,13 +1,18 @@
 //! Clients for the URLs that the operator wrote.
 
-use std::{error::Error, sync::LazyLock, time::Duration};
+use std::{
+    error::Error,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use reqwest::{
     Client, ClientBuilder,
     header::{HeaderMap, HeaderName, HeaderValue},
     redirect,
 };
-use sandgate_core::{Failure, FailureKind, Result, Template};
+use rustls::crypto::CryptoProvider;
+use sandgate_core::{Caller, CallerSecrets, Failure, FailureKind, Result, Template, trace};
 use url::Url;
 
 use crate::{Redactor, is_loopback};
@@ -16,8 +21,10 @@ pub(crate) const MAX_REDIRECTS: usize = 10;
 
 /// Chooses the TLS provider, unless the program that embeds us has.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time of aws-lc")]
-pub fn install_tls() {
-    drop(rustls::crypto::ring::default_provider().install_default());
+pub fn install_tls() -> Arc<CryptoProvider> {
+    let ring = rustls::crypto::ring::default_provider;
+    drop(ring().install_default());
+    CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(ring()))
 }
 
 pub(crate) fn build(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client> {
@@ -36,6 +43,16 @@ pub(crate) fn build(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> R
 pub fn client_for(url: &Url) -> Result<Client> {
     static DIRECT: LazyLock<Result<Client>> = LazyLock::new(|| build(|builder| same_origin(builder).no_proxy()));
     static PROXIED: LazyLock<Result<Client>> = LazyLock::new(|| build(same_origin));
+    if is_loopback(url) { DIRECT.clone() } else { PROXIED.clone() }
+}
+
+/// The same for gRPC, which speaks HTTP/2 without asking first.
+pub fn grpc_client_for(url: &Url) -> Result<Client> {
+    fn grpc(builder: ClientBuilder) -> ClientBuilder {
+        builder.redirect(redirect::Policy::none()).http2_prior_knowledge()
+    }
+    static DIRECT: LazyLock<Result<Client>> = LazyLock::new(|| build(|builder| grpc(builder).no_proxy()));
+    static PROXIED: LazyLock<Result<Client>> = LazyLock::new(|| build(grpc));
     if is_loopback(url) { DIRECT.clone() } else { PROXIED.clone() }
 }
 
@@ -61,37 +78,59 @@ fn same_origin(builder: ClientBuilder) -> ClientBuilder {
 }
 
 /// The operator's headers for one upstream.
-#[derive(Clone, Default)]
-pub struct Headers(Vec<(HeaderName, Template)>);
+#[derive(Clone)]
+pub struct Headers {
+    headers: Arc<[(HeaderName, Template)]>,
+    redactor: Redactor,
+    lister: Arc<Caller>,
+}
 
 impl Headers {
-    /// Checks each name and value.
-    pub fn new(headers: impl IntoIterator<Item = (String, Template)>) -> Result<Self> {
+    /// Checks each name and value. `secrets` are those for the requests that no caller makes, such as for the tools.
+    pub fn new(headers: impl IntoIterator<Item = (String, Template)>, secrets: CallerSecrets) -> Result<Self> {
         let named = headers.into_iter().map(|(name, value)| Ok((header_name(&name)?, value)));
-        let headers = Self(named.collect::<Result<_>>()?);
-        headers.fill("")?;
-        Ok(headers)
+        let headers: Arc<[_]> = named.collect::<Result<_>>()?;
+        let redactor = Redactor::for_settings(headers.iter().map(|(name, value)| (name.as_str(), value)));
+        let headers = Self { headers, redactor, lister: Arc::new(Caller { secrets, ..Caller::anonymous() }) };
+        headers.fill(headers.lister()).map(|_| headers.clone())
     }
 
-    /// Whether they differ between callers.
-    pub fn is_personal(&self) -> bool {
-        self.0.iter().any(|(_, value)| value.is_personal())
+    /// Who the requests are for that no caller makes.
+    pub fn lister(&self) -> &Caller {
+        &self.lister
+    }
+
+    /// Their values.
+    pub fn templates(&self) -> impl Iterator<Item = &Template> + Clone {
+        self.headers.iter().map(|(_, value)| value)
     }
 
     /// Whether the operator sets this header.
     pub fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|(own, _)| own.as_str().eq_ignore_ascii_case(name))
+        self.headers.iter().any(|(own, _)| own.as_str().eq_ignore_ascii_case(name))
     }
 
-    /// What takes their secrets out of an upstream's errors.
-    pub fn redactor(&self) -> Redactor {
-        Redactor::for_settings(self.0.iter().map(|(name, value)| (name.as_str(), value)))
+    /// What takes their secrets, and the caller's, out of an upstream's errors.
+    pub fn redactor(&self, caller: &Caller) -> Redactor {
+        self.redactor.with_secrets_of(caller)
     }
 
-    /// The headers for the caller with this [label](Template::label).
-    pub fn fill(&self, label: &str) -> Result<HeaderMap> {
-        self.0.iter().map(|(name, value)| Ok((name.clone(), secret_value(name, &value.fill(label))?))).collect()
+    /// The headers for a connection of this caller.
+    pub fn fill(&self, caller: &Caller) -> Result<HeaderMap> {
+        self.headers.iter().map(|(name, value)| Ok((name.clone(), secret_value(name, &value.fill(caller)?)?))).collect()
     }
+
+    /// The same for one request, which carries the current trace.
+    pub fn fill_traced(&self, caller: &Caller) -> Result<HeaderMap> {
+        self.fill(caller).map(traced)
+    }
+}
+
+pub(crate) fn traced(mut headers: HeaderMap) -> HeaderMap {
+    if let Some(parent) = trace::current().and_then(|parent| parent.parse().ok()) {
+        headers.entry(trace::HEADER).or_insert(parent);
+    }
+    headers
 }
 
 pub(crate) fn header_name(name: &str) -> Result<HeaderName> {

@@ -1,4 +1,4 @@
-//! The web as one plugin may see it.
+//! The web as one plugin may see it, and as peers' webhooks may lead to it.
 
 use std::{
     net::SocketAddr,
@@ -18,7 +18,7 @@ use url::Url;
 use crate::{
     OriginPattern, Redactor, Secrets,
     address::{is_public, literal},
-    client::{MAX_REDIRECTS, build, causes, header_name},
+    client::{MAX_REDIRECTS, build, causes, header_name, traced},
     is_loopback, read_body, unreachable,
 };
 
@@ -38,7 +38,10 @@ const HOST_ONLY: [&str; 9] = [
 /// A plugin's granted origins, with the operator's secrets.
 pub struct GuestWeb {
     origins: Vec<OriginPattern>,
-    private_network: bool,
+    /// The origins that may be private.
+    private: Vec<OriginPattern>,
+    /// How the operator would allow one that is.
+    fix: &'static str,
     secrets: Vec<Secrets>,
     redactor: Redactor,
     max_response: usize,
@@ -49,7 +52,42 @@ impl GuestWeb {
     pub fn new(origins: Vec<OriginPattern>, private_network: bool, secrets: Vec<Secrets>, max_response: usize) -> Self {
         let mut redactor = Redactor::default();
         secrets.iter().flat_map(|secrets| &secrets.values).for_each(|value| redactor.add(value));
-        Self { origins, private_network, secrets, redactor, max_response }
+        let is_address = |pattern: &&OriginPattern| {
+            let OriginPattern::Exact(origin) = pattern else { return false };
+            origin.ascii_serialization().parse().is_ok_and(|url| literal(&url).is_some() || is_loopback(&url))
+        };
+        let private =
+            origins.iter().filter(is_address).cloned().chain(private_network.then_some(OriginPattern::Any)).collect();
+        let fix = "write that address out in `allow.http`, or set `allow.private_network`";
+        Self { origins, private, fix, secrets, redactor, max_response }
+    }
+
+    /// Any public origin, and these others.
+    pub fn for_webhooks(private: Vec<OriginPattern>) -> Self {
+        let fix = "the operator may name it in `push.allow`";
+        Self { private, fix, ..Self::new(vec![OriginPattern::Any], false, Vec::new(), 1 << 20) }
+    }
+
+    /// Fails if a request to this URL would be refused now. A name that does not resolve passes, since it may later.
+    pub async fn check(&self, url: &Url) -> Result<()> {
+        self.admit(url).await?;
+        let Some(name) = url.domain().filter(|_| !self.may_be_private(url)) else { return Ok(()) };
+        match tokio::time::timeout(std::time::Duration::from_secs(2), public_addresses(name)).await {
+            Ok(Err(refused)) if refused.is::<Private>() => Err(self.private(url)),
+            _ => Ok(()),
+        }
+    }
+
+    fn may_be_private(&self, url: &Url) -> bool {
+        self.private.iter().any(|pattern| pattern.matches(url))
+    }
+
+    fn private(&self, url: &Url) -> Failure {
+        FailureKind::Denied.because(format!(
+            "{} is a private address; {}",
+            url.origin().ascii_serialization(),
+            self.fix
+        ))
     }
 
     async fn follow(&self, request: HttpRequest, redactor: &mut Redactor) -> Result<Response> {
@@ -61,7 +99,7 @@ impl GuestWeb {
         if [Method::CONNECT, Method::TRACE].contains(&method) {
             return Err(FailureKind::Denied.because(format!("a plugin may not send {method}")));
         }
-        let mut headers = guest_headers(&request.headers)?;
+        let mut headers = traced(guest_headers(&request.headers)?);
         let mut body = bytes::Bytes::from(request.body);
         let mut secrets = self.secrets.iter().find(|secrets| secrets.origin == url.origin());
 
@@ -72,7 +110,10 @@ impl GuestWeb {
                 secrets.attach(&mut target, &mut sent, redactor).await?;
             }
             let response = client.request(method.clone(), target).headers(sent).body(body.clone()).send().await;
-            let response = response.map_err(|error| refused_or_unreachable(&url, &error))?;
+            let response = response.map_err(|error| match causes(&error).any(|cause| cause.is::<Private>()) {
+                true => self.private(&url),
+                false => unreachable(&url, &error),
+            })?;
             if let Some(secrets) = secrets.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
                 secrets.forget_token().await;
             }
@@ -112,11 +153,9 @@ impl GuestWeb {
         if !self.origins.iter().any(|pattern| pattern.matches(url)) {
             return Err(FailureKind::Denied.because(format!("{origin} is not granted; add it to `allow.http`")));
         }
-        let written_out =
-            (literal(url).is_some() || is_loopback(url)) && self.origins.contains(&OriginPattern::Exact(url.origin()));
-        let may_be_private = self.private_network || written_out;
+        let may_be_private = self.may_be_private(url);
         if !may_be_private && (is_loopback(url) || literal(url).is_some_and(|address| !is_public(address))) {
-            return Err(private(&origin));
+            return Err(self.private(url));
         }
         let proxied = !is_loopback(url) && origin.parse().is_ok_and(|uri| PROXIES.intercept(&uri).is_some());
         match (proxied, may_be_private, url.domain()) {
@@ -124,7 +163,7 @@ impl GuestWeb {
             (false, false, _) => PUBLIC.clone(),
             // The proxy resolves the name itself, and may know names that we do not; this check is all that we can do.
             (true, false, Some(name)) => match public_addresses(name).await {
-                Err(refused) if refused.is::<Failure>() => Err(private(name)),
+                Err(refused) if refused.is::<Private>() => Err(self.private(url)),
                 _ => PROXIED.clone(),
             },
             (true, ..) => PROXIED.clone(),
@@ -182,15 +221,9 @@ fn guest_headers(headers: &[(String, String)]) -> Result<HeaderMap> {
     Ok(map)
 }
 
-fn private(host: &str) -> Failure {
-    FailureKind::Denied.because(format!(
-        "{host} is a private address; write that address out in `allow.http`, or set `allow.private_network`"
-    ))
-}
-
-fn refused_or_unreachable(url: &Url, error: &reqwest::Error) -> Failure {
-    causes(error).find_map(|cause| cause.downcast_ref::<Failure>()).cloned().unwrap_or_else(|| unreachable(url, error))
-}
+#[derive(Debug, thiserror::Error)]
+#[error("the name leads to a private address")]
+struct Private;
 
 /// Checks the very addresses that are then connected to, so that a name cannot change in between.
 struct PublicOnly;
@@ -203,5 +236,5 @@ impl dns::Resolve for PublicOnly {
 
 async fn public_addresses(name: &str) -> Result<Vec<SocketAddr>, Box<dyn std::error::Error + Send + Sync>> {
     let addresses: Vec<_> = tokio::net::lookup_host((name, 0)).await?.collect();
-    if addresses.iter().all(|address| is_public(address.ip())) { Ok(addresses) } else { Err(private(name).into()) }
+    if addresses.iter().all(|address| is_public(address.ip())) { Ok(addresses) } else { Err(Private.into()) }
 }

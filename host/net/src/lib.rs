@@ -2,7 +2,7 @@
 //!
 //! This crate depends only on `sandgate-core`. It is internal: its API may change in any release.
 //!
-//! A URL that the operator wrote goes through [`client_for`]. One that a plugin supplies goes through [`GuestWeb`].
+//! A URL that the operator wrote goes through [`client_for`]. One that a plugin or a peer supplies goes through [`GuestWeb`].
 
 mod address;
 mod client;
@@ -11,8 +11,8 @@ mod origin;
 mod response;
 mod secrets;
 
-pub use address::is_loopback;
-pub use client::{Headers, client_for, download_client, install_tls, shown, unreachable};
+pub use address::{is_loopback, is_private};
+pub use client::{Headers, client_for, download_client, grpc_client_for, install_tls, shown, unreachable};
 pub use guest::GuestWeb;
 pub use origin::OriginPattern;
 pub use response::{MAX_REPLY, ServerEvent, events, is_event_stream, read_body, refusal, refusal_of};

@@ -51,8 +51,34 @@ pub fn refusal_of(url: &Url, status: StatusCode, headers: &header::HeaderMap, bo
     let failure = status_kind(status)
         .because(format!("{} answered {status}{colon}{said}", shown(url)))
         .with("status", status.as_u16());
-    let retry_after = header(header::RETRY_AFTER).and_then(|seconds| seconds.parse::<u64>().ok());
-    retry_after.into_iter().fold(failure, |failure, seconds| failure.with("retryAfter", seconds))
+    retry_after(headers, body)
+        .into_iter()
+        .fold(failure, |failure, seconds| failure.with(Failure::RETRY_AFTER, seconds.ceil() as u64))
+}
+
+/// The seconds that a server asks us to wait, in any of the ways that they say it.
+fn retry_after(headers: &header::HeaderMap, body: &[u8]) -> Option<f64> {
+    let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
+    let number = |text: &str| text.parse::<f64>().ok();
+    let until = |date| {
+        Some((chrono::DateTime::parse_from_rfc2822(date).ok()?.timestamp() - chrono::Utc::now().timestamp()) as f64)
+    };
+    let in_body = || {
+        error_body(body)["error"]["details"]
+            .as_array()?
+            .iter()
+            .find_map(|detail| number(detail["retryDelay"].as_str()?.strip_suffix('s')?))
+    };
+    let in_millis = header("retry-after-ms").and_then(number).map(|millis| millis / 1000.0);
+    in_millis.or_else(|| header("retry-after").and_then(|said| number(said).or_else(|| until(said)))).or_else(in_body)
+}
+
+/// Google wraps some errors in a list.
+fn error_body(body: &[u8]) -> Value {
+    match serde_json::from_slice(body).unwrap_or_default() {
+        Value::Array(items) => items.into_iter().next().unwrap_or_default(),
+        json => json,
+    }
 }
 
 /// The kind of failure that an error status stands for.
@@ -71,7 +97,7 @@ fn status_kind(status: StatusCode) -> FailureKind {
 /// The message in an error body. A web page has none worth quoting.
 fn gist(body: &[u8]) -> String {
     let text = String::from_utf8_lossy(body);
-    let json: Value = serde_json::from_str(&text).unwrap_or_default();
+    let json = error_body(body);
     let message = [&json["error"]["message"], &json["error"], &json["detail"], &json["message"]]
         .into_iter()
         .find_map(Value::as_str);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, HeaderMap};
-use sandgate_core::{Failure, FailureKind, Result, Template};
+use sandgate_core::{Caller, Failure, FailureKind, Result, Template};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use url::{Origin, Url};
@@ -143,7 +143,15 @@ impl Redactor {
                 .any(|word| name.to_lowercase().contains(word))
         };
         let mut redactor = Self::default();
-        settings.filter(|(name, _)| is_secret(name)).for_each(|(_, value)| redactor.add(&value.fill("")));
+        settings.filter(|(name, _)| is_secret(name)).for_each(|(_, value)| redactor.add(&value.bare()));
+        redactor
+    }
+
+    /// A copy that also knows the caller's own secrets.
+    #[must_use]
+    pub fn with_secrets_of(&self, caller: &Caller) -> Self {
+        let mut redactor = self.clone();
+        caller.secrets.values().for_each(|secret| redactor.add(secret));
         redactor
     }
 
@@ -168,7 +176,19 @@ impl Redactor {
 
     /// The failure without the secrets.
     pub fn failure(&self, failure: Failure) -> Failure {
-        Failure { message: self.text(&failure.message), ..failure }
+        let Failure { kind, message, mut extra } = failure;
+        extra.iter_mut().flat_map(|extra| extra.values_mut()).for_each(|detail| self.json(detail));
+        Failure { kind, message: self.text(&message), extra }
+    }
+
+    /// Takes the secrets out of each text in the value.
+    pub fn json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.json(field)),
+            _ => {}
+        }
     }
 
     pub(crate) fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {

@@ -43,6 +43,9 @@ impl Confinement {
 
 /// A component with its imports resolved and its exports found.
 pub(crate) struct Linked {
+    pub(crate) digest: String,
+    /// Kept, since the store needs them once a task depends on this build, and their source may have changed by then.
+    pub(crate) bytes: Arc<[u8]>,
     pre: InstancePre<Guest>,
     imports: Vec<String>,
     pub(crate) skill: Option<skill::GuestIndices>,
@@ -53,7 +56,12 @@ pub(crate) struct Linked {
 }
 
 impl Linked {
-    pub(crate) fn new(linker: &Linker<Guest>, compiled: &wasmtime::component::Component, bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn new(
+        linker: &Linker<Guest>,
+        compiled: &wasmtime::component::Component,
+        bytes: Arc<[u8]>,
+        digest: String,
+    ) -> Result<Self> {
         let misfit = |error: wasmtime::Error| {
             let cause = abridge(&format!("{error:#}"), 400);
             FailureKind::Invalid.because(format!("it does not fit sandgate:plugin@0.1 and WASI 0.2: {cause}"))
@@ -71,8 +79,10 @@ impl Linked {
                 .then(|| translator::GuestIndices::new(&pre))
                 .transpose()
                 .map_err(misfit)?,
-            plain: if exports("") { Functions::default() } else { Functions::of(compiled, bytes) },
+            plain: if exports("") { Functions::default() } else { Functions::of(compiled, &bytes) },
             pre,
+            bytes,
+            digest,
         })
     }
 }

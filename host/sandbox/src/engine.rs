@@ -35,7 +35,7 @@ pub struct Sandbox {
     outermost: Semaphore,
     reserve: Semaphore,
     setup: Semaphore,
-    /// A guest that waits for a person keeps its instance, so only half of the outermost and of the reserve may.
+    /// A guest that waits for a person and cannot park keeps its instance, so only half of the outermost and of the reserve may.
     waiting: [Arc<Semaphore>; 2],
     /// Plugins made of the same bytes share their machine code, and compile it once.
     linked: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Weak<Linked>>>>>,
@@ -77,7 +77,7 @@ impl Sandbox {
                 return Ok(linked);
             }
             let compiled = sandbox.cache.compile(&digest, &bytes)?;
-            let linked = Arc::new(Linked::new(&sandbox.linker, &compiled, &bytes)?);
+            let linked = Arc::new(Linked::new(&sandbox.linker, &compiled, bytes, digest)?);
             *slot = Arc::downgrade(&linked);
             Ok(linked)
         });
@@ -109,6 +109,12 @@ fn engine(slots: u32) -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     // Canonical NaNs make a guest's arithmetic the same on every machine.
     config.epoch_interruption(true).cranelift_nan_canonicalization(true).memory_init_cow(true);
+    if cfg!(debug_assertions) {
+        // A debug build's compiler is slow itself, and would take over a minute for a Python component.
+        config
+            .cranelift_opt_level(wasmtime::OptLevel::None)
+            .cranelift_regalloc_algorithm(wasmtime::RegallocAlgorithm::SinglePass);
+    }
     let on_demand = config.clone();
 
     let mut pool = PoolingAllocationConfig::new();

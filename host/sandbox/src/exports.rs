@@ -41,6 +41,14 @@ impl Plugin for Component {
         }
     }
 
+    fn digest(&self) -> &str {
+        &self.linked.digest
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.linked.bytes
+    }
+
     fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>> {
         Ok(Box::new(self.sandbox.admit_waiting(lane)?))
     }

@@ -14,6 +14,8 @@ use crate::{Confinement, GUEST_LOG, Sandbox, engine::TABLE_ELEMENTS, meter::Mete
 /// What one call may log and print.
 const MAX_LOG: usize = 64 << 10;
 
+pub(crate) const MAX_RANDOM: usize = 1 << 20;
+
 const HANDOVER_MARGIN: usize = 8 << 20;
 
 pub(crate) struct Guest {
@@ -34,7 +36,7 @@ impl Guest {
             sandbox: sandbox.clone(),
             confinement: confinement.clone(),
             meter: Meter::default(),
-            log: Log { confinement: confinement.clone(), state: Arc::default() },
+            log: Log { host: host.clone(), confinement: confinement.clone(), state: Arc::default() },
             wasi: None,
             host,
             memory: 0,
@@ -48,6 +50,7 @@ impl Guest {
         store.epoch_deadline_callback(|store| {
             let limit = store.data().confinement.limits.cpu;
             if store.data().meter.spent() > limit {
+                store.data().count_limit("cpu");
                 let reason = format!("it ran past its CPU time limit of {limit:?} (limits.cpu)");
                 return Err(FailureKind::Timeout.because(reason).into());
             }
@@ -69,7 +72,13 @@ impl Guest {
         if self.output > self.confinement.limits.output { Err(self.too_much_output()) } else { Ok(()) }
     }
 
+    fn count_limit(&self, limit: &'static str) {
+        metrics::counter!("sandgate_sandbox_limits_total", "plugin" => self.confinement.name.clone(), "limit" => limit)
+            .increment(1);
+    }
+
     fn too_much_output(&self) -> Failure {
+        self.count_limit("output");
         let limit = ByteSize(self.confinement.limits.output as u64);
         FailureKind::OverLimit.because(format!("its output is over the limit of {limit} (limits.output)"))
     }
@@ -99,6 +108,7 @@ impl Guest {
     /// WASI tells a guest only an error code, so the reason for a refusal is added to the failure that follows.
     pub(crate) fn explained(&self, mut failure: Failure) -> Failure {
         if let Some(refusal) = self.log.state.lock().refusal.take() {
+            self.host.refused(&refusal);
             failure.message = format!("{} ({refusal})", failure.message);
         }
         failure
@@ -112,6 +122,7 @@ impl Guest {
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         let limit = self.confinement.limits.memory;
         if self.memory.saturating_add(bytes) > limit {
+            self.count_limit("memory");
             let reason = format!("it needs more than its memory limit of {} (limits.memory)", ByteSize(limit as u64));
             return Err(FailureKind::OverLimit.because(reason).into());
         }
@@ -133,6 +144,7 @@ impl ResourceLimiter for Guest {
 /// What one call logs and prints, and what it was refused.
 #[derive(Clone)]
 pub(crate) struct Log {
+    host: Arc<dyn Host>,
     confinement: Arc<Confinement>,
     state: Arc<Mutex<LogState>>,
 }
@@ -159,6 +171,7 @@ impl Log {
             let line: String = line.chars().take(2000).map(|c| if c.is_control() { ' ' } else { c }).collect();
             state.written += line.len() + 64;
             match level {
+                _ if !self.host.log(level, &line) => {}
                 tracing::Level::ERROR => tracing::error!(target: GUEST_LOG, plugin, "{line}"),
                 tracing::Level::WARN => tracing::warn!(target: GUEST_LOG, plugin, "{line}"),
                 tracing::Level::INFO => tracing::info!(target: GUEST_LOG, plugin, "{line}"),

@@ -8,9 +8,9 @@ use sandgate_net::{client_for, read_body, refusal, shown, unreachable};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::rpc::Endpoint;
+use super::endpoint::Endpoint;
 use crate::{
-    quirks,
+    Binding, quirks,
     wire::{Method, Version, read::text},
 };
 
@@ -25,17 +25,18 @@ pub(super) struct Found {
     pub(super) urls: Vec<Url>,
     /// Every dialect, likeliest first.
     pub(super) versions: [Version; 3],
+    pub(super) binding: Binding,
     pub(super) tenant: Option<String>,
     pub(super) streams: bool,
     pub(super) is_cleverchatty: bool,
 }
 
-pub(super) async fn discover(address: &Url, headers: &HeaderMap) -> Result<Found> {
+pub(super) async fn discover(address: &Url, headers: &HeaderMap, binding: Option<Binding>) -> Result<Found> {
     let path = address.path().trim_end_matches('/');
     if path.ends_with(".json") {
         let card = fetch(address, headers).await?.ok_or_else(|| no_card(address))?;
         let base = path.rsplit_once("/.well-known/").or(path.rsplit_once('/')).map_or("", |(base, _)| base);
-        return read_card(card, &at(address, base), true);
+        return read_card(card, &at(address, base), true, binding);
     }
     // An RPC URL has its card one level up, or at the root.
     let mut bases = vec![path, path.rsplit_once('/').map_or("", |(parent, _)| parent), ""];
@@ -43,7 +44,7 @@ pub(super) async fn discover(address: &Url, headers: &HeaderMap) -> Result<Found
     let mut refused = None;
     for (base, name) in bases.into_iter().flat_map(|base| CARD_PATHS.map(|name| (base, name))) {
         match fetch(&at(address, &format!("{base}/{name}")), headers).await {
-            Ok(Some(card)) => return read_card(card, address, base == path),
+            Ok(Some(card)) => return read_card(card, address, base == path, binding),
             Ok(None) => {}
             Err(failure) if failure.detail("status").is_some() => drop(refused.get_or_insert(failure)),
             Err(failure) => return Err(failure),
@@ -54,12 +55,13 @@ pub(super) async fn discover(address: &Url, headers: &HeaderMap) -> Result<Found
         url: address.clone(),
         version: Version::V03,
         tenant: None,
+        binding: Binding::JsonRpc,
         headers: headers.clone(),
         redactor: Default::default(),
     };
     match probe.call_once(Method::Get, json!({"id": new_id()})).await {
         Err(failure) if failure.detail("code").is_none() => Err(refused.unwrap_or_else(|| no_card(address))),
-        _ => read_card(json!({"name": shown(address)}), address, false),
+        _ => read_card(json!({"name": shown(address)}), address, false, binding),
     }
 }
 
@@ -93,17 +95,9 @@ fn at(origin: &Url, path: &str) -> Url {
 
 /// Cards often name `localhost`, `0.0.0.0` or a proxy's inner address, and requests carry the operator's secrets. So
 /// only the path of the card's URL is taken. With `is_base`, the address is where the card was, and not the endpoint.
-fn read_card(card: Value, address: &Url, is_base: bool) -> Result<Found> {
+fn read_card(card: Value, address: &Url, is_base: bool, wanted: Option<Binding>) -> Result<Found> {
     let interfaces = interfaces(&card);
-    let json_rpc = interfaces.iter().filter(|interface| {
-        interface["protocolBinding"].as_str().is_some_and(|binding| binding.eq_ignore_ascii_case("JSONRPC"))
-    });
-    let is_v1 =
-        |interface: &&Value| interface["protocolVersion"].as_str().is_some_and(|version| version.starts_with('1'));
-    let chosen = json_rpc.clone().find(is_v1).or(json_rpc.clone().next());
-    let chosen = chosen.ok_or_else(|| {
-        FailureKind::Unavailable.because("its card offers no JSON-RPC interface, which Sandgate needs")
-    })?;
+    let (binding, chosen) = choose(&interfaces, wanted)?;
     let versions = match chosen["protocolVersion"].as_str().unwrap_or_default() {
         version if version.starts_with('1') => Version::ALL,
         version if version.starts_with("0.1") => [Version::V01, Version::V03, Version::V1],
@@ -130,13 +124,14 @@ fn read_card(card: Value, address: &Url, is_base: bool) -> Result<Found> {
         Some(with_slash),
         named.as_ref().map(own_path),
     ];
-    let mut urls = Vec::new();
-    for url in candidates.into_iter().flatten() {
+    let mut urls = Vec::from_iter((binding == Binding::Grpc).then(|| grpc_address(address, &chosen["url"])));
+    for url in candidates.into_iter().flatten().filter(|_| binding != Binding::Grpc) {
         if !urls.contains(&url) {
             urls.push(url);
         }
     }
     Ok(Found {
+        binding,
         urls,
         versions,
         tenant: text(&chosen["tenant"]).map(Into::into),
@@ -144,6 +139,38 @@ fn read_card(card: Value, address: &Url, is_base: bool) -> Result<Found> {
         is_cleverchatty,
         card: Arc::new(in_v1_form(card, interfaces)),
     })
+}
+
+/// The other bindings are spoken only in 1.0.
+fn choose(interfaces: &[Value], wanted: Option<Binding>) -> Result<(Binding, &Value)> {
+    let is_v1 =
+        |interface: &Value| interface["protocolVersion"].as_str().is_some_and(|version| version.starts_with('1'));
+    let spoken = interfaces.iter().filter_map(|interface| {
+        let name = interface["protocolBinding"].as_str()?;
+        let binding = Binding::ALL.into_iter().find(|binding| binding.name().eq_ignore_ascii_case(name))?;
+        (wanted.is_none_or(|wanted| wanted == binding) && (binding == Binding::JsonRpc || is_v1(interface)))
+            .then_some((binding, interface))
+    });
+    spoken.min_by_key(|(binding, interface)| (*binding != Binding::JsonRpc, !is_v1(interface))).ok_or_else(|| {
+        FailureKind::Unavailable.because(match wanted {
+            Some(wanted) => {
+                format!("its card offers no {} interface that Sandgate speaks; change its `binding`", wanted.name())
+            }
+            None => "its card offers neither JSON-RPC, nor HTTP+JSON or gRPC in version 1.0".into(),
+        })
+    })
+}
+
+/// gRPC often has a port of its own. The host stays the operator's, and so does the scheme.
+fn grpc_address(address: &Url, named: &Value) -> Url {
+    let named = text(named).unwrap_or_default().trim_end_matches('/');
+    let mut url = at(address, "");
+    url.set_query(None);
+    if let Some(port) = named.rsplit_once(':').and_then(|(_, port)| port.parse().ok()) {
+        // An http or https URL takes any port.
+        let _ = url.set_port(Some(port));
+    }
+    url
 }
 
 fn interfaces(card: &Value) -> Vec<Value> {

@@ -1,6 +1,9 @@
 //! The client. It finds an agent's card, endpoint and dialect by itself, and remembers what worked.
 
 mod discovery;
+mod endpoint;
+mod grpc;
+mod rest;
 mod rpc;
 mod tracker;
 
@@ -9,28 +12,32 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
-use sandgate_core::{AgentReply, Failure, FailureKind, Outgoing, RemoteAgent, Result, Template, UpstreamCall, new_id};
+use sandgate_core::{
+    AgentReply, Caller, Failure, FailureKind, Outgoing, RemoteAgent, Result, Template, UpstreamCall, new_id,
+};
 use sandgate_net::Headers;
 use serde_json::{Value, json};
 use url::Url;
 
 use self::{
     discovery::Found,
-    rpc::{Endpoint, Mismatch, Results},
+    endpoint::{Endpoint, Mismatch, Results},
     tracker::Tracker,
 };
 use crate::{
-    quirks,
+    Binding, quirks,
     wire::{Method, Version},
 };
 
 const FIRST_POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// How often a task is subscribed to again, before it is polled.
+const SUBSCRIPTIONS: usize = 3;
+
 /// How many polls in a row may fail before the task is given up.
 const FAILED_POLLS: usize = 3;
 
 /// What the operator says of an A2A upstream.
-#[derive(Default)]
 pub struct ClientOptions {
     /// For every request.
     pub headers: Headers,
@@ -38,6 +45,8 @@ pub struct ClientOptions {
     pub metadata: Vec<(String, Template)>,
     /// Whether to stream from an agent whose card allows it.
     pub streaming: bool,
+    /// None takes JSON-RPC if the card has it, and else the first that it has.
+    pub binding: Option<Binding>,
 }
 
 /// An A2A agent of any version.
@@ -64,13 +73,14 @@ impl A2aClient {
         if !quirks::has_chat_skill(&found.card) {
             return Ok(None);
         }
-        let endpoint = Endpoint { version: Version::V03, ..self.endpoint(&found, "")? };
-        let results = endpoint.call(Method::Stream, quirks::subscription(self.metadata("").collect())).await?;
+        let lister = self.options.headers.lister();
+        let endpoint = Endpoint { version: Version::V03, ..self.endpoint(&found, lister)? };
+        let results = endpoint.call(Method::Stream, quirks::subscription(self.metadata(lister)?)).await?;
         Ok(Some(results.filter_map(async |result| quirks::notification_line(&result.ok()?)).boxed()))
     }
 
-    fn metadata(&self, label: &str) -> impl Iterator<Item = (String, Value)> {
-        self.options.metadata.iter().map(move |(key, value)| (key.clone(), value.fill(label).into()))
+    fn metadata(&self, caller: &Caller) -> Result<sandgate_core::Object> {
+        self.options.metadata.iter().map(|(key, value)| Ok((key.clone(), value.fill(caller)?.into()))).collect()
     }
 
     async fn found(&self) -> Result<Found> {
@@ -82,19 +92,21 @@ impl A2aClient {
     }
 
     async fn discover(&self) -> Result<Found> {
-        let found = discovery::discover(&self.address, &self.options.headers.fill("")?).await;
-        let found = found.map_err(|failure| self.options.headers.redactor().failure(failure))?;
+        let ClientOptions { headers, binding, .. } = &self.options;
+        let found = discovery::discover(&self.address, &headers.fill(headers.lister())?, *binding).await;
+        let found = found.map_err(|failure| headers.redactor(headers.lister()).failure(failure))?;
         Ok(self.found.lock().insert(found).clone())
     }
 
-    fn endpoint(&self, found: &Found, label: &str) -> Result<Endpoint> {
-        let headers = self.options.headers.fill(label)?;
+    fn endpoint(&self, found: &Found, caller: &Caller) -> Result<Endpoint> {
+        let headers = self.options.headers.fill_traced(caller)?;
         Ok(Endpoint {
             url: found.urls[0].clone(),
             version: found.versions[0],
             tenant: found.tenant.clone(),
             headers,
-            redactor: self.options.headers.redactor(),
+            binding: found.binding,
+            redactor: self.options.headers.redactor(caller),
         })
     }
 
@@ -108,9 +120,9 @@ impl A2aClient {
     ) -> Result<(Endpoint, Results)> {
         let mut found = self.found().await?;
         let (mut other_urls, mut other_versions) = (1..found.urls.len(), 1..found.versions.len());
-        let mut first_refusal = None;
+        let (mut first_refusal, id) = (None, message.id.clone().unwrap_or_else(new_id));
         loop {
-            let endpoint = self.endpoint(&found, Template::label(with.caller))?;
+            let endpoint = self.endpoint(&found, with.caller)?;
             let mut message = message.clone();
             if endpoint.version == Version::V01 {
                 message.task_id.get_or_insert_with(new_id);
@@ -124,7 +136,7 @@ impl A2aClient {
             let streams = self.options.streaming && found.streams && (message.wait || endpoint.version == Version::V01);
             // Only a task whose id we know can be canceled, so a new one is not waited for in the request itself.
             let blocking = streams || (message.wait && message.task_id.is_some());
-            let params = endpoint.version.dialect().send_params(&message, &new_id(), blocking);
+            let params = endpoint.version.dialect().send_params(&message, &id, blocking);
             let failure = match endpoint.call(if streams { Method::Stream } else { Method::Send }, params).await {
                 Ok(results) => {
                     *self.found.lock() = Some(found);
@@ -134,6 +146,7 @@ impl A2aClient {
             };
             open.0 = None;
             match Mismatch::of(&failure) {
+                Some(Mismatch::Dialect) if found.binding != Binding::JsonRpc => return Err(failure),
                 Some(Mismatch::Streaming) if streams => found.streams = false,
                 Some(Mismatch::Address) if other_urls.next().is_some() => found.urls.rotate_left(1),
                 Some(Mismatch::Dialect) if other_versions.next().is_some() => found.versions.rotate_left(1),
@@ -149,12 +162,8 @@ impl A2aClient {
 
     async fn about_task(&self, with: UpstreamCall<'_>, method: Method, id: &str) -> Result<AgentReply> {
         let mut tracker = Tracker::new(Arc::new(sandgate_core::Unwatched));
-        tracker.read(
-            &self
-                .endpoint(&self.found().await?, Template::label(with.caller))?
-                .call_once(method, json!({ "id": id }))
-                .await?,
-        )?;
+        tracker
+            .read(&self.endpoint(&self.found().await?, with.caller)?.call_once(method, json!({ "id": id })).await?)?;
         Ok(tracker.into_reply())
     }
 }
@@ -166,7 +175,7 @@ impl RemoteAgent for A2aClient {
     }
 
     async fn send(&self, with: UpstreamCall<'_>, mut message: Outgoing) -> Result<AgentReply> {
-        message.content.metadata.extend(self.metadata(Template::label(with.caller)));
+        message.content.metadata.extend(self.metadata(with.caller)?);
         let (mut tracker, mut open) = (Tracker::new(with.watcher.clone()), OpenTask(None));
         let (endpoint, mut results) = self.deliver(with, &message, &mut tracker, &mut open).await?;
 
@@ -189,7 +198,12 @@ impl RemoteAgent for A2aClient {
             // The agent itself reported an error, so there is nothing to wait for.
             Some(failure) if failure.detail("code").is_some() => Err(after_acceptance(failure)),
             _ if !message.wait || tracker.is_at_rest() => Ok(()),
-            _ => poll(&endpoint, &mut tracker, broke).await,
+            _ => {
+                if self.options.streaming && self.found.lock().as_ref().is_some_and(|found| found.streams) {
+                    resubscribe(&endpoint, &mut tracker).await?;
+                }
+                poll(&endpoint, &mut tracker, broke).await
+            }
         };
         open.0 = None;
         followed.map(|()| tracker.into_reply())
@@ -202,6 +216,21 @@ impl RemoteAgent for A2aClient {
     async fn cancel_task(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply> {
         self.about_task(with, Method::Cancel, id).await
     }
+}
+
+/// Follows a task whose stream ended before it did, for as long as the agent lets us.
+async fn resubscribe(endpoint: &Endpoint, tracker: &mut Tracker) -> Result<()> {
+    let Some(id) = tracker.task_id.clone().filter(|_| tracker.has_state()) else { return Ok(()) };
+    for _ in 0..SUBSCRIPTIONS {
+        let Ok(mut results) = endpoint.call(Method::Subscribe, json!({ "id": id })).await else { break };
+        while let Some(Ok(result)) = results.next().await {
+            tracker.read(&result)?;
+            if tracker.is_at_rest() {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Follows a task whose reply or stream ended before it did.

@@ -8,7 +8,7 @@ use sandgate_net::MAX_REPLY;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::rpc::empty;
+use super::endpoint::empty;
 use crate::{
     quirks,
     wire::read::{self, Shape},
@@ -174,16 +174,11 @@ impl Tracker {
 
     /// Gives the watcher what is new since `before`, or starts again if the artifacts did more than grow.
     fn catch_up(&self, before: &Content) {
-        let mut parts = self.streamed().parts;
-        let kept = parts.iter().zip(&before.parts).take_while(|(now, before)| now == before).count();
-        match (&before.parts[kept..], parts.get_mut(kept)) {
-            ([], _) => drop(parts.drain(..kept)),
-            ([Part::Text(start)], Some(Part::Text(text))) if text.starts_with(start) => {
-                text.drain(..start.len());
-                parts.drain(..kept);
-            }
-            _ => self.watcher.update(Update::Retract),
-        }
+        let now = self.streamed();
+        let parts = now.since(before).unwrap_or_else(|| {
+            self.watcher.update(Update::Retract);
+            now.parts
+        });
         parts.into_iter().for_each(|part| self.watcher.update(Update::Output(part)));
     }
 

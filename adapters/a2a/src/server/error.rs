@@ -1,98 +1,73 @@
-//! JSON-RPC errors, with A2A's codes.
+//! A request that is refused.
 
-use sandgate_core::{Failure, FailureKind, abridge};
+use axum::http::{HeaderName, StatusCode, header};
+use sandgate_core::{Failure, FailureKind};
 use serde_json::{Value, json};
 
-use crate::wire::Version;
+use crate::wire::errors::{Code, DOMAIN, Names};
 
 pub(crate) struct RpcError {
-    code: i32,
-    /// The `reason` of 1.0's `ErrorInfo`.
-    reason: &'static str,
+    pub(super) names: Names,
     pub(crate) message: String,
+    /// Whether it is about the gateway or the caller, which any binding says by its HTTP status.
+    pub(super) is_of_transport: bool,
+    retry_after: Option<u64>,
 }
 
 impl RpcError {
-    fn new(code: i32, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { code, reason, message: message.into() }
-    }
-
-    pub(super) fn parse(error: &serde_json::Error) -> Self {
-        Self::new(-32700, "PARSE_ERROR", format!("the body is not valid JSON: {error}"))
-    }
-
-    pub(super) fn invalid_request() -> Self {
-        Self::new(
-            -32600,
-            "INVALID_REQUEST",
-            "a request is one object, with \"jsonrpc\": \"2.0\", a `method` and an `id`",
-        )
-    }
-
-    pub(super) fn no_method(name: &str) -> Self {
-        if name.to_lowercase().contains("pushnotification") {
-            Self::no_push()
-        } else if name.ends_with("ExtendedAgentCard") || name.ends_with("ExtendedCard") {
-            Self::unsupported("this agent has no extended card")
-        } else {
-            Self::new(
-                -32601,
-                "METHOD_NOT_FOUND",
-                format!("there is no method {:?}; try SendMessage", abridge(name, 100)),
-            )
-        }
+    pub(super) fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { names: code.names(), message: message.into(), is_of_transport: false, retry_after: None }
     }
 
     pub(super) fn invalid_params(message: impl Into<String>) -> Self {
-        Self::new(-32602, "INVALID_PARAMS", message)
+        Self::new(Code::InvalidParams, message)
     }
 
-    pub(super) fn not_cancelable(message: String) -> Self {
-        Self::new(-32002, "TASK_NOT_CANCELABLE", message)
-    }
-
-    pub(super) fn no_push() -> Self {
-        Self::new(
-            -32003,
-            "PUSH_NOTIFICATION_NOT_SUPPORTED",
-            "this agent sends no push notifications; subscribe to the task",
-        )
-    }
-
-    pub(super) fn unsupported(message: impl Into<String>) -> Self {
-        Self::new(-32004, "UNSUPPORTED_OPERATION", message)
-    }
-
-    pub(super) fn version(asked: &str) -> Self {
-        Self::new(
-            -32009,
-            "VERSION_NOT_SUPPORTED",
-            format!("this agent speaks A2A 1.0 and 0.1 to 0.3, not {:?}", abridge(asked, 20)),
-        )
+    pub(super) fn content_type() -> Self {
+        Self::new(Code::ContentType, "the body must be JSON, with `Content-Type: application/json`")
     }
 
     /// A failure that is no fault of the request.
     pub(crate) fn internal(failure: Failure) -> Self {
-        Self::new(-32603, "INTERNAL", failure.message)
+        let retry_after = failure.detail(Failure::RETRY_AFTER).and_then(Value::as_u64);
+        Self { retry_after, ..Self::new(Code::Internal, failure.message) }
     }
 
-    pub(super) fn to_json(&self, version: Version) -> Value {
-        let mut error = json!({"code": self.code, "message": self.message});
-        if version == Version::V1 {
-            let kind = "type.googleapis.com/google.rpc.ErrorInfo";
-            error["data"] = json!([{"@type": kind, "reason": self.reason, "domain": "a2a-protocol.org"}]);
-        }
-        error
+    pub(super) fn with_status(self, http: StatusCode) -> Self {
+        let grpc = match http.as_u16() {
+            401 => tonic::Code::Unauthenticated,
+            403 => tonic::Code::PermissionDenied,
+            404 => tonic::Code::NotFound,
+            408 => tonic::Code::DeadlineExceeded,
+            413 | 429 => tonic::Code::ResourceExhausted,
+            503 => tonic::Code::Unavailable,
+            _ => tonic::Code::InvalidArgument,
+        };
+        Self { names: Names { http, grpc, ..self.names }, is_of_transport: true, ..self }
+    }
+
+    pub(super) fn details(&self) -> Value {
+        json!([{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": self.names.reason, "domain": DOMAIN}])
+    }
+
+    pub(super) fn retry_after(&self) -> Option<[(HeaderName, String); 1]> {
+        self.retry_after.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())])
     }
 }
 
 impl From<Failure> for RpcError {
     fn from(failure: Failure) -> Self {
+        let is_overload = failure.detail(Failure::RETRY_AFTER).is_some();
         match failure.kind {
-            FailureKind::NotFound => Self::new(-32001, "TASK_NOT_FOUND", failure.message),
+            FailureKind::OverLimit if is_overload => Self::internal(failure).with_status(StatusCode::TOO_MANY_REQUESTS),
+            FailureKind::Unavailable => Self {
+                is_of_transport: is_overload,
+                ..Self::internal(failure).with_status(StatusCode::SERVICE_UNAVAILABLE)
+            },
+            FailureKind::NotFound => Self::new(Code::NoTask, failure.message),
             // The task has ended.
-            FailureKind::Invalid if failure.detail("state").is_some() => Self::unsupported(failure.message),
-            FailureKind::Denied => Self::unsupported(failure.message),
+            FailureKind::Invalid if failure.detail("state").is_some() => Self::new(Code::Unsupported, failure.message),
+            FailureKind::Denied => Self::new(Code::Unsupported, failure.message),
             FailureKind::Invalid | FailureKind::OverLimit => Self::invalid_params(failure.message),
             _ => Self::internal(failure),
         }

@@ -1,16 +1,20 @@
 //! What each method does.
 
-use sandgate_core::{Caller, FailureKind, Following, Incoming, Result, Task, TaskFilter, TaskState, new_id};
+use sandgate_core::{
+    Caller, FailureKind, Following, Incoming, Message, Result, Role, Task, TaskFilter, TaskState, new_id,
+};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Reply, RpcError, Visit, stream};
+use super::{Reply, RpcError, Visit, card, push, stream};
 use crate::{
     quirks::Quirk,
-    wire::{Method, Version, read},
+    wire::{Method, Version, errors::Code, read},
 };
 
-const MAX_ID: usize = 256;
+/// With `"message"` under this key in its metadata, an answer goes out as a Message and not as a Task.
+const REPLY_AS: &str = "sandgate.reply_as";
+
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 100;
 
@@ -23,57 +27,76 @@ pub(crate) struct Request {
 }
 
 pub(super) async fn serve(mut request: Request) -> Result<Reply, RpcError> {
+    request.visit.require_spoken()?;
+    if request.version == Version::V1 {
+        read::with_json_names(&mut request.params);
+    }
+    if let Some(tenant) = read::text(&request.params["tenant"]) {
+        request.visit.turn_to(tenant)?;
+    }
     match request.method {
         Method::Send | Method::Stream => match Quirk::of(&request) {
             Some(quirk) => quirk.serve(request).await,
             None => send(request).await,
         },
         Method::Get => {
-            let task = request.find().await?.task;
-            Ok(Reply::One(request.version.dialect().task(&request.with_history(task)?)))
+            let (task, shown) = request.find("id").await?;
+            Ok(Reply::One(request.version.dialect().task(&request.with_history(Task { id: shown, ..task })?)))
         }
         Method::Cancel => cancel(request).await,
         Method::List => list(&request).await.map(Reply::One),
         Method::Subscribe => {
-            let following = request.find().await?;
-            if following.task.status.state.is_terminal() {
-                return Err(RpcError::unsupported(format!(
-                    "that task is {}; get it instead",
-                    following.task.status.state.as_str()
-                )));
+            let (task, shown) = request.find("id").await?;
+            let mut following = request.visit.agent.follow(&request.visit.caller, &task.id).await?;
+            let state = following.task.status.state;
+            if state.is_terminal() {
+                return Err(RpcError::new(
+                    Code::Unsupported,
+                    format!("that task is {}; get it instead", state.as_str()),
+                ));
             }
+            following.task.id = shown;
             Ok(Reply::Many(stream::results(request.version, following)))
         }
+        Method::SetHook | Method::GetHook | Method::ListHooks | Method::DeleteHook => {
+            push::serve(request).await.map(Reply::One)
+        }
+        Method::Card => Ok(Reply::One(card::write(&request.visit, request.version == Version::V1))),
     }
 }
 
 async fn send(mut request: Request) -> Result<Reply, RpcError> {
-    let settings = request.settings();
+    let (settings, message) = (request.settings(), &request.params["message"]);
     let at_once = settings["returnImmediately"] == true || settings["blocking"] == false;
-    if ["taskPushNotificationConfig", "pushNotificationConfig", "pushNotification"]
-        .iter()
-        .any(|key| settings[key].is_object())
+    if request.version == Version::V03
+        && message.is_object()
+        && (message["messageId"].is_null() || message["role"].is_null())
     {
-        return Err(RpcError::no_push());
+        return Err(RpcError::invalid_params("`message` must have a `messageId` and a `role`"));
     }
+    let config = ["taskPushNotificationConfig", "pushNotificationConfig", "pushNotification"].map(|key| &settings[key]);
+    let hook =
+        config.into_iter().find(|config| config.is_object()).map(|config| push::hook(&request, config)).transpose()?;
     request.history_length()?;
     claim_agent_id(&mut request)?;
-    let mut following = request.start(request.incoming()?).await?;
+    let mut following = request.start(Incoming { hook, ..request.incoming()? }).await?;
     if request.method == Method::Stream {
         following.task = request.with_history(following.task)?;
         return Ok(Reply::Many(stream::results(request.version, following)));
     }
-    let task = if at_once { following.task } else { following.at_rest().await };
-    Ok(Reply::One(request.version.dialect().sent(&request.with_history(task)?)))
+    let (task, dialect) = (if at_once { following.task } else { following.at_rest().await }, request.version.dialect());
+    if task.answer.metadata.get(REPLY_AS).is_some_and(|form| form == "message") && request.version != Version::V01 {
+        let message = Message { id: task.id, role: Role::Agent, content: task.answer };
+        return Ok(Reply::One(dialect.replied(&message, &task.context_id)));
+    }
+    Ok(Reply::One(dialect.sent(&request.with_history(task)?)))
 }
 
 async fn cancel(mut request: Request) -> Result<Reply, RpcError> {
-    let before = request.find().await?.task;
-    let Visit { agent, caller, .. } = &request.visit;
-    let own_id = if request.version == Version::V01 { request.scoped(&before.id) } else { before.id.clone() };
-    let task = Task { id: before.id, ..agent.cancel(caller, &own_id).await? };
+    let (before, shown) = request.find("id").await?;
+    let task = Task { id: shown, ..request.visit.agent.cancel(&request.visit.caller, &before.id).await? };
     if before.status.state.is_terminal() || task.status.state != TaskState::Canceled {
-        return Err(RpcError::not_cancelable(format!("that task is already {}", task.status.state.as_str())));
+        return Err(RpcError::new(Code::NotCancelable, format!("that task is already {}", task.status.state.as_str())));
     }
     Ok(Reply::One(request.version.dialect().task(&task)))
 }
@@ -99,7 +122,7 @@ async fn list(request: &Request) -> Result<Value, RpcError> {
     request.history_length()?;
     let page = request.visit.agent.list(&request.visit.caller, filter).await?;
     let shown = |mut task: Task| {
-        if params["includeArtifacts"] != true {
+        if params["includeArtifacts"] != true && params["includeArtifacts"] != "true" {
             task.answer.parts.clear();
         }
         request.with_history(task).map(|task| dialect.task(&task))
@@ -135,10 +158,8 @@ impl Request {
         for (key, value) in params["metadata"].as_object().into_iter().flatten() {
             content.metadata.entry(key).or_insert_with(|| value.clone());
         }
-        let id = |candidates: &[&Value]| match candidates.iter().copied().find(|id| !id.is_null() && *id != "") {
-            None => Ok(None),
-            Some(Value::String(id)) if id.len() <= MAX_ID && !id.contains(char::is_control) => Ok(Some(id.clone())),
-            Some(_) => Err(FailureKind::Invalid.because(format!("an id must be text of at most {MAX_ID} bytes"))),
+        let id = |candidates: &[&Value]| {
+            candidates.iter().find_map(|id| read::label(id, "an id", read::MAX_ID).transpose()).transpose()
         };
         let chosen = if self.version == Version::V01 { id(&[&params["id"]])? } else { None };
         if self.version == Version::V01 && chosen.is_none() {
@@ -151,6 +172,7 @@ impl Request {
             new_task_id: chosen,
             content,
             answers_implicitly: false,
+            hook: None,
         })
     }
 
@@ -159,7 +181,7 @@ impl Request {
         let Visit { agent, caller, .. } = &self.visit;
         let Some(chosen) = incoming.new_task_id.take() else { return agent.send(caller.clone(), incoming).await };
         let id = self.scoped(&chosen);
-        match agent.follow(caller, &id).await {
+        match agent.task(caller, &id).await {
             Ok(_) => incoming.task_id = Some(id),
             Err(failure) if failure.kind == FailureKind::NotFound => incoming.new_task_id = Some(id),
             Err(failure) => return Err(failure),
@@ -169,19 +191,21 @@ impl Request {
         Ok(following)
     }
 
-    /// The task that `id` names. 0.1 and 0.3 share these methods' names, so it is the id that tells which this is.
-    async fn find(&mut self) -> Result<Following> {
+    /// The task that a parameter names, and its id as the client knows it. 0.1 and 0.3 share some methods' names, so
+    /// it is the id that tells which this is.
+    pub(super) async fn find(&mut self, key: &str) -> Result<(Task, String)> {
         let Visit { agent, caller, .. } = &self.visit;
-        let id = read::text(&self.params["id"]).ok_or_else(|| FailureKind::Invalid.because("`id` must name a task"))?;
-        match agent.follow(caller, id).await {
-            Err(failure) if failure.kind == FailureKind::NotFound && self.version == Version::V03 => {
-                let mut following = agent.follow(caller, &self.scoped(id)).await.map_err(|_| failure)?;
-                following.task.id = id.into();
+        let id = read::text(&self.params[key])
+            .ok_or_else(|| FailureKind::Invalid.because(format!("`{key}` must name a task")))?;
+        let task = match agent.task(caller, id).await {
+            Err(failure) if failure.kind == FailureKind::NotFound && self.version != Version::V1 => {
+                let task = agent.task(caller, &self.scoped(id)).await.map_err(|_| failure)?;
                 self.version = Version::V01;
-                Ok(following)
+                task
             }
-            found => found,
-        }
+            found => found?,
+        };
+        Ok((task, id.into()))
     }
 
     /// Our id for a task whose id the client chose, so that callers cannot collide or probe for each other's.

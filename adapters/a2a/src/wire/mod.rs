@@ -1,5 +1,8 @@
 //! A2A's JSON forms.
 
+pub(crate) mod errors;
+pub(crate) mod hook;
+pub(crate) mod protobuf;
 pub(crate) mod read;
 mod v01;
 mod v03;
@@ -17,7 +20,7 @@ const ARTIFACT_ID: &str = "answer";
 /// How the official Python SDK marks a value that had to be wrapped, since before 1.0 data is always an object.
 const WRAPPED: &str = "data_part_compat";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Version {
     V1,
     V03,
@@ -32,6 +35,11 @@ pub(crate) enum Method {
     List,
     Cancel,
     Subscribe,
+    SetHook,
+    GetHook,
+    ListHooks,
+    DeleteHook,
+    Card,
 }
 
 impl Version {
@@ -47,9 +55,25 @@ impl Version {
 }
 
 impl Method {
+    pub(crate) fn streams(self) -> bool {
+        matches!(self, Self::Stream | Self::Subscribe)
+    }
+
     /// The method of this name, in the newest dialect that has the name.
     pub(crate) fn named(name: &str) -> Option<(Version, Self)> {
-        let methods = [Self::Send, Self::Stream, Self::Get, Self::List, Self::Cancel, Self::Subscribe];
+        let methods = [
+            Self::Send,
+            Self::Stream,
+            Self::Get,
+            Self::List,
+            Self::Cancel,
+            Self::Subscribe,
+            Self::SetHook,
+            Self::GetHook,
+            Self::ListHooks,
+            Self::DeleteHook,
+            Self::Card,
+        ];
         let mut all = Version::ALL.into_iter().flat_map(|version| methods.map(|method| (version, method)));
         all.find(|(version, method)| version.dialect().method(*method) == name)
     }
@@ -63,6 +87,14 @@ pub(crate) trait Dialect: Sync {
     fn part(&self, part: Plain<'_>) -> Value;
     fn message(&self, message: &Message, task_id: Option<&str>, context_id: Option<&str>) -> Value;
     fn task(&self, task: &Task) -> Value;
+
+    /// A webhook's config.
+    fn hook(&self, task_id: &str, hook: &hook::Config) -> Value;
+
+    /// A message as the result of sending one.
+    fn replied(&self, message: &Message, context_id: &str) -> Value {
+        self.message(message, None, Some(context_id))
+    }
     /// A task as the result of sending a message.
     fn sent(&self, task: &Task) -> Value {
         self.task(task)
@@ -87,6 +119,21 @@ pub(crate) trait Dialect: Sync {
         let metadata: Object = public.map(|(key, value)| (key.clone(), value.clone())).collect();
         fields.extend((!metadata.is_empty()).then(|| ("metadata".to_owned(), metadata.into())));
         fields
+    }
+
+    /// What 1.0 and 0.3 have in a task.
+    fn task_fields(&self, task: &Task) -> Value {
+        sparse(
+            json!({ "id": task.id, "contextId": task.context_id, "status": self.status(task, &task.status), "artifacts": artifacts(task, |answer| self.artifact(answer)), "history": self.history(task), "metadata": task.metadata, }),
+        )
+    }
+
+    fn outgoing(&self, Outgoing { content, task_id, context_id, .. }: &Outgoing, id: &str) -> Value {
+        self.message(
+            &Message { id: id.into(), role: Role::User, content: content.clone() },
+            task_id.as_deref(),
+            context_id.as_deref(),
+        )
     }
 
     fn artifact(&self, content: &Content) -> Value {
@@ -177,30 +224,4 @@ fn artifacts(task: &Task, artifact: impl FnOnce(&Content) -> Value) -> Value {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_kind_of_part_and_state_survives_every_dialect() {
-        let file = |source| {
-            Part::File(File { name: Some("a.bin".into()), media_type: "x/y".into(), source, extra: Object::new() })
-        };
-        let parts = vec![
-            Part::Text("héllo".into()),
-            Part::Data(json!({"value": 1})),
-            Part::Data(json!([1, null])),
-            Part::Data(Value::Null),
-            file(FileSource::Bytes(vec![0, 255, 254])),
-            file(FileSource::Url("https://example.com/a".into())),
-        ];
-        for version in Version::ALL {
-            let written = version.dialect().content(&parts.clone().into()).into();
-            assert_eq!(read::content(&written).unwrap().parts, parts, "{version:?}");
-        }
-        for state in TaskState::ALL {
-            for version in [Version::V1, Version::V03] {
-                assert_eq!(read::state(&version.dialect().state(state)), Some(state));
-            }
-        }
-    }
-}
+mod tests;

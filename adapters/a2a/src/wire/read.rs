@@ -9,11 +9,23 @@ use serde_json::Value;
 
 use super::WRAPPED;
 
+pub(crate) const MAX_ID: usize = 256;
 const MAX_PARTS: usize = 100_000;
 
 /// Text that is set. Several peers write an empty string for none.
 pub(crate) fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
+}
+
+/// Text that is set, and fit for a header or a log.
+pub(crate) fn label(value: &Value, what: &str, most: usize) -> Result<Option<String>> {
+    match value {
+        Value::Null => Ok(None),
+        Value::String(text) if text.len() <= most && !text.contains(char::is_control) => {
+            Ok(Some(text.clone()).filter(|text| !text.is_empty()))
+        }
+        _ => Err(FailureKind::Invalid.because(format!("{what} must be text of at most {most} bytes, on one line"))),
+    }
 }
 
 /// The `parts` and `metadata` of a message or an artifact.
@@ -54,7 +66,7 @@ fn bytes(base64: &str) -> Result<Vec<u8>> {
 }
 
 /// Protobuf has only floats, so a 1.0 peer's 2 arrives as 2.0, which many tools refuse for an integer.
-fn with_whole_numbers(value: &Value) -> Value {
+pub(super) fn with_whole_numbers(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(with_whole_numbers).collect(),
         Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), with_whole_numbers(field))).collect(),
@@ -64,6 +76,31 @@ fn with_whole_numbers(value: &Value) -> Value {
             None => value.clone(),
         },
     }
+}
+
+/// Protobuf's JSON lets a field go by its name in the proto, such as `page_size`. Users' own data is left alone.
+pub(crate) fn with_json_names(params: &mut Value) {
+    let fields = match params {
+        Value::Array(items) => return items.iter_mut().for_each(with_json_names),
+        Value::Object(fields) => fields,
+        _ => return,
+    };
+    if fields.keys().any(|key| key.contains('_')) {
+        let capital = |word: &str| {
+            word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>()
+        };
+        let camel = |key: &str| {
+            key.split('_')
+                .enumerate()
+                .map(|(place, word)| if place == 0 { word.into() } else { capital(word) })
+                .collect()
+        };
+        *fields = std::mem::take(fields).into_iter().map(|(key, value)| (camel(&key), value)).collect();
+    }
+    fields
+        .iter_mut()
+        .filter(|(key, _)| !["metadata", "data"].contains(&key.as_str()))
+        .for_each(|(_, inner)| with_json_names(inner));
 }
 
 pub(crate) fn state(state: &Value) -> Option<TaskState> {

@@ -3,7 +3,7 @@
 use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
 use serde_json::{Value, json};
 
-use super::{Dialect, Method, Plain, artifacts, sparse, v03::V03, with};
+use super::{Dialect, Method, Plain, artifacts, hook::Config, sparse, v03::V03, with};
 
 pub(super) struct V01;
 
@@ -12,6 +12,8 @@ impl Dialect for V01 {
         match method {
             Method::Send => "tasks/send",
             Method::Stream => "tasks/sendSubscribe",
+            Method::SetHook => "tasks/pushNotification/set",
+            Method::GetHook => "tasks/pushNotification/get",
             shared => V03.method(shared),
         }
     }
@@ -47,6 +49,10 @@ impl Dialect for V01 {
         }))
     }
 
+    fn hook(&self, task_id: &str, hook: &Config) -> Value {
+        json!({"id": task_id, "pushNotificationConfig": hook.before_v1()})
+    }
+
     /// A stream of this version has no Task.
     fn opening(&self, task: &Task) -> Value {
         self.status_update(task, &task.status, &task.metadata, task.status.state.is_terminal())
@@ -61,9 +67,8 @@ impl Dialect for V01 {
     }
 
     fn send_params(&self, outgoing: &Outgoing, id: &str, _: bool) -> Value {
-        let message = Message { id: id.into(), role: Role::User, content: outgoing.content.clone() };
         sparse(
-            json!({"id": outgoing.task_id, "sessionId": outgoing.context_id, "message": self.message(&message, None, None)}),
+            json!({"id": outgoing.task_id, "sessionId": outgoing.context_id, "message": self.outgoing(outgoing, id)}),
         )
     }
 }

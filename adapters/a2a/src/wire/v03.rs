@@ -3,7 +3,7 @@
 use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
 use serde_json::{Value, json};
 
-use super::{Dialect, Method, Plain, artifacts, sparse, with};
+use super::{Dialect, Method, Plain, hook::Config, sparse, with};
 
 pub(super) struct V03;
 
@@ -16,6 +16,11 @@ impl Dialect for V03 {
             Method::List => "tasks/list",
             Method::Cancel => "tasks/cancel",
             Method::Subscribe => "tasks/resubscribe",
+            Method::SetHook => "tasks/pushNotificationConfig/set",
+            Method::GetHook => "tasks/pushNotificationConfig/get",
+            Method::ListHooks => "tasks/pushNotificationConfig/list",
+            Method::DeleteHook => "tasks/pushNotificationConfig/delete",
+            Method::Card => "agent/getAuthenticatedExtendedCard",
         }
     }
 
@@ -41,15 +46,13 @@ impl Dialect for V03 {
     }
 
     fn task(&self, task: &Task) -> Value {
-        sparse(json!({
-            "kind": "task",
-            "id": task.id,
-            "contextId": task.context_id,
-            "status": self.status(task, &task.status),
-            "artifacts": artifacts(task, |answer| self.artifact(answer)),
-            "history": self.history(task),
-            "metadata": task.metadata,
-        }))
+        let mut fields = self.task_fields(task);
+        fields["kind"] = "task".into();
+        fields
+    }
+
+    fn hook(&self, task_id: &str, hook: &Config) -> Value {
+        json!({"taskId": task_id, "pushNotificationConfig": hook.before_v1()})
     }
 
     fn status_update(&self, task: &Task, status: &Status, metadata: &Object, last: bool) -> Value {
@@ -75,8 +78,7 @@ impl Dialect for V03 {
     }
 
     fn send_params(&self, outgoing: &Outgoing, id: &str, blocking: bool) -> Value {
-        let message = Message { id: id.into(), role: Role::User, content: outgoing.content.clone() };
-        let message = self.message(&message, outgoing.task_id.as_deref(), outgoing.context_id.as_deref());
+        let message = self.outgoing(outgoing, id);
         // 0.2 requires the list of modes, and an empty one accepts any.
         json!({"message": message, "configuration": {"blocking": blocking, "acceptedOutputModes": []}})
     }

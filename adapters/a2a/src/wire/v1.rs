@@ -3,7 +3,7 @@
 use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
 use serde_json::{Value, json};
 
-use super::{Dialect, Method, Plain, artifacts, sparse, with};
+use super::{Dialect, Method, Plain, hook::Config, sparse, with};
 
 pub(super) struct V1;
 
@@ -16,6 +16,11 @@ impl Dialect for V1 {
             Method::List => "ListTasks",
             Method::Cancel => "CancelTask",
             Method::Subscribe => "SubscribeToTask",
+            Method::SetHook => "CreateTaskPushNotificationConfig",
+            Method::GetHook => "GetTaskPushNotificationConfig",
+            Method::ListHooks => "ListTaskPushNotificationConfigs",
+            Method::DeleteHook => "DeleteTaskPushNotificationConfig",
+            Method::Card => "GetExtendedAgentCard",
         }
     }
 
@@ -46,14 +51,16 @@ impl Dialect for V1 {
     }
 
     fn task(&self, task: &Task) -> Value {
-        sparse(json!({
-            "id": task.id,
-            "contextId": task.context_id,
-            "status": self.status(task, &task.status),
-            "artifacts": artifacts(task, |answer| self.artifact(answer)),
-            "history": self.history(task),
-            "metadata": task.metadata,
-        }))
+        self.task_fields(task)
+    }
+
+    fn hook(&self, task_id: &str, Config { id, url, token, scheme, credentials, .. }: &Config) -> Value {
+        let authentication = sparse(json!({"scheme": scheme, "credentials": credentials}));
+        sparse(json!({"id": id, "taskId": task_id, "url": url, "token": token, "authentication": authentication}))
+    }
+
+    fn replied(&self, message: &Message, context_id: &str) -> Value {
+        json!({"message": self.message(message, None, Some(context_id))})
     }
 
     fn sent(&self, task: &Task) -> Value {
@@ -71,8 +78,7 @@ impl Dialect for V1 {
     }
 
     fn send_params(&self, outgoing: &Outgoing, id: &str, blocking: bool) -> Value {
-        let message = Message { id: id.into(), role: Role::User, content: outgoing.content.clone() };
-        let message = self.message(&message, outgoing.task_id.as_deref(), outgoing.context_id.as_deref());
+        let message = self.outgoing(outgoing, id);
         sparse(json!({"message": message, "configuration": (!blocking).then(|| json!({"returnImmediately": true}))}))
     }
 }

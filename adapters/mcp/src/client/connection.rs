@@ -1,121 +1,118 @@
-//! One connection to a server: making it, and sending requests on it.
+//! One connection to a server, and the requests on it.
 
-use std::{error::Error, sync::Arc, time::Duration};
-
-use reqwest::header::HeaderMap;
-use rmcp::{
-    Peer, RoleClient, ServiceError,
-    model::{ClientRequest, ProgressToken, ProtocolVersion, RequestId},
-    service::{ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, serve_client_with_lifecycle},
-    transport::{
-        DynamicTransportError, StreamableHttpClientTransport, Transport,
-        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
-    },
+use std::{
+    collections::HashMap,
+    error::Error,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
 };
-use sandgate_core::{Failure, FailureKind, Result, TOOLS_GONE, Watcher, abridge};
-use sandgate_net::{MAX_REPLY, client_for, shown, unreachable};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, Peer, RoleClient, ServiceError,
+    model::{ClientRequest, GetExtensions, ProtocolVersion, RequestId, SubscriptionFilter},
+    service::{ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, serve_client_with_lifecycle},
+    transport::{DynamicTransportError, Transport, streamable_http_client::StreamableHttpError},
+};
+use sandgate_core::{Failure, FailureKind, Object, Result, abridge};
+use sandgate_net::{Redactor, shown, unreachable};
 use serde_json::{Value, json};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::sync::{OnceCell, mpsc};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::AbortOnDropHandle,
+};
 use url::Url;
 
 use super::{
-    Address, HttpTransport, McpClient,
-    frames::{Ending, Frames},
-    listener::{Listener, Notices, Watchers},
-    sse, stdio,
+    Offers,
+    flights::{Flight, Flights, Inquiry, Tapped},
+    frames::Ending,
+    input::Asker,
+    library,
+    listener::{Listener, Notices},
 };
+use crate::content::RPC_ERROR;
+
+/// The detail that marks a server which is there, and refused the handshake.
+pub(super) const REFUSED: &str = "refusedHandshake";
+
+/// The detail with the `WWW-Authenticate` of a request that was turned away, and so did nothing.
+pub(super) const CHALLENGE: &str = "challenge";
+
+/// How many requests a server may make during one call.
+const MAX_INQUIRIES: usize = 32;
+
+/// How long a server has for a request that only sets the connection up.
+const SETUP: Duration = Duration::from_secs(3);
 
 /// Dropping it closes it.
 pub(super) struct Connection {
     peer: Peer<RoleClient>,
     far_end: FarEnd,
-    watchers: Watchers,
+    flights: Flights,
+    capabilities: Value,
+    is_stateless: bool,
+    /// It takes no new calls.
+    retired: AtomicBool,
+    logging: OnceCell<()>,
+    /// A stateless server's open `subscriptions/listen` requests: by URI, and the empty one for its lists.
+    listens: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
     closing: DropGuard,
     closed: CancellationToken,
 }
 
 /// What there is to say about a transport that fails.
 #[derive(Clone)]
-enum FarEnd {
+pub(super) enum FarEnd {
     Frames(Ending),
     Http(Url),
 }
 
-/// The detail that marks a server which is there, and refused the handshake.
-const REFUSED: &str = "refusedHandshake";
+/// What a connection starts with.
+#[derive(Clone)]
+pub(super) struct Handshake {
+    pub(super) version: ProtocolVersion,
+    pub(super) notices: Notices,
+    pub(super) offers: Offers,
+    pub(super) redactor: Redactor,
+}
 
 impl Connection {
-    pub(super) async fn open(client: &McpClient, label: &str, notices: Notices) -> Result<Self> {
-        let McpClient { name: upstream, address, redactor, .. } = client;
-        let (url, headers, transport) = match address {
-            Address::Reverse(_) => {
-                return Err(FailureKind::Unavailable
-                    .because("its tool server has not dialed in")
-                    .with(TOOLS_GONE, true));
-            }
-            Address::Stdio(command) => {
-                let start = || {
-                    stdio::start(upstream, command, label, redactor)
-                        .map(|frames| (FarEnd::Frames(frames.ending.clone()), frames))
-                };
-                return Self::in_either_era(start, &notices).await;
-            }
-            Address::Http { url, headers, transport } => (url, headers.fill(label)?, *transport),
-        };
-        let over_sse = async || {
-            Self::over_frames(sse::connect(upstream, url, headers.clone(), redactor).await?, notices.clone()).await
-        };
-        if transport == HttpTransport::Sse {
-            return over_sse().await;
-        }
-        match Self::in_either_era(|| Ok((FarEnd::Http(url.clone()), streamable(url, &headers)?)), &notices).await {
-            Err(failure) if transport == HttpTransport::Auto && failure.detail(REFUSED).is_some() => {
-                over_sse().await.map_err(|_| failure)
-            }
-            connected => connected,
-        }
-    }
-
-    pub(super) async fn over_frames(frames: Frames, notices: Notices) -> Result<Self> {
-        Self::start(FarEnd::Frames(frames.ending.clone()), frames, ClientLifecycleMode::Initialize, notices).await
-    }
-
-    /// `initialize` comes first: some older servers ignore or die of `server/discover`, and a newer one just says no.
-    async fn in_either_era<T>(transport: impl Fn() -> Result<(FarEnd, T)>, notices: &Notices) -> Result<Self>
-    where
-        T: Transport<RoleClient> + 'static,
-    {
-        let (far_end, first) = transport()?;
-        match Self::start(far_end, first, ClientLifecycleMode::Initialize, notices.clone()).await {
-            Err(failure) if failure.detail(REFUSED).is_some() => {
-                let (far_end, second) = transport()?;
-                let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-                Self::start(far_end, second, stateless, notices.clone()).await.map_err(|_| failure)
-            }
-            connected => connected,
-        }
-    }
-
-    async fn start(
+    pub(super) async fn start(
         far_end: FarEnd,
         transport: impl Transport<RoleClient> + 'static,
-        mode: ClientLifecycleMode,
-        notices: Notices,
+        handshake: Handshake,
     ) -> Result<Self> {
-        let watchers = Watchers::default();
-        let listener = Listener { notices: notices.clone(), watchers: watchers.clone() };
-        let service = match serve_client_with_lifecycle(listener, transport, mode).await {
-            Ok(service) => service,
-            Err(error) => return Err(far_end.handshake_failure(error).await),
+        let Handshake { version, notices, offers, redactor } = handshake;
+        let (flights, is_stateless) = (Flights::default(), version > ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let mode = match is_stateless {
+            true => ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] },
+            false => ClientLifecycleMode::Initialize,
         };
+        let transport = Tapped { transport, flights: flights.clone(), notices: notices.clone(), redactor };
+        let service =
+            match serve_client_with_lifecycle(Listener { flights: flights.clone(), offers, version }, transport, mode)
+                .await
+            {
+                Ok(service) => service,
+                Err(error) => return Err(far_end.handshake_failure(error).await),
+            };
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
         let connection = Self {
+            capabilities: json!(service.peer().peer_info().map(|server| server.capabilities.clone())),
             peer: service.peer().clone(),
             far_end,
-            watchers,
+            flights,
+            is_stateless,
+            retired: AtomicBool::new(false),
+            logging: OnceCell::new(),
+            listens: Mutex::default(),
             closing: closing.clone().drop_guard(),
             closed: closed.clone(),
         };
+        let lists = notices.clone();
         tokio::spawn(async move {
             let stop = service.cancellation_token();
             let mut running = std::pin::pin!(service.waiting());
@@ -129,12 +126,28 @@ impl Connection {
                 notices.tools_changed();
             }
         });
+        let changes = library::list_changes(&connection.capabilities);
+        if is_stateless && changes != json!({}) {
+            let listening = connection.listen("", changes, move || lists.tools_changed()).await;
+            listening.unwrap_or_else(|failure| tracing::debug!("a server does not tell of changes: {failure}"));
+        }
         Ok(connection)
+    }
+
+    pub(super) fn is_stateless(&self) -> bool {
+        self.is_stateless
+    }
+
+    pub(super) fn lacks(&self, capability: &str) -> bool {
+        self.capabilities[capability].is_null()
     }
 
     pub(super) fn is_open(&self) -> bool {
         let ended = matches!(&self.far_end, FarEnd::Frames(ending) if ending.initialized());
-        !ended && !self.closed.is_cancelled() && !self.peer.is_transport_closed()
+        !ended
+            && !self.retired.load(Ordering::Relaxed)
+            && !self.closed.is_cancelled()
+            && !self.peer.is_transport_closed()
     }
 
     /// Closes it, and waits a little for its process to go.
@@ -147,52 +160,173 @@ impl Connection {
         drop(tokio::time::timeout(Duration::from_secs(3), gone).await);
     }
 
+    /// Has a server with sessions send its whole log. Each client's own level is applied on the way out.
+    pub(super) async fn ask_for_logs(&self) {
+        let asking = async || {
+            let request = self.request("logging/setLevel", json!({"level": "debug"}), Object::new(), None);
+            if !self.lacks("logging") && !matches!(tokio::time::timeout(SETUP, request).await, Ok(Ok(_))) {
+                tracing::debug!("a server did not take a log level");
+            }
+        };
+        self.logging.get_or_init(asking).await;
+    }
+
+    pub(super) async fn subscribe(&self, uri: &str) -> Result<()> {
+        match self.is_stateless {
+            true => self.listen(uri, json!({"resourceSubscriptions": [uri]}), || ()).await,
+            false => self.request("resources/subscribe", json!({ "uri": uri }), Object::new(), None).await.map(drop),
+        }
+    }
+
+    pub(super) async fn unsubscribe(&self, uri: &str) -> Result<()> {
+        self.listens.lock().remove(uri);
+        if self.is_stateless {
+            Ok(())
+        } else {
+            self.request("resources/unsubscribe", json!({ "uri": uri }), Object::new(), None).await.map(drop)
+        }
+    }
+
+    /// Keeps a `subscriptions/listen` open. The tap hears what comes on it; `after_gap` makes up for what did not.
+    async fn listen(&self, key: &str, filter: Value, after_gap: impl Fn() + Send + 'static) -> Result<()> {
+        let filter: SubscriptionFilter =
+            serde_json::from_value(filter).map_err(|error| FailureKind::Invalid.because(error))?;
+        let late = |_| FailureKind::Timeout.because("it did not acknowledge the subscription");
+        let mut subscription =
+            match tokio::time::timeout(SETUP, self.peer.listen(filter.clone())).await.map_err(late)? {
+                Ok(subscription) => subscription,
+                Err(error) => return Err(self.failure(error).await),
+            };
+        let peer = self.peer.clone();
+        let listening = async move {
+            let mut pause = Duration::from_millis(500);
+            loop {
+                while let Ok(Some(_)) = subscription.next().await {}
+                tokio::time::sleep(pause).await;
+                pause = Duration::from_secs(30).min(pause * 2);
+                if let Ok(again) = peer.listen(filter.clone()).await {
+                    subscription = again;
+                    after_gap();
+                }
+            }
+        };
+        self.listens.lock().insert(key.into(), AbortOnDropHandle::new(tokio::spawn(listening)));
+        Ok(())
+    }
+
+    /// With an asker, the request is a call: it hears of progress, and the server may ask things of it.
     pub(super) async fn request(
         &self,
         method: &str,
         params: Value,
-        watcher: Option<&Arc<dyn Watcher>>,
+        meta: Object,
+        asker: Option<&Asker<'_>>,
     ) -> Result<Value> {
-        let request: ClientRequest = serde_json::from_value(json!({"method": method, "params": params}))
-            .map_err(|error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}")))?;
-        let answered = async {
-            let handle = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
-            let mut pending =
-                Pending { connection: self, id: Some(handle.id.clone()), token: handle.progress_token.clone() };
-            self.watchers.lock().extend(watcher.map(|watcher| (pending.token.clone(), watcher.clone())));
-            let response = handle.await_response().await;
-            pending.id = None;
-            response
+        let invalid = |error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}"));
+        let mut request = json!({ "method": method });
+        request["params"] = params;
+        let mut request: ClientRequest = serde_json::from_value(request).map_err(invalid)?;
+        let (inquiries, mut inbox) = mpsc::channel(MAX_INQUIRIES);
+        if let Some(Asker { with, client, .. }) = asker {
+            let wants_logs =
+                client.is_some_and(|client| client["stateless"] != true || client.get("logLevel").is_some());
+            request.extensions_mut().insert(Flight {
+                watcher: with.watcher.clone(),
+                owner: Flight::owner_of(with.caller),
+                wants_logs,
+                inquiries,
+            });
+        }
+        let mut options = PeerRequestOptions::no_options();
+        options.meta = Some(serde_json::from_value(meta.into()).map_err(invalid)?);
+        let handle = match self.peer.send_cancellable_request(request, options).await {
+            Ok(handle) => handle,
+            Err(error) => return Err(self.failure(error).await),
         };
-        match answered.await {
-            Ok(result) => Ok(json!(result)),
-            Err(ServiceError::McpError(error)) => {
-                let kind = match error.code.0 {
-                    -32602 => FailureKind::Invalid,
-                    -32601 | -32002 => FailureKind::NotFound,
-                    _ => FailureKind::Failed,
-                };
-                Err(kind.because(abridge(&error.message, 1000)).with("code", error.code.0))
+        let mut pending = Pending { connection: self, id: handle.id.clone(), is_answered: false };
+        let (mut response, mut answering, mut asked) =
+            (std::pin::pin!(handle.await_response()), FuturesUnordered::new(), 0);
+        let response = loop {
+            tokio::select! {
+                biased;
+                response = &mut response => break response,
+                Some(answered) = answering.next() => answered?,
+                Some(inquiry) = inbox.recv() => {
+                    asked += 1;
+                    if asked > MAX_INQUIRIES {
+                        return Err(FailureKind::OverLimit.because(format!("it made over {MAX_INQUIRIES} requests during one call")));
+                    }
+                    answering.extend(asker.map(|asker| answer(asker, inquiry)));
+                }
             }
-            Err(ServiceError::TransportSend(error)) => Err(self.far_end.transport_failure(&error).await),
-            Err(error) => Err(FailureKind::OutcomeUnknown
-                .because(self.far_end.ending().await.unwrap_or_else(|| format!("the connection broke: {error}")))),
+        };
+        pending.is_answered = true;
+        match response {
+            Ok(result) => Ok(json!(result)),
+            Err(error) => Err(self.failure(error).await),
         }
     }
+
+    async fn failure(&self, error: ServiceError) -> Failure {
+        let failure = match error {
+            ServiceError::McpError(error) => rpc_failure(&json!(error)),
+            ServiceError::TransportSend(error) => self.far_end.transport_failure(&error).await,
+            error => FailureKind::OutcomeUnknown
+                .because(self.far_end.ending().await.unwrap_or_else(|| format!("the connection broke: {error}"))),
+        };
+        if failure.detail(CHALLENGE).is_some() {
+            self.retired.store(true, Ordering::Relaxed);
+        }
+        failure
+    }
+}
+
+/// Answers a server's request, unless it takes that back. The call fails if it needs a person whom nobody can ask.
+async fn answer(asker: &Asker<'_>, (request, mut reply): Inquiry) -> Result<()> {
+    let responses = tokio::select! {
+        responses = asker.gather(Object::from_iter([("request".into(), request)]), None) => responses,
+        () = reply.closed() => return Ok(()),
+    };
+    let response = match responses {
+        Ok(responses) => Ok(responses.into_values().next().unwrap_or_default()),
+        Err(failure) if failure.kind == FailureKind::InputRequired => return Err(failure),
+        Err(failure) => Err(ErrorData::invalid_request(failure.message, None)),
+    };
+    drop(reply.send(response));
+    Ok(())
+}
+
+/// A JSON-RPC error, of which an MCP client gets the code and the data.
+pub(super) fn rpc_failure(error: &Value) -> Failure {
+    let kind = match error["code"].as_i64() {
+        Some(-32602) => FailureKind::Invalid,
+        Some(-32601 | -32002) => FailureKind::NotFound,
+        Some(-32021 | -32042) => FailureKind::InputRequired,
+        _ => FailureKind::Failed,
+    };
+    let kept: Object = error
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "message")
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
+    kind.because(abridge(error["message"].as_str().unwrap_or("it reported an error"), 1000)).with(RPC_ERROR, kept)
 }
 
 /// A request in flight. If it is dropped unanswered, the server is told to stop.
 struct Pending<'a> {
     connection: &'a Connection,
-    id: Option<RequestId>,
-    token: ProgressToken,
+    id: RequestId,
+    is_answered: bool,
 }
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        self.connection.watchers.lock().remove(&self.token);
-        let (Some(id), Ok(runtime)) = (self.id.take(), tokio::runtime::Handle::try_current()) else { return };
-        let Ok(cancellation) = serde_json::from_value(json!({"requestId": id, "reason": "the caller stopped waiting"}))
+        self.connection.flights.land(&self.id);
+        let (false, Ok(runtime)) = (self.is_answered, tokio::runtime::Handle::try_current()) else { return };
+        let Ok(cancellation) =
+            serde_json::from_value(json!({"requestId": self.id, "reason": "the caller stopped waiting"}))
         else {
             return;
         };
@@ -200,15 +334,6 @@ impl Drop for Pending<'_> {
         // It fails only on a closed connection, where nothing is left to cancel.
         runtime.spawn(async move { peer.notify_cancelled(cancellation).await.ok() });
     }
-}
-
-fn streamable(url: &Url, headers: &HeaderMap) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
-    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-        .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
-        .max_concurrent_requests(1024)
-        .max_sse_event_size(MAX_REPLY)
-        .max_json_response_size(MAX_REPLY);
-    Ok(StreamableHttpClientTransport::with_client(client_for(url)?, config))
 }
 
 impl FarEnd {
@@ -241,11 +366,18 @@ impl FarEnd {
                 .because(self.ending().await.unwrap_or_else(|| "its connection is closed".into()));
         };
         let cause: &(dyn Error + 'static) = &*error.error;
-        let denied =
-            || FailureKind::Denied.because(format!("{} refused our credentials; check its `headers`", shown(url)));
+        let denied = |challenge: &str| {
+            FailureKind::Denied
+                .because(format!("{} refused our credentials; check its `headers` or `oauth`", shown(url)))
+                .with(CHALLENGE, challenge)
+        };
         match cause.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
             Some(StreamableHttpError::Client(error)) if error.status().is_none() => unreachable(url, error),
-            Some(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => denied(),
+            Some(StreamableHttpError::AuthRequired(error)) => denied(&error.www_authenticate_header),
+            Some(StreamableHttpError::InsufficientScope(error)) => denied(&error.www_authenticate_header),
+            Some(StreamableHttpError::Auth(error)) => {
+                FailureKind::Unavailable.because(format!("no OAuth token: {}", abridge(&error.to_string(), 300)))
+            }
             _ => {
                 let said = cause.to_string().replace(url.as_str(), &shown(url));
                 FailureKind::Failed.because(format!(

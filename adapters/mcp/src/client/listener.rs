@@ -1,20 +1,17 @@
 //! What a server sends unasked.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleClient, Service,
-    model::{ClientConfig, ClientResult, ProgressToken, ServerNotification, ServerRequest},
-    service::{NotificationContext, RequestContext},
+    model::{ClientConfig, ClientResult, CustomResult, ProtocolVersion, ServerNotification, ServerRequest},
+    service::{InboundStreamOrigin, NotificationContext, RequestContext},
 };
-use sandgate_core::{Notice, NoticeSink, Progress, Update, Watcher};
-use serde_json::json;
+use sandgate_core::{Notice, NoticeSink};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
-use crate::content::take;
+use super::{Offers, flights::Flights};
 
 /// Where one connection's notices go.
 #[derive(Clone, Default)]
@@ -39,6 +36,10 @@ impl Notices {
         }
     }
 
+    pub(super) fn notification(&self, method: String, params: Value) {
+        self.send(Notice::Notification { method, params, audience: self.audience.clone() });
+    }
+
     fn send(&self, notice: Notice) {
         if let Some(sink) = self.sink.get() {
             sink(notice);
@@ -46,62 +47,57 @@ impl Notices {
     }
 }
 
-/// The watchers of one connection's running calls.
-pub(super) type Watchers = Arc<Mutex<HashMap<ProgressToken, Arc<dyn Watcher>>>>;
-
+/// Hands a server's request to the call that it is about.
 pub(super) struct Listener {
-    pub(super) notices: Notices,
-    pub(super) watchers: Watchers,
+    pub(super) flights: Flights,
+    pub(super) offers: Offers,
+    pub(super) version: ProtocolVersion,
 }
 
 impl Service<RoleClient> for Listener {
-    /// `rmcp`'s default client answers a ping, has no roots, and declines the rest.
     async fn handle_request(
         &self,
         request: ServerRequest,
         context: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
-        ().handle_request(request, context).await
+        let stream = match context.extensions.get() {
+            Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
+            _ => None,
+        };
+        let (flight, asked) = (self.flights.concerned(stream), json!(request));
+        let result = match (asked["method"].as_str().unwrap_or_default(), flight) {
+            ("roots/list", None) => self.offers.own_roots(),
+            ("roots/list" | "elicitation/create" | "sampling/createMessage", flight) => {
+                let unanswered = |reason: &'static str| ErrorData::invalid_request(reason, None);
+                let flight = flight.ok_or_else(|| unanswered("the gateway cannot tell whose call this is about"))?;
+                let (reply, replied) = oneshot::channel();
+                flight
+                    .inquiries
+                    .try_send((asked, reply))
+                    .map_err(|_| unanswered("the call has too many requests open"))?;
+                let replied = context.ct.run_until_cancelled(replied).await.and_then(Result::ok);
+                replied.ok_or_else(|| unanswered("the call has ended"))??
+            }
+            // `rmcp`'s default client answers a ping, and knows nothing else.
+            _ => return ().handle_request(request, context).await,
+        };
+        Ok(ClientResult::CustomResult(CustomResult::new(result)))
     }
 
+    /// The tap on the transport has had it.
     async fn handle_notification(
         &self,
-        notification: ServerNotification,
+        _: ServerNotification,
         _: NotificationContext<RoleClient>,
     ) -> Result<(), ErrorData> {
-        match &notification {
-            ServerNotification::ToolListChangedNotification(_) => self.notices.tools_changed(),
-            ServerNotification::ProgressNotification(progress) => {
-                let news = &progress.params;
-                if let Some(watcher) = self.watchers.lock().get(&news.progress_token) {
-                    let count = || {
-                        format!(
-                            "{}{}",
-                            news.progress,
-                            news.total.map(|total| format!(" of {total}")).unwrap_or_default()
-                        )
-                    };
-                    watcher
-                        .update(Update::Progress(Progress::Note { text: news.message.clone().unwrap_or_else(count) }));
-                    return Ok(());
-                }
-            }
-            _ => {}
-        }
-        let mut message = json!(notification);
-        let method = message["method"].as_str().unwrap_or_default().into();
-        self.notices.send(Notice::Notification {
-            method,
-            params: take(&mut message, "params"),
-            audience: self.notices.audience.clone(),
-        });
         Ok(())
     }
 
     fn get_info(&self) -> ClientConfig {
         let mut config = ClientConfig::default();
         config.client_info = rmcp::model::Implementation::new("sandgate", env!("CARGO_PKG_VERSION"));
-        config.protocol_version = rmcp::model::ProtocolVersion::LATEST_WITH_INITIALIZE;
+        config.protocol_version = self.version.clone();
+        config.capabilities = serde_json::from_value(self.offers.capabilities(None)).unwrap_or_default();
         config
     }
 }

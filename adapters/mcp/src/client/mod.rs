@@ -1,25 +1,50 @@
 //! The client: one upstream, at one address.
 
 mod connection;
+mod dial;
+mod exchange;
+mod flights;
 mod frames;
+mod input;
+mod library;
 mod listener;
+mod login;
+mod oauth;
 mod pool;
 mod reverse;
 mod sse;
 mod stdio;
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    str::FromStr,
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
+use rmcp::model::ProtocolVersion;
 use sandgate_core::{
-    FailureKind, Library, NoticeSink, Outcome, Result, Template, Tool, ToolCall, ToolServer, UpstreamCall,
+    Caller, Failure, FailureKind, NoticeSink, Object, Outcome, Result, Shelf, Template, Tool, ToolCall, ToolServer,
+    UpstreamCall,
 };
 use sandgate_net::{Headers, Redactor};
 use serde_json::{Value, json};
 use url::Url;
 
-pub use self::reverse::dial_in;
-use self::{connection::Connection, listener::Notices, pool::Pool};
+pub(crate) use self::flights::RELAYED;
+use self::{
+    connection::{CHALLENGE, Connection},
+    listener::Notices,
+    pool::{Lease, Pool},
+};
+pub use self::{
+    input::{Offers, Sampling},
+    oauth::OAuth,
+    reverse::dial_in,
+};
 use crate::content::{self, items, take};
 
 /// The most pages of one list that are fetched.
@@ -33,8 +58,7 @@ pub enum Address {
     Http {
         /// The URL.
         url: Url,
-        /// The operator's headers.
-        headers: Headers,
+
         /// How to speak to it.
         transport: HttpTransport,
     },
@@ -74,77 +98,160 @@ pub struct PoolLimits {
     pub idle: Duration,
 }
 
+/// A revision of MCP.
+#[derive(Clone)]
+pub struct Revision(ProtocolVersion);
+
+impl FromStr for Revision {
+    type Err = Failure;
+
+    fn from_str(date: &str) -> Result<Self> {
+        let known = ProtocolVersion::KNOWN_VERSIONS;
+        known.iter().find(|version| version.as_str() == date).cloned().map(Self).ok_or_else(|| {
+            let dates: Vec<_> = known.iter().map(ProtocolVersion::as_str).collect();
+            FailureKind::Invalid.because(format!("it must be one of {}", dates.join(", ")))
+        })
+    }
+}
+
+/// What else the operator says of an MCP upstream.
+pub struct ClientOptions {
+    /// For every HTTP request. They also know whose secrets list the tools.
+    pub headers: Headers,
+    /// Bounds on its connections.
+    pub limits: PoolLimits,
+    /// With none, the revision is found out.
+    pub version: Option<Revision>,
+    /// What it may ask for.
+    pub offers: Offers,
+    /// How it gets tokens.
+    pub oauth: Option<OAuth>,
+}
+
 /// An MCP upstream. It connects on first use, and again whenever a connection is lost.
 pub struct McpClient {
     name: String,
     address: Address,
+    options: ClientOptions,
     notices: Notices,
     pool: Arc<Pool>,
     /// Servers quote their credentials in banners and errors.
     redactor: Redactor,
+    /// How many clients have subscribed, by the connection's audience and the resource's URI.
+    subscribed: Mutex<HashMap<(String, String), usize>>,
 }
 
 impl McpClient {
     /// Nothing is started yet.
-    pub fn new(name: &str, address: Address, limits: PoolLimits) -> Self {
-        let redactor = match &address {
+    pub fn new(name: &str, address: Address, options: ClientOptions) -> Self {
+        let (lister, pool) = (options.headers.lister(), Pool::new(options.limits));
+        let mut redactor = match &address {
             Address::Stdio(command) => {
                 Redactor::for_settings(command.env.iter().map(|(name, value)| (name.as_str(), value)))
+                    .with_secrets_of(lister)
             }
-            Address::Http { headers, .. } => headers.redactor(),
-            Address::Reverse(_) => Redactor::default(),
+            _ => options.headers.redactor(lister),
         };
-        Self { name: name.into(), address, notices: Notices::default(), pool: Pool::new(limits), redactor }
+        options.oauth.iter().flat_map(|oauth| &oauth.client_secret).for_each(|secret| redactor.add(secret));
+        Self {
+            name: name.into(),
+            address,
+            options,
+            notices: Notices::default(),
+            pool,
+            redactor,
+            subscribed: Mutex::default(),
+        }
     }
 
-    /// The connection for the caller with this label, which is its own only if the address depends on it.
-    async fn connection(&self, label: &str) -> Result<pool::Lease> {
-        let is_personal = match &self.address {
+    /// What a connection is made from that may differ between callers.
+    fn templates(&self) -> Vec<&Template> {
+        match &self.address {
             Address::Stdio(Command { args, env, .. }) => {
-                args.iter().chain(env.iter().map(|(_, value)| value)).any(Template::is_personal)
+                args.iter().chain(env.iter().map(|(_, value)| value)).collect()
             }
-            Address::Http { headers, .. } => headers.is_personal(),
-            Address::Reverse(_) => false,
+            Address::Http { .. } => self.options.headers.templates().collect(),
+            Address::Reverse(_) => Vec::new(),
+        }
+    }
+
+    fn audience(&self, caller: &Caller) -> Option<String> {
+        Template::audience(self.templates().into_iter(), caller)
+    }
+
+    /// The caller's connection, which is its own only if the address depends on it.
+    async fn connection(&self, caller: &Caller) -> Result<Lease> {
+        // A caller that lacks a secret must not get the connection that lists the tools with someone else's.
+        self.templates()
+            .iter()
+            .filter(|text| text.secrets().next().is_some())
+            .try_for_each(|text| text.fill(caller).map(drop))?;
+        let audience = self.audience(caller);
+        let (key, notices) = (audience.clone().unwrap_or_default(), self.notices.for_audience(audience));
+        let opening = async {
+            let connection = self.open(caller, notices, self.options.oauth.as_ref()).await?;
+            // `rmcp` learns from the list which arguments a stateless server wants in headers too.
+            if connection.is_stateless() && !key.is_empty() {
+                drop(connection.request("tools/list", json!({}), Object::new(), None).await);
+            }
+            for uri in self.subscriptions(&key) {
+                let renewed = connection.subscribe(&uri).await;
+                renewed.unwrap_or_else(|failure| {
+                    tracing::warn!("upstream {}: a subscription is lost: {failure}", self.name)
+                });
+            }
+            Ok(connection)
         };
-        let label = if is_personal { label } else { "" };
-        let notices = self.notices.for_audience((is_personal).then(|| label.into()));
-        self.pool
-            .lease(label, Connection::open(self, label, notices))
-            .await
-            .map_err(|failure| self.redactor.failure(failure))
+        self.pool.lease(&key, opening).await
     }
 
-    async fn request(&self, with: UpstreamCall<'_>, method: &str, params: Value) -> Result<Value> {
-        let result =
-            self.connection(Template::label(with.caller)).await?.request(method, params, Some(with.watcher)).await;
-        let result = result.map_err(|failure| self.redactor.failure(failure))?;
-        if result["resultType"] == "input_required" {
-            return Err(FailureKind::InputRequired.because("the server asks for input, which Sandgate cannot pass on"));
-        }
-        Ok(result)
-    }
-
-    /// Every page of a list, such as `tools`.
-    async fn list(&self, label: &str, what: &str) -> Result<Vec<Value>> {
-        let connection = self.connection(label).await?;
-        let (mut all, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
-        loop {
-            let mut page = match connection.request(&format!("{what}/list"), params, None).await {
-                // A server need not have every kind of thing.
-                Err(failure) if failure.detail("code") == Some(&json!(-32601)) => return Ok(all),
-                page => page.map_err(|failure| self.redactor.failure(failure))?,
-            };
-            all.extend(items(take(&mut page, what)));
-            let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else { return Ok(all) };
-            if !cursors.insert(cursor.to_owned()) || cursors.len() >= MAX_PAGES {
-                tracing::warn!(
-                    "upstream {}: its list of {what} repeats a cursor or has no end; it is cut here",
-                    self.name
-                );
-                return Ok(all);
+    /// Does the work on the caller's connection. If the server wants another token, it is done once more with one.
+    async fn connected<T, F: Future<Output = Result<T>>>(
+        &self,
+        caller: &Caller,
+        work: impl Fn(Lease) -> F,
+    ) -> Result<T> {
+        let attempt = || async { work(self.connection(caller).await?).await };
+        let challenge = |done: &Result<T>| Some(done.as_ref().err()?.detail(CHALLENGE)?.as_str()?.to_owned());
+        let mut done = attempt().await;
+        if let (Some(oauth), Address::Http { url, .. }, Some(_)) =
+            (&self.options.oauth, &self.address, challenge(&done))
+        {
+            done = attempt().await;
+            if let Some(challenge) = challenge(&done) {
+                done = Err(FailureKind::Denied.because(oauth.advice(&self.name, url, &challenge).await?));
             }
-            params = json!({ "cursor": cursor });
         }
+        done.map_err(|mut failure| {
+            failure.extra.as_mut().map(|extra| extra.shift_remove(CHALLENGE));
+            self.redactor.with_secrets_of(caller).failure(failure)
+        })
+    }
+
+    /// Every page of a list, such as `tools`, whose entries are under `key`.
+    async fn list(&self, caller: &Caller, what: &str, key: &str) -> Result<Vec<Value>> {
+        let listing = |connection: Lease| async move {
+            let (mut all, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
+            // Some servers have tools, and do not say so.
+            while what == "tools" || !connection.lacks(what.split('/').next().unwrap_or(what)) {
+                let mut page = match connection.request(&format!("{what}/list"), params, Object::new(), None).await {
+                    Err(failure) if content::is_unknown_method(&failure) => break,
+                    page => page?,
+                };
+                all.extend(items(take(&mut page, key)));
+                let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else { break };
+                if !cursors.insert(cursor.to_owned()) || cursors.len() >= MAX_PAGES {
+                    tracing::warn!(
+                        "upstream {}: its list of {what} repeats a cursor or has no end; it is cut here",
+                        self.name
+                    );
+                    break;
+                }
+                params = json!({ "cursor": cursor });
+            }
+            Ok(all)
+        };
+        self.connected(caller, listing).await
     }
 }
 
@@ -152,24 +259,27 @@ impl McpClient {
 impl ToolServer for McpClient {
     async fn list_tools(&self) -> Result<Vec<Tool>> {
         let mut names = HashSet::new();
-        let tools = self.list("", "tools").await?.into_iter().filter_map(|mut tool| {
-            if let Value::Object(fields) = &mut tool {
-                fields.retain(|_, value| !value.is_null());
-                fields.entry("inputSchema").or_insert(json!({}));
-            }
-            let tool = serde_json::from_value::<Tool>(tool);
-            tool.inspect_err(|error| tracing::warn!("upstream {}: a tool is left out: {error}", self.name)).ok()
-        });
+        let tools =
+            self.list(self.options.headers.lister(), "tools", "tools").await?.into_iter().filter_map(|mut tool| {
+                if let Value::Object(fields) = &mut tool {
+                    fields.retain(|_, value| !value.is_null());
+                    fields.entry("inputSchema").or_insert(json!({}));
+                }
+                let tool = serde_json::from_value::<Tool>(tool);
+                tool.inspect_err(|error| tracing::warn!("upstream {}: a tool is left out: {error}", self.name)).ok()
+            });
         Ok(tools.filter(|tool| names.insert(tool.name.clone())).collect())
     }
 
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome {
-        let result = self.request(with, "tools/call", json!({"name": call.name, "arguments": call.arguments})).await?;
-        content::read_result(result).map_err(|failure| self.redactor.failure(failure))
+        let mut params = json!({"name": call.name});
+        params["arguments"] = call.arguments;
+        let result = self.exchange(with, "tools/call", params, &call.extra).await?;
+        content::read_result(result).map_err(|failure| self.redactor.with_secrets_of(with.caller).failure(failure))
     }
 
-    fn library(&self) -> Option<&dyn Library> {
-        Some(self)
+    async fn consult(&self, with: UpstreamCall<'_>, shelf: Shelf, call: ToolCall) -> Outcome {
+        self.serve_shelf(with, shelf, call).await
     }
 
     fn listen(&self, sink: NoticeSink) {
@@ -178,25 +288,5 @@ impl ToolServer for McpClient {
 
     async fn close(&self) {
         self.pool.close().await;
-    }
-}
-
-#[async_trait]
-impl Library for McpClient {
-    async fn list_resources(&self, with: UpstreamCall<'_>) -> Result<Vec<Value>> {
-        self.list(Template::label(with.caller), "resources").await
-    }
-
-    async fn read_resource(&self, with: UpstreamCall<'_>, uri: &str) -> Outcome {
-        self.request(with, "resources/read", json!({ "uri": uri })).await.map(content::read_resource)
-    }
-
-    async fn list_prompts(&self, with: UpstreamCall<'_>) -> Result<Vec<Value>> {
-        self.list(Template::label(with.caller), "prompts").await
-    }
-
-    async fn get_prompt(&self, with: UpstreamCall<'_>, name: &str, arguments: Value) -> Result<Value> {
-        let mut result = self.request(with, "prompts/get", json!({"name": name, "arguments": arguments})).await?;
-        Ok(take(&mut result, "messages"))
     }
 }

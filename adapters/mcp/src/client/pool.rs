@@ -1,4 +1,4 @@
-//! An upstream's connections, by caller label. The one with the empty label is shared, and stays open.
+//! An upstream's connections, by the label of their audience. The one with the empty label is shared, and stays open.
 
 use std::{
     collections::HashMap,
@@ -24,6 +24,7 @@ struct Slot {
 }
 
 /// A connection in use, which therefore is not closed.
+#[derive(Clone)]
 pub(super) struct Lease {
     slot: Arc<Slot>,
     connection: Arc<Connection>,

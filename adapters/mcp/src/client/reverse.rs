@@ -13,6 +13,7 @@ use tokio::time::{Instant, interval_at, timeout};
 
 use super::{
     Address, Connection, McpClient,
+    dial::framed,
     frames::{Frames, Pump},
 };
 
@@ -44,8 +45,9 @@ pub fn dial_in(
     };
     upgrade.max_message_size(MAX_REPLY).on_upgrade(move |socket| async move {
         let frames = Frames::pumped_by(&client.name, client.redactor.clone(), |pump| exchange(pump, socket));
-        let adopting =
-            async { client.pool.adopt(Connection::over_frames(frames, client.notices.clone()).await?).await };
+        let ((far_end, frames), handshake) =
+            (framed(frames), client.handshake(client.options.headers.lister(), client.notices.clone()));
+        let adopting = async { client.pool.adopt(Connection::start(far_end, frames, handshake).await?).await };
         match timeout(PING, adopting).await {
             Ok(Ok(())) => tracing::info!("upstream {} has dialed in", client.name),
             Ok(Err(failure)) => tracing::warn!("upstream {}: {failure}", client.name),

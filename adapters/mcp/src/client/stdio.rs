@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io, process::Stdio, time::Duration};
 
 use futures::StreamExt;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
-use sandgate_core::{FailureKind, Result, abridge};
+use sandgate_core::{Caller, FailureKind, Result, abridge};
 use sandgate_net::{MAX_REPLY, Redactor};
 use tokio::{
     io::{AsyncRead, AsyncWriteExt},
@@ -54,15 +54,16 @@ const GRACE: Duration = Duration::from_secs(1);
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
 const STDERR_LINES: usize = 5;
 
-pub(super) fn start(upstream: &str, command: &Command, label: &str, redactor: &Redactor) -> Result<Frames> {
+pub(super) fn start(upstream: &str, command: &Command, caller: &Caller, redactor: &Redactor) -> Result<Frames> {
     let inherited = std::env::vars_os().filter(|(name, _)| {
         let name = name.to_string_lossy().to_uppercase();
         INHERITED.contains(&name.as_str()) || name.starts_with("LC_")
     });
-    let env: Vec<_> = command.env.iter().map(|(name, value)| (name, value.fill(label))).collect();
+    let env = command.env.iter().map(|(name, value)| Ok((name, value.fill(caller)?))).collect::<Result<Vec<_>>>()?;
+    let args = command.args.iter().map(|arg| arg.fill(caller)).collect::<Result<Vec<_>>>()?;
 
     let mut wrapped = CommandWrap::with_new(&command.program, |process| {
-        process.args(command.args.iter().map(|arg| arg.fill(label))).current_dir(&command.cwd);
+        process.args(args).current_dir(&command.cwd);
         process.env_clear().envs(inherited).envs(env);
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     });

@@ -1,59 +1,153 @@
-//! The MCP client that waits for a call: progress goes to it as notifications, and questions as elicitation.
+//! The MCP client that waits for a call: progress and logs go to it as notifications, and questions as requests.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rmcp::{Peer, RoleServer, model::ProtocolVersion, service::RequestContext};
-use sandgate_core::{Content, FailureKind, Outcome, Progress, Question, Unwatched, Update, Watcher};
+use rmcp::{
+    Peer, RoleServer,
+    model::{CustomRequest, ProtocolVersion, ServerRequest, TASKS_EXTENSION_ID},
+    service::RequestContext,
+};
+use sandgate_core::{Content, FailureKind, Object, Outcome, Progress, Question, Unwatched, Update, Watcher};
 use serde_json::{Value, json};
-use tokio::{sync::mpsc, task::JoinHandle};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::forms::Inquiry;
 
 /// An open request cannot wait as long as a task can.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
+/// A client that falls further behind misses notifications, and nothing else.
+const MAX_UNSENT: usize = 1024;
+
+const LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
 pub(super) struct Client {
     peer: Peer<RoleServer>,
-    can_be_asked: bool,
-    /// One task sends the notifications, so that they keep their order.
-    progress: Mutex<Option<(mpsc::Sender<String>, JoinHandle<()>)>>,
+    pub(super) canceled: CancellationToken,
+    /// The request's own `_meta`.
+    pub(super) meta: Option<Object>,
+    pub(super) version: Option<ProtocolVersion>,
+    capabilities: Value,
+    log_level: Option<Value>,
+    progress_token: Option<Value>,
+    /// The last progress that was sent. It must rise.
+    progress: Mutex<Option<f64>>,
+    unsent: Mutex<Option<mpsc::Sender<Value>>>,
 }
 
 impl Client {
-    pub(super) fn new(context: &RequestContext<RoleServer>) -> Arc<Self> {
-        let progress = context.meta.get_progress_token().map(|token| {
-            let (peer, (notes, mut queue)) = (context.peer.clone(), mpsc::channel::<String>(256));
-            let sending = async move {
-                for count in 1.. {
-                    let note = json!({"progressToken": token, "progress": count, "message": queue.recv().await?});
-                    peer.notify_progress(serde_json::from_value(note).ok()?).await.ok()?;
-                }
-                Some(())
-            };
-            (notes, tokio::spawn(async move { sending.await.unwrap_or_default() }))
-        });
-        // The stateless revision has no requests from the server.
-        let has_session =
-            context.protocol_version().is_none_or(|version| version <= ProtocolVersion::LATEST_WITH_INITIALIZE);
-        let can_be_asked =
-            has_session && context.client_capabilities().is_some_and(|client| client.elicitation.is_some());
-        Arc::new(Self { peer: context.peer.clone(), can_be_asked, progress: Mutex::new(progress) })
+    /// `log_level` is the one that the session has set.
+    pub(super) fn new(context: &RequestContext<RoleServer>, log_level: Option<Value>) -> Arc<Self> {
+        let mut meta = if let Value::Object(meta) = json!(context.meta) { meta } else { Object::new() };
+        let progress_token = meta.shift_remove("progressToken");
+        meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
+        Arc::new(Self {
+            peer: context.peer.clone(),
+            canceled: context.ct.clone(),
+            meta: Some(meta).filter(|meta| !meta.is_empty()),
+            version: context.protocol_version(),
+            capabilities: json!(context.client_capabilities()),
+            log_level: context.meta.log_level().map(|level| json!(level)).or(log_level),
+            progress_token,
+            progress: Mutex::default(),
+            unsent: Mutex::default(),
+        })
     }
 
-    /// Lets the last notifications go out ahead of the result.
-    pub(super) async fn flush(&self) {
-        let sending = self.progress.lock().take().map(|(_, sending)| sending);
-        if let Some(sending) = sending {
-            drop(sending.await);
-        }
+    /// Does the work, and sends its notifications in order and ahead of its result. They reach the request's own
+    /// stream only from the request's own task.
+    pub(super) async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
+        let (unsent, mut queue) = mpsc::channel(MAX_UNSENT);
+        *self.unsent.lock() = Some(unsent);
+        let working = async {
+            let done = work.await;
+            *self.unsent.lock() = None;
+            done
+        };
+        let sending = async {
+            while let Some(notification) = queue.recv().await {
+                self.peer.send_notification(serde_json::from_value(notification).ok()?).await.ok()?;
+            }
+            Some(())
+        };
+        tokio::join!(working, sending).0
+    }
+
+    /// The stateless revision has no requests from the server.
+    pub(super) fn is_stateless(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| *version > ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    pub(super) fn takes_tasks(&self) -> bool {
+        self.capabilities["extensions"][TASKS_EXTENSION_ID].is_object()
+    }
+
+    /// Whether it can be asked, but only by a result.
+    pub(super) fn defers(&self) -> bool {
+        self.is_stateless()
+            && ["elicitation", "sampling", "roots"].iter().any(|name| self.capabilities[name].is_object())
+    }
+
+    pub(super) fn can_answer(&self, inquiry: &Inquiry) -> bool {
+        inquiry.capabilities().all(|name| self.capabilities[name].is_object())
+    }
+
+    /// What the client's side needs to know, to let an MCP upstream speak to it.
+    pub(super) fn description(&self) -> Value {
+        let mut description = json!({"capabilities": self.capabilities, "stateless": self.is_stateless()});
+        self.log_level.as_ref().inspect(|level| description["logLevel"] = (*level).clone());
+        description
     }
 
     pub(super) fn note(&self, text: String) {
-        if let Some((notes, _)) = &*self.progress.lock() {
-            // A client that does not keep up misses notes, and nothing else.
-            drop(notes.try_send(text));
-        }
+        self.report(json!({ "message": text }));
     }
+
+    /// An upstream's numbers are kept, unless they would not rise.
+    fn report(&self, mut params: Value) {
+        let Some(token) = &self.progress_token else { return };
+        let mut last = self.progress.lock();
+        if params["progress"].as_f64() <= *last {
+            params = json!({"progress": last.unwrap_or_default() + 1.0, "message": params["message"]});
+        }
+        (*last, params["progressToken"]) = (params["progress"].as_f64(), token.clone());
+        self.notify(json!({"method": "notifications/progress", "params": params}));
+    }
+
+    fn notify(&self, notification: Value) {
+        self.unsent.lock().iter().for_each(|unsent| drop(unsent.try_send(notification.clone())));
+    }
+
+    /// Sends the requests to a client that has a session.
+    pub(super) async fn inquire(&self, inquiry: &Inquiry, timeout: Option<Duration>) -> Outcome {
+        let asking = async {
+            let mut responses = Object::new();
+            for (name, request) in &inquiry.requests {
+                let request =
+                    CustomRequest::new(request["method"].as_str().unwrap_or_default(), request.get("params").cloned());
+                let response = self.peer.send_request(ServerRequest::CustomRequest(request)).await;
+                let response = response.map_err(|error| {
+                    FailureKind::Unavailable.because(format!("the client could not be asked: {error}"))
+                })?;
+                responses.insert(name.clone(), json!(response));
+            }
+            inquiry
+                .answer(&responses)
+                .ok_or_else(|| FailureKind::Invalid.because("the client's answer is not valid MCP"))
+        };
+        let wait = timeout.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
+        let late = |_| FailureKind::Timeout.because(format!("the question had no answer within {wait:?}"));
+        tokio::time::timeout(wait, asking).await.map_err(late)?
+    }
+}
+
+/// Whether a log message is as grave as the level that was set.
+pub(super) fn is_logged(params: &Value, least: Option<&Value>) -> bool {
+    let rank = |level: &Value| LEVELS.iter().position(|name| level == name);
+    rank(&params["level"]) >= least.and_then(rank)
 }
 
 #[async_trait]
@@ -62,37 +156,26 @@ impl Watcher for Client {
         match update {
             Update::Progress(Progress::Note { text }) => self.note(text),
             Update::Progress(Progress::ToolCall { tool, .. }) => self.note(format!("Calling {tool}")),
+            Update::Relayed { mut notification, note: Some(_) } => self.report(notification["params"].take()),
+            Update::Relayed { notification, .. } if is_logged(&notification["params"], self.log_level.as_ref()) => {
+                self.notify(notification)
+            }
             _ => {}
         }
     }
 
     async fn ask(&self, question: Question) -> Outcome {
-        // A form is a flat object, so any other answer is asked for as its one field.
-        let field =
-            |schema: &Value| json!({"type": "object", "properties": {"answer": schema}, "required": ["answer"]});
-        let forms = question.schema.iter().flat_map(|schema| [(schema.clone(), false), (field(schema), true)]);
-        let request = forms.chain([(field(&json!({"type": "string"})), true)]).find_map(|(form, wrapped)| {
-            let params = serde_json::from_value(
-                json!({"mode": "form", "message": question.content.to_text(), "requestedSchema": form}),
-            )
-            .ok()?;
-            Some((rmcp::model::ElicitRequest::new(params).into(), wrapped))
-        });
-        let Some((request, wrapped)) = request.filter(|_| self.can_be_asked) else {
-            return Unwatched.ask(question).await;
-        };
-
-        let wait = question.timeout.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
-        let reply = tokio::time::timeout(wait, self.peer.send_request(request)).await;
-        let reply =
-            reply.map_err(|_| FailureKind::Timeout.because(format!("the question had no answer within {wait:?}")))?;
-        let reply = json!(reply.map_err(|error| {
-            FailureKind::Unavailable.because(format!("the client could not be asked: {error}"))
-        })?);
-        if reply["action"] != "accept" {
-            return Err(FailureKind::Denied.because("the caller declined to answer"));
+        if let Some(round) = question.content.metadata.get(Question::ROUND).filter(|_| self.is_stateless()) {
+            return Err(FailureKind::InputRequired
+                .because(question.content.to_text())
+                .with(Question::ROUND, round.clone()));
         }
-        let answer = if wrapped { &reply["content"]["answer"] } else { &reply["content"] };
-        Ok(answer.as_str().map_or_else(|| Content::data(answer.clone()), Content::text))
+        let inquiry = Inquiry::of(&question.content, question.schema.as_ref(), "answer");
+        if self.is_stateless() || !self.can_answer(&inquiry) {
+            return Unwatched.ask(question).await;
+        }
+        let is_refusal = |answer: &Content| answer.metadata.contains_key(Question::DECLINE);
+        let answer = Some(self.inquire(&inquiry, question.timeout).await?).filter(|answer| !is_refusal(answer));
+        answer.ok_or_else(|| FailureKind::Denied.because("the caller declined to answer"))
     }
 }

@@ -1,98 +1,48 @@
-//! The store on SQLite. Several processes may share one file.
+//! SQLite. Several processes may share one file, and learn of each other's changes by looking.
 
-mod conversations;
-mod kv;
 mod open;
-mod tasks;
-#[cfg(test)]
-mod tests;
 mod worker;
 
-use std::{path::Path, time::Duration};
+use std::{fs::File, path::Path};
 
 use async_trait::async_trait;
-use chrono::{DateTime, Utc};
-use sandgate_core::{ContextKey, KvRequest, Link, Reply, Result, Status, Store, Task, TaskFilter, TaskPage, Turn};
+use futures::{StreamExt, stream::BoxStream};
+use sandgate_core::Result;
 
 use self::worker::Worker;
-use crate::json;
+use crate::sql::{Database, Row, Statement, Transacted};
 
-/// The store on SQLite.
-pub struct Sqlite(Worker);
+pub(crate) struct Sqlite {
+    worker: Worker,
+    _presence: Option<File>,
+}
 
 impl Sqlite {
-    /// Opens or creates the file, and brings it to the current format.
-    pub fn open(path: &Path) -> Result<Self> {
-        Worker::start(open::file(path).map_err(|failure| failure.about(path.display()))?).map(Self)
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let db = open::file(path)?;
+        Ok(Self { _presence: open::announce(path, &db), worker: Worker::start(db)? })
     }
 
-    /// A store that ends with the process.
-    pub fn in_memory() -> Result<Self> {
-        Worker::start(open::memory()?).map(Self)
+    pub(crate) fn in_memory() -> Result<Self> {
+        Ok(Self { worker: Worker::start(open::memory()?)?, _presence: None })
     }
 }
 
 #[async_trait]
-impl Store for Sqlite {
-    async fn insert_task(&self, task: &Task, runner: &str) -> Result<bool> {
-        let (row, runner) = (tasks::Row::of(task)?, runner.to_owned());
-        self.0.write(move |db| row.insert(db, &runner)).await
+impl Database for Sqlite {
+    async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
+        Ok(self.worker.run(false, vec![statement]).await?.ok().and_then(|mut rows| rows.pop()).unwrap_or_default())
     }
 
-    async fn update_task(&self, task: &Task) -> Result<()> {
-        let row = tasks::Row::of(task)?;
-        self.0.write(move |db| row.update(db)).await
+    async fn write(&self, statements: Vec<Statement>) -> Result<Transacted> {
+        self.worker.run(true, statements).await
     }
 
-    async fn task(&self, id: &str) -> Result<Option<Task>> {
-        let id = id.to_owned();
-        self.0.read(move |db| tasks::body(db, &id)).await?.as_deref().map(json::decode).transpose()
+    async fn notify(&self, _: String) -> Result<()> {
+        Ok(())
     }
 
-    async fn tasks(&self, filter: &TaskFilter) -> Result<TaskPage> {
-        let filter = filter.clone();
-        self.0.read(move |db| tasks::page(db, &filter)).await
-    }
-
-    async fn renew_lease(&self, runner: &str, lease: Duration) -> Result<()> {
-        let runner = runner.to_owned();
-        self.0.write(move |db| tasks::renew_lease(db, &runner, Utc::now() + lease)).await
-    }
-
-    async fn end_orphans(&self, status: &Status) -> Result<usize> {
-        let status = status.clone();
-        self.0.write(move |db| tasks::end_orphans(db, &status)).await
-    }
-
-    async fn turns(&self, context: &ContextKey, limit: usize, since: Option<DateTime<Utc>>) -> Result<Vec<Turn>> {
-        let context = context.clone();
-        let newest_first = self.0.read(move |db| conversations::turns(db, &context, limit, since)).await?;
-        newest_first.iter().rev().map(|body| json::decode(body)).collect()
-    }
-
-    async fn append_turns(&self, context: &ContextKey, turns: &[Turn]) -> Result<()> {
-        let (context, bodies) = (context.clone(), turns.iter().map(json::encode).collect::<Result<Vec<_>>>()?);
-        self.0.write(move |db| conversations::append(db, &context, &bodies)).await
-    }
-
-    async fn link(&self, context: &ContextKey, upstream: &str) -> Result<Link> {
-        let (context, upstream) = (context.clone(), upstream.to_owned());
-        self.0.read(move |db| conversations::link(db, &context, &upstream)).await
-    }
-
-    async fn set_link(&self, context: &ContextKey, upstream: &str, link: &Link) -> Result<()> {
-        let (context, upstream, link) = (context.clone(), upstream.to_owned(), link.clone());
-        self.0.write(move |db| conversations::set_link(db, &context, &upstream, &link)).await
-    }
-
-    async fn forget(&self, context: &ContextKey) -> Result<()> {
-        let context = context.clone();
-        self.0.write(move |db| conversations::forget(db, &context)).await
-    }
-
-    async fn kv(&self, plugin: &str, request: KvRequest, quota: usize) -> Result<Reply> {
-        let plugin = plugin.to_owned();
-        let writes = !matches!(request, KvRequest::Get { .. } | KvRequest::Keys { .. });
-        self.0.run(writes, move |db| kv::serve(db, &plugin, request, quota)).await
+    fn notifications(&self) -> BoxStream<'static, String> {
+        futures::stream::pending().boxed()
     }
 }

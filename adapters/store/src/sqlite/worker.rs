@@ -1,118 +1,130 @@
 //! The thread that owns the connection. Writes that wait together commit together, so they share one sync.
 
-use std::sync::mpsc;
+use std::{collections::HashMap, sync::mpsc};
 
-use rusqlite::Connection;
-use sandgate_core::{Failure, FailureKind, Result};
+use rusqlite::{
+    Connection, params_from_iter,
+    types::{Value, ValueRef},
+};
+use sandgate_core::Result;
 use tokio::sync::oneshot;
 
+use crate::sql::{Cell, Row, Statement, Transacted, unavailable};
+
 const MAX_BATCH: usize = 256;
-
-/// A [`Failure`] that `?` can also make of SQLite's errors.
-pub(super) struct Fault(pub(super) Failure);
-
-pub(super) type Done<T> = Result<T, Fault>;
 
 pub(super) struct Worker(mpsc::Sender<Job>);
 
 struct Job {
     writes: bool,
-    run: Work,
+    statements: Vec<Statement>,
+    reply: oneshot::Sender<Result<Transacted>>,
 }
 
-/// Takes the connection, or the reason that there is no transaction.
-type Work = Box<dyn FnOnce(Result<&Connection>) -> Answer + Send>;
-
-/// Takes the outcome of the commit, and answers the job's caller.
-type Answer = Box<dyn FnOnce(Result<()>)>;
+struct Session {
+    db: Connection,
+    /// Each statement in SQLite's own words.
+    translated: HashMap<String, String>,
+}
 
 impl Worker {
     pub(super) fn start(db: Connection) -> Result<Self> {
         let (jobs, queue) = mpsc::channel::<Job>();
+        let mut session = Session { db, translated: HashMap::new() };
         let work = move || {
             while let Ok(first) = queue.recv() {
                 let batch = [first].into_iter().chain(queue.try_iter().take(MAX_BATCH));
                 let (writes, reads): (Vec<_>, Vec<_>) = batch.partition(|job| job.writes);
-                reads.into_iter().for_each(|job| (job.run)(Ok(&db))(Ok(())));
+                for Job { statements, reply, .. } in reads {
+                    drop(reply.send(session.run(statements).map_err(unavailable)));
+                }
                 if !writes.is_empty() {
-                    commit(&db, writes);
+                    session.commit(writes);
                 }
             }
         };
-        std::thread::Builder::new().name("store".into()).spawn(work).map_err(|error| unavailable(&error))?;
+        std::thread::Builder::new().name("store".into()).spawn(work).map_err(unavailable)?;
         Ok(Self(jobs))
     }
 
-    pub(super) async fn read<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&Connection) -> Done<T> + Send + 'static,
-    ) -> Result<T> {
-        self.run(false, job).await
-    }
-
-    pub(super) async fn write<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&Connection) -> Done<T> + Send + 'static,
-    ) -> Result<T> {
-        self.run(true, job).await
-    }
-
-    pub(super) async fn run<T: Send + 'static>(
-        &self,
-        writes: bool,
-        job: impl FnOnce(&Connection) -> Done<T> + Send + 'static,
-    ) -> Result<T> {
+    pub(super) async fn run(&self, writes: bool, statements: Vec<Statement>) -> Result<Transacted> {
         let (reply, replied) = oneshot::channel();
-        let run = Box::new(move |db: Result<&Connection>| -> Answer {
-            let done =
-                db.and_then(|db| if writes { all_or_nothing(db, job) } else { job(db) }.map_err(|fault| fault.0));
-            Box::new(move |committed| drop(reply.send(done.and_then(|value| committed.map(|()| value)))))
-        });
-        let stopped = || unavailable(&"its thread has stopped");
-        self.0.send(Job { writes, run }).map_err(|_| stopped())?;
+        let stopped = || unavailable("its thread has stopped");
+        self.0.send(Job { writes, statements, reply }).map_err(|_| stopped())?;
         replied.await.map_err(|_| stopped())?
     }
 }
 
-fn commit(db: &Connection, writes: Vec<Job>) {
-    let execute = |sql| db.execute_batch(sql).map_err(|error| unavailable(&error));
-    let begun = execute("BEGIN IMMEDIATE");
-    // On some errors, such as a full disk, SQLite ends the transaction itself. No later job may then run outside it.
-    let open =
-        || begun.clone().and_then(|()| if db.is_autocommit() { Err(unavailable(&"a write failed")) } else { Ok(db) });
-    let answers: Vec<_> = writes.into_iter().map(|job| (job.run)(open())).collect();
-    let committed = open().and_then(|_| execute("COMMIT"));
-    if !db.is_autocommit() {
-        execute("ROLLBACK").unwrap_or_else(|failure| tracing::error!("{failure}"));
+impl Session {
+    fn commit(&mut self, writes: Vec<Job>) {
+        let mut open = self.db.execute_batch("BEGIN IMMEDIATE").map_err(unavailable);
+        let mut answers = Vec::new();
+        for Job { statements, reply, .. } in writes {
+            let done = open.clone().and_then(|()| self.all_or_nothing(statements).map_err(unavailable));
+            // On some errors, such as a full disk, SQLite ends the transaction itself. No job may then run outside it.
+            if let (Err(failure), true) = (&done, self.db.is_autocommit()) {
+                open = Err(failure.clone());
+            }
+            answers.push((reply, done));
+        }
+        let committed = open.and_then(|()| self.db.execute_batch("COMMIT").map_err(unavailable));
+        if !self.db.is_autocommit() {
+            self.db.execute_batch("ROLLBACK").unwrap_or_else(|error| tracing::error!("{}", unavailable(error)));
+        }
+        answers.into_iter().for_each(|(reply, done)| drop(reply.send(committed.clone().and(done))));
     }
-    answers.into_iter().for_each(|answer| answer(committed.clone()));
+
+    fn all_or_nothing(&mut self, statements: Vec<Statement>) -> rusqlite::Result<Transacted> {
+        self.db.prepare_cached("SAVEPOINT job")?.execute([])?;
+        let done = self.run(statements);
+        if self.db.is_autocommit() {
+            return done;
+        }
+        if !matches!(done, Ok(Ok(_))) {
+            self.db.prepare_cached("ROLLBACK TO job")?.execute([])?;
+        }
+        self.db.prepare_cached("RELEASE job")?.execute([])?;
+        done
+    }
+
+    fn run(&mut self, statements: Vec<Statement>) -> rusqlite::Result<Transacted> {
+        let mut results = Vec::new();
+        for Statement { sql, values, requirement } in statements {
+            if !self.translated.contains_key(&*sql) {
+                self.translated.insert(sql.to_string(), translate(&sql));
+            }
+            let mut prepared = self.db.prepare_cached(&self.translated[&*sql])?;
+            let columns = prepared.column_count();
+            let read = |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get_ref(column).map(cell)).collect();
+            let rows = prepared.query_map(params_from_iter(values.into_iter().map(value)), read)?;
+            let rows: Vec<_> = rows.map(|cells| cells.map(Row)).collect::<Result<_, _>>()?;
+            if let Some(unmet) = requirement.filter(|_| rows.is_empty()) {
+                return Ok(Err(unmet));
+            }
+            results.push(rows);
+        }
+        Ok(Ok(results))
+    }
 }
 
-fn all_or_nothing<T>(db: &Connection, job: impl FnOnce(&Connection) -> Done<T>) -> Done<T> {
-    db.prepare_cached("SAVEPOINT job")?.execute([])?;
-    let done = job(db);
-    if db.is_autocommit() {
-        return done;
-    }
-    if done.is_err() {
-        db.execute_batch("ROLLBACK TO job")?;
-    }
-    db.prepare_cached("RELEASE job")?.execute([])?;
-    done
+/// One transaction writes at a time, so no row needs a lock.
+fn translate(sql: &str) -> String {
+    sql.replace('$', "?").replace("{lock}", "").replace("{now}", "CAST(unixepoch('subsec') * 1000000 AS INTEGER)")
 }
 
-fn unavailable(cause: &dyn std::fmt::Display) -> Failure {
-    FailureKind::Unavailable.because(format!("the store is unavailable: {cause}"))
-}
-
-impl From<rusqlite::Error> for Fault {
-    fn from(error: rusqlite::Error) -> Self {
-        Self(unavailable(&error))
+fn value(cell: Cell) -> Value {
+    match cell {
+        Cell::Integer(number) => number.into(),
+        Cell::Text(text) => text.into(),
+        Cell::Bytes(bytes) => bytes.into(),
+        Cell::Key(text) => text.into(),
     }
 }
 
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Self {
-        Self(failure)
+fn cell(value: ValueRef<'_>) -> Cell {
+    match value {
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.into(),
+        ValueRef::Null | ValueRef::Real(_) => Cell::Integer(None),
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use sandgate_core::{FailureKind, Outcome, Protocol, Result, ToolCall, UpstreamCall, Watcher};
+use sandgate_core::{FailureKind, Outcome, Protocol, Result, StepKind, ToolCall, UpstreamCall, Watcher};
 
 use super::{Scope, guest, raw, relay::Relay, remote::Conversation};
 use crate::{
     Upstream,
     catalog::Item,
+    journal::Nature,
     sources::{Form, Kind, Raw},
 };
 
@@ -50,19 +51,26 @@ impl<'a> Route<'a> {
 
     async fn call_upstream(&self, scope: &Scope, upstream: &Upstream, relay: &Arc<Relay>, call: ToolCall) -> Outcome {
         let watcher: Arc<dyn Watcher> = relay.clone();
-        let with = UpstreamCall { caller: &scope.caller, watcher: &watcher };
-        let server = self.protocol.and_then(|protocol| upstream.server(protocol));
-        match (self.item.offer.raw, server, &upstream.a2a) {
-            (None, Some(server), _) => server.call_tool(with, call).await,
-            (Some(way), Some(server), _) => raw::read_library(server, with, way, call.arguments).await,
-            (way, None, Some(remote)) => {
-                let conversation = Conversation { scope, source: &self.item.source, remote, relay, with };
-                match way {
-                    Some(_) => raw::message(&conversation, call.arguments).await,
-                    None => conversation.call_tool(&self.form.tool, call).await,
-                }
-            }
-            (_, None, None) => Err(FailureKind::Unavailable.because("it has no address for this call")),
-        }
+        let repeatable = self.item.entry.tool.is_repeatable();
+        let asking = Scope { watcher, ..scope.clone() };
+        let Some(server) = self.protocol.and_then(|protocol| upstream.server(protocol)) else {
+            let remote = upstream
+                .a2a
+                .as_ref()
+                .ok_or_else(|| FailureKind::Unavailable.because("it has no address for this call"))?;
+            let conversation = Conversation { scope: &asking, source: &self.item.source, remote, relay, repeatable };
+            return match self.item.offer.raw {
+                Some(_) => raw::message(&conversation, call.arguments).await,
+                None => conversation.call_tool(&self.form.tool, call).await,
+            };
+        };
+        let scope = asking.named("send");
+        let step = scope.begin(StepKind::Upstream, self.item.entry.id.as_str(), &call.arguments);
+        let with = UpstreamCall { caller: &scope.caller, watcher: &scope.watcher, model: Some(&scope) };
+        let sending = match self.item.offer.raw {
+            Some(Raw::Shelf(shelf)) => server.consult(with, shelf, call),
+            _ => server.call_tool(with, call),
+        };
+        scope.record(step, Nature::Effect { repeatable }, sending).await
     }
 }

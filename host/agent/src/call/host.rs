@@ -12,29 +12,36 @@ use std::{
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use sandgate_core::{
-    A2aRequest, Failure, FailureKind, Host, KvRequest, McpRequest, Progress, Prompt, Reply, Request, Result, Tool,
-    ToolCall, ToolId, Update,
+    A2aRequest, Failure, FailureKind, Host, KvRequest, McpRequest, Progress, Prompt, Reply, Request, Result, Shelf,
+    StepKind, Tool, ToolCall, ToolId, Update,
 };
 use serde_json::{Value, json};
 
-use super::{Reach, Scope, ambient, question, raw};
+use tokio::sync::Notify;
+
+use super::{Reach, Scope, question, raw, storage};
 use crate::{
     Mount,
     chat::{Loop, Offered},
+    journal::{Ambient, Nature},
     sources::{Kind, Raw, Role},
 };
 
 /// How many calls of one `tools.call-all` run at once.
 const CONCURRENT_CALLS: usize = 16;
-const KV_QUOTA: usize = 64 << 20;
-const KV_VALUE: usize = 1 << 20;
-const KV_KEY: usize = 1 << 10;
+const GRANT: &str = "; the grant would be ";
+
+/// A shorter sleep is not worth a write to the store.
+const LONG_SLEEP: u64 = 250;
 
 pub(super) struct GuestHost {
     scope: Scope,
     mount: Arc<Mount>,
     role: Role,
     calls: AtomicUsize,
+    ambient: Ambient,
+    /// A request of the guest waits for a person, so the guest is to be ended.
+    pub(super) parked: Notify,
 }
 
 #[async_trait]
@@ -42,26 +49,89 @@ impl Host for GuestHost {
     /// Every request of every guest passes here, with its place in the call tree.
     async fn serve(&self, request: Request) -> Result<Reply> {
         let (step, function) = (self.scope.step(), request.function());
-        let reply = self.answer(&step, request).await;
-        tracing::debug!(
-            target: "sandgate::guest",
-            plugin = self.mount.name,
-            path = %step.path,
-            failure = reply.as_ref().err().map(|failure| failure.message.as_str()),
-            "host call {function}"
-        );
+        let wanted_origin =
+            if let Request::Http(request) = &request { Some(origin(&request.url).to_owned()) } else { None };
+        self.ambient.cut();
+        let reply = self.recall_or_answer(&step, request).await;
+        if step.is_parked() {
+            self.parked.notify_one();
+            return std::future::pending().await;
+        }
+        if !step.was_begun() {
+            let failure = reply.as_ref().err();
+            failure.inspect(|failure| self.note_denial(failure, wanted_origin));
+            tracing::debug!(
+                target: "sandgate::guest",
+                plugin = self.mount.name,
+                path = %step.path.as_str(),
+                failure = failure.map(|failure| failure.message.as_str()),
+                "host call {function}"
+            );
+        }
         reply
+    }
+
+    fn now(&self) -> u64 {
+        self.ambient.now()
+    }
+
+    fn random(&self, bytes: &mut [u8]) {
+        self.ambient.random(bytes);
+    }
+
+    fn log(&self, level: tracing::Level, line: &str) -> bool {
+        self.ambient.log(level, line)
+    }
+
+    fn refused(&self, reason: &str) {
+        self.scope.services.activity.denial(self.mount.title(self.role), reason, None);
+    }
+
+    async fn leave_journal(&self, by: &'static str) {
+        if let Some(journal) = &self.scope.journal {
+            journal.leave(self.scope.path.as_str(), by).await;
+        }
     }
 }
 
 impl GuestHost {
     pub(super) fn new(scope: Scope, mount: Arc<Mount>, role: Role) -> Self {
-        Self { scope, mount, role, calls: AtomicUsize::new(0) }
+        let ambient = Ambient::of(scope.journal.as_ref(), scope.path.as_str());
+        Self { scope, mount, role, calls: AtomicUsize::new(0), ambient, parked: Notify::new() }
+    }
+
+    async fn recall_or_answer(&self, scope: &Scope, request: Request) -> Result<Reply> {
+        self.charge(outward_calls(&request))?;
+        let nature = match &request {
+            // A call and a use of storage record themselves. The others give the same each time.
+            Request::Call(_) | Request::Kv(_) | Request::Origin | Request::Progress(_) | Request::Emit(_) => {
+                return Box::pin(self.answer(scope, request)).await;
+            }
+
+            Request::Http(request) => {
+                let is_safe = |method: &&str| request.method.eq_ignore_ascii_case(method);
+                Nature::Effect { repeatable: ["GET", "HEAD", "OPTIONS"].iter().any(is_safe) }
+            }
+            Request::Sleep { millis: LONG_SLEEP.. } => Nature::Effect { repeatable: true },
+            _ => Nature::Pure,
+        };
+        scope
+            .record(scope.begin(StepKind::Host, request.function(), &request), nature, self.answer(scope, request))
+            .await
+    }
+
+    /// Tells the operator of a refusal that a grant would have prevented.
+    fn note_denial(&self, Failure { kind, message, .. }: &Failure, wanted_origin: Option<String>) {
+        let own = message.strip_prefix(&self.mount.name).and_then(|rest| rest.strip_prefix(" may not "));
+        let line = own.and_then(|rest| Some(rest.rsplit_once(GRANT)?.1.trim_matches('`').to_owned()));
+        let line = line.or(wanted_origin.map(|origin| format!("allow.http = [{origin:?}]")));
+        if *kind == FailureKind::Denied && line.is_some() {
+            self.scope.services.activity.denial(self.mount.title(self.role), message, line);
+        }
     }
 
     async fn answer(&self, scope: &Scope, request: Request) -> Result<Reply> {
         let reach = Reach::Plugin(&self.mount);
-        self.charge(outward_calls(&request))?;
         Ok(match request {
             Request::ListTools => Reply::Tools(
                 reach.list(&scope.toolbox, &scope.caller).iter().map(|item| item.entry.tool.clone()).collect(),
@@ -76,7 +146,7 @@ impl GuestHost {
             Request::A2a { upstream, request } => self.a2a(scope, &upstream, request).await?,
             Request::Complete { mut prompt, tools } => {
                 let model = self.model_for(&mut prompt)?;
-                Reply::Answer(scope.toolbox.models.complete(&model, &prompt, &tools, &|_| ()).await?)
+                Reply::Answer(scope.step().model_turn(&model, &prompt, &tools, &|_| ()).await?)
             }
             Request::Run { mut prompt, tools } => {
                 let model = self.model_for(&mut prompt)?;
@@ -101,7 +171,9 @@ impl GuestHost {
             },
             Request::Origin => Reply::Origin(scope.origin.as_deref().cloned()),
             Request::Progress(text) => {
-                scope.watcher.update(Update::Progress(Progress::Note { text }));
+                if self.ambient.note() {
+                    scope.watcher.update(Update::Progress(Progress::Note { text }));
+                }
                 Reply::Done
             }
             Request::Emit(_) | Request::Ask(_) | Request::Sleep { .. } if self.role != Role::Skill => {
@@ -111,13 +183,14 @@ impl GuestHost {
                 scope.watcher.update(Update::Output(part));
                 Reply::Done
             }
-            Request::Ask(asked) => Reply::Content(question::ask(&*scope.watcher, &self.mount.name, asked).await?),
+            Request::Ask(asked) => Reply::Content(question::ask(scope, &self.mount.name, asked).await?),
             Request::Sleep { millis } => {
-                tokio::time::sleep(Duration::from_millis(millis)).await;
+                let slept = scope
+                    .earlier()
+                    .map_or(0, |earlier| (chrono::Utc::now().timestamp_micros() - earlier.started) / 1000);
+                tokio::time::sleep(Duration::from_millis(millis.saturating_sub(slept.max(0) as u64))).await;
                 Reply::Done
             }
-            Request::Now => ambient::now(),
-            Request::Random { count } => ambient::random(count)?,
             Request::Kv(request) => self.kv(scope, request).await?,
             Request::Http(request) => {
                 let denied = || {
@@ -132,6 +205,7 @@ impl GuestHost {
     fn charge(&self, calls: usize) -> Result<()> {
         let limit = self.mount.limits.calls;
         if calls > 0 && self.calls.fetch_add(calls, Ordering::Relaxed) + calls > limit {
+            self.mount.count_limit("calls");
             return Err(
                 FailureKind::OverLimit.because(format!("one call may make at most {limit} others (limits.calls)"))
             );
@@ -154,7 +228,7 @@ impl GuestHost {
         self.require_upstream(upstream)?;
         let reach = Reach::Plugin(&self.mount);
         let data = async |way: Raw, arguments: Value| {
-            let content = raw::enter(scope, upstream, way, arguments).await?;
+            let content = raw::enter(&scope.step(), upstream, way, arguments).await?;
             Ok(Reply::Json(content.first_data().cloned().unwrap_or_else(|| json!([]))))
         };
         match request {
@@ -177,15 +251,17 @@ impl GuestHost {
                 let item = scope.toolbox.by_id(ToolId::new(upstream, &name).as_str()).await?;
                 let protocol = Some(sandgate_core::Protocol::Mcp);
                 let call = ToolCall { protocol, ..ToolCall::new(item.entry.tool.name.clone(), arguments) };
-                super::run(scope, &reach, &item, call).await.map(Reply::Content)
+                super::run(&scope.step(), &reach, &item, call).await.map(Reply::Content)
             }
             McpRequest::ReadResource { uri } => {
-                raw::enter(scope, upstream, Raw::Resource, json!({ "uri": uri })).await.map(Reply::Content)
+                raw::enter(&scope.step(), upstream, Raw::Shelf(Shelf::Resources), json!({ "uri": uri }))
+                    .await
+                    .map(Reply::Content)
             }
-            McpRequest::ListResources => data(Raw::Resource, json!({})).await,
-            McpRequest::ListPrompts => data(Raw::Prompt, json!({})).await,
+            McpRequest::ListResources => data(Raw::Shelf(Shelf::Resources), json!({})).await,
+            McpRequest::ListPrompts => data(Raw::Shelf(Shelf::Prompts), json!({})).await,
             McpRequest::GetPrompt { name, arguments } => {
-                data(Raw::Prompt, json!({"name": name, "arguments": arguments})).await
+                data(Raw::Shelf(Shelf::Prompts), json!({"name": name, "arguments": arguments})).await
             }
         }
     }
@@ -193,7 +269,7 @@ impl GuestHost {
     async fn a2a(&self, scope: &Scope, upstream: &str, request: A2aRequest) -> Result<Reply> {
         self.require_upstream(upstream)?;
         if request != A2aRequest::Card {
-            return raw::send_raw(scope, upstream, request).await.map(Reply::Agent);
+            return raw::send_raw(&scope.step(), upstream, request).await.map(Reply::Agent);
         }
         let source = &raw::item(scope, upstream, Raw::Message).await?.source;
         let card = source.current().agent.as_ref().map(|agent| Reply::Json(agent.card.clone()));
@@ -214,28 +290,20 @@ impl GuestHost {
                 format_args!("use the model {model:?}"),
                 format_args!("llm.models = [{model:?}]"),
             )),
-            None => granted.first().cloned().ok_or_else(|| {
-                FailureKind::Unavailable.because("the agent has no model; set `model` in [agent], or pass --model")
-            }),
+            None => granted.first().map_or_else(|| self.scope.own_model(), |first| Ok(first)).map(Into::into),
         }
     }
 
     async fn kv(&self, scope: &Scope, request: KvRequest) -> Result<Reply> {
-        if !self.mount.grants.kv {
-            return Err(not_granted(&self.mount, "use storage", "kv = true"));
-        }
-        if let KvRequest::Set { key, value } | KvRequest::Swap { key, value, .. } = &request
-            && (key.len() > KV_KEY || value.len() > KV_VALUE)
-        {
-            return Err(FailureKind::OverLimit.because("in kv, a key may have 1 KiB and a value 1 MiB"));
-        }
         // A policy or a translator may share its name with a plugin, but not its data.
         let owner = match self.role {
             Role::Skill => self.mount.name.clone(),
             Role::Policy => format!("policy/{}", self.mount.name),
             Role::Translator => format!("translator/{}", self.mount.name),
         };
-        scope.store.kv(&owner, request, KV_QUOTA).await
+        let granted = self.mount.grants.kv.then_some(owner.as_str());
+        storage::serve(scope, granted.ok_or_else(|| not_granted(&self.mount, "use storage", "kv = true")), &request)
+            .await
     }
 }
 
@@ -250,7 +318,7 @@ fn outward_calls(request: &Request) -> usize {
 
 /// Names what was refused, and the line of config that would allow it.
 pub(super) fn not_granted(mount: &Mount, action: impl Display, line: impl Display) -> Failure {
-    FailureKind::Denied.because(format!("{} may not {action}; the grant would be `allow.{line}`", mount.name))
+    FailureKind::Denied.because(format!("{} may not {action}{GRANT}`allow.{line}`", mount.name))
 }
 
 fn origin(url: &str) -> &str {

@@ -1,134 +1,146 @@
 //! The one call pipeline: grant, policies, schema, tool, policies, record.
 
-pub(crate) mod ambient;
+mod account;
 mod dispatch;
 mod guest;
 mod host;
+mod model;
+mod policies;
 mod question;
-mod raw;
+pub(crate) mod raw;
 mod relay;
 mod remote;
 mod scope;
+mod storage;
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
-use sandgate_core::{FailureKind, Held, Outcome, Plugin, Result, Review, ToolCall, Verdict, abridge};
+use sandgate_core::{FailureKind, Held, Outcome, Result, Step, StepKind, ToolCall, trace};
+use tracing::Instrument;
 
+use self::account::{Account, Ruling};
 pub(crate) use self::{
+    guest::RUN,
     raw::{MessageArguments, send_raw},
-    scope::{Questions, Reach, Scope},
+    remote::cancel_task,
+    scope::{Questions, ROOT, Reach, Scope, Services},
 };
-use crate::{Mount, catalog::Item, sources::Role};
+use crate::{
+    catalog::Item,
+    journal::{Asked, Nature},
+};
 
 /// How deep plugins may call plugins.
 const MAX_DEPTH: usize = 8;
 
 /// Calls a tool by the name that it is shown under.
 pub(crate) async fn by_name(scope: &Scope, reach: &Reach<'_>, call: ToolCall) -> Outcome {
-    let item = reach.find(scope, &call.name).await?;
-    run(scope, reach, &item, call).await
+    let (step, nature) = step_for(scope, &call.name, &call);
+    let calling = async { pass(scope, reach, &*reach.find(scope, &call.name).await?, call).await };
+    scope.record(step, nature, calling).await
+}
+
+/// Calls a tool that has been found.
+pub(crate) async fn run(scope: &Scope, reach: &Reach<'_>, item: &Item, call: ToolCall) -> Outcome {
+    let (step, nature) = step_for(scope, item.entry.id.as_str(), &call);
+    scope.record(step, nature, pass(scope, reach, item, call)).await
+}
+
+fn step_for(scope: &Scope, name: &str, call: &ToolCall) -> (Option<Step>, Nature) {
+    (scope.begin(StepKind::Call, name, &call.arguments), if scope.streaming { Nature::Streaming } else { Nature::Pure })
 }
 
 /// Every call passes here, whoever makes it.
-pub(crate) async fn run(scope: &Scope, reach: &Reach<'_>, item: &Item, call: ToolCall) -> Outcome {
-    let started = Instant::now();
-    // Boxed, because a plugin's calls come back here.
-    let outcome = Box::pin(judge_and_call(scope, reach, item, call)).await;
-    tracing::info!(
-        tool = item.entry.id.as_str(),
-        caller = scope.caller.id(),
-        agent_id = scope.caller.agent_id.as_ref().map(|id| id.as_str()),
-        task = scope.origin.as_ref().map(|origin| origin.task_id.as_str()),
-        path = %scope.path,
-        millis = started.elapsed().as_millis(),
-        outcome = outcome.as_ref().map_or_else(|failure| failure.kind.as_str(), |_| "ok"),
-        "call"
+async fn pass(scope: &Scope, reach: &Reach<'_>, item: &Item, call: ToolCall) -> Outcome {
+    let id = item.entry.id.as_str();
+    let span = tracing::info_span!(
+        target: trace::TARGET,
+        "execute_tool",
+        otel.name = format!("execute_tool {id}"),
+        otel.status_code = tracing::field::Empty,
+        gen_ai.operation.name = "execute_tool",
+        gen_ai.tool.name = id,
+        error.type = tracing::field::Empty,
     );
-    if let Err(failure) = &outcome {
-        tracing::debug!(tool = item.entry.id.as_str(), "{}", abridge(&failure.message, 500));
-    }
+    let mut account = Account {
+        scope,
+        item,
+        span: span.clone(),
+        started: Instant::now(),
+        ruling: Ruling::Allowed,
+        approver: None,
+        closed: false,
+    };
+    let outcome = judge_and_call(scope, reach, item, call, &mut account).instrument(span).await;
+    account.close(outcome.as_ref().err());
     outcome
 }
 
-async fn judge_and_call(scope: &Scope, reach: &Reach<'_>, item: &Item, mut call: ToolCall) -> Outcome {
+async fn judge_and_call(
+    scope: &Scope,
+    reach: &Reach<'_>,
+    item: &Item,
+    mut call: ToolCall,
+    account: &mut Account<'_>,
+) -> Outcome {
     let entry = &item.entry;
+    account.ruling = Ruling::Denied;
     reach.admit(scope, entry)?;
     if scope.guests >= MAX_DEPTH {
         return Err(
             FailureKind::OverLimit.because(format!("{} would pass the call depth limit of {MAX_DEPTH}", entry.id))
         );
     }
-    let policies: Vec<_> = item.policies.iter().filter(|(policy, _)| !scope.is_inside(policy)).collect();
-
-    let mut summaries = Vec::new();
-    let mut answer = None;
-    let mut passed = 0;
-    for (policy, hooks) in policies.iter().copied() {
-        if hooks.before_call {
-            let judging = async |plugin: Arc<dyn Plugin>, with| plugin.before_call(with, entry, &call).await;
-            match consult(scope, policy, item, judging).await? {
-                Verdict::Proceed(changes) => {
-                    call.arguments = changes.arguments.unwrap_or(call.arguments);
-                    call.protocol = changes.protocol.or(call.protocol);
-                    summaries.extend(changes.confirm);
-                }
-                Verdict::Answer(content) => {
-                    answer = Some(content);
-                    break;
-                }
-                Verdict::Deny(reason) => {
-                    return Err(
-                        FailureKind::Denied.because(format!("policy {} denied {}: {reason}", policy.name, entry.id))
-                    );
-                }
-            }
-        }
-        passed += 1;
-    }
-    let reviewers: Vec<_> = policies[..passed].iter().rev().filter(|(_, hooks)| hooks.after_call).collect();
-
+    let judged = policies::judge(scope, item, &mut call).await?;
+    account.ruling = if judged.answer.is_some() { Ruling::Answered } else { Ruling::Allowed };
     let route = dispatch::Route::choose(item, call.protocol)?;
-    if let Some(fault) = answer.is_none().then(|| route.form.fault_in(&call.arguments)).flatten() {
+    // A skill that is resumed has its old build, which the new one's schema says nothing of.
+    if judged.answer.is_none()
+        && !scope.named(guest::RUN).was_begun()
+        && let Some(fault) = route.form.fault_in(&call.arguments)
+    {
         return Err(FailureKind::Invalid.because(format!("the arguments of {} are wrong: {fault}", entry.tool.name)));
     }
-    if !summaries.is_empty() {
-        let (tool, arguments) = (entry.id.clone(), call.arguments.clone());
-        scope
-            .watcher
-            .approve(Held { tool, arguments, protocol: route.protocol, summary: summaries.join("\n") })
-            .await?;
-        if !scope.toolbox.still_judges_alike(item) {
-            return Err(FailureKind::Denied
-                .because(format!("the policies over {} changed while the call waited; make it again", entry.id)));
-        }
-    }
-    let streaming = scope.streaming && reviewers.is_empty();
-    let mut outcome = match answer {
+    let held = (!judged.summaries.is_empty()).then(|| Held {
+        tool: entry.id.clone(),
+        arguments: call.arguments.clone(),
+        protocol: route.protocol,
+        summary: judged.summaries.join("\n"),
+    });
+    approval(scope, item, held, account).await?;
+
+    let streaming = scope.streaming && judged.reviewers.is_empty();
+    let outcome = match judged.answer {
         Some(content) => Ok(content),
-        None if reviewers.is_empty() => return route.call(scope, call, streaming).await,
+        None if judged.reviewers.is_empty() => return route.call(scope, call, streaming).await,
         None => route.call(scope, call.clone(), streaming).await,
     };
-
-    for (policy, _) in reviewers {
-        let reviewing = async |plugin: Arc<dyn Plugin>, with| plugin.after_call(with, entry, &call, &outcome).await;
-        match consult(scope, policy, item, reviewing).await? {
-            Review::Keep => {}
-            Review::Replace(content) => outcome = Ok(content),
-            Review::Fail(failure) => outcome = Err(failure),
-        }
-    }
-    outcome
+    scope.unless_parked()?;
+    policies::review(scope, item, &judged.reviewers, &call, outcome).await
 }
 
-/// Runs a policy's hook. Policies fail closed: whatever goes wrong in one denies the call.
-async fn consult<T, F: Future<Output = Result<T>>>(
-    scope: &Scope,
-    policy: &Arc<Mount>,
-    item: &Item,
-    hook: impl FnOnce(Arc<dyn Plugin>, sandgate_core::Invocation) -> F,
-) -> Result<T> {
-    guest::advise(scope, policy, Role::Policy, hook).await.map_err(|failure| {
-        tracing::warn!(tool = item.entry.id.as_str(), "{}", abridge(&failure.message, 500));
-        FailureKind::Denied.because(format!("{} is denied because of {failure}", item.entry.id))
-    })
+/// One approval covers the final tool, arguments and protocol. A rejection stands even if no policy now asks.
+async fn approval(scope: &Scope, item: &Item, held: Option<Held>, account: &mut Account<'_>) -> Result<()> {
+    let decision = match (scope.rejection(), held) {
+        (Some(rejection), _) => Err(rejection),
+        (None, None) => return Ok(()),
+        (None, Some(held)) => {
+            account.ruling = Ruling::Held;
+            let step = scope.keyed("approval", &(&held.tool, &held.arguments, held.protocol));
+            step.wait(Asked::Approval(held), None).await
+        }
+    };
+    scope.unless_parked()?;
+    (account.ruling, account.approver) = match &decision {
+        Ok(by) => (Ruling::Approved, Some(by.only_text()).filter(|by| !by.is_empty())),
+        Err(failure) => (Ruling::Rejected, failure.detail("approver").and_then(|by| by.as_str()).map(Into::into)),
+    };
+    decision?;
+    if !scope.toolbox.still_judges_alike(item) {
+        let id = &item.entry.id;
+        return Err(
+            FailureKind::Denied.because(format!("the policies over {id} changed while the call waited; make it again"))
+        );
+    }
+    Ok(())
 }

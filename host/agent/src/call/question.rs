@@ -1,21 +1,29 @@
 //! A plugin's question, and the check of its answer.
 
-use sandgate_core::{Content, FailureKind, Outcome, Part, Question, Watcher};
+use sandgate_core::{Content, FailureKind, Outcome, Part, Question};
 use serde_json::{Value, json};
 
-use crate::Schema;
+use super::Scope;
+use crate::{Schema, journal::Asked};
 
 /// How often a caller may miss the schema.
 const TRIES: usize = 5;
 
 /// Asks until the answer fits the question's schema. The label keeps a plugin from passing for the agent.
-pub(super) async fn ask(watcher: &dyn Watcher, plugin: &str, mut question: Question) -> Outcome {
+pub(super) async fn ask(scope: &Scope, plugin: &str, mut question: Question) -> Outcome {
+    let journal = scope.journal.as_ref().filter(|journal| journal.parks_questions());
+    if let Some(obstacle) = journal.and_then(|journal| journal.obstacle(scope.path.as_str())) {
+        return Err(FailureKind::Unavailable.because(format!(
+            "this call has {obstacle}, so it cannot be resumed and may not wait for an answer; ask before that"
+        )));
+    }
+    let ask = async |question| scope.step().wait(Asked::Question(question), None).await;
     question.from = plugin.into();
     let mut labelled = Content::text(format!("[{plugin}] "));
     labelled.extend(question.content);
     question.content = labelled;
 
-    let Some(wanted) = question.schema.clone() else { return watcher.ask(question).await };
+    let Some(wanted) = question.schema.clone() else { return ask(question).await };
     let schema = Schema::compile(&wanted).map_err(|error| FailureKind::Invalid.because(error))?;
     let mut fault = String::new();
     for _ in 0..TRIES {
@@ -23,7 +31,7 @@ pub(super) async fn ask(watcher: &dyn Watcher, plugin: &str, mut question: Quest
         if !fault.is_empty() {
             again.content.parts.push(Part::Text(format!("That answer does not fit: {fault}")));
         }
-        let mut readings = readings(&watcher.ask(again).await?, &wanted);
+        let mut readings = readings(&ask(again).await?, &wanted);
         match readings.iter().position(|value| schema.fault_in(value).is_none()) {
             Some(fitting) => return Ok(Content::data(readings.swap_remove(fitting))),
             None => fault = readings.iter().find_map(|value| schema.fault_in(value)).unwrap_or_default(),

@@ -1,8 +1,7 @@
 //! `$resource`, `$prompt` and `$message`: raw protocol requests, dressed as calls so that the policies see them.
 
 use sandgate_core::{
-    A2aRequest, AgentReply, Content, FailureKind, Object, Outcome, Outgoing, Part, Result, TaskState, ToolCall, ToolId,
-    ToolServer, UpstreamCall,
+    A2aRequest, AgentReply, Content, FailureKind, Object, Outcome, Outgoing, Part, Result, TaskState, ToolCall,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -40,7 +39,7 @@ enum Action {
 impl MessageArguments {
     pub(crate) fn of(request: A2aRequest) -> Value {
         json!(match request {
-            A2aRequest::Send(Outgoing { content, task_id, context_id, wait }) => Self {
+            A2aRequest::Send(Outgoing { content, task_id, context_id, wait, .. }) => Self {
                 text: content.only_text(),
                 attachments: content.parts.into_iter().filter(|part| part.as_text().is_none()).collect(),
                 metadata: content.metadata,
@@ -62,10 +61,10 @@ pub(super) async fn enter(scope: &Scope, upstream: &str, way: Raw, arguments: Va
 }
 
 /// The catalog's item for a raw way in. A policy may have hidden it.
-pub(super) async fn item(scope: &Scope, upstream: &str, way: Raw) -> Result<std::sync::Arc<crate::catalog::Item>> {
+pub(crate) async fn item(scope: &Scope, upstream: &str, way: Raw) -> Result<std::sync::Arc<crate::catalog::Item>> {
     let protocol = if way == Raw::Message { "A2A" } else { "MCP" };
     let missing = || FailureKind::NotFound.because(format!("there is no {protocol} upstream named {upstream:?}"));
-    match scope.toolbox.by_id(ToolId::new(upstream, way.name()).as_str()).await {
+    match scope.toolbox.by_id(way.id(upstream).as_str()).await {
         Ok(item) if item.offer.raw == Some(way) => Ok(item),
         Err(failure) if failure.kind != FailureKind::NotFound => Err(failure),
         _ => Err(missing()),
@@ -86,14 +85,16 @@ pub(crate) async fn send_raw(scope: &Scope, upstream: &str, request: A2aRequest)
 pub(super) async fn message(conversation: &Conversation<'_>, arguments: Value) -> Outcome {
     let MessageArguments { text, attachments, metadata, task_id, context_id, action } =
         serde_json::from_value(arguments).map_err(|error| FailureKind::Invalid.because(error).about("$message"))?;
-    let (agent, with) = (&conversation.remote.agent, conversation.with);
+
     let mut reply = match action {
-        Action::GetTask => agent.get_task(with, &task_id.unwrap_or_default()).await?,
-        Action::CancelTask => agent.cancel_task(with, &task_id.unwrap_or_default()).await?,
+        Action::GetTask => conversation.about_task(&task_id.unwrap_or_default(), false).await?,
+        Action::CancelTask => conversation.about_task(&task_id.unwrap_or_default(), true).await?,
         Action::Send | Action::Start => {
             let text = (!text.is_empty() || attachments.is_empty()).then_some(Part::Text(text));
             let content = Content { parts: text.into_iter().chain(attachments).collect(), metadata };
-            conversation.send(Outgoing { content, task_id, context_id, wait: action == Action::Send }, false).await?
+            conversation
+                .send(Outgoing { content, task_id, context_id, wait: action == Action::Send, id: None }, false)
+                .await?
         }
     };
     if conversation.scope.questions == Questions::PassOn {
@@ -101,22 +102,4 @@ pub(super) async fn message(conversation: &Conversation<'_>, arguments: Value) -
     }
     reply.content.metadata.insert(REPLY.into(), json!((reply.state, reply.task_id, reply.context_id)));
     Ok(reply.content)
-}
-
-/// The far end of `$resource` and `$prompt`.
-pub(super) async fn read_library(
-    server: &dyn ToolServer,
-    with: UpstreamCall<'_>,
-    way: Raw,
-    mut arguments: Value,
-) -> Outcome {
-    let library = server.library().ok_or_else(|| FailureKind::Invalid.because("it has no resources or prompts"))?;
-    let prompt_arguments = arguments["arguments"].take();
-    let data = match (way, arguments["uri"].as_str(), arguments["name"].as_str()) {
-        (Raw::Resource, Some(uri), _) => return library.read_resource(with, uri).await,
-        (Raw::Resource, None, _) => library.list_resources(with).await?.into(),
-        (_, _, Some(name)) => library.get_prompt(with, name, prompt_arguments).await?,
-        (_, _, None) => library.list_prompts(with).await?.into(),
-    };
-    Ok(Content::data(data))
 }

@@ -75,7 +75,9 @@ impl Relay {
 impl Watcher for Relay {
     fn update(&self, update: Update) {
         match (&mut *self.chunks.lock(), update) {
-            (_, progress @ Update::Progress(_)) => self.outer.update(progress),
+            (_, progress @ (Update::Progress(_) | Update::Relayed { .. } | Update::Detached)) => {
+                self.outer.update(progress)
+            }
             (Chunks::Kept(kept), Update::Output(part)) => kept.append(part),
             (Chunks::Kept(kept), Update::Retract) => *kept = Content::default(),
             (Chunks::Passed { any }, update) => {

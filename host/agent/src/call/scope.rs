@@ -1,22 +1,33 @@
 //! What a call knows about where it comes from.
 
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
-    },
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicU32, Ordering},
 };
 
 use sandgate_core::{Caller, ContextKey, Entry, FailureKind, Origin, Patterns, Result, Store, ToolId, Watcher};
 
-use crate::{AgentSpec, Mount, Toolbox, catalog::Item, toolbox::no_such_tool};
+use crate::{
+    Activity, AgentSpec, Mount, Toolbox,
+    catalog::Item,
+    journal::{Journal, fingerprint},
+    toolbox::no_such_tool,
+};
+
+/// The path of an outermost call.
+pub(crate) const ROOT: &str = "/0";
+
+/// What every call shares, and no reload changes.
+pub(crate) struct Services {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) activity: Activity,
+}
 
 /// Where a call comes from. Each nested call gets a changed copy.
 #[derive(Clone)]
 pub(crate) struct Scope {
     pub(crate) toolbox: Arc<Toolbox>,
-    pub(crate) store: Arc<dyn Store>,
+    pub(crate) services: Arc<Services>,
     pub(crate) agent: Arc<AgentSpec>,
     pub(crate) caller: Arc<Caller>,
     /// What plugins key this caller's data by.
@@ -26,6 +37,10 @@ pub(crate) struct Scope {
     /// The gateways that the message has passed.
     pub(crate) hops: u64,
     pub(crate) path: CallPath,
+    /// None for a call that cannot become a task.
+    pub(crate) journal: Option<Arc<Journal>>,
+    /// False below a policy or a translator.
+    pub(crate) may_park: bool,
     /// The guests that wait for this call.
     pub(crate) guests: usize,
     /// The policies among them.
@@ -49,7 +64,7 @@ impl Scope {
     /// The scope of an outermost call, outside any task.
     pub(crate) fn new(
         toolbox: Arc<Toolbox>,
-        store: Arc<dyn Store>,
+        services: Arc<Services>,
         agent: Arc<AgentSpec>,
         caller: Caller,
         context_id: Option<&str>,
@@ -60,11 +75,13 @@ impl Scope {
             context: context_id.map(|id| Arc::new(agent.context(&caller, id))),
             caller: Arc::new(caller),
             toolbox,
-            store,
+            services,
             agent,
+            journal: None,
+            may_park: true,
             origin: None,
             hops: 0,
-            path: CallPath::default(),
+            path: CallPath::at(ROOT.into()),
             guests: 0,
             policies: Vec::new(),
             watcher,
@@ -75,7 +92,29 @@ impl Scope {
 
     /// The scope of this call's next step, whose result comes back whole.
     pub(crate) fn step(&self) -> Self {
-        Self { path: self.path.next_child(), streaming: false, questions: Questions::PassOn, ..self.clone() }
+        self.named(&self.path.0.children.fetch_add(1, Ordering::Relaxed).to_string())
+    }
+
+    /// The same for a step that does not depend on those before it.
+    pub(crate) fn named(&self, name: &str) -> Self {
+        let path = CallPath::at(format!("{}/{name}", self.path.as_str()));
+        Self { path, streaming: false, questions: Questions::PassOn, ..self.clone() }
+    }
+
+    /// The same for a step that is taken anew whenever its key differs.
+    pub(crate) fn keyed(&self, name: &str, key: &impl serde::Serialize) -> Self {
+        match self.journal {
+            Some(_) => self.named(&format!("{name}@{}", &fingerprint(key)[..16])),
+            None => self.named(name),
+        }
+    }
+
+    pub(crate) fn task_id(&self) -> Option<&str> {
+        self.journal.as_ref()?.task_id()
+    }
+
+    pub(crate) fn is_rehearsal(&self) -> bool {
+        self.journal.as_ref().is_some_and(|journal| journal.is_rehearsal())
     }
 
     pub(crate) fn is_inside(&self, policy: &Arc<Mount>) -> bool {
@@ -89,31 +128,28 @@ impl AgentSpec {
     }
 }
 
-/// A step's place in its call tree, such as `/2/0`. Steps are numbered as they begin, not as they end, so the same
-/// run gives the same paths.
-#[derive(Clone, Default)]
+/// A step's place in its call tree, such as `/0/run/2`. Steps are numbered as they begin, not as they end, so the
+/// same run gives the same paths.
+#[derive(Clone)]
 pub(crate) struct CallPath(Arc<Node>);
 
-#[derive(Default)]
 struct Node {
-    place: Option<(CallPath, u32)>,
+    text: String,
     children: AtomicU32,
 }
 
 impl CallPath {
-    fn next_child(&self) -> Self {
-        let number = self.0.children.fetch_add(1, Ordering::Relaxed);
-        Self(Arc::new(Node { place: Some((self.clone(), number)), children: AtomicU32::new(0) }))
+    fn at(text: String) -> Self {
+        Self(Arc::new(Node { text, children: AtomicU32::new(0) }))
     }
-}
 
-impl fmt::Display for CallPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.place {
-            None => f.write_str("/"),
-            Some((parent, number)) if parent.0.place.is_none() => write!(f, "/{number}"),
-            Some((parent, number)) => write!(f, "{parent}/{number}"),
-        }
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0.text
+    }
+
+    /// How many numbered steps it has taken.
+    pub(crate) fn children(&self) -> u32 {
+        self.0.children.load(Ordering::Relaxed)
     }
 }
 
@@ -130,6 +166,12 @@ pub(crate) enum Reach<'a> {
 impl<'a> Reach<'a> {
     pub(crate) fn published(agent: &'a AgentSpec) -> Self {
         Self::Agent { tools: &agent.publish, except: &[] }
+    }
+
+    /// The whole catalog, within the caller's own tools.
+    pub(crate) fn everything() -> Self {
+        static ALL: LazyLock<Patterns> = LazyLock::new(Patterns::all);
+        Self::Agent { tools: &ALL, except: &[] }
     }
 
     pub(crate) fn includes(&self, caller: &Caller, id: &ToolId) -> bool {

@@ -1,7 +1,7 @@
 //! A message to the model: its history, memory and knowledge, then the loop.
 
 use chrono::Utc;
-use sandgate_core::{Content, ContextKey, Outcome, Part, Prompt, Result, Store, Template, ToolId, Turn};
+use sandgate_core::{Content, ContextKey, Outcome, Part, Prompt, Result, StepKind, Store, ToolId, Turn};
 
 use super::{Loop, Offered, roles};
 use crate::{
@@ -14,17 +14,28 @@ pub(super) async fn continue_with(scope: &Scope, model: &str, content: Content) 
     let context = scope.context.as_deref();
     let text = content.only_text();
     let mut turns = match context {
-        Some(context) => history(&*scope.store, agent, context).await?,
+        Some(context) => {
+            let scope = scope.named("history");
+            scope
+                .read(scope.begin(StepKind::Store, "read history", &()), || {
+                    history(&*scope.services.store, agent, context)
+                })
+                .await?
+        }
         None => Vec::new(),
     };
-    let instructions = agent.instructions.as_ref().map(|template| template.fill(Template::label(&scope.caller)));
-    let instructions: Vec<_> = instructions.into_iter().chain(roles::recall(scope, &text).await).collect();
+    let instructions = agent.instructions.as_ref().map(|template| template.fill(&scope.caller)).transpose()?;
+    let instructions: Vec<_> =
+        instructions.into_iter().chain(roles::recall(&scope.named("recall"), &text).await).collect();
+    scope.unless_parked()?;
     let instructions = Some(instructions.join("\n\n")).filter(|text| !text.is_empty());
     // Passages serve this message alone, so they stay out of the stored history.
-    let passages = roles::search(scope, model, &text).await;
+    let passages = roles::search(&scope.named("search"), model, &text).await;
+    scope.unless_parked()?;
     turns.extend(passages.into_iter().map(|passage| Turn::User(Content::text(passage))));
     turns.push(Turn::User(Content::from(content.parts)));
-    roles::remember(scope, "user", &text).await;
+    roles::remember(&scope.named("remember"), "user", &text).await;
+    scope.unless_parked()?;
 
     let hidden = roles::tools(agent);
     let model_loop = Loop {
@@ -36,7 +47,7 @@ pub(super) async fn continue_with(scope: &Scope, model: &str, content: Content) 
         charge: &|_| Ok(()),
     };
     let answer = model_loop.run(Prompt { instructions, turns, ..Prompt::default() }, 1).await?;
-    roles::remember(scope, "assistant", &answer.only_text()).await;
+    roles::remember(&scope.named("remember-answer"), "assistant", &answer.only_text()).await;
     Ok(if scope.streaming { Vec::<Part>::new().into() } else { answer })
 }
 

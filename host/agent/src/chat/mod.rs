@@ -3,12 +3,11 @@
 mod conversation;
 mod model_loop;
 mod roles;
+mod search;
 
 use std::{fmt::Write, sync::Arc};
 
-use sandgate_core::{
-    A2aRequest, CHAT_SKILL, Content, FailureKind, Outcome, Outgoing, Patterns, Result, ToolCall, abridge,
-};
+use sandgate_core::{A2aRequest, CHAT_SKILL, Content, FailureKind, Outcome, Outgoing, Result, ToolCall, abridge};
 
 pub(crate) use self::{
     conversation::{history, model_reach},
@@ -54,7 +53,7 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<Arc<Item>>, mut content
     }
     if let Some(tool) = &agent.chat {
         let item = scope.toolbox.by_name_or_id(tool).await?;
-        return call_with(scope, &Reach::Agent { tools: &Patterns::all(), except: &[] }, &item, content).await;
+        return call_with(scope, &Reach::everything(), &item, content).await;
     }
     if let Some(model) = &agent.model {
         return conversation::continue_with(scope, model, content).await;

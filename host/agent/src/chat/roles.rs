@@ -22,7 +22,7 @@ pub(crate) fn tools(agent: &AgentSpec) -> Vec<ToolId> {
 
 pub(super) async fn recall(scope: &Scope, query: &str) -> Option<String> {
     let source = scope.agent.memory.as_ref()?;
-    scope.watcher.update(Update::Progress(Progress::Recalling));
+    announce(scope, Progress::Recalling);
     consult(scope, source, RECALL, json!({ "query": query }), query).await
 }
 
@@ -35,12 +35,12 @@ pub(super) async fn remember(scope: &Scope, role: &str, contents: &str) {
 
 pub(super) async fn search(scope: &Scope, model: &str, text: &str) -> Vec<String> {
     let Some(knowledge) = &scope.agent.knowledge else { return Vec::new() };
-    scope.watcher.update(Update::Progress(Progress::Searching));
+    announce(scope, Progress::Searching);
     let mut query = text.to_owned();
     if knowledge.rewrite.is_some() {
         let turns = vec![Turn::User(Content::text(text))];
         let prompt = Prompt { instructions: knowledge.rewrite.clone(), turns, ..Prompt::default() };
-        match scope.toolbox.models.complete(model, &prompt, &[], &|_| ()).await {
+        match scope.step().model_turn(model, &prompt, &[], &|_| ()).await {
             Ok(answer) if !answer.text.trim().is_empty() => query = answer.text.trim().into(),
             Ok(_) => {}
             Err(failure) => tracing::warn!("the search keeps its first query: {failure}"),
@@ -52,6 +52,12 @@ pub(super) async fn search(scope: &Scope, model: &str, text: &str) -> Vec<String
     passages.map(|passage| format!("{}{passage}", knowledge.prefix)).collect()
 }
 
+fn announce(scope: &Scope, step: Progress) {
+    if !scope.named("0").was_begun() {
+        scope.watcher.update(Update::Progress(step));
+    }
+}
+
 /// The tool's text, unless it has nothing to say. An A2A skill takes one `message`, so it gets `in_words`.
 async fn consult(scope: &Scope, source: &str, tool: &str, arguments: Value, in_words: &str) -> Option<String> {
     let calling = async {
@@ -61,7 +67,8 @@ async fn consult(scope: &Scope, source: &str, tool: &str, arguments: Value, in_w
         let arguments = if takes_words { json!({ "message": in_words }) } else { arguments };
         call::run(&scope.step(), &Reach::Chosen, &item, ToolCall::new(shown.name.clone(), arguments)).await
     };
-    let content = calling.await.inspect_err(|failure| tracing::warn!("{tool} was left out: {failure}")).ok()?;
+    let outcome = Some(calling.await).filter(|_| !scope.is_parked())?;
+    let content = outcome.inspect_err(|failure| tracing::warn!("{tool} was left out: {failure}")).ok()?;
     let text = if content.only_text().is_empty() { content.to_text() } else { content.only_text() };
     Some(text).filter(|text| !matches!(text.trim(), "" | "none"))
 }

@@ -1,14 +1,17 @@
 //! A component, with the grants and limits that the operator gave it.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use sandgate_core::{
-    Failure, FailureKind, Grants, Host, Invocation, Lane, Limits, Plugin, PluginSource, Reply, Request, Result,
+    Failure, FailureKind, Grants, Host, Invocation, Lane, Limits, Object, Plugin, PluginSource, Reply, Request, Result,
+    Store,
 };
 use tokio::sync::OnceCell;
 
-use crate::call::ambient;
+use crate::journal::{Ambient, fingerprint, persistently};
+
+const EARLIER_BUILDS: usize = 4;
 
 /// A component, with the grants and limits that the operator gave it.
 pub struct Mount {
@@ -17,6 +20,10 @@ pub struct Mount {
     pub(crate) limits: Limits,
     source: Arc<dyn PluginSource>,
     loaded: OnceCell<Arc<dyn Plugin>>,
+    /// A hash of its config.
+    settings: String,
+    /// The builds that resumed tasks began with, the latest first.
+    earlier: tokio::sync::Mutex<VecDeque<Arc<dyn Plugin>>>,
 }
 
 /// What a component is used as.
@@ -29,8 +36,16 @@ pub(crate) enum Role {
 
 impl Mount {
     /// Nothing is loaded until a [`Source`](crate::Source) has it.
-    pub fn new(name: &str, source: Arc<dyn PluginSource>, grants: Grants, limits: Limits) -> Self {
-        Self { name: name.into(), grants, limits, source, loaded: OnceCell::new() }
+    pub fn new(name: &str, source: Arc<dyn PluginSource>, grants: Grants, limits: Limits, config: &Object) -> Self {
+        Self {
+            name: name.into(),
+            grants,
+            limits,
+            source,
+            loaded: OnceCell::new(),
+            settings: fingerprint(config),
+            earlier: Default::default(),
+        }
     }
 
     /// How sentences refer to it.
@@ -60,6 +75,38 @@ impl Mount {
         Err(FailureKind::Invalid.because(misfit))
     }
 
+    /// Differs whenever its build or its config does.
+    pub(crate) fn edition(&self) -> (Option<&str>, &str) {
+        (self.loaded.get().map(|plugin| plugin.digest()), &self.settings)
+    }
+
+    pub(crate) async fn load_build(&self, bytes: Arc<[u8]>) -> Result<Arc<dyn Plugin>> {
+        self.source.load_build(bytes).await
+    }
+
+    /// Another build of it, from the store, with today's grants.
+    pub(crate) async fn earlier_build(&self, digest: &str, store: &dyn Store) -> Result<Arc<dyn Plugin>> {
+        let mut builds = self.earlier.lock().await;
+        if let Some(build) = builds.iter().find(|build| build.digest() == digest) {
+            return Ok(build.clone());
+        }
+        let gone = || {
+            FailureKind::NotFound.because(format!(
+                "the store does not have the build of {} that the task ran (sha256 {digest})",
+                self.name
+            ))
+        };
+        let build = self.load_build(persistently(|| store.component(digest)).await?.ok_or_else(gone)?.into()).await?;
+        builds.push_front(build.clone());
+        builds.truncate(EARLIER_BUILDS);
+        Ok(build)
+    }
+
+    pub(crate) fn count_limit(&self, limit: &'static str) {
+        metrics::counter!("sandgate_sandbox_limits_total", "plugin" => self.name.clone(), "limit" => limit)
+            .increment(1);
+    }
+
     /// Runs an export that belongs to no call, and so may use only `runtime`.
     pub(crate) async fn prepare<T, F: Future<Output = Result<T>>>(
         &self,
@@ -67,20 +114,25 @@ impl Mount {
         export: impl FnOnce(Arc<dyn Plugin>, Invocation) -> F,
     ) -> Result<T> {
         let run = async {
-            let running = export(self.plugin(role).await?, Invocation { host: Arc::new(Preparing), lane: Lane::Setup });
+            let running = export(
+                self.plugin(role).await?,
+                Invocation { host: Arc::new(Preparing::default()), lane: Lane::Setup },
+            );
             tokio::time::timeout(self.limits.time, running).await.map_err(|_| out_of_time(self.limits.time))?
         };
         run.await.map_err(|failure| failure.about(self.title(role)))
     }
 
     pub(crate) fn out_of_time(&self) -> Failure {
+        self.count_limit("time");
         out_of_time(self.limits.time)
     }
 }
 
 /// The tools of a component that has no place in a catalog.
 pub async fn describe(plugin: &dyn Plugin) -> Result<Vec<sandgate_core::Tool>> {
-    let (limit, with) = (Limits::default().time, Invocation { host: Arc::new(Preparing), lane: Lane::Setup });
+    let (limit, with) =
+        (Limits::default().time, Invocation { host: Arc::new(Preparing::default()), lane: Lane::Setup });
     tokio::time::timeout(limit, plugin.describe(with)).await.map_err(|_| out_of_time(limit))?
 }
 
@@ -88,18 +140,22 @@ fn out_of_time(limit: Duration) -> Failure {
     FailureKind::Timeout.because(format!("it ran past its wall time limit of {limit:?} (limits.time)"))
 }
 
-struct Preparing;
+#[derive(Default)]
+struct Preparing(Ambient);
 
 #[async_trait]
 impl Host for Preparing {
     async fn serve(&self, request: Request) -> Result<Reply> {
-        match request {
-            Request::Now => Ok(ambient::now()),
-            Request::Random { count } => ambient::random(count),
-            other => Err(FailureKind::Denied.because(format!(
-                "{} works only during a call; here a plugin may use only `runtime`",
-                other.function()
-            ))),
-        }
+        let function = request.function();
+        Err(FailureKind::Denied
+            .because(format!("{function} works only during a call; here a plugin may use only `runtime`")))
+    }
+
+    fn now(&self) -> u64 {
+        self.0.now()
+    }
+
+    fn random(&self, bytes: &mut [u8]) {
+        self.0.random(bytes);
     }
 }

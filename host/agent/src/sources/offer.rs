@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use sandgate_core::{Protocol, Tool, abridge};
+use sandgate_core::{Protocol, Shelf, Tool, ToolId, abridge};
 use serde_json::{Value, json};
 
 use crate::Schema;
@@ -39,8 +39,7 @@ pub(crate) struct Form {
 /// The ways into an upstream that are no tools, but pass the pipeline as if they were. They are never listed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Raw {
-    Resource,
-    Prompt,
+    Shelf(Shelf),
     Message,
 }
 
@@ -63,8 +62,8 @@ impl Offer {
 
     pub(crate) fn raw(raw: Raw) -> Arc<Self> {
         let (protocol, description) = match raw {
-            Raw::Resource => (Protocol::Mcp, "Reads the resource at `uri`, or lists the resources."),
-            Raw::Prompt => (Protocol::Mcp, "Gets the prompt `name`, or lists the prompts."),
+            Raw::Shelf(Shelf::Resources) => (Protocol::Mcp, "Reads the resource at `uri`, or lists the resources."),
+            Raw::Shelf(Shelf::Prompts) => (Protocol::Mcp, "Gets the prompt `name`, or lists the prompts."),
             Raw::Message => (Protocol::A2a, "Sends `text` to the agent, or gets or cancels one of its tasks."),
         };
         let mut tool = Tool::new(raw.name(), description, json!({"type": "object"}));
@@ -127,10 +126,14 @@ impl PartialEq for Form {
 }
 
 impl Raw {
-    pub(crate) fn name(self) -> &'static str {
+    pub(crate) fn id(self, upstream: &str) -> ToolId {
+        ToolId::new(upstream, self.name())
+    }
+
+    fn name(self) -> &'static str {
         match self {
-            Self::Resource => "$resource",
-            Self::Prompt => "$prompt",
+            Self::Shelf(Shelf::Resources) => "$resource",
+            Self::Shelf(Shelf::Prompts) => "$prompt",
             Self::Message => "$message",
         }
     }

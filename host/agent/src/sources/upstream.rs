@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sandgate_core::{
-    AgentInfo, Failure, FailureKind, NoticeSink, Protocol, RemoteAgent, Result, TOOLS_GONE, Tool, ToolServer,
+    AgentInfo, Failure, FailureKind, NoticeSink, Protocol, RemoteAgent, Result, Shelf, TOOLS_GONE, Tool, ToolServer,
 };
 
 use super::{Form, Mount, Offer, Raw, Role, State};
@@ -54,18 +54,21 @@ impl Upstream {
     }
 
     pub(crate) fn raw_ways(&self) -> impl Iterator<Item = Raw> {
-        let library = self.mcp.iter().flat_map(|_| [Raw::Resource, Raw::Prompt]);
+        let library = self.mcp.iter().flat_map(|_| [Shelf::Resources, Shelf::Prompts].map(Raw::Shelf));
         library.chain(self.a2a.iter().map(|_| Raw::Message))
     }
 
-    /// The protocol for one call. A translator can put any tool into words, so A2A carries them all.
-    pub(crate) fn choose(&self, offer: &Offer, wanted: Option<Protocol>) -> Result<Protocol> {
-        let carries = |protocol: &Protocol| {
+    /// The protocols that can carry a call, the default first. A translator can put any tool into words.
+    pub(crate) fn carriers(&self, offer: &Offer) -> impl Iterator<Item = Protocol> {
+        self.order().into_iter().filter(|protocol| {
             offer.form(*protocol).is_some() || (*protocol == Protocol::A2a && self.a2a.is_some() && offer.raw.is_none())
-        };
-        let mut possible = self.order().into_iter().filter(carries);
-        wanted.map_or_else(|| possible.next(), |wanted| Some(wanted).filter(carries)).ok_or_else(|| {
-            let possible: Vec<_> = possible.map(|protocol| protocol.to_string()).collect();
+        })
+    }
+
+    /// The protocol for one call.
+    pub(crate) fn choose(&self, offer: &Offer, wanted: Option<Protocol>) -> Result<Protocol> {
+        self.carriers(offer).find(|protocol| wanted.is_none_or(|wanted| wanted == *protocol)).ok_or_else(|| {
+            let possible: Vec<_> = self.carriers(offer).map(|protocol| protocol.to_string()).collect();
             let wanted = wanted.map(|protocol| protocol.to_string()).unwrap_or_default();
             let name = &offer.shown().tool.name;
             FailureKind::Invalid

@@ -1,190 +1,247 @@
-//! The task runner. A task belongs to the gateway, not to the connection that started it.
+//! The task runner. A task belongs to the store, not to a connection or a process.
+//!
+//! One `run` at a time has a task, under a lease. Anyone may `amend` one, if it has not changed since they looked. A
+//! `feed` shows it to this process's followers, whichever process runs it.
 
-mod live;
+mod amend;
+mod feed;
+mod hooks;
+mod output;
+mod plan;
 mod promotion;
-mod turns;
+mod replay;
+mod run;
+mod transitions;
+mod upkeep;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use futures::{FutureExt, StreamExt};
+use arc_swap::ArcSwap;
+use futures::{StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
 use sandgate_core::{
-    Content, ContextKey, Failure, FailureKind, Following, Message, Object, Outcome, Result, Status, Store, Task,
-    TaskFilter, TaskPage, TaskState, new_id,
+    Admission, Admitted, Failure, FailureKind, Following, Hook, News, Outcome, Result, Signal, Store, Task, TaskRecord,
+    TaskState, Unattended, Watcher, abridge, new_id,
 };
-use tokio::sync::oneshot;
+use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
-pub use self::live::Decision;
-use self::turns::Turns;
-pub(crate) use self::{live::Live, promotion::run_promotable};
-use crate::Approvals;
+use self::{feed::Feed, run::Stop};
+pub(crate) use self::{
+    plan::{Direct, Plan, answering, hops},
+    promotion::run_promotable,
+    transitions::new_task,
+};
+pub use self::{replay::Replayed, transitions::Decision};
+use crate::{Toolbox, call::Services, journal::Journal};
 
-/// How many unfinished tasks one process holds.
-const MAX_LIVE: usize = 50_000;
-/// A process that has not renewed its lease for this long is gone, and its tasks with it.
-const LEASE: Duration = Duration::from_secs(15);
+/// How many tasks one process runs at once.
+const MAX_RUNNING: usize = 50_000;
 
 pub(crate) struct Runner {
     id: String,
-    store: Arc<dyn Store>,
-    live: Mutex<HashMap<String, Arc<Live>>>,
-    turns: Turns,
+    pub(crate) services: Arc<Services>,
+    /// The generation that a task gets when it starts or wakes.
+    pub(crate) toolbox: ArcSwap<Toolbox>,
+    feeds: Mutex<HashMap<String, Weak<Feed>>>,
     running: TaskTracker,
+    hooks_due: Notify,
+    /// Why the lease could not be renewed the last time.
+    trouble: Mutex<Option<Failure>>,
+    /// Set when a write that takes a task has failed, since it may have been made all the same.
+    in_doubt: AtomicBool,
 }
 
 /// What a task starts from.
 pub(crate) struct NewTask {
-    pub(crate) id: String,
-    pub(crate) context: ContextKey,
-    pub(crate) message: Message,
-    pub(crate) approvals: Approvals,
+    pub(crate) task: Task,
+    pub(crate) plan: Plan,
+    pub(crate) key: Option<String>,
+    pub(crate) hook: Option<Hook>,
+    pub(crate) most_at_once: Option<u32>,
+    pub(crate) journal: Arc<Journal>,
+    /// Its work, if it can begin at once. Otherwise that is made from the plan.
+    pub(crate) work: Work,
 }
 
+pub(crate) type Work = Box<dyn FnOnce(Arc<dyn Watcher>) -> BoxFuture<'static, Outcome> + Send>;
+
 impl Runner {
-    pub(crate) async fn new(store: Arc<dyn Store>) -> Result<Arc<Self>> {
-        let runner =
-            Self { id: new_id(), store, live: Mutex::default(), turns: Turns::default(), running: TaskTracker::new() };
-        runner.renew().await?;
-        let runner = Arc::new(runner);
-        let weak = Arc::downgrade(&runner);
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(LEASE / 3).await;
-                let Some(runner) = weak.upgrade() else { return };
-                if let Err(failure) = runner.renew().await {
-                    tracing::error!("{failure}");
-                }
-            }
+    pub(crate) async fn new(services: Arc<Services>, toolbox: Arc<Toolbox>) -> Result<Arc<Self>> {
+        let runner = Arc::new(Self {
+            id: new_id(),
+            services,
+            toolbox: ArcSwap::new(toolbox),
+            feeds: Mutex::default(),
+            running: TaskTracker::new(),
+            hooks_due: Notify::new(),
+            trouble: Mutex::default(),
+            in_doubt: AtomicBool::new(false),
         });
+        runner.keep_alive().await?;
         Ok(runner)
     }
 
-    async fn renew(&self) -> Result<()> {
-        self.store.renew_lease(&self.id, LEASE).await?;
-        let ended = self.store.end_orphans(&Status::failed(&interrupted())).await?;
-        if ended > 0 {
-            tracing::warn!(tasks = ended, "tasks of a gateway that stopped without warning were marked as failed");
+    fn store(&self) -> &dyn Store {
+        &*self.services.store
+    }
+
+    pub(crate) fn trouble(&self) -> Option<Failure> {
+        self.trouble.lock().clone()
+    }
+
+    /// Stores a task, and runs it when its context is free.
+    pub(crate) async fn start(self: &Arc<Self>, new: NewTask) -> Result<Following> {
+        if self.running.is_closed() {
+            return Err(FailureKind::Unavailable.because("the gateway is shutting down; send the message again"));
+        }
+        if self.running.len() >= MAX_RUNNING {
+            return Err(overloaded(
+                FailureKind::Unavailable.because(format!("{MAX_RUNNING} tasks are running")),
+                "overload",
+            ));
+        }
+        let runner = self.clone();
+        self.to_the_end(async move { runner.admit(new).await }).await
+    }
+
+    /// Spawns the work, so that a client that drops cannot leave it half done.
+    async fn to_the_end<T: Send + 'static>(&self, work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+        self.running.spawn(work).await.map_err(|error| FailureKind::Failed.because(error))?
+    }
+
+    async fn admit(self: Arc<Self>, new: NewTask) -> Result<Following> {
+        let NewTask { task, plan, key, hook, most_at_once, journal, work } = new;
+        let (steps, stored_plan) = (journal.unsaved(), serde_json::json!(plan));
+        journal.keep_builds(self.store()).await?;
+        let admission = Admission {
+            task: &task,
+            plan: &stored_plan,
+            runner: &self.id,
+            key: key.as_deref(),
+            most_at_once,
+            steps: &steps,
+            hook: hook.as_ref(),
+        };
+        let admitted = self.store().admit(admission).await.inspect_err(|_| self.doubt())?;
+        hook.inspect(|_| self.hooks_due.notify_one());
+        match admitted {
+            Admitted::Running => {
+                journal.mark_saved(&steps);
+                let feed = self.feed(TaskRecord { task, plan: None, waiting: None, version: 1, epoch: Some(1) });
+                let following = feed.follow();
+                self.begin(feed, journal, plan, work);
+                Ok(following)
+            }
+            Admitted::Queued => {
+                let mut task = task;
+                task.status.state = TaskState::Submitted;
+                let context = task.context();
+                let feed = self.feed(TaskRecord { task, plan: None, waiting: None, version: 1, epoch: None });
+                let following = feed.follow();
+                // The task before it may have ended in the same moment.
+                self.take_up(Unattended::Next(&context)).await;
+                Ok(following)
+            }
+            Admitted::Known(id) => self.follow(&id).await,
+            Admitted::Taken => Err(FailureKind::Invalid.because("that task id is taken")),
+            Admitted::Busy => {
+                let (owner, most) = (task.owner, most_at_once.unwrap_or_default());
+                let reason = format!("caller {owner} already has {most} tasks running (concurrent_tasks)");
+                Err(overloaded(FailureKind::OverLimit.because(reason), "concurrent_tasks"))
+            }
+        }
+    }
+
+    fn doubt(&self) {
+        self.in_doubt.store(true, Ordering::Relaxed);
+    }
+
+    /// The task's feed, which is made of this record if it has none.
+    fn feed(&self, record: TaskRecord) -> Arc<Feed> {
+        let mut feeds = self.feeds.lock();
+        if let Some(feed) = feeds.get(&record.task.id).and_then(Weak::upgrade) {
+            return feed;
+        }
+        let feed = Arc::new(Feed::new(record));
+        feeds.insert(feed.id.clone(), Arc::downgrade(&feed));
+        feed
+    }
+
+    fn known_feed(&self, id: &str) -> Option<Arc<Feed>> {
+        self.feeds.lock().get(id).and_then(Weak::upgrade)
+    }
+
+    fn all_feeds(&self) -> Vec<Arc<Feed>> {
+        let mut feeds = self.feeds.lock();
+        feeds.retain(|_, feed| feed.strong_count() > 0);
+        feeds.values().filter_map(Weak::upgrade).collect()
+    }
+
+    async fn record(&self, id: &str) -> Result<TaskRecord> {
+        self.store().task(id).await?.ok_or_else(|| no_such_task(id))
+    }
+
+    /// Any task, whoever it belongs to. If it runs here, its answer is newer than the store's.
+    pub(crate) async fn task(&self, id: &str) -> Result<Task> {
+        let record = self.record(id).await?;
+        Ok(self.known_feed(id).and_then(|feed| feed.task_since(record.version)).unwrap_or(record.task))
+    }
+
+    /// The same, with what happens to it from here on.
+    pub(crate) async fn follow(&self, id: &str) -> Result<Following> {
+        let record = self.record(id).await?;
+        if record.task.status.state.is_terminal() {
+            return Ok(Following { task: record.task, events: futures::stream::empty().boxed() });
+        }
+        let feed = self.feed(record);
+        // It is read again now that it has a feed, so that no change falls between the two.
+        self.refresh(&feed).await?;
+        Ok(feed.follow())
+    }
+
+    /// Brings a feed up to date with the store.
+    async fn refresh(&self, feed: &Feed) -> Result<()> {
+        let changing = feed.changing.lock().await;
+        let record = self.record(&feed.id).await?;
+        let runs_elsewhere = feed.adopt(&record);
+        drop(changing);
+        if runs_elsewhere {
+            self.signal(&feed.id, News::Followed).await;
         }
         Ok(())
     }
 
-    /// Stores a task, and then runs `work` for it when its context is free.
-    pub(crate) async fn start<F>(
-        self: &Arc<Self>,
-        new: NewTask,
-        work: impl FnOnce(Arc<Live>) -> F + Send + 'static,
-    ) -> Result<Following>
-    where
-        F: Future<Output = Outcome> + Send,
-    {
-        if self.running.is_closed() {
-            return Err(FailureKind::Unavailable.because("the gateway is shutting down; send the message again"));
-        }
-        if self.running.len() >= MAX_LIVE {
-            return Err(FailureKind::Unavailable.because(format!("{MAX_LIVE} tasks are unfinished; try again later")));
-        }
-        let mut place = self.turns.join(&new.context);
-        let task = Task {
-            id: new.id,
-            context_id: new.context.id.clone(),
-            agent: new.context.agent.clone(),
-            owner: new.context.owner.clone(),
-            status: Status::now(if place.is_first() { TaskState::Working } else { TaskState::Submitted }, None),
-            answer: Content::default(),
-            history: vec![new.message],
-            metadata: Object::new(),
-        };
-        let (acknowledge, acknowledged) = oneshot::channel();
-        let runner = self.clone();
-        // Spawned before it is stored, so that a client that drops cannot leave a stored task that nobody runs.
-        self.running.spawn(async move {
-            let id = task.id.clone();
-            match runner.store.insert_task(&task, &runner.id).await {
-                Ok(true) => {}
-                Ok(false) => return drop(acknowledge.send(Err(FailureKind::Invalid.because("that task id is taken")))),
-                Err(failure) => return drop(acknowledge.send(Err(failure))),
-            }
-            let live = Arc::new(Live::new(task, runner.store.clone(), new.approvals));
-            runner.live.lock().insert(id.clone(), live.clone());
-            drop(acknowledge.send(Ok(live.follow())));
-            let working = async {
-                live.begin(place).await?;
-                let work = std::panic::AssertUnwindSafe(work(live.clone())).catch_unwind();
-                work.await.unwrap_or_else(|_| {
-                    Err(FailureKind::Failed.because("the gateway hit a bug; its log has the details"))
-                })
-            };
-            live.run(working).await;
-            runner.live.lock().remove(&id);
-        });
-        acknowledged.await.unwrap_or_else(|_| Err(interrupted()))
+    async fn signal(&self, task: &str, news: News) {
+        let signal = Signal { from: self.id.clone(), task: task.into(), news };
+        // Those whom it would have told look for themselves.
+        self.store().signal(&signal).await.unwrap_or_else(|failure| tracing::debug!("{failure}"));
     }
 
-    pub(crate) fn live(&self, id: &str) -> Option<Arc<Live>> {
-        self.live.lock().get(id).cloned()
-    }
-
-    /// The task in this context that has waited longest for its caller's answer.
-    pub(crate) fn asking_in(&self, context: &ContextKey) -> Option<Arc<Live>> {
-        let live = self.live.lock();
-        let asking = live.values().filter_map(|live| Some((live.asking_since(context)?, live)));
-        asking.min_by_key(|(since, _)| *since).map(|(_, live)| live.clone())
-    }
-
-    /// Any task, whoever it belongs to.
-    pub(crate) async fn follow(&self, id: &str) -> Result<Following> {
-        if let Some(live) = self.live(id) {
-            return Ok(live.follow());
-        }
-        let task = self.store.task(id).await?.ok_or_else(|| no_such_task(id))?;
-        Ok(Following { task, events: futures::stream::empty().boxed() })
-    }
-
-    pub(crate) async fn cancel(&self, id: &str) -> Result<Task> {
-        let mut following = self.follow(id).await?;
-        match self.live(id) {
-            Some(live) => live.stop(Status::now(TaskState::Canceled, None)),
-            None if !following.task.status.state.is_terminal() && following.next().await.is_none() => {
-                return Err(elsewhere(id));
-            }
-            None => {}
-        }
-        while following.next().await.is_some() {}
-        Ok(following.task)
-    }
-
-    pub(crate) async fn list(&self, filter: &TaskFilter) -> Result<TaskPage> {
-        self.store.tasks(filter).await
-    }
-
-    /// Takes no more tasks, gives the running ones `grace` to end, and fails the rest.
+    /// Takes no more tasks, gives the running ones `grace` to end, and hands the rest back to the store.
     pub(crate) async fn drain(&self, grace: Duration) {
         self.running.close();
-        let stop = |only_parked: bool| {
-            let live = self.live.lock();
-            let stopping = live.values().filter(|live| !only_parked || live.is_parked());
-            stopping.for_each(|live| live.stop(Status::failed(&interrupted())));
-        };
-        stop(true);
         if tokio::time::timeout(grace, self.running.wait()).await.is_err() {
-            stop(false);
+            self.all_feeds().iter().filter_map(|feed| feed.run()).for_each(|run| run.stop(Stop::HandBack));
             drop(tokio::time::timeout(Duration::from_secs(5), self.running.wait()).await);
         }
+        self.all_feeds().iter().for_each(|feed| feed.close());
     }
+}
+
+fn overloaded(failure: Failure, reason: &'static str) -> Failure {
+    metrics::counter!("sandgate_requests_refused_total", "reason" => reason).increment(1);
+    failure.with(Failure::RETRY_AFTER, 1)
 }
 
 /// The same sentence for a task that is missing and one that is another caller's.
 pub(crate) fn no_such_task(id: &str) -> Failure {
-    FailureKind::NotFound.because(format!("there is no task {:?}", sandgate_core::abridge(id, 100)))
-}
-
-pub(crate) fn elsewhere(id: &str) -> Failure {
-    FailureKind::Unavailable
-        .because(format!("task {id} belongs to another gateway process, or to one that has just stopped"))
-}
-
-fn interrupted() -> Failure {
-    FailureKind::OutcomeUnknown
-        .because("the gateway stopped before this task ended; check what it did before you repeat it")
+    FailureKind::NotFound.because(format!("there is no task {:?}", abridge(id, 100)))
 }

@@ -1,62 +1,92 @@
-//! A plain call is no task, until a policy holds it.
+//! A plain call is no task, until it has to wait or has run for too long.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use futures::{FutureExt, future::BoxFuture};
 use sandgate_core::{CallOutcome, Held, Outcome, Question, Result, Update, Watcher};
 use tokio::sync::{Notify, SetOnce};
 
-use super::{Live, NewTask, Runner};
+use super::{NewTask, Runner, Work};
+use crate::journal::{Journal, parked};
 
-/// Runs a call in the caller's own future. If it is held, the runner takes it over where it stands.
-pub(crate) async fn run_promotable<F>(
+/// Runs a call in the caller's own future. If it must become a task, the runner takes it over where it stands.
+pub(crate) async fn run_promotable(
     runner: &Arc<Runner>,
+    (journal, patience): (Arc<Journal>, Option<Duration>),
     watcher: Arc<dyn Watcher>,
-    work: impl FnOnce(Arc<dyn Watcher>) -> F,
-    as_task: impl FnOnce() -> NewTask,
-) -> Result<CallOutcome>
-where
-    F: Future<Output = Outcome> + Send + 'static,
-{
-    let promotable = Arc::new(Promotable { caller: watcher, held: Notify::new(), task: SetOnce::new() });
-    let mut work = Box::pin(work(promotable.clone()));
-    tokio::select! {
-        outcome = &mut work => return outcome.map(CallOutcome::Done),
-        () = promotable.held.notified() => {}
-    }
-    let taking_over = move |live| {
-        drop(promotable.task.set(live));
+    work: impl FnOnce(Arc<dyn Watcher>) -> BoxFuture<'static, Outcome>,
+    as_task: impl FnOnce(Work) -> NewTask,
+) -> Result<CallOutcome> {
+    let defers = journal.parks_questions();
+    let promotable = Arc::new(Promotable {
+        caller: watcher,
+        defers,
+        needs_task: Notify::new(),
+        detached: Notify::new(),
+        task: SetOnce::new(),
+    });
+    let mut work = work(promotable.clone());
+    let impatience = async {
+        match patience {
+            Some(patience) => drop(tokio::time::timeout(patience, promotable.detached.notified()).await),
+            None => std::future::pending().await,
+        }
+    };
+    let (waits, work) = tokio::select! {
+        biased;
+        outcome = &mut work => match journal.waits().is_empty() {
+            true => return outcome.map(CallOutcome::Done),
+            false => (true, std::future::ready(Err(parked())).boxed()),
+        },
+        () = promotable.needs_task.notified() => (true, work),
+        () = impatience => (false, work),
+    };
+    let taking_over = move |run| {
+        drop(promotable.task.set(run));
         work
     };
-    let mut following = runner.start(as_task(), taking_over).await?;
-    while !following.task.is_at_rest() && following.next().await.is_some() {}
-    Ok(CallOutcome::Held(Box::new(following)))
+    let mut following = runner.start(as_task(Box::new(taking_over))).await?;
+    while waits && !following.task.is_at_rest() && following.next().await.is_some() {}
+    Ok(CallOutcome::Task(Box::new(following)))
 }
 
+/// Takes the waits that cannot park, such as an upstream's open question.
 struct Promotable {
     caller: Arc<dyn Watcher>,
-    held: Notify,
-    task: SetOnce<Arc<Live>>,
+    defers: bool,
+    needs_task: Notify,
+    detached: Notify,
+    task: SetOnce<Arc<dyn Watcher>>,
 }
 
 impl Promotable {
     fn watcher(&self) -> &dyn Watcher {
-        self.task.get().map_or(&*self.caller, |live| &**live)
+        &**self.task.get().unwrap_or(&self.caller)
+    }
+
+    async fn task(&self) -> &dyn Watcher {
+        self.needs_task.notify_one();
+        &**self.task.wait().await
     }
 }
 
 #[async_trait]
 impl Watcher for Promotable {
     fn update(&self, update: Update) {
-        self.watcher().update(update);
+        match update {
+            Update::Detached => self.detached.notify_one(),
+            update => self.watcher().update(update),
+        }
     }
 
     async fn ask(&self, question: Question) -> Outcome {
-        self.watcher().ask(question).await
+        // The caller of a stateless upstream can come back with the answer by itself.
+        let needs_task = self.defers && !question.content.metadata.contains_key(Question::ROUND);
+        if needs_task { self.task().await } else { self.watcher() }.ask(question).await
     }
 
     async fn approve(&self, call: Held) -> Result<()> {
-        self.held.notify_one();
-        self.task.wait().await.approve(call).await
+        self.task().await.approve(call).await
     }
 }

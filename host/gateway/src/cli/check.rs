@@ -13,8 +13,11 @@ use super::{
     with_gateway,
 };
 use crate::{
-    config::Short,
-    plugins::{Loaded, Loader},
+    plugins::{
+        Loaded, Loader,
+        imports::{self, Import},
+    },
+    storage::Storage,
     wiring::Generation,
 };
 
@@ -44,7 +47,7 @@ pub(super) async fn run(common: &Common) -> Done {
         crate::http::require_safe(&config, address).map_err(super::Exit::Usage)?;
     }
     // A database that is there is opened, but checking makes none.
-    if crate::gateway::store_location(&config).map_err(super::Exit::Usage)?.is_some_and(|file| !file.exists()) {
+    if matches!(Storage::of(&config).map_err(super::Exit::Usage)?, Storage::File(file) if !file.exists()) {
         config.settings.store = "memory".into();
     }
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
@@ -110,28 +113,15 @@ async fn sources(generation: &Generation) -> Vec<Finding> {
 /// Where a component's imports, its manifest and its grants disagree.
 fn grants(loader: &Loader, Loaded { component, manifest }: &Loaded) -> Vec<String> {
     let allow = &loader.settings.allow;
-    let table: [(&str, bool, &[&str]); 6] = [
-        ("tools", !allow.tools.is_empty(), &["sandgate:plugin/tools", "sandgate:plugin/mcp", "sandgate:plugin/llm"]),
-        ("upstreams", !allow.upstreams.is_empty(), &["sandgate:plugin/mcp", "sandgate:plugin/a2a"]),
-        ("llm", allow.llm != Short::Value(false), &["sandgate:plugin/llm"]),
-        ("kv", allow.kv, &["sandgate:plugin/kv"]),
-        ("http", !allow.http.is_empty(), &["sandgate:plugin/http", "wasi:http/outgoing-handler"]),
-        ("read", !allow.read.is_empty() || !allow.write.is_empty(), &["wasi:filesystem/preopens"]),
-    ];
-    let imports = |interface: &&&str| component.imports().iter().any(|import| import.starts_with(**interface));
-    let mut notes = Vec::new();
-    let mut ungranted = Vec::new();
-    for (grant, granted, interfaces) in table {
-        // `tools` also bounds `mcp` and `llm`, which work without it.
-        let needing = if grant == "tools" && !granted { &interfaces[..1] } else { interfaces };
-        match (granted, needing.iter().find(imports)) {
-            (true, None) => notes.push(format!("has `allow.{grant}`, but imports nothing that uses it")),
-            (false, Some(interface)) => {
-                ungranted.push(format!("{} (allow.{grant})", interface.trim_start_matches("sandgate:plugin/")))
-            }
-            _ => {}
-        }
-    }
+    let unused = imports::unused_grants(component, allow).into_iter();
+    let mut notes: Vec<_> =
+        unused.map(|grant| format!("has `allow.{grant}`, but imports nothing that uses it")).collect();
+    let mut imported = imports::against_grants(component, allow);
+    imported.retain(|import| !import.granted);
+    let named = |Import { interface, grant, .. }| {
+        Some(format!("{} ({})", interface.trim_start_matches("sandgate:plugin/").split('@').next()?, grant?))
+    };
+    let ungranted: Vec<_> = imported.into_iter().filter_map(named).collect();
     notes.extend((!ungranted.is_empty()).then(|| format!("imports, with no grant: {}", ungranted.join(", "))));
     let asks = manifest.iter().flat_map(|manifest| manifest.needs.beyond(&loader.settings));
     notes.into_iter().chain(asks.map(|ask| format!("asks for `{ask}`, which is not granted"))).collect()
@@ -140,8 +130,12 @@ fn grants(loader: &Loader, Loaded { component, manifest }: &Loaded) -> Vec<Strin
 /// Only a turn shows that the address, the key and the name are all right. It costs a few tokens.
 async fn models(generation: &Generation) -> Vec<Finding> {
     let settings = &generation.config.settings;
-    let models: BTreeSet<_> =
-        settings.agents.values().chain([&settings.agent]).filter_map(|agent| agent.model.as_ref()).collect();
+    let models: BTreeSet<_> = settings
+        .agents
+        .values()
+        .chain([&settings.agent])
+        .flat_map(|agent| agent.model.iter().chain(&agent.fallback_model))
+        .collect();
     let options = ModelOptions { max_tokens: Some(16), ..ModelOptions::default() };
     let prompt = Prompt { instructions: None, turns: vec![Turn::User(Content::text("Say OK."))], options };
     join_all(models.into_iter().map(async |model| {

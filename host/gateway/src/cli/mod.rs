@@ -4,8 +4,9 @@ mod call;
 mod chat;
 mod check;
 mod files;
-mod logging;
+mod mcp;
 mod plugin;
+mod replay;
 mod serve;
 mod signals;
 mod tasks;
@@ -13,11 +14,15 @@ mod terminal;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use sandgate_core::Failure;
 
 use self::terminal::printable;
-use crate::{Config, Gateway, config::Document};
+use crate::{
+    Config, Gateway,
+    config::Document,
+    telemetry::{logging, traces},
+};
 
 /// An agent gateway whose skills and policies run in a WebAssembly sandbox.
 #[derive(Parser)]
@@ -56,6 +61,10 @@ enum Command {
     Call(call::Call),
     /// Send natural language to an A2A upstream
     Ask(call::Ask),
+    /// Serve the published tools by MCP, on stdin and stdout
+    Mcp,
+    /// Log in to an MCP upstream that uses OAuth
+    Login(mcp::Login),
     /// Check the config, and reach each upstream, plugin and model
     Check,
     /// Write a starter sandgate.toml
@@ -68,6 +77,8 @@ enum Command {
     Plugin(plugin::PluginCommand),
     /// See and decide a running gateway's tasks
     Tasks(tasks::Tasks),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command fails.
@@ -98,6 +109,7 @@ pub fn main() -> ExitCode {
             runtime.shutdown_timeout(Duration::from_millis(200));
             done
         });
+    traces::flush();
     let (status, failure) = match done {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Exit::Failed(failure)) => (1, failure),
@@ -114,6 +126,14 @@ async fn run(common: Common, command: Command) -> Done {
         Command::Tools => call::list_tools(&common).await,
         Command::Call(call) => call.run(&common).await,
         Command::Ask(ask) => ask.run(&common).await,
+        Command::Mcp => mcp::serve(&common).await,
+        Command::Login(login) => login.run(&common).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sandgate", &mut script);
+            terminal::put(&String::from_utf8_lossy(&script));
+            Ok(())
+        }
         Command::Check => check::run(&common).await,
         Command::Init => files::init(&common),
         Command::Config(command) => command.run(&common),
@@ -137,8 +157,9 @@ impl Common {
 
     /// The config, with logging set up for a command that runs once.
     fn config(&self) -> Done<Config> {
-        logging::for_command("");
-        self.document()?.parse().map_err(Exit::Usage)
+        let config = self.document()?.parse().map_err(Exit::Usage)?;
+        logging::for_calls(&config, "").map_err(Exit::Usage)?;
+        Ok(config)
     }
 }
 

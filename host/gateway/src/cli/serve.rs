@@ -28,7 +28,7 @@ impl Serve {
     pub(super) async fn run(self, common: &Common) -> Done {
         let (stop, mut hangups) = (signals::stop()?, Signal::hangup()?);
         let mut config = common.document()?.parse().map_err(Exit::Usage)?;
-        logging::for_server(&config).map_err(Exit::Usage)?;
+        logging::for_server(&config, true).map_err(Exit::Usage)?;
         let written = self.listen.as_ref().unwrap_or(&config.settings.listen);
         let address = resolve(written).await.map_err(Exit::Usage)?;
         self.adjust(&mut config, address);
@@ -43,13 +43,14 @@ impl Serve {
         let listener = TcpListener::bind(address).await.map_err(taken)?;
         let bound = listener.local_addr().map_err(taken)?;
 
+        let url = format!("{}://{bound}", if config.settings.tls.is_some() { "https" } else { "http" });
         let is_default = config.file.is_none() && !config.is_foreign;
         let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
         drop(tokio::time::timeout(HEAD_START, gateway.runtime.toolbox().settled()).await);
         let announce_then_wait = async {
-            eprintln!("Listening on http://{bound}");
+            eprintln!("Listening on {url}");
             if is_default {
-                eprintln!("{}", NEXT_STEPS.replace("URL", &format!("http://{bound}")));
+                eprintln!("{}", NEXT_STEPS.replace("URL", &url));
             }
             tokio::select! {
                 () = stop => {}
@@ -82,6 +83,7 @@ There is no config, so this serves the bundled skills. Try:
   curl URL/.well-known/agent-card.json
   curl URL/api/v1/tools/calc__evaluate -d '{"expression": "5 ft + 3 in to cm"}'
   sandgate chat --server URL
+The console is at URL/ui/
 
 Add a model with `--model ollama:qwen2.5:3b`, or write a config with `sandgate init`.
 "#;

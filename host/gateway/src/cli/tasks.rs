@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{
     Common, Done, Exit,
-    terminal::{aside, put_json, put_table},
+    terminal::{aside, put_json, put_line, put_table},
 };
 
 #[derive(clap::Args)]
@@ -31,14 +31,18 @@ enum Action {
         #[arg(long)]
         state: Option<String>,
     },
-    /// Show one task
+    /// Show one task, and to an admin each step that it took
     Show { id: String },
     /// Cancel a task
     Cancel { id: String },
+    /// Answer a task's question
+    Answer { id: String, text: String },
     /// Let the call that a task holds go ahead
     Approve(Verdict),
     /// Deny the call that a task holds
     Reject(Verdict),
+    /// Run a task's plugins again from its journal, with no outside effect, and show where they differ
+    Replay(super::replay::Replay),
 }
 
 #[derive(clap::Args, serde::Serialize)]
@@ -66,7 +70,13 @@ pub(super) fn key_or_variable(key: Option<String>) -> Option<String> {
 
 impl Tasks {
     pub(super) async fn run(self, common: &Common) -> Done {
-        let configured = || Ok::<_, Exit>(common.document()?.parse_for_editing().map_err(Exit::Usage)?.settings.listen);
+        if let Action::Replay(replay) = &self.action {
+            return replay.run(common).await;
+        }
+        let configured = || {
+            let settings = common.document()?.parse_for_editing().map_err(Exit::Usage)?.settings;
+            Ok::<_, Exit>(format!("{}{}", if settings.tls.is_some() { "https://" } else { "" }, settings.listen))
+        };
         let server =
             self.server.map_or_else(configured, Ok)?.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:");
         let mut url = server_url(&server)?;
@@ -75,7 +85,10 @@ impl Tasks {
                 url.set_query(state.as_ref().map(|state| format!("state={state}")).as_deref());
                 (Method::GET, Vec::new(), None)
             }
-            Action::Show { id } => (Method::GET, vec![id.as_str()], None),
+            Action::Show { id } | Action::Replay(super::replay::Replay { id, .. }) => {
+                (Method::GET, vec![id.as_str()], None)
+            }
+            Action::Answer { id, text } => (Method::POST, vec![id, "answer"], Some(json!({ "text": text }))),
             Action::Cancel { id } => (Method::POST, vec![id, "cancel"], None),
             Action::Approve(verdict) => (Method::POST, vec![&verdict.id, "approve"], Some(json!(verdict))),
             Action::Reject(verdict) => (Method::POST, vec![&verdict.id, "reject"], Some(json!(verdict))),
@@ -83,12 +96,24 @@ impl Tasks {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(["api", "v1", "tasks"]).extend(path);
         }
-        let reply = request(method, &url, key_or_variable(self.key), body).await?;
+        let key = key_or_variable(self.key);
+        let mut reply = request(method, &url, key.clone(), body).await?;
+        if matches!(self.action, Action::Show { .. }) {
+            url.set_path(&format!("{}/steps", url.path()));
+            match request(Method::GET, &url, key, None).await {
+                Ok(mut steps) => reply["steps"] = steps["steps"].take(),
+                Err(failure) if failure.kind == FailureKind::Denied => {}
+                Err(failure) => return Err(failure.into()),
+            }
+        }
         match reply["tasks"].as_array() {
             _ if common.json => put_json(&reply),
             Some(tasks) if tasks.is_empty() => aside("There are no tasks."),
             Some(tasks) => put_table(tasks.iter().map(row)),
-            None => put_table(timeline(&reply)),
+            None => {
+                put_table(summary(&reply));
+                reply["steps"].as_array().inspect(|steps| put_timeline(steps));
+            }
         }
         Ok(())
     }
@@ -148,7 +173,7 @@ fn row(task: &Value) -> [String; 4] {
     ]
 }
 
-fn timeline(task: &Value) -> Vec<[String; 2]> {
+fn summary(task: &Value) -> Vec<[String; 2]> {
     let each = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let mut rows = vec![("task", text(&task["id"])), ("context", text(&task["contextId"])), ("state", state(task))];
     rows.extend(
@@ -168,4 +193,44 @@ fn timeline(task: &Value) -> Vec<[String; 2]> {
     rows.extend(each(&task["artifacts"]).iter().map(|artifact| ("answer", said(artifact))));
     rows.extend((state(task) == "failed").then(|| ("error", text(&task["status"]["message"]["parts"][0]["text"]))));
     rows.into_iter().map(|(label, value)| [label.into(), value]).collect()
+}
+
+/// A line for each step, below the one that took it: when it began, how long it took, and what came of it.
+fn put_timeline(steps: &[Value]) {
+    let micros = |step: &Value, key: &str| step[key].as_i64();
+    let first = steps.first().and_then(|step| micros(step, "started")).unwrap_or_default();
+    let begun: std::collections::HashMap<_, _> =
+        steps.iter().map(|step| (text(&step["path"]), micros(step, "started"))).collect();
+    // When each step above it began, and then itself.
+    let lineage = |step: &Value| {
+        let path = text(&step["path"]) + "/";
+        path.match_indices('/')
+            .filter_map(|(end, _)| Some((*begun.get(&path[..end])?, path[..end].to_owned())))
+            .collect::<Vec<_>>()
+    };
+    let mut steps: Vec<_> = steps.iter().map(|step| (lineage(step), step)).collect();
+    steps.sort_by(|a, b| a.0.cmp(&b.0));
+    for (lineage, step) in steps {
+        let (started, indent) = (micros(step, "started").unwrap_or_default(), "  ".repeat(lineage.len()));
+        let took = micros(step, "ended").map_or("open".into(), |ended| format!("{} ms", (ended - started) / 1000));
+        let came = step["error"]["message"]
+            .as_str()
+            .map(|error| format!("✗ {error}"))
+            .or(step["output"].as_str().map(|output| format!("→ {output}")));
+        let about = format!(
+            "{} {} {} {}",
+            text(&step["kind"]),
+            text(&step["name"]),
+            abridge(&text(&step["input"]), 60),
+            abridge(&came.unwrap_or_default(), 100)
+        );
+        put_line(&format!(
+            "{:>9.3} s {took:>9}{indent}{}",
+            (started - first) as f64 / 1e6,
+            abridge(&about, usize::MAX)
+        ));
+        for line in step["logs"].as_array().into_iter().flatten() {
+            put_line(&format!("{:21}{indent}  {}: {}", "", text(&line["level"]), abridge(&text(&line["text"]), 200)));
+        }
+    }
 }

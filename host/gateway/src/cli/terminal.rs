@@ -123,9 +123,12 @@ impl From<Replies> for Operator {
 #[async_trait]
 impl Watcher for Operator {
     fn update(&self, update: Update) {
-        if let Update::Progress(step) = update {
-            step_line(&step).inspect(|line| aside(line));
-        }
+        let step = match update {
+            Update::Progress(step) => step,
+            Update::Relayed { note: Some(text), .. } => Progress::Note { text },
+            _ => return,
+        };
+        step_line(&step).inspect(|line| aside(line));
     }
 
     async fn ask(&self, question: Question) -> Outcome {

@@ -2,7 +2,11 @@
 //!
 //! These types hold secrets, so none has `Debug`.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU16, NonZeroU32},
+    path::PathBuf,
+};
 
 use sandgate_core::Object;
 use schemars::JsonSchema;
@@ -40,11 +44,18 @@ tables! {
         public_url: Option<String>,
         /// Serves peers that send no key.
         allow_anonymous: bool,
-        /// `sqlite:PATH` or `memory`.
+        /// `sqlite:PATH`, `postgres://…` or `memory`.
         store: String = "sqlite:sandgate.db".into(),
         /// Public keys of cosign, as files. With any, only components signed by one load.
         trusted_keys: Vec<PathBuf>,
+        /// Serves HTTPS.
+        tls: Option<Tls>,
+        connections: Connections,
+        jwt: Option<Jwt>,
         log: Log,
+        audit: Audit,
+        tasks: Tasks,
+        push: Push,
         sandbox: Sandbox,
         approvals: Approvals,
         /// The agent at `/`.
@@ -68,6 +79,52 @@ tables! {
         /// `stderr`, `stdout`, `off`, or a file to append to.
         file: String = "stderr".into(),
         level: Option<Level>,
+        format: Format = Format::Text,
+    }
+
+    /// The record of each call and decision.
+    Audit {
+        /// A file to append lines of JSON to.
+        file: Option<PathBuf>,
+    }
+
+    /// Limits on peers' connections.
+    Connections {
+        /// Further ones wait to be accepted.
+        max: NonZeroU32 = NonZeroU32::new(20_000).unwrap_or(NonZeroU32::MAX),
+        /// One that is idle or stalled for this long is closed.
+        idle: Span = Span::seconds(60),
+    }
+
+    /// The issuer whose tokens are taken.
+    Jwt {
+        issuer: String,
+        audience: String,
+        /// By default it comes from the issuer's metadata.
+        jwks_url: Option<String>,
+        /// The claim with the caller's roles; a path may have dots.
+        roles_claim: String = "roles".into(),
+    }
+
+    /// How tasks are run and kept.
+    Tasks {
+        /// Ended tasks and conversations' turns are deleted at this age. By default they are kept.
+        retention: Option<Span>,
+        /// A replica that is silent for this long loses its tasks.
+        lease: Span = Span::seconds(10),
+        /// How long running tasks have to end when the gateway stops.
+        drain: Span = Span::seconds(10),
+        /// A message that is sent twice counts once.
+        deduplicate: bool = true,
+    }
+
+    /// A2A push notifications.
+    Push {
+        enabled: bool = true,
+        /// Origins that may be private.
+        allow: Vec<String>,
+        /// Lets a peer name any private address.
+        private_network: bool,
     }
 
     /// What all plugins share.
@@ -83,6 +140,8 @@ tables! {
         timeout: Span = Span::seconds(7 * 24 * 3600),
         /// Lets a named caller approve its own call.
         allow_self: bool,
+        /// A URL that is told of each held call.
+        webhook: Option<String>,
     }
 
     /// A published agent.
@@ -93,6 +152,10 @@ tables! {
         organization: Option<String>,
         /// `provider:model`.
         model: Option<String>,
+        /// Takes a turn that `model` is too busy for, or down.
+        fallback_model: Option<String>,
+        /// With more tools than this, the model searches for them.
+        max_tools: NonZeroU16 = NonZeroU16::new(100).unwrap_or(NonZeroU16::MAX),
         /// The system prompt.
         instructions: Option<String>,
         /// What the model may call.
@@ -156,9 +219,15 @@ tables! {
         /// An MCP server's URL.
         mcp: Option<String>,
         transport: Transport = Transport::Auto,
+        /// The revision of MCP to speak, such as 2026-07-28. By default it is found out.
+        mcp_version: Option<String>,
+        sampling: Sampling = Sampling::Off,
+        roots: Roots = Roots::Folders(Vec::new()),
+        oauth: Option<UpstreamOAuth>,
         reverse: Option<Reverse>,
         /// An A2A agent's base URL, card URL or RPC URL.
         a2a: Option<String>,
+        binding: Binding = Binding::Auto,
         /// What maps the agent to tools: a source, or a plugin's table.
         translator: Short<String, Box<Plugin>> = Short::Value("builtin:skills".into()),
         /// Added to each A2A message.
@@ -171,6 +240,8 @@ tables! {
         base_url: Option<String>,
         default_protocol: Option<Protocol>,
         headers: Strings,
+        /// The caller whose secrets list the tools. By default it is the first that has them.
+        list_as: Option<String>,
         /// Put before each tool's name; `NAME__` by default.
         prefix: Option<String>,
         /// For one call.
@@ -179,6 +250,18 @@ tables! {
         max_connections: u16 = 32,
         idle_timeout: Span = Span::seconds(600),
         notifications: Vec<Notification>,
+    }
+
+    /// How an MCP upstream's tokens are got.
+    UpstreamOAuth {
+        /// By default, client credentials if there is a secret, and otherwise the code flow.
+        grant: Option<Grant>,
+        /// With none, the client registers itself.
+        client_id: Option<String>,
+        client_secret: Option<String>,
+        scope: Option<String>,
+        /// A document that describes the client, and stands for its id.
+        client_metadata_url: Option<String>,
     }
 
     /// An MCP server that dials in by WebSocket.
@@ -281,14 +364,26 @@ tables! {
         idempotent: Option<bool>,
     }
 
-    /// A caller with a key. It has its own rights and those of its roles.
+    /// A caller. It has its own rights and those of its roles.
     Caller {
         /// Sent as `Authorization: Bearer` or `X-API-Key`.
         key: String,
+        /// The key's SHA-256 in hex, in place of the key.
+        key_sha256: Option<String>,
+        /// The `sub` of its tokens, in place of a key.
+        subject: Option<String>,
+        /// For `{caller.secrets.NAME}` in an upstream's settings.
+        secrets: Strings,
         roles: Vec<String>,
         tools: Option<Vec<String>>,
         approve: Vec<String>,
         admin: bool,
+        /// On each replica.
+        requests_per_minute: Option<NonZeroU32>,
+        /// Tasks that neither wait for a person nor have ended.
+        concurrent_tasks: Option<u32>,
+        /// Models' tokens, in a UTC day.
+        tokens_per_day: Option<u64>,
     }
 
     /// Rights that callers share.
@@ -298,25 +393,47 @@ tables! {
         /// The tools whose held calls it may decide.
         approve: Vec<String>,
         admin: bool,
+        /// On each replica.
+        requests_per_minute: Option<NonZeroU32>,
+        /// Tasks that neither wait for a person nor have ended.
+        concurrent_tasks: Option<u32>,
+        /// Models' tokens, in a UTC day.
+        tokens_per_day: Option<u64>,
     }
 }
 
 macro_rules! choices {
-    ($($(#[$doc:meta])* $name:ident { $($case:ident),* })*) => {$(
+    ($($(#[$doc:meta])* $name:ident { $($(#[$named:meta])* $case:ident),* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(rename_all = "lowercase")]
-        pub(crate) enum $name { $($case),* }
+        pub(crate) enum $name { $($(#[$named])* $case),* }
     )*};
 }
 
 choices! {
     /// How much is logged.
     Level { Error, Warn, Info, Debug }
+    /// Lines for people, or of JSON.
+    Format { Text, Json }
+    /// Who takes an MCP upstream's requests for a model's turn.
+    Sampling { Off, Model, Caller }
+    /// An OAuth grant.
+    Grant { Code, #[serde(rename = "client_credentials")] ClientCredentials }
+    /// How A2A travels.
+    Binding { Auto, JsonRpc, #[serde(rename = "http+json")] Rest, Grpc }
     /// A provider's wire format.
     Api { Ollama, OpenAi, Anthropic, Google, Mock }
     /// Streamable HTTP, HTTP+SSE, or the first that works.
     Transport { Auto, Http, Sse }
     /// A way to reach an upstream.
     Protocol { Mcp, Rest, A2a }
+}
+
+/// What an MCP upstream is told of roots: these folders, or with "caller", those of the client that calls.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a list of folders, or \"caller\"")]
+pub(crate) enum Roots {
+    Folders(Vec<PathBuf>),
+    Word(String),
 }

@@ -1,47 +1,74 @@
-//! Each agent's card and JSON-RPC endpoint.
+//! Each agent's card, and its endpoints in the three bindings.
+
+use std::sync::Arc;
 
 use axum::{
-    Extension, Json, Router,
-    extract::{FromRequestParts, Path, Request, State},
-    http::{HeaderMap, header, request::Parts},
+    Router,
+    extract::{FromRequestParts, RawPathParams, Request, State},
+    http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::{any, get, post},
 };
-use sandgate_a2a::Visit;
-use sandgate_core::{Caller, FailureKind};
+use sandgate_a2a::{Binding, Site, Visit};
+use sandgate_core::{Agent, Caller, FailureKind};
+use sha2::{Digest, Sha256};
 
 use super::{
-    App, Problem,
+    App, MAX_BODY, Problem, auth,
     guard::{self, Addressed},
     problem::Body,
 };
 
 const BASES: [&str; 3] = ["", "/a2a/{agent}", "/a2a/{agent}/jsonrpc"];
 
-pub(super) fn endpoints() -> Router<App> {
-    BASES
+/// The last is the specification's way to name a tenant.
+const REST_BASES: [&str; 3] = ["", "/a2a/{agent}", "/{agent}"];
+
+const REST_PATHS: [&str; 7] = [
+    "/message:send",
+    "/message:stream",
+    "/extendedAgentCard",
+    "/tasks",
+    "/tasks/{id}",
+    "/tasks/{id}/pushNotificationConfigs",
+    "/tasks/{id}/pushNotificationConfigs/{config}",
+];
+
+pub(super) fn routes(app: &App) -> Router<App> {
+    let (mut cards, mut json_rpc, mut http_json) = (Router::new(), Router::new(), Router::new());
+    for base in BASES {
+        let own = if base.is_empty() { "/" } else { base };
+        json_rpc = json_rpc.route(own, post(rpc));
+        for path in
+            [own.into(), format!("{base}/.well-known/agent-card.json"), format!("{base}/.well-known/agent.json")]
+        {
+            cards = cards.route(&path, get(card));
+        }
+    }
+    for (base, path) in REST_BASES.into_iter().flat_map(|base| REST_PATHS.map(|path| (base, path))) {
+        let depth = base.matches('/').count();
+        http_json = http_json
+            .route(&format!("{base}{path}"), any(move |visiting, head, body| rest(depth, visiting, head, body)));
+    }
+    let protobuf = Router::new().route("/lf.a2a.v1.A2AService/{method}", post(grpc));
+    let bindings = [(json_rpc, Binding::JsonRpc), (http_json, Binding::Rest), (protobuf, Binding::Grpc)];
+    bindings
         .into_iter()
-        .fold(Router::new(), |router, base| router.route(if base.is_empty() { "/" } else { base }, post(rpc)))
+        .fold(cards, |all, (routes, binding)| all.merge(auth::require_caller(routes, app, Some(binding))))
 }
 
-pub(super) fn cards() -> Router<App> {
-    let paths = BASES
-        .into_iter()
-        .flat_map(|base| ["agent-card", "agent"].map(|name| format!("{base}/.well-known/{name}.json")));
-    paths.fold(Router::new(), |router, path| router.route(&path, get(card)))
-}
-
-/// A visit by an anonymous caller, and the agent's name in the path.
-struct Visiting(Visit, Option<String>);
+/// A visit to the agent that the path names. Its caller is anonymous where no key is asked for.
+struct Visiting(Visit);
 
 impl FromRequestParts<App> for Visiting {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
         let runtime = &app.gateway.runtime;
-        let name = Option::<Path<String>>::from_request_parts(parts, app).await;
-        let name = name.map_err(|error| FailureKind::Invalid.because(error.body_text()))?.map(|name| name.0);
-        let agent = match &name {
+        let in_path = RawPathParams::from_request_parts(parts, app).await;
+        let in_path = in_path.map_err(|error| FailureKind::Invalid.because(error.body_text()))?;
+        let tenant = in_path.iter().find(|(key, _)| *key == "agent").map(|(_, name)| name.to_owned());
+        let agent = match &tenant {
             None => runtime.main_agent(),
             Some(name) => runtime
                 .agent(name)
@@ -51,39 +78,61 @@ impl FromRequestParts<App> for Visiting {
         let in_query =
             query.find(|(key, _)| key.eq_ignore_ascii_case("a2a-version")).map(|(_, version)| version.into_owned());
         let version = guard::header(&parts.headers, "a2a-version").map(Into::into).or(in_query);
-        Ok(Self(Visit { agent, caller: Caller::anonymous(), path: parts.uri.path().into(), version }, name))
+        let caller = parts.extensions.remove().unwrap_or_else(|| app.gateway.generation().callers.anonymous(false));
+        let site = Box::new(Here(app.clone(), parts.extensions.get().cloned()));
+        Ok(Self(Visit { agent, tenant, caller, path: parts.uri.path().into(), version, site }))
     }
 }
 
-async fn rpc(Visiting(visit, _): Visiting, Extension(caller): Extension<Caller>, Body(body): Body) -> Response {
-    sandgate_a2a::rpc(Visit { caller, ..visit }, &body).await
+struct Here(App, Option<Addressed>);
+
+impl Site for Here {
+    fn url(&self) -> String {
+        self.1.as_ref().map(|addressed| addressed.base_url(&self.0)).unwrap_or_default()
+    }
+
+    fn needs_key(&self) -> bool {
+        let generation = self.0.gateway.generation();
+        !generation.callers.is_empty() && !generation.config.settings.allow_anonymous
+    }
+
+    fn agent(&self, name: &str) -> Option<Arc<dyn Agent>> {
+        self.0.gateway.runtime.agent(name)
+    }
 }
 
-async fn card(
-    State(app): State<App>,
-    Visiting(visit, name): Visiting,
-    Extension(addressed): Extension<Addressed>,
-    request: Request,
-) -> impl IntoResponse {
-    let generation = app.gateway.generation();
-    let base =
-        generation.public_url.as_ref().map_or_else(|| as_addressed(&addressed, request.headers()), ToString::to_string);
-    let url = name.map_or_else(|| base.clone(), |name| format!("{}/a2a/{name}", base.trim_end_matches('/')));
-    let needs_key = !generation.callers.is_empty() && !generation.config.settings.allow_anonymous;
+async fn rpc(Visiting(visit): Visiting, headers: axum::http::HeaderMap, Body(body): Body) -> Response {
+    sandgate_a2a::rpc(visit, &headers, &body).await
+}
+
+/// `depth` is the number of segments that name the agent.
+async fn rest(depth: usize, Visiting(visit): Visiting, head: Parts, body: Result<Body, Problem>) -> Response {
+    let path = head.uri.path().splitn(depth + 2, '/').last().unwrap_or_default();
+    match body {
+        Ok(Body(body)) => sandgate_a2a::rest(visit, path, &head, &body).await,
+        Err(problem) => sandgate_a2a::refusal(Binding::Rest, problem.status, problem.failure),
+    }
+}
+
+async fn grpc(Visiting(visit): Visiting, request: Request) -> Response {
+    sandgate_a2a::grpc(visit, request, MAX_BODY).await
+}
+
+async fn card(State(app): State<App>, Visiting(visit): Visiting, head: Parts) -> Response {
     // A card needs no key, but a caller that sends one sees just its own skills.
-    let caller = guard::identify(&app, &request).unwrap_or(visit.caller);
-    let headers = [(header::VARY, "A2A-Version, Authorization"), (header::CACHE_CONTROL, "private, max-age=60")];
-    (headers, Json(sandgate_a2a::card(&Visit { caller, ..visit }, &url, needs_key)))
-}
-
-/// The URL that the peer used, which is the one that it can reach.
-fn as_addressed(Addressed(direct): &Addressed, headers: &HeaderMap) -> String {
-    let forwarded = |name| guard::header(headers, name).and_then(|values| values.split(',').next()).map(str::trim);
-    let scheme = forwarded("x-forwarded-proto").filter(|scheme| *scheme == "https").unwrap_or("http");
-    let host = forwarded("x-forwarded-host").unwrap_or(direct.authority());
-    let prefix = forwarded("x-forwarded-prefix")
-        .filter(|prefix| prefix.starts_with('/'))
-        .unwrap_or_default()
-        .trim_end_matches('/');
-    url::Url::parse(&format!("{scheme}://{host}{prefix}/")).unwrap_or_else(|_| direct.clone()).into()
+    let caller: Caller = auth::identify(&app, &head).await.unwrap_or(visit.caller);
+    let card = sandgate_a2a::card(&Visit { caller, ..visit }).to_string();
+    let tag = format!("\"{}\"", hex::encode(&Sha256::digest(&card)[..16]));
+    let is_known = guard::header(&head.headers, "if-none-match").is_some_and(|known| known.contains(&tag));
+    let headers = [
+        (header::VARY, "A2A-Version, Authorization, X-API-Key".into()),
+        (header::CACHE_CONTROL, "private, max-age=60".into()),
+        // An upstream may have changed it at any time, so only the tag can say that it is still good.
+        (header::LAST_MODIFIED, chrono::Utc::now().format("%a, %d %b %Y %H:%M:%S GMT").to_string()),
+        (header::ETAG, tag),
+    ];
+    match is_known {
+        true => (StatusCode::NOT_MODIFIED, headers).into_response(),
+        false => (headers, [(header::CONTENT_TYPE, "application/json")], card).into_response(),
+    }
 }

@@ -2,58 +2,82 @@
 
 mod a2a;
 mod api;
+mod auth;
+mod console;
 mod guard;
+mod listener;
+mod mcp;
 mod problem;
 mod reverse;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Json, Router, ServiceExt,
-    extract::{DefaultBodyLimit, Request, State},
-    http::StatusCode,
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    http::{StatusCode, header},
+    middleware,
+    response::IntoResponse,
     routing::get,
-    serve::ListenerExt,
 };
-use sandgate_core::{Caller, FailureKind, Result};
-use sandgate_mcp::Visitor;
+use sandgate_core::{FailureKind, Result};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tower::Layer;
 
-use self::problem::Problem;
 pub(crate) use self::{api::reply_json, guard::require_safe};
-use crate::Gateway;
+use self::{auth::Admin, listener::Server, problem::Problem};
+use crate::{Gateway, callers::Rates, telemetry::metrics};
 
 const MAX_BODY: usize = 16 << 20;
+
 /// How long open connections have to end, once every task has.
 const LINGER: Duration = Duration::from_secs(2);
 
 /// What every route shares.
 #[derive(Clone)]
-struct App {
+struct App(Arc<Shared>);
+
+struct Shared {
     gateway: Gateway,
     /// Whether only this machine can connect.
     is_loopback: bool,
+    has_tls: bool,
+    rates: Rates,
+    /// In seconds since 1970.
+    started: i64,
+}
+
+impl std::ops::Deref for App {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
 }
 
 pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
     let address = listener.local_addr().map_err(|error| FailureKind::Unavailable.because(error))?;
-    require_safe(&gateway.generation().config, address)?;
-    let app = App { gateway: gateway.clone(), is_loopback: address.ip().is_loopback() };
+    let config = gateway.generation().config.clone();
+    require_safe(&config, address)?;
+    let tls = listener::acceptor(&config, "tls", config.settings.tls.as_ref()).await?;
+    let (is_loopback, has_tls, started) = (address.ip().is_loopback(), tls.is_some(), chrono::Utc::now().timestamp());
+    let app =
+        App(Arc::new(Shared { gateway: gateway.clone(), is_loopback, has_tls, rates: Rates::default(), started }));
     let (closing, streams_end) = (CancellationToken::new(), CancellationToken::new());
     let _reverse = reverse::listen(&app).await?;
-
+    let _metrics = AbortOnDropHandle::new(metrics::record());
+    gateway.runtime.attend();
     // Around the router, because it may change the path.
     let service = middleware::from_fn_with_state(app.clone(), guard::front).layer(routes(app, streams_end.clone()));
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    let serving =
-        axum::serve(listener, service.into_make_service()).with_graceful_shutdown(closing.clone().cancelled_owned());
-    let serving = tokio::spawn(serving.into_future());
-
+    let server = Server {
+        service: listener::Service::new(service),
+        tls,
+        limits: config.settings.connections,
+        closing: closing.clone(),
+    };
+    let serving = tokio::spawn(server.serve(listener));
     tracing::info!(%address, "Serving");
     stop.await;
     tracing::info!("Stopping");
@@ -65,22 +89,20 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
 }
 
 fn routes(app: App, streams_end: CancellationToken) -> Router {
-    let mcp = sandgate_mcp::http_service(MAX_BODY, streams_end)
-        .layer(middleware::from_fn_with_state(app.clone(), as_visitor));
     let guarded = Router::new()
-        .merge(a2a::endpoints().with_state(app.clone()))
-        .route("/mcp", mcp.clone())
-        .route("/mcp/sse", mcp)
-        .nest("/api/v1", api::routes().with_state(app.clone()))
-        .route_layer(middleware::from_fn_with_state(app.clone(), guard::authenticate));
+        .merge(mcp::routes(&app, streams_end))
+        .nest("/api/v1", api::routes())
+        .route("/metrics", get(counts));
     Router::new()
-        .merge(a2a::cards())
+        .merge(auth::require_caller(guarded, &app, None))
+        .merge(a2a::routes(&app))
+        .merge(auth::metadata())
         .merge(api::description())
+        .merge(console::routes())
         .route("/ws", get(reverse::dial_in))
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
         .route("/readyz", get(readiness))
         .with_state(app)
-        .merge(guarded)
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, FailureKind::NotFound.because("there is no such route; see /docs")))
         .method_not_allowed_fallback(async || {
             let reason = "this route does not take that method; the card is at /.well-known/agent-card.json, and the API at /docs";
@@ -89,25 +111,14 @@ fn routes(app: App, streams_end: CancellationToken) -> Router {
         .layer(DefaultBodyLimit::max(MAX_BODY))
 }
 
-async fn as_visitor(
-    State(app): State<App>,
-    axum::Extension(caller): axum::Extension<Caller>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    request.extensions_mut().insert(Visitor { agent: app.gateway.runtime.main_agent(), caller });
-    let ends_session = request.method() == axum::http::Method::DELETE;
-    let mut response = next.run(request).await;
-    // The Python SDK reports 202, which is what `rmcp` answers, as a failure.
-    if ends_session && response.status() == StatusCode::ACCEPTED {
-        *response.status_mut() = StatusCode::NO_CONTENT;
-    }
-    response
+async fn counts(State(app): State<App>, _: Admin) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics::render(&app.gateway.runtime).await)
 }
 
 async fn readiness(State(app): State<App>) -> impl IntoResponse {
-    match app.gateway.runtime.toolbox().is_settled() {
-        true => (StatusCode::OK, Json(json!({"status": "ready"}))),
-        false => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "starting"}))),
+    match (app.gateway.runtime.toolbox().is_settled(), app.gateway.runtime.trouble()) {
+        (true, None) => (StatusCode::OK, Json(json!({"status": "ready"}))),
+        (false, _) => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "starting"}))),
+        (_, Some(_)) => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "the store is unavailable"}))),
     }
 }

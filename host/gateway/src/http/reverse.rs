@@ -9,12 +9,15 @@ use axum::{
     response::Response,
     routing::get,
 };
-use axum_server::tls_rustls::RustlsConfig;
+
 use sandgate_core::Result;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::App;
+use super::{
+    App,
+    listener::{Server, Service, acceptor},
+};
 
 pub(super) async fn dial_in(
     State(app): State<App>,
@@ -33,33 +36,13 @@ pub(super) async fn listen(app: &App) -> Result<Option<AbortOnDropHandle<()>>> {
     let Some(settings) = &config.settings.reverse_mcp else { return Ok(None) };
     let unusable =
         |error| config.fault("reverse_mcp.listen", format_args!("cannot listen on {}: {error}", settings.listen));
-    let listener = TcpListener::bind(&settings.listen).await.and_then(TcpListener::into_std).map_err(unusable)?;
-    let address = listener.local_addr().map_err(unusable)?;
+    let tls = acceptor(config, "reverse_mcp.tls", settings.tls.as_ref()).await?;
+    let listener = TcpListener::bind(&settings.listen).await.map_err(unusable)?;
+    let (address, scheme) = (listener.local_addr().map_err(unusable)?, if tls.is_some() { "wss" } else { "ws" });
     let routes = Router::new().route("/ws", get(dial_in)).route("/", get(dial_in)).route("/health", get("OK"));
-    let service = routes.with_state(app.clone()).into_make_service();
-    let server = axum_server::from_tcp(listener).map_err(unusable)?;
-
-    let serving: futures::future::BoxFuture<'_, _> = match &settings.tls {
-        None => Box::pin(server.serve(service)),
-        Some(tls) => {
-            sandgate_net::install_tls();
-            let keys =
-                RustlsConfig::from_pem_file(config.path(&tls.cert), config.path(&tls.key)).await.map_err(|error| {
-                    config.fault(
-                        "reverse_mcp.tls",
-                        format_args!(
-                            "{} and {} are no usable certificate and key: {error}",
-                            tls.cert.display(),
-                            tls.key.display()
-                        ),
-                    )
-                })?;
-            Box::pin(server.acceptor(axum_server::tls_rustls::RustlsAcceptor::new(keys)).serve(service))
-        }
-    };
-    tracing::info!("Tool servers can dial {}://{address}/ws", if settings.tls.is_some() { "wss" } else { "ws" });
-    let serving = async move {
-        serving.await.unwrap_or_else(|error| tracing::error!("the listener for tool servers stopped: {error}"))
-    };
-    Ok(Some(AbortOnDropHandle::new(tokio::spawn(serving))))
+    let (service, limits) = (Service::new(routes.with_state(app.clone())), config.settings.connections.clone());
+    tracing::info!("Tool servers can dial {scheme}://{address}/ws");
+    Ok(Some(AbortOnDropHandle::new(tokio::spawn(
+        Server { service, tls, limits, closing: Default::default() }.serve(listener),
+    ))))
 }

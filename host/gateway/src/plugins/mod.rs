@@ -1,6 +1,7 @@
 //! Getting a component: from where the config says, verified, and into the sandbox.
 
 mod download;
+pub(crate) mod imports;
 pub(crate) mod manifest;
 pub(crate) mod oci;
 mod source;
@@ -70,6 +71,11 @@ impl Loader {
         self.fetcher.may_move()
     }
 
+    /// None until it has loaded.
+    pub(crate) fn component(&self) -> Option<&Component> {
+        self.loaded.get().map(|loaded| &*loaded.component)
+    }
+
     pub(crate) async fn loaded(&self) -> Result<&Loaded> {
         let loading = async || {
             let bytes = self.fetcher.fetch().await?;
@@ -88,6 +94,10 @@ impl Loader {
 impl PluginSource for Loader {
     async fn load(&self) -> Result<Arc<dyn Plugin>> {
         Ok(self.loaded().await?.component.clone())
+    }
+
+    async fn load_build(&self, bytes: Arc<[u8]>) -> Result<Arc<dyn Plugin>> {
+        Ok(self.sandbox.load(bytes, self.confinement.clone()).await?)
     }
 }
 

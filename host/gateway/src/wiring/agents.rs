@@ -37,8 +37,16 @@ impl Wiring<'_> {
     fn agent(&self, key: &str, id: &str, agent: &settings::Agent) -> Result<AgentSpec> {
         let settings = &self.config.settings;
         let model = agent.model.clone().filter(|model| !model.is_empty());
-        if let Some(model) = &model {
-            self.providers.resolve(model).map_err(|failure| self.config.fault(format_args!("{key}.model"), failure))?;
+        let fallback_model = agent.fallback_model.clone().filter(|model| !model.is_empty());
+        for (role, model) in [("model", &model), ("fallback_model", &fallback_model)] {
+            let resolved = model.as_ref().map(|model| self.providers.resolve(model)).transpose();
+            resolved.map_err(|failure| self.config.fault(format_args!("{key}.{role}"), failure))?;
+        }
+        if agent.instructions.as_ref().is_some_and(|text| self.template(text).secrets().next().is_some()) {
+            return Err(self.config.fault(
+                format_args!("{key}.instructions"),
+                "a caller's secrets are for upstreams, and may not go to a model",
+            ));
         }
         if agent.max_steps == 0 {
             return Err(self.config.fault(format_args!("{key}.max_steps"), "it must be at least 1"));
@@ -64,10 +72,13 @@ impl Wiring<'_> {
             chat_description: agent.chat_skill.description.clone().unwrap_or_else(|| description.clone()),
             description,
             agent_id_required: agent.agent_id_required,
+            pushes: settings.push.enabled,
         };
         Ok(AgentSpec {
             profile,
             model,
+            fallback_model,
+            max_tools: agent.max_tools.get().into(),
             instructions: agent.instructions.as_deref().map(|text| self.template(text)),
             tools: Patterns::new(&agent.tools),
             publish: Patterns::new(&agent.publish),

@@ -1,16 +1,22 @@
 //! From a config to running parts. Whatever is wrong with the config is found here, before anything starts.
 
 mod agents;
+mod mcp;
 mod plugins;
 mod providers;
 mod upstreams;
 
-use std::{path::PathBuf, sync::Arc, time::SystemTime};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
-use sandgate_agent::{Approvals, Hints, Setup, Source, Toolbox};
-use sandgate_core::{Patterns, Result};
+use sandgate_agent::{Approvals, Hints, Setup, Source, TaskSettings, Toolbox};
+use sandgate_core::{FailureKind, Patterns, Result, Store};
 use sandgate_llm::Providers;
 use sandgate_mcp::McpClient;
+use sandgate_net::{GuestWeb, OriginPattern};
 use sandgate_sandbox::Sandbox;
 use serde_json::{Value, json};
 use url::Url;
@@ -18,14 +24,16 @@ use url::Url;
 use crate::{
     Config,
     callers::Callers,
+    courier::Webhooks,
     plugins::{Loader, policy_names},
+    storage::Storage,
 };
 
 /// One config, running.
 pub(crate) struct Generation {
     pub(crate) config: Config,
     pub(crate) toolbox: Arc<Toolbox>,
-    pub(crate) callers: Callers,
+    pub(crate) callers: Arc<Callers>,
     pub(crate) providers: Arc<Providers>,
     pub(crate) public_url: Option<Url>,
     pub(crate) parts: Vec<Arc<Part>>,
@@ -55,6 +63,7 @@ struct Plan {
 struct Wiring<'a> {
     config: &'a Config,
     sandbox: &'a Arc<Sandbox>,
+    store: &'a Arc<dyn Store>,
     providers: &'a Providers,
 }
 
@@ -67,12 +76,18 @@ pub(crate) fn stamp(file: &std::path::Path) -> Stamp {
 
 impl Generation {
     /// Starts the config's parts, except those for which `kept` has one of the same recipe.
-    pub(crate) fn start(config: Config, sandbox: &Arc<Sandbox>, kept: &[Arc<Part>]) -> Result<Self> {
+    pub(crate) fn start(
+        config: Config,
+        sandbox: &Arc<Sandbox>,
+        store: &Arc<dyn Store>,
+        kept: &[Arc<Part>],
+    ) -> Result<Self> {
         let settings = &config.settings;
         let providers = Arc::new(providers::all(&config)?);
-        let wiring = Wiring { config: &config, sandbox, providers: &providers };
+        let wiring = Wiring { config: &config, sandbox, store, providers: &providers };
         let (main, others) = wiring.agents()?;
-        let callers = Callers::new(&config)?;
+        let (callers, courier, tasks) =
+            (Arc::new(Callers::new(&config)?), Arc::new(wiring.webhooks()?), wiring.tasks()?);
         let public_url = settings.public_url.as_deref().map(|url| wiring.url("public_url", url)).transpose()?;
         let plans = wiring.plans()?;
 
@@ -91,10 +106,22 @@ impl Generation {
             main,
             others,
             models: providers.clone(),
+            callers: callers.clone(),
+            courier,
+            tasks,
             approvals: Approvals { timeout: settings.approvals.timeout.0, allow_self: settings.approvals.allow_self },
         });
         Ok(Self { config, toolbox, callers, providers, public_url, parts })
     }
+}
+
+/// One upstream's MCP client, with nothing started.
+pub(crate) fn mcp_client(config: &Config, store: &Arc<dyn Store>, name: &str) -> Result<Arc<McpClient>> {
+    let missing = || FailureKind::Invalid.because(format!("there is no MCP upstream named {name:?}"));
+    let settings = config.settings.upstreams.get(name).ok_or_else(missing)?;
+    let wiring =
+        Wiring { config, sandbox: &crate::gateway::sandbox(config)?, store, providers: &providers::all(config)? };
+    wiring.mcp(name, settings, &wiring.headers(name, settings)?)?.ok_or_else(missing)
 }
 
 impl Plan {
@@ -133,6 +160,33 @@ impl Wiring<'_> {
         let policies = policy_names(&settings.policies).into_iter().zip(&settings.policies).enumerate();
         let policies = policies.map(|(place, (name, policy))| self.policy(&name, place, policy));
         upstreams.chain(plugins).chain(policies).collect()
+    }
+
+    fn webhooks(&self) -> Result<Webhooks> {
+        let (push, approvers) = (&self.config.settings.push, self.config.settings.approvals.webhook.as_deref());
+        let private = push
+            .allow
+            .iter()
+            .map(|origin| origin.parse())
+            .chain(push.private_network.then_some(Ok(OriginPattern::Any)));
+        let private = private.collect::<Result<_>>().map_err(|failure| self.config.fault("push.allow", failure))?;
+        Ok(Webhooks {
+            guarded: GuestWeb::for_webhooks(private),
+            approvers: approvers.map(|url| self.url("approvals.webhook", url)).transpose()?,
+        })
+    }
+
+    fn tasks(&self) -> Result<TaskSettings> {
+        let tasks = &self.config.settings.tasks;
+        if tasks.lease.0 < Duration::from_millis(500) {
+            return Err(self.config.fault("tasks.lease", "it must be at least 500ms"));
+        }
+        Ok(TaskSettings {
+            lease: tasks.lease.0,
+            retention: tasks.retention.map(|kept| kept.0),
+            deduplicate: tasks.deduplicate,
+            durable: Storage::of(self.config)? != Storage::Memory,
+        })
     }
 
     /// The URL is not quoted, since it may hold a secret.

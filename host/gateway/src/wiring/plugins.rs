@@ -71,7 +71,7 @@ impl Wiring<'_> {
         let loader = Loader::new(self.config, self.sandbox, name, plugin, limits)
             .map_err(|failure| self.config.fault(key, failure))?;
         let loader = Arc::new(loader);
-        Ok((Mount::new(name, loader.clone(), grants, limits), loader))
+        Ok((Mount::new(name, loader.clone(), grants, limits, &plugin.config), loader))
     }
 
     fn web(&self, key: &str, plugin: &settings::Plugin, max_response: usize) -> Result<Option<Arc<dyn Web>>> {

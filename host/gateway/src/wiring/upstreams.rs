@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use sandgate_a2a::{A2aClient, ClientOptions};
+use sandgate_a2a::{A2aClient, Binding, ClientOptions};
 use sandgate_agent::{Remote, Source, Upstream};
 use sandgate_core::{Protocol, Result, Template};
-use sandgate_mcp::{Address, Command, HttpTransport, McpClient, PoolLimits};
+
 use sandgate_net::{Headers, MAX_REPLY};
 use sandgate_rest::{Description, RestApi};
 use serde_json::json;
@@ -22,10 +22,8 @@ impl Wiring<'_> {
     pub(super) fn upstream(&self, name: &str, settings: &settings::Upstream) -> Result<Plan> {
         let key = format!("upstreams.{name}");
         let fault = |reason: &str| self.config.fault(&key, reason);
-        let headers = Headers::new(self.templates(&settings.headers)).map_err(|failure| fault(&failure.message))?;
-        let limits = PoolLimits { connections: settings.max_connections.into(), idle: settings.idle_timeout.0 };
-        let mcp =
-            self.mcp_address(&key, settings, &headers)?.map(|address| Arc::new(McpClient::new(name, address, limits)));
+        let headers = self.headers(name, settings)?;
+        let mcp = self.mcp(name, settings, &headers)?;
         let (rest, description_file) = self.rest(&key, settings, &headers)?.unzip();
         let (a2a, loader) = self.a2a(&key, name, settings, headers)?.unzip();
 
@@ -57,7 +55,7 @@ impl Wiring<'_> {
         let (own_name, prefix) = (name.to_owned(), settings.prefix.clone().unwrap_or_else(|| format!("{name}__")));
         Ok(Plan {
             name: name.into(),
-            settings: json!([settings, self.main_id()]),
+            settings: json!([settings, self.main_id(), self.callers_secrets(settings)]),
             files: loader.iter().flat_map(|loader| loader.files()).chain(description_file.flatten()).collect(),
             loader,
             mcp,
@@ -65,43 +63,47 @@ impl Wiring<'_> {
         })
     }
 
-    fn templates(&self, strings: &settings::Strings) -> Vec<(String, Template)> {
-        strings.iter().map(|(name, value)| (name.clone(), self.template(value))).collect()
+    /// Its headers, with the secrets of the caller that its tools are listed as.
+    pub(super) fn headers(&self, name: &str, settings: &settings::Upstream) -> Result<Headers> {
+        let fault = |reason: String| self.config.fault(format_args!("upstreams.{name}"), reason);
+        let (wanted, callers) = (self.secrets_taken(settings), &self.config.settings.callers);
+        let mut able =
+            callers.iter().filter(|(_, caller)| wanted.iter().all(|secret| caller.secrets.contains_key(secret)));
+        let secrets = match able.find(|(name, _)| settings.list_as.as_ref().is_none_or(|chosen| chosen == *name)) {
+            _ if wanted.is_empty() && settings.list_as.is_none() => Default::default(),
+            Some((_, caller)) => caller.secrets.clone().into_iter().collect(),
+            None => {
+                let who = settings
+                    .list_as
+                    .as_ref()
+                    .map_or("no caller".into(), |name| format!("`list_as` names {name}, and no such caller"));
+                return Err(fault(format!(
+                    "{who} has the secrets that it takes, {wanted:?}; add them to [callers.NAME.secrets]"
+                )));
+            }
+        };
+        Headers::new(self.templates(&settings.headers), secrets).map_err(|failure| fault(failure.message))
     }
 
-    fn mcp_address(&self, key: &str, settings: &settings::Upstream, headers: &Headers) -> Result<Option<Address>> {
-        Ok(Some(match (&settings.command, &settings.mcp, &settings.reverse) {
-            (None, None, None) => return Ok(None),
-            (Some(command), None, None) => {
-                let cwd = self.config.path(settings.cwd.clone().unwrap_or_default());
-                // A bare name is looked up on PATH. Anything else is a path.
-                let is_path = command.contains(std::path::is_separator);
-                let program = if is_path { self.config.path(command) } else { command.into() };
-                let program = if is_path && !program.exists() && cwd.join(command).exists() {
-                    cwd.join(command)
-                } else {
-                    program
-                };
-                let args = settings.args.iter().map(|arg| self.template(arg)).collect();
-                Address::Stdio(Command { program, args, env: self.templates(&settings.env), cwd })
-            }
-            (None, Some(url), None) => {
-                let transport = match settings.transport {
-                    settings::Transport::Auto => HttpTransport::Auto,
-                    settings::Transport::Http => HttpTransport::Streamable,
-                    settings::Transport::Sse => HttpTransport::Sse,
-                };
-                Address::Http { url: self.url(format_args!("{key}.mcp"), url)?, headers: headers.clone(), transport }
-            }
-            // A variable that is set but empty must not open the door to anyone.
-            (None, None, Some(settings::Reverse { token: Some(token) })) if token.is_empty() => {
-                return Err(self
-                    .config
-                    .fault(format_args!("{key}.reverse.token"), "it is empty; leave it out to admit anyone"));
-            }
-            (None, None, Some(reverse)) => Address::Reverse(reverse.token.clone()),
-            _ => return Err(self.config.fault(key, "it may have only one of `command`, `mcp` and `reverse`")),
-        }))
+    fn secrets_taken(&self, settings: &settings::Upstream) -> Vec<String> {
+        let texts = [&settings.headers, &settings.env, &settings.metadata]
+            .into_iter()
+            .flat_map(|table| table.values())
+            .chain(&settings.args);
+        texts.flat_map(|text| self.template(text).secrets().map(String::from).collect::<Vec<_>>()).collect()
+    }
+
+    /// Open connections have these in them, so a change calls for new ones.
+    fn callers_secrets(&self, settings: &settings::Upstream) -> Vec<(&String, Option<&String>)> {
+        let (wanted, callers) = (self.secrets_taken(settings), &self.config.settings.callers);
+        callers
+            .iter()
+            .flat_map(|(name, caller)| wanted.iter().map(move |secret| (name, caller.secrets.get(secret))))
+            .collect()
+    }
+
+    pub(super) fn templates(&self, strings: &settings::Strings) -> Vec<(String, Template)> {
+        strings.iter().map(|(name, value)| (name.clone(), self.template(value))).collect()
     }
 
     /// The API, and the file that describes it.
@@ -138,8 +140,18 @@ impl Wiring<'_> {
         headers: Headers,
     ) -> Result<Option<(Remote, Arc<Loader>)>> {
         let Some(address) = &settings.a2a else { return Ok(None) };
-        let options =
-            ClientOptions { headers, metadata: self.templates(&settings.metadata), streaming: settings.streaming };
+        let binding = match settings.binding {
+            settings::Binding::Auto => None,
+            settings::Binding::JsonRpc => Some(Binding::JsonRpc),
+            settings::Binding::Rest => Some(Binding::Rest),
+            settings::Binding::Grpc => Some(Binding::Grpc),
+        };
+        let options = ClientOptions {
+            headers,
+            metadata: self.templates(&settings.metadata),
+            streaming: settings.streaming,
+            binding,
+        };
         let agent = Arc::new(A2aClient::new(self.url(format_args!("{key}.a2a"), address)?, options));
         let translator = match &settings.translator {
             Short::Value(source) => settings::Plugin { source: source.clone(), ..Default::default() },

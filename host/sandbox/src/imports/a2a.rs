@@ -36,5 +36,5 @@ impl Guest {
 }
 
 fn sending(a2a::Message { content, task_id, context_id, .. }: a2a::Message, wait: bool) -> Result<A2aRequest> {
-    Ok(A2aRequest::Send(Outgoing { content: content.lift()?, task_id, context_id, wait }))
+    Ok(A2aRequest::Send(Outgoing { content: content.lift()?, task_id, context_id, wait, id: None }))
 }

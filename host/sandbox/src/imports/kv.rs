@@ -1,18 +1,19 @@
-use sandgate_core::{KvRequest, Reply, Request};
+use sandgate_core::{Blob, KvRequest, Reply, Request};
 
 use super::Served;
 use crate::{bindings::kv, guest::Guest};
 
 impl kv::Host for Guest {
     async fn get(&mut self, key: String) -> Served<Option<Vec<u8>>> {
-        serve!(self, Ok(Request::Kv(KvRequest::Get { key })), Reply::Bytes(value) => value)
+        serve!(self, Ok(Request::Kv(KvRequest::Get { key })), Reply::Bytes(value) => value.map(|value| value.0))
     }
 
     async fn set(&mut self, key: String, value: Vec<u8>) -> Served<()> {
-        serve!(self, Ok(Request::Kv(KvRequest::Set { key, value })), Reply::Done => ())
+        serve!(self, Ok(Request::Kv(KvRequest::Set { key, value: Blob(value) })), Reply::Done => ())
     }
 
     async fn swap(&mut self, key: String, expected: Option<Vec<u8>>, value: Vec<u8>) -> Served<bool> {
+        let (expected, value) = (expected.map(Blob), Blob(value));
         serve!(self, Ok(Request::Kv(KvRequest::Swap { key, expected, value })), Reply::Flag(wrote) => wrote)
     }
 

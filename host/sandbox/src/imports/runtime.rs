@@ -1,7 +1,10 @@
-use sandgate_core::{Reply, Request};
+use sandgate_core::FailureKind;
 use tracing::Level;
 
-use crate::{bindings::runtime, guest::Guest};
+use crate::{
+    bindings::runtime,
+    guest::{Guest, MAX_RANDOM},
+};
 
 impl runtime::Host for Guest {
     async fn config(&mut self) -> wasmtime::Result<String> {
@@ -20,10 +23,15 @@ impl runtime::Host for Guest {
     }
 
     async fn unix_millis(&mut self) -> wasmtime::Result<u64> {
-        serve_or_trap!(self, Request::Now, Reply::Millis(millis) => millis)
+        Ok(self.host.now())
     }
 
     async fn random_bytes(&mut self, count: u32) -> wasmtime::Result<Vec<u8>> {
-        serve_or_trap!(self, Request::Random { count }, Reply::Bytes(Some(bytes)) => bytes)
+        if count as usize > MAX_RANDOM {
+            return Err(FailureKind::OverLimit.because("runtime.random-bytes gives at most 1 MiB at a time").into());
+        }
+        let mut bytes = vec![0; count as usize];
+        self.host.random(&mut bytes);
+        Ok(bytes)
     }
 }

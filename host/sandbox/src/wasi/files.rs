@@ -5,7 +5,9 @@ use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::{
     FsPerms, WasiCtxBuilder,
     filesystem::WasiFilesystemView,
-    p2::bindings::filesystem::types::{Descriptor, DescriptorFlags, ErrorCode, HostDescriptor, OpenFlags, PathFlags},
+    p2::bindings::filesystem::types::{
+        Descriptor, DescriptorFlags, ErrorCode, HostDescriptor, NewTimestamp, OpenFlags, PathFlags,
+    },
 };
 
 use crate::guest::Guest;
@@ -27,28 +29,40 @@ pub(super) fn preopen(builder: &mut WasiCtxBuilder, guest: &Guest) {
     }
 }
 
-/// Wraps `open-at`, to note which grant a refused guest lacks.
-pub(super) fn explain_refusals(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
-    type Arguments = (Resource<Descriptor>, PathFlags, String, OpenFlags, DescriptorFlags);
-    linker.allow_shadowing(true).instance(INTERFACE)?.func_wrap_async(
-        "[method]descriptor.open-at",
-        |mut store, (folder, path_flags, path, open_flags, flags): Arguments| {
-            Box::new(async move {
-                let (guest, shown) = (store.data_mut(), abridge(&path, 100));
-                let opened = match guest.filesystem().open_at(folder, path_flags, path, open_flags, flags).await {
-                    Ok(file) => Ok(file),
-                    Err(error) => Err(error.downcast()?),
-                };
-                if matches!(
-                    opened,
-                    Err(ErrorCode::NoEntry | ErrorCode::NotPermitted | ErrorCode::Access | ErrorCode::ReadOnly)
-                ) {
-                    guest.log.refused(refusal(guest, &shown));
-                }
-                Ok((opened,))
-            })
-        },
-    )?;
+/// Wraps each function that opens or changes something. No journal can hold that, so the host is told first.
+pub(super) fn wrap(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    type Folder = Resource<Descriptor>;
+    let mut interface = linker.allow_shadowing(true).instance(INTERFACE)?;
+    macro_rules! wrap {
+        ($($name:literal => $method:ident($($argument:ident: $kind:ty),*) at $path:ident;)*) => {$(
+            interface.func_wrap_async(concat!("[method]descriptor.", $name), |mut store, ($($argument,)*): ($($kind,)*)| {
+                Box::new(async move {
+                    let (guest, shown) = (store.data_mut(), abridge(&$path, 100));
+                    if !guest.confinement.folders.is_empty() {
+                        guest.host.clone().leave_journal("used WASI files").await;
+                    }
+                    let done = match guest.filesystem().$method($($argument),*).await {
+                        Ok(value) => Ok(value),
+                        Err(error) => Err(error.downcast()?),
+                    };
+                    if let Err(ErrorCode::NoEntry | ErrorCode::NotPermitted | ErrorCode::Access | ErrorCode::ReadOnly) = done {
+                        guest.log.refused(refusal(guest, &shown));
+                    }
+                    Ok((done,))
+                })
+            })?;
+        )*};
+    }
+    wrap! {
+        "open-at" => open_at(folder: Folder, follow: PathFlags, path: String, how: OpenFlags, flags: DescriptorFlags) at path;
+        "create-directory-at" => create_directory_at(folder: Folder, path: String) at path;
+        "remove-directory-at" => remove_directory_at(folder: Folder, path: String) at path;
+        "unlink-file-at" => unlink_file_at(folder: Folder, path: String) at path;
+        "rename-at" => rename_at(folder: Folder, path: String, to: Folder, new: String) at path;
+        "link-at" => link_at(folder: Folder, follow: PathFlags, path: String, to: Folder, new: String) at path;
+        "symlink-at" => symlink_at(folder: Folder, target: String, path: String) at path;
+        "set-times-at" => set_times_at(folder: Folder, follow: PathFlags, path: String, read: NewTimestamp, changed: NewTimestamp) at path;
+    }
     linker.allow_shadowing(false);
     Ok(())
 }

@@ -39,6 +39,8 @@ impl Outbound {
             body: body.to_bytes().into(),
             timeout: options.and_then(|options| options.first_byte_timeout),
         };
+        // A guest may go on while this is in flight, so a replay could see its replies in another order.
+        self.host.leave_journal("used wasi:http").await;
         let Reply::Http(response) =
             self.host.serve(Request::Http(request)).await.map_err(|failure| self.code_for(failure))?
         else {

@@ -1,5 +1,6 @@
 //! WASI 0.2. It is always linked, and has nothing behind it but what was granted. Sockets are never granted.
 
+mod ambient;
 mod files;
 mod http;
 mod prints;
@@ -25,14 +26,15 @@ pub(crate) struct Wasi {
 pub(crate) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
-    files::explain_refusals(linker)
+    files::wrap(linker)
 }
 
 impl Wasi {
     fn new(guest: &Guest) -> Box<Self> {
         let mut builder = WasiCtx::builder();
         builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        builder.envs(&guest.confinement.env).max_random_size(1 << 20);
+        builder.envs(&guest.confinement.env).max_random_size(crate::guest::MAX_RANDOM as u64);
+        ambient::provide(&mut builder, &guest.host);
         builder.stdout(Prints::new(guest.log.clone(), Level::INFO)).stderr(Prints::new(guest.log.clone(), Level::WARN));
         files::preopen(&mut builder, guest);
         let mut table = ResourceTable::new();

@@ -89,7 +89,12 @@ impl Chat {
         let key = key_or_variable(self.key.clone())
             .map(|key| ("Authorization".into(), Template::new(format!("Bearer {key}"))));
         let metadata = self.agent_id.iter().map(|id| ("agent_id".into(), Template::new(id.as_str()))).collect();
-        let options = ClientOptions { headers: Headers::new(key).map_err(Exit::Usage)?, metadata, streaming: true };
+        let options = ClientOptions {
+            headers: Headers::new(key, Default::default()).map_err(Exit::Usage)?,
+            binding: None,
+            metadata,
+            streaming: true,
+        };
         Ok(Partner::remote(A2aClient::new(server_url(server)?, options)).await?)
     }
 }

@@ -107,7 +107,9 @@ impl Partner {
     pub(super) async fn send(&self, message: Outgoing, watcher: Arc<dyn Watcher>) -> Result<AgentReply> {
         let (gateway, agent, caller) = match self {
             Self::Remote { client, .. } => {
-                return client.send(UpstreamCall { caller: &Caller::local(), watcher: &watcher }, message).await;
+                return client
+                    .send(UpstreamCall { caller: &Caller::local(), watcher: &watcher, model: None }, message)
+                    .await;
             }
             Self::Own { gateway, agent, caller } => (gateway, agent, caller),
         };

@@ -35,6 +35,10 @@ impl Screen {
 impl Watcher for Screen {
     fn update(&self, update: Update) {
         match update {
+            Update::Relayed { note, .. } => {
+                note.into_iter().for_each(|text| self.update(Update::Progress(sandgate_core::Progress::Note { text })))
+            }
+            Update::Detached => {}
             Update::Progress(step) => {
                 if let Some(line) = step_line(&step) {
                     self.finish();

@@ -1,0 +1,122 @@
+//! Making a connection: the transport, the credentials, and the revision that the server speaks.
+
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use rmcp::{
+    RoleClient,
+    model::ProtocolVersion,
+    transport::{
+        StreamableHttpClientTransport, Transport,
+        auth::AuthClient,
+        streamable_http_client::{StreamableHttpClient, StreamableHttpClientTransportConfig},
+    },
+};
+use sandgate_core::{Caller, FailureKind, Result, TOOLS_GONE};
+use sandgate_net::{MAX_REPLY, client_for};
+use url::Url;
+
+use super::{
+    Address, Connection, HttpTransport, McpClient, OAuth,
+    connection::{CHALLENGE, FarEnd, Handshake, REFUSED},
+    frames::Frames,
+    listener::Notices,
+    sse, stdio,
+};
+
+impl McpClient {
+    pub(super) async fn open(&self, caller: &Caller, notices: Notices, oauth: Option<&OAuth>) -> Result<Connection> {
+        let mut handshake = self.handshake(caller, notices);
+        let (url, transport) = match &self.address {
+            Address::Reverse(_) => {
+                return Err(FailureKind::Unavailable
+                    .because("its tool server has not dialed in")
+                    .with(TOOLS_GONE, true));
+            }
+            Address::Stdio(command) => {
+                let start = || stdio::start(&self.name, command, caller, &handshake.redactor).map(framed);
+                return self.in_either_era(start, &handshake).await;
+            }
+            Address::Http { url, transport } => (url, *transport),
+        };
+        let mut headers = self.options.headers.fill(caller)?;
+        // Only Streamable HTTP can change its token while it is connected.
+        let refreshes = oauth.filter(|oauth| oauth.by_login && transport != HttpTransport::Sse);
+        if let Some(oauth) = oauth.filter(|_| refreshes.is_none())
+            && let Some(token) = oauth.token(&self.name, url).await?
+        {
+            let mut value = HeaderValue::try_from(format!("Bearer {token}"))
+                .map_err(|_| FailureKind::Failed.because("its token is no text"))?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+            handshake.redactor.add(&token);
+        }
+        let over_sse = async || {
+            let frames = sse::connect(&self.name, url, headers.clone(), &handshake.redactor).await;
+            let is_challenge = |failure: &sandgate_core::Failure| failure.detail("status") == Some(&401.into());
+            let (far_end, frames) = framed(
+                frames.map_err(|failure| if is_challenge(&failure) { failure.with(CHALLENGE, "") } else { failure })?,
+            );
+            Connection::start(far_end, frames, handshake.clone()).await
+        };
+        let connected = match (transport, refreshes) {
+            (HttpTransport::Sse, _) => return over_sse().await,
+            (_, None) => self.in_either_era(|| Ok(streamable(client_for(url)?, url, &headers)), &handshake).await,
+            (_, Some(oauth)) => {
+                let client = AuthClient::new(client_for(url)?, oauth.logged_in(&self.name, url).await?);
+                self.in_either_era(|| Ok(streamable(client.clone(), url, &headers)), &handshake).await
+            }
+        };
+        match connected {
+            Err(failure) if transport == HttpTransport::Auto && failure.detail(REFUSED).is_some() => {
+                over_sse().await.map_err(|_| failure)
+            }
+            connected => connected,
+        }
+    }
+
+    pub(super) fn handshake(&self, caller: &Caller, notices: Notices) -> Handshake {
+        let version = self.options.version.clone().map_or(ProtocolVersion::LATEST_WITH_INITIALIZE, |version| version.0);
+        Handshake {
+            version,
+            notices,
+            offers: self.options.offers.clone(),
+            redactor: self.redactor.with_secrets_of(caller),
+        }
+    }
+
+    /// `initialize` comes first: some older servers ignore or die of `server/discover`, and a newer one just says no.
+    async fn in_either_era<T>(
+        &self,
+        transport: impl Fn() -> Result<(FarEnd, T)>,
+        handshake: &Handshake,
+    ) -> Result<Connection>
+    where
+        T: Transport<RoleClient> + 'static,
+    {
+        let (far_end, first) = transport()?;
+        match Connection::start(far_end, first, handshake.clone()).await {
+            Err(failure) if failure.detail(REFUSED).is_some() && self.options.version.is_none() => {
+                let ((far_end, second), version) = (transport()?, ProtocolVersion::LATEST);
+                let connected = Connection::start(far_end, second, Handshake { version, ..handshake.clone() }).await;
+                connected.map_err(|second| if second.detail(CHALLENGE).is_some() { second } else { failure })
+            }
+            connected => connected,
+        }
+    }
+}
+
+pub(super) fn framed(frames: Frames) -> (FarEnd, Frames) {
+    (FarEnd::Frames(frames.ending.clone()), frames)
+}
+
+fn streamable<C: StreamableHttpClient>(
+    client: C,
+    url: &Url,
+    headers: &HeaderMap,
+) -> (FarEnd, StreamableHttpClientTransport<C>) {
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
+        .max_concurrent_requests(1024)
+        .max_sse_event_size(MAX_REPLY)
+        .max_json_response_size(MAX_REPLY);
+    (FarEnd::Http(url.clone()), StreamableHttpClientTransport::with_client(client, config))
+}

@@ -1,0 +1,129 @@
+//! One call, through however many rounds of input, and through the server's task if it makes one.
+
+use std::time::Duration;
+
+use rmcp::model::TASKS_EXTENSION_ID;
+use sandgate_core::{FailureKind, Object, Progress, Result, Update, UpstreamCall, trace};
+use serde_json::{Value, json};
+
+use super::{McpClient, connection::rpc_failure, input::Asker, pool::Lease};
+use crate::{CLIENT, content::take};
+
+const MAX_ROUNDS: usize = 32;
+const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+
+impl McpClient {
+    /// `extra` is that of the core's call: the caller's `_meta`, and what it brings back for a round.
+    pub(super) async fn exchange(
+        &self,
+        with: UpstreamCall<'_>,
+        method: &str,
+        params: Value,
+        extra: &Object,
+    ) -> Result<Value> {
+        let asker = Asker { upstream: &self.name, offers: &self.options.offers, with, client: extra.get(CLIENT) };
+        self.connected(with.caller, |connection| rounds(connection, &asker, method, params.clone(), extra)).await
+    }
+}
+
+async fn rounds(
+    connection: Lease,
+    asker: &Asker<'_>,
+    method: &str,
+    mut params: Value,
+    extra: &Object,
+) -> Result<Value> {
+    let mut meta = extra.get("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
+    meta.retain(|key, _| key != "progressToken" && !key.starts_with("io.modelcontextprotocol/"));
+    meta.extend(trace::current().map(|parent| (trace::HEADER.into(), parent.into())));
+    let level = asker.client.and_then(|client| client.get("logLevel"));
+    if !connection.is_stateless() {
+        if level.is_some() {
+            connection.ask_for_logs().await;
+        }
+        let result = connection.request(method, params, meta, Some(asker)).await?;
+        return if result["resultType"] == "input_required" {
+            Err(FailureKind::Failed.because("it asks for input in a way that its revision of MCP does not have"))
+        } else {
+            Ok(result)
+        };
+    }
+    let mut capabilities = asker.offers.capabilities(asker.client.map(|client| &client["capabilities"]));
+    capabilities["extensions"] = json!({TASKS_EXTENSION_ID: {}});
+    meta.insert(CAPABILITIES.into(), capabilities);
+    meta.extend(level.map(|level| (LOG_LEVEL.into(), level.clone())));
+    for key in ["inputResponses", "requestState"] {
+        extra.get(key).inspect(|brought| params[key] = (*brought).clone());
+    }
+    for _ in 0..MAX_ROUNDS {
+        let mut result = connection.request(method, params.clone(), meta.clone(), Some(asker)).await?;
+        match result["resultType"].as_str() {
+            Some("task") => return follow(connection, asker, result, meta).await,
+            Some("input_required") => {}
+            _ => return Ok(result),
+        }
+        let requests = result["inputRequests"].as_object().cloned().unwrap_or_default();
+        if requests.is_empty() {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+        params["inputResponses"] = asker.gather(requests, Some(&result)).await?.into();
+        params["requestState"] = take(&mut result, "requestState");
+    }
+    Err(FailureKind::OverLimit.because(format!("it still asks for input after {MAX_ROUNDS} rounds")))
+}
+
+/// Polls the server's task to its end.
+async fn follow(connection: Lease, asker: &Asker<'_>, mut task: Value, meta: Object) -> Result<Value> {
+    let id = json!({"taskId": task["taskId"]});
+    let mut open = OpenTask(Some((connection.clone(), id.clone(), meta.clone())));
+    let (mut answered, mut last_note) = (Vec::new(), Value::Null);
+    asker.with.watcher.update(Update::Detached);
+    let outcome = loop {
+        let pause = Duration::from_millis(task["pollIntervalMs"].as_u64().unwrap_or(500).clamp(20, 5000));
+        task = connection.request("tasks/get", id.clone(), meta.clone(), None).await.map_err(|failure| {
+            FailureKind::OutcomeUnknown
+                .because(format!("it took the call as a task, which then could not be followed: {failure}"))
+        })?;
+        if let Some(text) = task["statusMessage"].as_str().filter(|_| task["statusMessage"] != last_note) {
+            asker.with.watcher.update(Update::Progress(Progress::Note { text: text.into() }));
+            last_note = text.into();
+        }
+        match task["status"].as_str() {
+            Some("completed") => break Ok(take(&mut task, "result")),
+            Some("failed") => break Err(rpc_failure(&task["error"])),
+            Some("cancelled") => break Err(FailureKind::Canceled.because("its task was canceled")),
+            _ => {}
+        }
+        // A server may go on showing a request for a while after it was answered.
+        let mut requests = task["inputRequests"].as_object().cloned().unwrap_or_default();
+        requests.retain(|name, _| !answered.contains(name));
+        if requests.is_empty() {
+            tokio::time::sleep(pause).await;
+            continue;
+        }
+        answered.extend(requests.keys().cloned());
+        let update = json!({"taskId": id["taskId"], "inputResponses": asker.gather(requests, None).await?});
+        connection.request("tasks/update", update, meta.clone(), None).await?;
+    };
+    open.0 = None;
+    outcome
+}
+
+/// Cancels the server's task if our call ends before it does.
+struct OpenTask(Option<(Lease, Value, Object)>);
+
+impl Drop for OpenTask {
+    fn drop(&mut self) {
+        let (Some((connection, id, meta)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) else {
+            return;
+        };
+        runtime.spawn(async move {
+            let canceling =
+                tokio::time::timeout(Duration::from_secs(30), connection.request("tasks/cancel", id, meta, None));
+            if let Ok(Err(failure)) = canceling.await {
+                tracing::warn!("an upstream task could not be canceled: {failure}");
+            }
+        });
+    }
+}

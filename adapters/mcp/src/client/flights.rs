@@ -1,0 +1,129 @@
+//! The calls in flight on one connection, and which of them a server's message is about.
+//!
+//! This sits between the transport and `rmcp`, which handles each message in a task of its own and so in no order.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, RoleClient,
+    model::{ClientJsonRpcMessage, GetExtensions, GetMeta, JsonRpcMessage, RequestId, ServerJsonRpcMessage},
+    transport::Transport,
+};
+use sandgate_core::{Caller, Update, Watcher};
+use sandgate_net::Redactor;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+
+use super::listener::Notices;
+use crate::content::take;
+
+/// The key in a log message's parameters which says that a call's client has had it.
+pub(crate) const RELAYED: &str = "sandgate.relayed";
+
+/// A server's request, and where its answer goes.
+pub(super) type Inquiry = (Value, oneshot::Sender<Result<Value, ErrorData>>);
+
+/// A call, as it rides in its request's extensions.
+#[derive(Clone)]
+pub(super) struct Flight {
+    pub(super) watcher: Arc<dyn Watcher>,
+    /// None for an anonymous caller, who may be anyone.
+    pub(super) owner: Option<String>,
+    pub(super) wants_logs: bool,
+    pub(super) inquiries: mpsc::Sender<Inquiry>,
+}
+
+impl Flight {
+    pub(super) fn owner_of(caller: &Caller) -> Option<String> {
+        (caller.name.is_some() || caller.admin).then(|| caller.id().into())
+    }
+}
+
+/// Each with its request's id and progress token, the oldest first.
+#[derive(Clone, Default)]
+pub(super) struct Flights(Arc<Mutex<Vec<(RequestId, Value, Flight)>>>);
+
+impl Flights {
+    pub(super) fn land(&self, id: &RequestId) {
+        self.0.lock().retain(|(own, ..)| own != id);
+    }
+
+    /// The call on whose stream a message came. Where the transport cannot tell, that is taken to be the latest call,
+    /// but only while all are one caller's.
+    pub(super) fn concerned(&self, stream: Option<&RequestId>) -> Option<Flight> {
+        let flights = self.0.lock();
+        let (.., latest) = flights.last()?;
+        if let Some(stream) = stream {
+            return flights.iter().find(|(id, ..)| id == stream).map(|(.., flight)| flight.clone());
+        }
+        let is_one_callers = latest.owner.is_some() && flights.iter().all(|(.., flight)| flight.owner == latest.owner);
+        (flights.len() == 1 || is_one_callers).then(|| latest.clone())
+    }
+}
+
+/// A transport, listened in on.
+pub(super) struct Tapped<T> {
+    pub(super) transport: T,
+    pub(super) flights: Flights,
+    pub(super) notices: Notices,
+    pub(super) redactor: Redactor,
+}
+
+impl<T> Tapped<T> {
+    fn hear(&self, mut notification: Value) {
+        let method = notification["method"].as_str().unwrap_or_default().to_owned();
+        match method.trim_start_matches("notifications/") {
+            "tools/list_changed" => self.notices.tools_changed(),
+            "subscriptions/acknowledged" => return,
+            "progress" => {
+                let (params, flights) = (&notification["params"], self.flights.0.lock());
+                if let Some((.., flight)) = flights.iter().find(|(_, token, _)| *token == params["progressToken"]) {
+                    let number = |key| params[key].as_f64();
+                    let total = number("total").map(|total| format!(" of {total}")).unwrap_or_default();
+                    let count = || format!("{}{total}", number("progress").unwrap_or_default());
+                    let note = Some(params["message"].as_str().map_or_else(count, Into::into));
+                    return flight.watcher.update(Update::Relayed { notification, note });
+                }
+            }
+            "message" => {
+                self.redactor.json(&mut notification);
+                if let Some(flight) = self.flights.concerned(None).filter(|flight| flight.wants_logs) {
+                    flight.watcher.update(Update::Relayed { notification: notification.clone(), note: None });
+                    notification["params"].as_object_mut().map(|params| params.insert(RELAYED.into(), true.into()));
+                }
+            }
+            _ => {}
+        }
+        self.notices.notification(method, take(&mut notification, "params"));
+    }
+}
+
+impl<T: Transport<RoleClient>> Transport<RoleClient> for Tapped<T> {
+    type Error = T::Error;
+
+    fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        if let JsonRpcMessage::Request(sent) = &message
+            && let Some(flight) =
+                sent.request.extensions().get::<Flight>().filter(|flight| !flight.inquiries.is_closed())
+        {
+            let token = json!(sent.request.get_meta().get_progress_token());
+            self.flights.0.lock().push((sent.id.clone(), token, flight.clone()));
+        }
+        self.transport.send(message)
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        let message = self.transport.receive().await?;
+        match &message {
+            JsonRpcMessage::Notification(said) => self.hear(json!(said.notification)),
+            JsonRpcMessage::Response(response) => self.flights.land(&response.id),
+            _ => {}
+        }
+        Some(message)
+    }
+
+    fn close(&mut self) -> impl Future<Output = Result<(), T::Error>> + Send {
+        self.transport.close()
+    }
+}

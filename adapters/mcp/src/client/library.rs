@@ -1,0 +1,90 @@
+//! A server's resources and prompts: the far end of `$resource` and `$prompt`.
+
+use sandgate_core::{Content, FailureKind, Outcome, Result, Shelf, ToolCall, UpstreamCall};
+use serde_json::{Value, json};
+
+use super::McpClient;
+use crate::content::{self, take};
+
+/// For all the callers of one upstream.
+const MAX_SUBSCRIPTIONS: usize = 1000;
+
+impl McpClient {
+    pub(super) async fn serve_shelf(&self, with: UpstreamCall<'_>, shelf: Shelf, call: ToolCall) -> Outcome {
+        let ToolCall { mut arguments, extra, .. } = call;
+        let (inner, argument, context) =
+            ["arguments", "argument", "context"].map(|key| take(&mut arguments, key)).into();
+        let key = if shelf == Shelf::Resources { "uri" } else { "name" };
+        let list = async |what, key| self.list(with.caller, what, key).await.map(|all| Content::data(all.into()));
+        match (shelf, arguments["action"].as_str(), arguments[key].as_str()) {
+            (Shelf::Resources, Some("templates"), _) => list("resources/templates", "resourceTemplates").await,
+            (Shelf::Resources, _, None) => list("resources", "resources").await,
+            (Shelf::Prompts, _, None) => list("prompts", "prompts").await,
+            (_, Some("complete"), Some(subject)) => {
+                let kind = if shelf == Shelf::Resources { "ref/resource" } else { "ref/prompt" };
+                let params = json!({"ref": {"type": kind, key: subject}, "argument": argument, "context": context});
+                let completion = match self.exchange(with, "completion/complete", params, &extra).await {
+                    Err(failure) if content::is_unknown_method(&failure) => json!({"values": []}),
+                    result => take(&mut result?, "completion"),
+                };
+                Ok(Content::data(completion))
+            }
+            (Shelf::Resources, Some("subscribe"), Some(uri)) => {
+                self.subscribe(with, uri).await.map(|()| Content::default())
+            }
+            (Shelf::Resources, Some("unsubscribe"), Some(uri)) => {
+                self.unsubscribe(with, uri).await.map(|()| Content::default())
+            }
+            (Shelf::Resources, _, Some(uri)) => {
+                self.exchange(with, "resources/read", json!({ "uri": uri }), &extra).await.map(content::read_resource)
+            }
+            (Shelf::Prompts, _, Some(name)) => {
+                let params = json!({"name": name, "arguments": inner});
+                self.exchange(with, "prompts/get", params, &extra).await.map(content::read_prompt)
+            }
+        }
+    }
+
+    /// Callers that share a connection share its subscriptions, so those are counted.
+    async fn subscribe(&self, with: UpstreamCall<'_>, uri: &str) -> Result<()> {
+        let key = (self.audience(with.caller).unwrap_or_default(), uri.to_owned());
+        let (is_new, is_full) = {
+            let subscribed = self.subscribed.lock();
+            (!subscribed.contains_key(&key), subscribed.len() >= MAX_SUBSCRIPTIONS)
+        };
+        if is_new && is_full {
+            return Err(FailureKind::OverLimit.because(format!("it already has {MAX_SUBSCRIPTIONS} subscriptions")));
+        }
+        if is_new {
+            self.connected(with.caller, |connection| async move { connection.subscribe(uri).await }).await?;
+        }
+        *self.subscribed.lock().entry(key).or_default() += 1;
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, with: UpstreamCall<'_>, uri: &str) -> Result<()> {
+        let key = (self.audience(with.caller).unwrap_or_default(), uri.to_owned());
+        {
+            let mut subscribed = self.subscribed.lock();
+            match subscribed.remove(&key) {
+                Some(1) => {}
+                others => {
+                    subscribed.extend(others.map(|count| (key, count - 1)));
+                    return Ok(());
+                }
+            }
+        }
+        self.connected(with.caller, |connection| async move { connection.unsubscribe(uri).await }).await
+    }
+
+    /// The resources that a new connection for this audience must subscribe to.
+    pub(super) fn subscriptions(&self, audience: &str) -> Vec<String> {
+        self.subscribed.lock().keys().filter(|(own, _)| own == audience).map(|(_, uri)| uri.clone()).collect()
+    }
+}
+
+/// The filter of `subscriptions/listen` for the lists whose changes a server tells of.
+pub(super) fn list_changes(capabilities: &Value) -> Value {
+    let told = ["tools", "prompts", "resources"].into_iter().filter(|list| capabilities[list]["listChanged"] == true);
+    told.map(|list| (format!("{list}ListChanged"), true)).collect()
+}

@@ -1,0 +1,140 @@
+//! A request that does work: a call to a tool or to `chat`, a read of a resource, a prompt.
+
+use std::{sync::Arc, time::Duration};
+
+use rmcp::ErrorData;
+use sandgate_core::{
+    CallOutcome, Content, FailureKind, Following, Incoming, Object, Outcome, PlainCall, Profile, Question, Result,
+    Shelf, Tool, ToolCall, new_id,
+};
+use serde_json::{Value, json};
+
+use super::{
+    Client, Visitor,
+    tasks::{self, OWN_STATE},
+};
+use crate::CLIENT;
+
+pub(super) const CHAT: &str = "chat";
+
+/// What a `requestState` starts with whose rest is a stateless upstream's.
+const UPSTREAM_STATE: &str = "u.";
+
+/// How long a client that takes tasks is kept waiting for a result.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// What a request comes to.
+pub(super) enum Reply {
+    Done(Outcome),
+    /// The fields of an `input_required` result.
+    Round(Value),
+    /// A task's handle.
+    Task(Value),
+}
+
+pub(super) fn chat_tool(profile: &Profile) -> Tool {
+    let properties = json!({
+        "message": {"type": "string", "description": "What to say to the agent."},
+        "context_id": {"type": "string", "description": "Names the conversation. By default it is the session."},
+    });
+    let description = format!("Talks to {}. {}", profile.name, profile.chat_description);
+    Tool::new(CHAT, description, json!({"type": "object", "properties": properties, "required": ["message"]}))
+}
+
+/// One request, with what its client brings back from an earlier round.
+pub(super) struct Work {
+    pub(super) call: ToolCall,
+    pub(super) shelf: Option<Shelf>,
+    pub(super) responses: Option<Object>,
+    pub(super) state: Option<String>,
+}
+
+impl Work {
+    pub(super) fn on_shelf(shelf: Shelf, arguments: Value) -> Self {
+        let name = if shelf == Shelf::Resources { "$resource" } else { "$prompt" };
+        Self { call: ToolCall::new(name, arguments), shelf: Some(shelf), responses: None, state: None }
+    }
+
+    pub(super) async fn perform(self, visitor: &Visitor, client: &Arc<Client>) -> Result<Reply, ErrorData> {
+        let Self { mut call, shelf, responses, state } = self;
+        let takes_task = shelf.is_none() && client.takes_tasks();
+        let is_chat = shelf.is_none() && call.name == CHAT && visitor.agent.tool(&visitor.caller, CHAT).is_none();
+        let task = match state
+            .as_deref()
+            .map(|state| (state.strip_prefix(OWN_STATE), state.strip_prefix(UPSTREAM_STATE)))
+        {
+            Some((Some(own), _)) => Ok(tasks::come_back(visitor, own, &responses.unwrap_or_default()).await?),
+            Some((None, None)) => {
+                return Err(ErrorData::invalid_params("the `requestState` is not one that this gateway gave", None));
+            }
+            _ if is_chat => talk(visitor, &call.arguments).await,
+            theirs => {
+                call.extra.insert(CLIENT.into(), client.description());
+                call.extra.extend(client.meta.clone().map(|meta| ("_meta".into(), meta.into())));
+                call.extra.extend(responses.map(|responses| ("inputResponses".into(), responses.into())));
+                call.extra
+                    .extend(theirs.and_then(|(_, state)| state).map(|state| ("requestState".into(), state.into())));
+                // On a private listener an anonymous caller is the operator, whose data should outlive a session.
+                let session = visitor.session.clone().filter(|_| !visitor.caller.admin);
+                let plain = PlainCall {
+                    call,
+                    shelf,
+                    session,
+                    defers: takes_task || client.defers(),
+                    patience: takes_task.then_some(PATIENCE),
+                };
+                match client
+                    .canceled
+                    .run_until_cancelled(visitor.agent.call(visitor.caller.clone(), plain, client.clone()))
+                    .await
+                {
+                    Some(Ok(CallOutcome::Done(content))) => return Ok(Reply::Done(Ok(content))),
+                    Some(Ok(CallOutcome::Task(following))) => Ok(*following),
+                    Some(Err(failure)) => Err(failure),
+                    None => Err(FailureKind::Canceled.because("the call was canceled")),
+                }
+            }
+        };
+        let reply = async {
+            let following = task?;
+            if takes_task {
+                return Ok(Reply::Task(tasks::handle(&following.task)));
+            }
+            let context_id = following.task.context_id.clone();
+            let mut reply = tasks::see_through(visitor, following, client).await?;
+            if let (Reply::Done(Ok(content)), true) = (&mut reply, is_chat) {
+                content.metadata.insert("sandgate/contextId".into(), context_id.into());
+            }
+            Ok(reply)
+        };
+        Ok(reply.await.unwrap_or_else(|failure: sandgate_core::Failure| match failure.detail(Question::ROUND) {
+            Some(round) => relayed(round.clone()),
+            None => Reply::Done(Err(failure)),
+        }))
+    }
+}
+
+fn relayed(mut round: Value) -> Reply {
+    if let Some(state) = round.get_mut("requestState") {
+        *state = format!("{UPSTREAM_STATE}{}", state.as_str().unwrap_or_default()).into();
+    }
+    round.as_object_mut().map(|fields| fields.shift_remove("_meta"));
+    Reply::Round(round)
+}
+
+async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {
+    let text =
+        arguments["message"].as_str().ok_or_else(|| FailureKind::Invalid.because("chat needs `message`, as text"))?;
+    let context_id = arguments["context_id"].as_str().map(Into::into).or(visitor.session.clone());
+    if context_id.as_ref().is_some_and(|id: &String| id.len() > 256 || id.contains(char::is_control)) {
+        return Err(FailureKind::Invalid.because("`context_id` may have 256 bytes, on one line"));
+    }
+    let message = Incoming {
+        message_id: new_id(),
+        content: Content::text(text),
+        context_id,
+        answers_implicitly: true,
+        ..Incoming::default()
+    };
+    visitor.agent.send(visitor.caller.clone(), message).await
+}

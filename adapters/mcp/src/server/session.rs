@@ -1,0 +1,299 @@
+//! MCP's methods, for one session or one stateless request.
+#![expect(deprecated, reason = "clients of the earlier revisions have log levels and subscriptions")]
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CancelTaskParams, CompleteRequestParams, CompleteResult, Extensions,
+        GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult, Implementation, InputResponses,
+        ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ReadResourceRequestParams, ReadResourceResponse, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
+        SubscriptionFilter, TASKS_EXTENSION_ID, Tool, UnsubscribeRequestParams, UpdateTaskParams,
+    },
+    service::{NotificationContext, RequestContext, SubscriptionContext},
+};
+use sandgate_core::{Caller, Content, Failure, FailureKind, Object, Shelf, ToolCall, trace};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tracing::Instrument;
+
+use super::{
+    Client, Front, Visitor,
+    calls::{CHAT, Reply, Work, chat_tool},
+    changes::Interests,
+    tasks,
+};
+use crate::content;
+
+type Context = RequestContext<RoleServer>;
+type Answer<T> = Result<T, ErrorData>;
+type Page = Option<PaginatedRequestParams>;
+
+pub(super) struct Session {
+    front: Front,
+    /// Its caller and its id, where its requests do not bring their own.
+    resident: Option<(Caller, String)>,
+    interests: Arc<Interests>,
+    ended: DropGuard,
+}
+
+impl Session {
+    pub(super) fn new(front: Front, resident: Option<(Caller, String)>) -> Self {
+        Self { front, resident, interests: Arc::default(), ended: CancellationToken::new().drop_guard() }
+    }
+
+    fn visitor(&self, extensions: &Extensions) -> Answer<Visitor> {
+        let request = extensions.get::<http::request::Parts>();
+        let caller = request
+            .and_then(|request| request.extensions.get::<Caller>())
+            .or(self.resident.as_ref().map(|(caller, _)| caller));
+        let session = request.and_then(|request| request.headers.get("mcp-session-id")?.to_str().ok());
+        Ok(Visitor {
+            agent: (self.front)(),
+            caller: caller.cloned().ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?,
+            session: self.resident.as_ref().map(|(_, id)| id.as_str()).or(session).map(Into::into),
+        })
+    }
+
+    async fn perform(&self, method: &str, work: Work, context: &Context) -> Answer<(Reply, Arc<Client>)> {
+        let (visitor, client) =
+            (self.visitor(&context.extensions)?, Client::new(context, self.interests.log_level.lock().clone()));
+        let name = sandgate_core::abridge(&work.call.name, 100);
+        let span = tracing::info_span!(
+            target: trace::TARGET,
+            "mcp",
+            otel.name = if work.shelf.is_none() { format!("{method} {name}") } else { method.into() },
+            otel.kind = "server",
+            mcp.method.name = method,
+        );
+        let in_header = context
+            .extensions
+            .get::<http::request::Parts>()
+            .and_then(|request| request.extensions.get::<super::http::Trace>());
+        let span = trace::continued(span, context.meta.get_traceparent().or(in_header.map(|trace| trace.0.as_str())));
+        let reply = client.attend(Box::pin(work.perform(&visitor, &client))).instrument(span).await?;
+        Ok((reply, client))
+    }
+
+    /// A resource or a prompt, as `write` has it; or the round that must come first.
+    async fn fetch<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        work: Work,
+        context: &Context,
+        write: impl FnOnce(Content) -> Value,
+    ) -> Answer<Result<T, Value>> {
+        let subject = json!({"uri": work.call.arguments.get("uri")});
+        match self.perform(method, work, context).await?.0 {
+            Reply::Done(Ok(content)) => typed(write(content)).map(Ok),
+            Reply::Done(Err(failure)) => Err(refusal(failure, subject)),
+            Reply::Round(round) | Reply::Task(round) => Ok(Err(round)),
+        }
+    }
+
+    /// One entry that is not valid MCP must not take the whole list with it.
+    async fn browse<T: DeserializeOwned>(&self, context: &Context, shelf: Shelf, action: &str) -> Answer<Vec<T>> {
+        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        self.interests.lists.lock().insert(if shelf == Shelf::Resources { "resources" } else { "prompts" });
+        let valid = |entry| {
+            typed(entry).inspect_err(|error| tracing::warn!("an entry is left out of a list: {}", error.message)).ok()
+        };
+        Ok(agent.browse(caller, shelf, action).await.into_iter().filter_map(valid).collect())
+    }
+}
+
+impl ServerHandler for Session {
+    fn get_info(&self) -> ServerConfig {
+        let (mut config, changing) = (ServerConfig::default(), json!({"listChanged": true}));
+        let resources = json!({"listChanged": true, "subscribe": true});
+        let capabilities = json!({"tools": changing, "prompts": changing, "resources": resources, "completions": {}, "logging": {}, "extensions": {TASKS_EXTENSION_ID: {}}});
+        config.capabilities = serde_json::from_value(capabilities).unwrap_or_default();
+        config.server_info = Implementation::new("sandgate", env!("CARGO_PKG_VERSION"));
+        config
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let Ok(visitor) = self.visitor(&context.extensions) else { return };
+        let mut news = self.interests.hear(&visitor).take_until(Box::pin(self.ended.token().clone().cancelled_owned()));
+        tokio::spawn(async move {
+            while let Some(notification) = news.next().await {
+                if let Ok(notification) = typed(notification) {
+                    context.peer.send_notification(notification).await.ok()?;
+                }
+            }
+            Some(())
+        });
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
+        let (visitor, interests) = (self.visitor(&context.request_context().extensions)?, Arc::<Interests>::default());
+        interests.lists.lock().extend(["resources", "prompts"]);
+        let mut news = interests.hear(&visitor).take_until(Box::pin(context.cancelled()));
+        for uri in context.accepted().resource_subscriptions.iter().flatten() {
+            interests.subscribe(&visitor, uri).await.map_err(|failure| refusal(failure, json!({ "uri": uri })))?;
+        }
+        while let Some(notification) = news.next().await {
+            // The sink refuses what the client's filter leaves out.
+            drop(context.sink().send(typed(notification)?).await);
+        }
+        Ok(())
+    }
+
+    async fn subscribe(&self, request: SubscribeRequestParams, context: Context) -> Answer<()> {
+        let subscribed = self.interests.subscribe(&self.visitor(&context.extensions)?, &request.uri).await;
+        subscribed.map_err(|failure| refusal(failure, json!({"uri": request.uri})))
+    }
+
+    async fn unsubscribe(&self, request: UnsubscribeRequestParams, _: Context) -> Answer<()> {
+        self.interests.unsubscribe(&request.uri).await.map_err(|failure| refusal(failure, json!({"uri": request.uri})))
+    }
+
+    async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Answer<()> {
+        *self.interests.log_level.lock() = Some(json!(request.level));
+        Ok(())
+    }
+
+    async fn list_tools(&self, _: Page, context: Context) -> Answer<ListToolsResult> {
+        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        let mut tools = agent.tools(&caller);
+        if tools.iter().all(|tool| tool.name != CHAT) {
+            tools.push(chat_tool(&agent.profile()));
+        }
+        Ok(ListToolsResult::with_all_items(tools.iter().map(shown).collect::<Answer<_>>()?))
+    }
+
+    /// For the check of a request's headers against its tool's schema.
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        shown(&(self.front)().tool(&Caller::anonymous(), name)?).ok()
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
+        let (name, responses) = (request.name.to_string(), object(request.input_responses));
+        let call = ToolCall::new(&name, request.arguments.unwrap_or_default().into());
+        match self
+            .perform("tools/call", Work { call, shelf: None, responses, state: request.request_state }, &context)
+            .await?
+        {
+            (Reply::Round(round), _) => as_result(round, "input_required").map(CallToolResponse::InputRequired),
+            (Reply::Task(handle), _) => as_result(handle, "task").map(CallToolResponse::Task),
+            (Reply::Done(Err(failure)), _)
+                if failure.kind == FailureKind::NotFound && name != CHAT && self.get_tool(&name).is_none() =>
+            {
+                Err(ErrorData::invalid_params(failure.message, None))
+            }
+            (Reply::Done(outcome), client) => {
+                let mut result = content::write_result(outcome)?;
+                client.version.iter().for_each(|version| content::fit_to(version, &mut result));
+                typed(result).map(CallToolResponse::Complete)
+            }
+        }
+    }
+
+    async fn list_resources(&self, _: Page, context: Context) -> Answer<ListResourcesResult> {
+        self.browse(&context, Shelf::Resources, "list").await.map(ListResourcesResult::with_all_items)
+    }
+
+    async fn list_resource_templates(&self, _: Page, context: Context) -> Answer<ListResourceTemplatesResult> {
+        self.browse(&context, Shelf::Resources, "templates").await.map(ListResourceTemplatesResult::with_all_items)
+    }
+
+    async fn list_prompts(&self, _: Page, context: Context) -> Answer<ListPromptsResult> {
+        self.browse(&context, Shelf::Prompts, "list").await.map(ListPromptsResult::with_all_items)
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Answer<ReadResourceResponse> {
+        let (responses, state, uri) = (object(request.input_responses), request.request_state, request.uri);
+        let work = Work { responses, state, ..Work::on_shelf(Shelf::Resources, json!({ "uri": uri })) };
+        match self.fetch("resources/read", work, &context, |read| content::write_resource(read, &uri)).await? {
+            Ok(result) => Ok(ReadResourceResponse::Complete(result)),
+            Err(round) => as_result(round, "input_required").map(ReadResourceResponse::InputRequired),
+        }
+    }
+
+    async fn get_prompt(&self, request: GetPromptRequestParams, context: Context) -> Answer<GetPromptResponse> {
+        let arguments = json!({"name": request.name, "arguments": request.arguments.unwrap_or_default()});
+        let work = Work {
+            responses: object(request.input_responses),
+            state: request.request_state,
+            ..Work::on_shelf(Shelf::Prompts, arguments)
+        };
+        match self.fetch("prompts/get", work, &context, content::write_prompt).await? {
+            Ok(result) => Ok(GetPromptResponse::Complete(result)),
+            Err(round) => as_result(round, "input_required").map(GetPromptResponse::InputRequired),
+        }
+    }
+
+    async fn complete(&self, request: CompleteRequestParams, context: Context) -> Answer<CompleteResult> {
+        let request = json!(request);
+        let (shelf, key) =
+            if request["ref"]["type"] == "ref/prompt" { (Shelf::Prompts, "name") } else { (Shelf::Resources, "uri") };
+        let arguments = json!({"action": "complete", key: request["ref"][key], "argument": request["argument"], "context": request["context"]});
+        let write =
+            |content: Content| json!({"completion": content.first_data().cloned().unwrap_or(json!({"values": []}))});
+        Ok(self
+            .fetch("completion/complete", Work::on_shelf(shelf, arguments), &context, write)
+            .await?
+            .unwrap_or_default())
+    }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Answer<GetTaskResult> {
+        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        as_result(tasks::in_detail(agent.task(&caller, &request.task_id).await.map_err(tasks::error)?), "complete")
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Answer<()> {
+        tasks::update(
+            &self.visitor(&context.extensions)?,
+            &request.task_id,
+            &Object::from_iter(request.input_responses),
+        )
+        .await
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Answer<()> {
+        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        agent.cancel(&caller, &request.task_id).await.map(drop).map_err(tasks::error)
+    }
+}
+
+/// A tool with a malformed field goes without its further fields.
+fn shown(tool: &sandgate_core::Tool) -> Answer<Tool> {
+    let plain = || json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema});
+    typed(json!(tool)).or_else(|_| typed(plain()))
+}
+
+/// The error for a request that has no `isError`. `subject` has the URI, if it is about a resource.
+fn refusal(failure: Failure, subject: Value) -> ErrorData {
+    let mut error = content::rpc_error(&failure).unwrap_or_else(|| match failure.kind {
+        FailureKind::NotFound if subject["uri"].is_string() => ErrorData::resource_not_found(failure.message, None),
+        _ => tasks::error(failure),
+    });
+    error.data = error.data.or(Some(subject).filter(|subject| subject["uri"].is_string()));
+    error
+}
+
+fn object(responses: Option<InputResponses>) -> Option<Object> {
+    responses.map(Object::from_iter)
+}
+
+fn as_result<T: DeserializeOwned>(mut fields: Value, kind: &str) -> Answer<T> {
+    fields["resultType"] = kind.into();
+    typed(fields)
+}
+
+fn typed<T: DeserializeOwned>(json: Value) -> Answer<T> {
+    serde_json::from_value(json)
+        .map_err(|error| ErrorData::internal_error(format!("the result is not valid MCP: {error}"), None))
+}

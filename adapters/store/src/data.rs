@@ -1,0 +1,144 @@
+//! Conversations, plugins' data, and what callers have spent.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use sandgate_core::{ContextKey, DataStore, FailureKind, Lease, Link, Result, Step, Turn, Write, Written};
+
+use crate::{
+    SqlStore, json,
+    sql::{Cell, Statement, sql},
+    tasks::{FENCED, fence, step_upserts},
+};
+
+const MAX_PAGE: u32 = 1000;
+
+/// What a row costs beyond its key and value, so that empty ones are not free.
+const ROW_BYTES: usize = 32;
+
+const WITHIN: &str = "context_id = $1 AND agent = $2 AND owner = $3";
+const TODAY: &str = "{now} / 86400000000";
+
+const REPEATED: &str = "repeated";
+const UNEXPECTED: &str = "unexpected";
+const FULL: &str = "full";
+
+#[async_trait]
+impl DataStore for SqlStore {
+    async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written> {
+        let mut statements = Vec::new();
+        if let Some((lease, steps)) = journal {
+            let is_new = "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM steps WHERE task = $1 AND path = $2)";
+            statements.push(fence(lease));
+            statements.extend(steps.last().map(|own| sql!(is_new, &lease.task, &own.path).or(REPEATED)));
+            statements.extend(step_upserts(&lease.task, steps)?);
+        }
+        statements.extend(statements_of(write)?);
+        match (self.db.write(statements).await?, write) {
+            (Err(FENCED), _) => Ok(Written::Fenced),
+            (Err(UNEXPECTED), _) => Ok(Written::Unexpected),
+            (Err(FULL), Write::Value { quota, .. }) => {
+                Err(FailureKind::OverLimit.because(format!("its storage is full at {quota} bytes; remove some keys")))
+            }
+            _ => Ok(Written::Done),
+        }
+    }
+
+    async fn turns(&self, context: &ContextKey, limit: usize, since: Option<DateTime<Utc>>) -> Result<Vec<Turn>> {
+        let ContextKey { agent, owner, id } = context;
+        let select = format!("SELECT body FROM turns WHERE {WITHIN} AND added >= $4 ORDER BY number DESC LIMIT $5");
+        let since = since.map_or(0, |since| since.timestamp_micros());
+        let newest_first = self.db.read(sql!(select, id, agent, owner, since, limit)).await?;
+        newest_first.into_iter().rev().map(|mut row| json::decode(&row.text(0))).collect()
+    }
+
+    async fn link(&self, ContextKey { agent, owner, id }: &ContextKey, upstream: &str) -> Result<Link> {
+        let select = format!("SELECT remote_context, remote_task FROM links WHERE {WITHIN} AND upstream = $4");
+        let row = self.db.read(sql!(select, id, agent, owner, upstream)).await?.pop();
+        Ok(row
+            .map(|mut row| Link { context_id: row.optional_text(0), task_id: row.optional_text(1) })
+            .unwrap_or_default())
+    }
+
+    async fn forget(&self, ContextKey { agent, owner, id }: &ContextKey) -> Result<()> {
+        let delete = |table| sql!(format!("DELETE FROM {table} WHERE {WITHIN}"), id, agent, owner);
+        self.db.write(vec![delete("turns"), delete("links")]).await.map(drop)
+    }
+
+    async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>> {
+        let select = sql!("SELECT value FROM kv WHERE plugin = $1 AND key = $2", owner, Cell::Key(key.into()));
+        Ok(self.db.read(select).await?.pop().and_then(|mut row| row.bytes(0)))
+    }
+
+    async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>> {
+        let (comparison, from) = after.filter(|after| *after >= prefix).map_or((">=", prefix), |after| (">", after));
+        let select = format!("SELECT key FROM kv WHERE plugin = $1 AND key {comparison} $2 ORDER BY key LIMIT $3");
+        let rows = self.db.read(sql!(select, owner, Cell::Key(from.into()), limit.min(MAX_PAGE) as usize)).await?;
+        Ok(rows.into_iter().map(|mut row| row.text(0)).take_while(|key| key.starts_with(prefix)).collect())
+    }
+
+    async fn spend(&self, caller: &str, tokens: u64) -> Result<()> {
+        let add = format!(
+            "INSERT INTO spending (owner, day, tokens) VALUES ($1, {TODAY}, $2) ON CONFLICT (owner) DO UPDATE
+            SET day = excluded.day, tokens = $2 + CASE WHEN spending.day = excluded.day THEN spending.tokens ELSE 0 END"
+        );
+        self.db.write(vec![sql!(add, caller, tokens.min(u32::MAX.into()) as i64)]).await.map(drop)
+    }
+
+    async fn spent(&self, caller: &str) -> Result<u64> {
+        let select = sql!(format!("SELECT tokens FROM spending WHERE owner = $1 AND day = {TODAY}"), caller);
+        Ok(self.db.read(select).await?.first().map_or(0, |row| row.number(0) as u64))
+    }
+}
+
+fn statements_of(write: Write<'_>) -> Result<Vec<Statement>> {
+    match write {
+        Write::Value { owner, key, value, expected, quota } => Ok(put(owner, key, value, expected, quota)),
+        Write::Turns(ContextKey { agent, owner, id }, turns) => {
+            let insert = "INSERT INTO turns (context_id, agent, owner, added, body) VALUES ($1, $2, $3, $4, $5)";
+            let now = Utc::now().timestamp_micros();
+            turns.iter().map(|turn| Ok(sql!(insert, id, agent, owner, now, json::encode(turn)?))).collect()
+        }
+        Write::Link(ContextKey { agent, owner, id }, upstream, Link { context_id, task_id }) => Ok(vec![sql!(
+            "INSERT INTO links (context_id, agent, owner, upstream, remote_context, remote_task)
+            VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (context_id, agent, owner, upstream)
+            DO UPDATE SET remote_context = $5, remote_task = $6",
+            id,
+            agent,
+            owner,
+            upstream,
+            context_id.clone(),
+            task_id.clone()
+        )]),
+    }
+}
+
+fn put(owner: &str, key: &str, value: Option<&[u8]>, expected: Option<Option<&[u8]>>, quota: usize) -> Vec<Statement> {
+    const ROW: &str = "FROM kv WHERE plugin = $1 AND key = $2";
+    let (overhead, key) = (ROW_BYTES + key.len(), || Cell::Key(key.into()));
+    // Writing the owner's count first makes its other writes wait for this one.
+    let lock =
+        "INSERT INTO kv_usage (plugin, bytes) VALUES ($1, 0) ON CONFLICT (plugin) DO UPDATE SET bytes = kv_usage.bytes";
+    let holds = expected.map(|expected| match expected {
+        Some(bytes) => sql!(format!("SELECT 1 {ROW} AND value = $3"), owner, key(), bytes),
+        None => sql!(format!("SELECT 1 WHERE NOT EXISTS (SELECT 1 {ROW})"), owner, key()),
+    });
+    let growth = format!("$3 - coalesce((SELECT $4 + length(value) {ROW}), 0)");
+    let count = format!(
+        "UPDATE kv_usage SET bytes = bytes + {growth}
+        WHERE plugin = $1 AND ({growth} <= 0 OR bytes + {growth} <= $5) RETURNING 1"
+    );
+    let count = sql!(count, owner, key(), value.map_or(0, |value| overhead + value.len()), overhead, quota);
+    let upsert = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3)
+        ON CONFLICT (plugin, key) DO UPDATE SET value = excluded.value";
+    let change = match value {
+        Some(value) => sql!(upsert, owner, key(), value),
+        None => sql!(format!("DELETE {ROW}"), owner, key()),
+    };
+    [sql!(lock, owner)]
+        .into_iter()
+        .chain(holds.map(|holds| holds.or(UNEXPECTED)))
+        .chain([count.or(FULL), change])
+        .collect()
+}

@@ -1,0 +1,177 @@
+//! Reaching the server, and bringing its database to the current format.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use deadpool_postgres::{Hook, HookError, Manager, Pool, Runtime};
+use futures::{StreamExt, stream::BoxStream};
+use rustls::{
+    ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    crypto::{self, WebPkiSupportedAlgorithms},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+};
+use rustls_platform_verifier::BuilderVerifierExt;
+use sandgate_core::{Failure, FailureKind, Result};
+use tokio_postgres::{AsyncMessage, Client, Config, config::SslMode};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::sql::{too_new, unavailable};
+
+/// Each migration, and the format that it makes. A released one is never changed.
+const MIGRATIONS: [(i32, &str); 1] = [(2, include_str!("../../migrations/postgres/2.sql"))];
+
+const CONNECTIONS: usize = 16;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A replica that is paused in a transaction must not keep its tasks' rows locked.
+const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'";
+
+#[derive(Clone)]
+pub(super) struct Address {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+impl Address {
+    /// Takes libpq's `sslmode` and `sslrootcert`, which the client library knows only in part.
+    pub(super) fn parse(url: &str, directory: &Path) -> Result<Self> {
+        let (base, query) = url.split_once('?').unwrap_or((url, ""));
+        let pairs = || query.split('&').filter(|pair| !pair.is_empty());
+        let option = |name: &str| pairs().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        let others: Vec<_> =
+            pairs().filter(|pair| !pair.starts_with("sslmode=") && !pair.starts_with("sslrootcert=")).collect();
+        // The URL is not quoted, since it holds a password.
+        let mut config: Config = format!("{base}?{}", others.join("&"))
+            .parse()
+            .map_err(|_| wrong("write it like postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full"))?;
+        let roots = option("sslrootcert").map(|file| percent_encoding::percent_decode_str(file).decode_utf8_lossy());
+        let (mode, verifies) = match option("sslmode") {
+            Some("disable") => (SslMode::Disable, false),
+            None | Some("prefer" | "allow") => (SslMode::Prefer, false),
+            Some("require") => (SslMode::Require, roots.is_some()),
+            Some("verify-ca" | "verify-full") => (SslMode::Require, true),
+            Some(_) => return Err(wrong("`sslmode` is disable, prefer, require or verify-full")),
+        };
+        config.ssl_mode(mode).keepalives_idle(Duration::from_secs(30));
+        if config.get_application_name().is_none() {
+            config.application_name("sandgate");
+        }
+        let roots = roots.filter(|file| file != "system").map(|file| directory.join(&*file));
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls(verifies, roots.as_deref())?) })
+    }
+
+    pub(super) fn pool(&self) -> Result<Pool> {
+        let prepare = Hook::async_fn(|client, _| {
+            Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+        });
+        Pool::builder(Manager::new(self.config.clone(), self.tls.clone()))
+            .max_size(CONNECTIONS)
+            .runtime(Runtime::Tokio1)
+            .create_timeout(Some(CONNECT_TIMEOUT))
+            .wait_timeout(Some(super::TIMEOUT))
+            .post_create(prepare)
+            .build()
+            .map_err(unavailable)
+    }
+
+    /// What is said on the channel, until the connection is lost.
+    pub(super) async fn listen(&self, channel: &str) -> Result<BoxStream<'static, String>> {
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.config.connect(self.tls.clone()));
+        let (client, mut connection) = connecting.await.map_err(unavailable)?.map_err(unavailable)?;
+        let heard = futures::stream::poll_fn(move |context| connection.poll_message(context));
+        let heard = heard.take_while(|message| std::future::ready(message.is_ok())).filter_map(async |message| {
+            if let Ok(AsyncMessage::Notification(said)) = message { Some(said.payload().to_owned()) } else { None }
+        });
+        // The request goes out as the stream is polled, and the connection lasts as long as its client.
+        let command = format!("LISTEN {channel}");
+        let listening = async move {
+            if client.batch_execute(&command).await.is_ok() {
+                std::future::pending::<()>().await;
+            }
+        };
+        Ok(heard.take_until(listening).boxed())
+    }
+}
+
+/// The inner error is a database that is not ours to change.
+pub(super) async fn migrate(client: &mut Client) -> Result<Result<()>, tokio_postgres::Error> {
+    let transaction = client.transaction().await?;
+    // The number is "SAND". Replicas that start together take turns.
+    let prepare = "SELECT pg_advisory_xact_lock(1396788804);
+        CREATE TABLE IF NOT EXISTS sandgate_format (version INTEGER NOT NULL)";
+    transaction.batch_execute(prepare).await?;
+    let format: i32 =
+        transaction.query_one("SELECT coalesce(max(version), 0) FROM sandgate_format", &[]).await?.try_get(0)?;
+    if MIGRATIONS.iter().all(|(made, _)| *made < format) {
+        return Ok(Err(too_new(format)));
+    }
+    for (made, migration) in MIGRATIONS.iter().filter(|(made, _)| *made > format) {
+        transaction.batch_execute(migration).await?;
+        transaction.execute("INSERT INTO sandgate_format (version) VALUES ($1)", &[made]).await?;
+    }
+    transaction.commit().await.map(Ok)
+}
+
+fn wrong(reason: impl std::fmt::Display) -> Failure {
+    FailureKind::Invalid.because(format!("the PostgreSQL URL in `store` is wrong: {reason}"))
+}
+
+fn tls(verifies: bool, roots: Option<&Path>) -> Result<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(sandgate_net::install_tls())
+        .with_safe_default_protocol_versions()
+        .map_err(unavailable)?;
+    let builder = match roots {
+        _ if !verifies => {
+            let algorithms = builder.crypto_provider().signature_verification_algorithms;
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyServer(algorithms)))
+        }
+        Some(file) => {
+            let unusable = |error| wrong(format_args!("{} has no certificates: {error}", file.display()));
+            let certificates = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(certificates.map_err(unusable)?);
+            builder.with_root_certificates(roots)
+        }
+        None => builder.with_platform_verifier().map_err(unavailable)?,
+    };
+    Ok(builder.with_no_client_auth())
+}
+
+/// libpq's `prefer` and `require`: the connection is encrypted, to whichever server answers.
+#[derive(Debug)]
+struct AnyServer(WebPkiSupportedAlgorithms);
+
+impl ServerCertVerifier for AnyServer {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
+}

@@ -1,0 +1,119 @@
+//! Statements that SQLite and PostgreSQL both take.
+//!
+//! Parameters are `$1`, `$2` and so on. `{now}` is the database's clock in microseconds, which replicas agree on.
+//! `{lock}` keeps the selected rows from changing until the transaction ends.
+
+use std::borrow::Cow;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use sandgate_core::{Failure, FailureKind, Result};
+
+/// Runs statements.
+#[async_trait]
+pub(crate) trait Database: Send + Sync {
+    async fn read(&self, statement: Statement) -> Result<Vec<Row>>;
+
+    /// Runs the statements as one transaction.
+    async fn write(&self, statements: Vec<Statement>) -> Result<Transacted>;
+
+    /// Tells every other process that listens.
+    async fn notify(&self, payload: String) -> Result<()>;
+
+    fn notifications(&self) -> BoxStream<'static, String>;
+}
+
+/// Each statement's rows; or the name of the requirement that found no row, in which case nothing was written.
+pub(crate) type Transacted = Result<Vec<Vec<Row>>, &'static str>;
+
+pub(crate) struct Statement {
+    pub(crate) sql: Cow<'static, str>,
+    pub(crate) values: Vec<Cell>,
+    pub(crate) requirement: Option<&'static str>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Cell {
+    Integer(Option<i64>),
+    Text(Option<String>),
+    Bytes(Option<Vec<u8>>),
+    /// Text of any characters, which sorts by its bytes.
+    Key(String),
+}
+
+pub(crate) struct Row(pub(crate) Vec<Cell>);
+
+/// `sql!("… $1 …", value, …)`
+macro_rules! sql {
+    ($sql:expr $(, $value:expr)* $(,)?) => {
+        $crate::sql::Statement { sql: $sql.into(), values: vec![$($crate::sql::Cell::from($value)),*], requirement: None }
+    };
+}
+pub(crate) use sql;
+
+impl Statement {
+    /// Ends the transaction, with this name, unless the statement gives a row.
+    pub(crate) fn or(self, requirement: &'static str) -> Self {
+        Self { requirement: Some(requirement), ..self }
+    }
+}
+
+impl Row {
+    pub(crate) fn integer(&self, column: usize) -> Option<i64> {
+        if let Some(Cell::Integer(number)) = self.0.get(column) { *number } else { None }
+    }
+
+    pub(crate) fn number(&self, column: usize) -> i64 {
+        self.integer(column).unwrap_or_default()
+    }
+
+    pub(crate) fn bytes(&mut self, column: usize) -> Option<Vec<u8>> {
+        match self.0.get_mut(column)? {
+            Cell::Bytes(bytes) => bytes.take(),
+            Cell::Text(text) => text.take().map(Into::into),
+            Cell::Integer(_) | Cell::Key(_) => None,
+        }
+    }
+
+    pub(crate) fn optional_text(&mut self, column: usize) -> Option<String> {
+        String::from_utf8(self.bytes(column)?).ok()
+    }
+
+    pub(crate) fn text(&mut self, column: usize) -> String {
+        self.optional_text(column).unwrap_or_default()
+    }
+}
+
+macro_rules! cells {
+    ($($kind:ty => |$value:ident| $cell:expr,)*) => {$(
+        impl From<$kind> for Cell {
+            fn from($value: $kind) -> Self {
+                $cell
+            }
+        }
+    )*};
+}
+
+cells! {
+    i64 => |number| Cell::Integer(Some(number)),
+    Option<i64> => |number| Cell::Integer(number),
+    bool => |flag| Cell::Integer(Some(flag.into())),
+    usize => |number| Cell::Integer(Some(number.try_into().unwrap_or(i64::MAX))),
+    std::time::Duration => |span| Cell::Integer(Some(span.as_micros().try_into().unwrap_or(i64::MAX))),
+    String => |text| Cell::Text(Some(text)),
+    &String => |text| Cell::Text(Some(text.clone())),
+    &str => |text| Cell::Text(Some(text.into())),
+    Option<String> => |text| Cell::Text(text),
+    Option<&str> => |text| Cell::Text(text.map(Into::into)),
+    &[u8] => |bytes| Cell::Bytes(Some(bytes.into())),
+}
+
+pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Failure {
+    FailureKind::Unavailable.because(format!("the store is unavailable: {cause}"))
+}
+
+pub(crate) fn too_new(format: i32) -> Failure {
+    FailureKind::Invalid.because(format!(
+        "this database has format {format}, from a newer Sandgate; upgrade, or set `store` to another"
+    ))
+}

@@ -1,0 +1,306 @@
+//! Tasks, their journals, and the leases of those who run them.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use futures::{StreamExt, future::join_all, stream::BoxStream};
+use sandgate_core::{
+    Admission, Admitted, ContextKey, Custody, FailureKind, Guard, Lease, Result, Save, Saved, Signal, Status, Step,
+    Task, TaskFilter, TaskPage, TaskRecord, TaskState, TaskStore, Unattended,
+};
+
+use crate::{
+    SqlStore, hooks, json,
+    sql::{Cell, Row, Statement, sql},
+};
+
+pub(crate) const FENCED: &str = "fenced";
+const RECORD: &str = "body, plan, waiting, version, CASE WHEN runner IS NOT NULL THEN epoch END";
+const UNFINISHED: &str = "state IN ('submitted', 'working', 'input-required', 'auth-required')";
+
+/// Whether the queued task `t` is next, in a context that is free.
+const IS_NEXT: &str = "t.turn = 0
+    AND NOT EXISTS (SELECT 1 FROM tasks o
+        WHERE o.turn = 1 AND o.context_id = t.context_id AND o.agent = t.agent AND o.owner = t.owner)
+    AND NOT EXISTS (SELECT 1 FROM tasks o
+        WHERE o.turn = 0 AND o.context_id = t.context_id AND o.agent = t.agent AND o.owner = t.owner
+        AND (o.changed, o.id) < (t.changed, t.id))";
+
+#[async_trait]
+impl TaskStore for SqlStore {
+    async fn admit(&self, new: Admission<'_>) -> Result<Admitted> {
+        match self.db.write(insertion(&new, new.task, Some(new.runner))?).await? {
+            Ok(_) => return Ok(Admitted::Running),
+            Err(BUSY) => return self.known(&new, Admitted::Busy).await,
+            Err(_) => {}
+        }
+        let status = Status { state: TaskState::Submitted, ..new.task.status.clone() };
+        match self.db.write(insertion(&new, &Task { status, ..new.task.clone() }, None)?).await? {
+            Ok(_) => Ok(Admitted::Queued),
+            Err(BUSY) => self.known(&new, Admitted::Busy).await,
+            Err(_) => self.known(&new, Admitted::Taken).await,
+        }
+    }
+
+    async fn save(&self, save: Save<'_>) -> Result<Option<Saved>> {
+        let Save { task, waiting, guard, custody, steps, is_news, hook } = save;
+        let (holds, number) = match guard {
+            Guard::Epoch(epoch) => ("runner IS NOT NULL AND epoch", epoch),
+            Guard::Version(version) => ("version", version),
+        };
+        let (hands_over, to) = match custody {
+            Custody::Keep => ("", None),
+            Custody::Take(runner) => (", runner = $9, epoch = epoch + 1, wake = NULL", Some(runner.into())),
+            Custody::Release(wake) => (", runner = NULL, wake = $9", Some(wake.map(|at| at.timestamp_micros()).into())),
+        };
+        let mut update = sql!(
+            format!(
+                "UPDATE tasks SET state = $3, changed = $4, body = $5, waiting = $6, held = $7, version = version + 1,
+                    turn = CASE WHEN $8 = 0 THEN turn END {hands_over}
+                WHERE id = $1 AND {holds} = $2 AND {UNFINISHED}
+                RETURNING version, CASE WHEN runner IS NOT NULL THEN epoch END"
+            ),
+            &task.id,
+            number,
+            task.status.state.as_str(),
+            task.status.at.timestamp_micros(),
+            json::encode(task)?,
+            waiting.map(json::encode).transpose()?,
+            task.is_held(),
+            task.is_at_rest(),
+        );
+        update.values.extend::<Option<Cell>>(to);
+        let mut statements = vec![update.or(FENCED), in_context("SELECT 1", "turn = 0", &task.context())];
+        statements.extend(hook.map(|hook| hooks::upsert(&task.id, hook)).transpose()?);
+        statements.extend(is_news.then(|| hooks::make_due(&task.id)));
+        let news = statements.len() - 1;
+        statements.extend(step_upserts(&task.id, steps)?);
+        let Ok(rows) = self.db.write(statements).await? else { return Ok(None) };
+        Ok(rows[0].first().map(|row| Saved {
+            version: row.number(0),
+            epoch: row.integer(1),
+            frees_context: task.is_at_rest() && !rows[1].is_empty(),
+            has_hooks: is_news && !rows[news].is_empty(),
+        }))
+    }
+
+    async fn append_steps(&self, lease: &Lease, steps: &[Arc<Step>]) -> Result<bool> {
+        let statements = [fence(lease)].into_iter().chain(step_upserts(&lease.task, steps)?).collect();
+        Ok(self.db.write(statements).await?.is_ok())
+    }
+
+    async fn task(&self, id: &str) -> Result<Option<TaskRecord>> {
+        self.db.read(sql!(format!("SELECT {RECORD} FROM tasks WHERE id = $1"), id)).await?.pop().map(record).transpose()
+    }
+
+    async fn steps(&self, id: &str) -> Result<Vec<Step>> {
+        let rows = self.db.read(sql!("SELECT body FROM steps WHERE task = $1", id)).await?;
+        rows.into_iter().map(|mut row| json::decode(&row.text(0))).collect()
+    }
+
+    async fn tasks(&self, filter: &TaskFilter) -> Result<TaskPage> {
+        let conditions = [
+            ("agent =", filter.agent.as_ref().map(Cell::from)),
+            ("owner =", filter.owner.as_ref().map(Cell::from)),
+            ("context_id =", filter.context_id.as_ref().map(Cell::from)),
+            ("state =", filter.state.map(|state| state.as_str().into())),
+            ("state = 'working' AND held =", filter.held.then(|| true.into())),
+            ("changed >=", filter.since.map(|since| since.timestamp_micros().into())),
+        ];
+        let (mut matching, mut values) = (String::from("FROM tasks WHERE true"), Vec::new());
+        for (condition, value) in conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?))) {
+            values.push(value);
+            matching.push_str(&format!(" AND {condition} ${}", values.len()));
+        }
+        let count = Statement { values: values.clone(), ..sql!(format!("SELECT count(*) {matching}")) };
+        let (changed, id) = filter.page_token.as_deref().map_or(Ok((i64::MAX, "")), position)?;
+        let (size, last) = (filter.page_size.max(1), values.len());
+        values.extend([changed.into(), id.into(), (size + 1).into()]);
+        let select = format!(
+            "SELECT body {matching} AND (changed, id) < (${}, ${}) ORDER BY changed DESC, id DESC LIMIT ${}",
+            last + 1,
+            last + 2,
+            last + 3
+        );
+        let (total, rows) =
+            futures::try_join!(self.db.read(count), self.db.read(Statement { values, ..sql!(select) }))?;
+        let has_more = rows.len() > size;
+        let tasks = rows.into_iter().take(size).map(|mut row| json::decode(&row.text(0)));
+        let tasks: Vec<Task> = tasks.collect::<Result<_>>()?;
+        let next = tasks.last().filter(|_| has_more);
+        let next = next.map(|task| format!("{}-{}", task.status.at.timestamp_micros(), task.id));
+        Ok(TaskPage { tasks, next, total: total.first().map_or(0, |row| row.number(0) as usize) })
+    }
+
+    async fn versions(&self, ids: &[String]) -> Result<Vec<(String, i64)>> {
+        // A fixed number of parameters makes it one prepared statement.
+        const AT_ONCE: usize = 64;
+        let places: Vec<_> = (1..=AT_ONCE).map(|number| format!("${number}")).collect();
+        let mut versions = Vec::new();
+        for ids in ids.chunks(AT_ONCE) {
+            let select = sql!(format!("SELECT id, version FROM tasks WHERE id IN ({})", places.join(", ")));
+            let values = ids.iter().cycle().take(AT_ONCE).map(Cell::from).collect();
+            let rows = self.db.read(Statement { values, ..select }).await?;
+            versions.extend(rows.into_iter().map(|mut row| (row.text(0), row.number(1))));
+        }
+        Ok(versions)
+    }
+
+    async fn unfinished(&self) -> Result<Vec<(String, u64)>> {
+        let select = sql!(format!("SELECT state, held, count(*) FROM tasks WHERE {UNFINISHED} GROUP BY state, held"));
+        let count = |mut row: Row| (if row.number(1) == 1 { "held".into() } else { row.text(0) }, row.number(2) as u64);
+        Ok(self.db.read(select).await?.into_iter().map(count).collect())
+    }
+
+    async fn renew_lease(&self, runner: &str, lease: Duration) -> Result<()> {
+        let renew = sql!(
+            "INSERT INTO runners (id, expires) VALUES ($1, {now} + $2)
+            ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
+            runner,
+            lease
+        );
+        self.db.write(vec![renew]).await.map(drop)
+    }
+
+    async fn claim(&self, runner: &str, which: Unattended<'_>, limit: usize) -> Result<Vec<TaskRecord>> {
+        let select = |condition: &str| format!("SELECT id, version FROM tasks t WHERE {condition}");
+        let candidates = match which {
+            Unattended::Due => {
+                sql!(format!("{} UNION ALL {} LIMIT $1", select("wake <= {now}"), select(IS_NEXT)), limit)
+            }
+            Unattended::Orphaned => sql!(
+                select(
+                    "runner IS NOT NULL AND runner <> $2
+                    AND runner NOT IN (SELECT id FROM runners WHERE expires >= {now}) LIMIT $1"
+                ),
+                limit,
+                runner
+            ),
+            Unattended::Next(context) => in_context("SELECT id, version", IS_NEXT, context),
+            Unattended::Forgotten(_) => sql!(select("runner = $1"), runner),
+        };
+        let candidates = self.db.read(candidates).await?.into_iter().map(|mut row| (row.text(0), row.number(1)));
+        let candidates = candidates.filter(|(id, _)| !matches!(which, Unattended::Forgotten(own) if own.contains(id)));
+        // The version shows that nothing has happened to the task since it was chosen.
+        let taking = candidates.take(limit).map(|(id, version)| {
+            let take = format!(
+                "UPDATE tasks SET runner = $3, epoch = epoch + 1, version = version + 1, wake = NULL,
+                    turn = CASE WHEN turn IS NOT NULL THEN 1 END
+                WHERE id = $1 AND version = $2 RETURNING {RECORD}"
+            );
+            self.db.write(vec![sql!(take, id, version, runner)])
+        });
+        let taken = join_all(taking).await.into_iter().collect::<Result<Vec<_>>>()?;
+        // A record that cannot be read stays with this runner, and so does not hold up the others.
+        let readable = |row| record(row).inspect_err(|failure| tracing::error!("{failure}")).ok();
+        Ok(taken.into_iter().flatten().flatten().flatten().filter_map(readable).collect())
+    }
+
+    async fn signal(&self, signal: &Signal) -> Result<()> {
+        self.db.notify(json::encode(signal)?).await
+    }
+
+    fn signals(&self) -> BoxStream<'static, Signal> {
+        // One that cannot be read is from a newer replica, and like any other may be lost.
+        self.db.notifications().filter_map(|payload| std::future::ready(json::decode(&payload).ok())).boxed()
+    }
+
+    async fn keep_component(&self, digest: &str, bytes: &[u8]) -> Result<()> {
+        self.keep(digest, bytes).await
+    }
+
+    async fn component(&self, digest: &str) -> Result<Option<Vec<u8>>> {
+        let mut rows = self.db.read(sql!("SELECT bytes FROM components WHERE digest = $1", digest)).await?;
+        Ok(rows.pop().and_then(|mut row| row.bytes(0)))
+    }
+
+    async fn prune(&self, before: Option<DateTime<Utc>>) -> Result<()> {
+        if let Some(before) = before {
+            self.delete_older(before.timestamp_micros()).await?;
+        }
+        self.delete_unused().await
+    }
+}
+
+const BUSY: &str = "busy";
+
+impl SqlStore {
+    /// The task that already stands for this message, if there is one.
+    async fn known(&self, new: &Admission<'_>, otherwise: Admitted) -> Result<Admitted> {
+        let mut rows = self.db.read(sql!("SELECT id FROM tasks WHERE message_key = $1", new.key)).await?;
+        Ok(rows.pop().map_or(otherwise, |mut row| Admitted::Known(row.text(0))))
+    }
+}
+
+/// With a runner, the task takes its context, which must be free. With none, it queues.
+fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<Vec<Statement>> {
+    let mut statements = Vec::new();
+    if let Some(most) = new.most_at_once {
+        // Writing the owner's row makes its other new tasks wait until this one is counted.
+        statements.push(sql!(
+            "INSERT INTO spending (owner, day, tokens) VALUES ($1, 0, 0) ON CONFLICT (owner) DO UPDATE SET day = spending.day",
+            &task.owner
+        ));
+        let room = "SELECT 1 WHERE $2 >
+            (SELECT count(*) FROM tasks WHERE state IN ('submitted', 'working') AND held = 0 AND owner = $1)";
+        statements.push(sql!(room, &task.owner, most as usize).or(BUSY));
+    }
+    if runner.is_some() {
+        let queued = in_context("SELECT 1", "turn = 0", &task.context());
+        statements.push(
+            Statement { sql: format!("SELECT 1 WHERE NOT EXISTS ({})", queued.sql).into(), ..queued }.or("queue"),
+        );
+    }
+    let insert = sql!(
+        "INSERT INTO tasks (id, agent, owner, context_id, state, changed, runner, body, plan, turn, message_key)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING RETURNING 1",
+        &task.id,
+        &task.agent,
+        &task.owner,
+        &task.context_id,
+        task.status.state.as_str(),
+        task.status.at.timestamp_micros(),
+        runner,
+        json::encode(task)?,
+        json::encode(new.plan)?,
+        runner.is_some(),
+        new.key,
+    );
+    statements.push(insert.or("conflict"));
+    if let Some(hook) = new.hook {
+        statements.extend([hooks::upsert(&task.id, hook)?, hooks::make_due(&task.id)]);
+    }
+    statements.extend(step_upserts(&task.id, new.steps)?);
+    Ok(statements)
+}
+
+fn in_context(select: &str, condition: &str, ContextKey { agent, owner, id }: &ContextKey) -> Statement {
+    let within = "context_id = $1 AND agent = $2 AND owner = $3";
+    sql!(format!("{select} FROM tasks t WHERE {within} AND {condition} LIMIT 1"), id, agent, owner)
+}
+
+pub(crate) fn fence(Lease { task, epoch }: &Lease) -> Statement {
+    sql!("SELECT 1 FROM tasks WHERE id = $1 AND epoch = $2 AND runner IS NOT NULL {lock}", task, *epoch).or(FENCED)
+}
+
+pub(crate) fn step_upserts(task: &str, steps: &[Arc<Step>]) -> Result<Vec<Statement>> {
+    let upsert = "INSERT INTO steps (task, path, digest, body) VALUES ($1, $2, $3, $4)
+        ON CONFLICT (task, path) DO UPDATE SET digest = excluded.digest, body = excluded.body";
+    steps.iter().map(|step| Ok(sql!(upsert, task, &step.path, step.digest.clone(), json::encode_step(step)?))).collect()
+}
+
+fn record(mut row: Row) -> Result<TaskRecord> {
+    Ok(TaskRecord {
+        task: json::decode(&row.text(0))?,
+        plan: row.optional_text(1).as_deref().map(json::decode).transpose()?,
+        waiting: row.optional_text(2).as_deref().map(json::decode).transpose()?,
+        version: row.number(3),
+        epoch: row.integer(4),
+    })
+}
+
+fn position(token: &str) -> Result<(i64, &str)> {
+    let parsed = token.split_once('-').and_then(|(changed, id)| Some((changed.parse().ok()?, id)));
+    parsed.ok_or_else(|| FailureKind::Invalid.because("the page token is not one that this gateway gave"))
+}

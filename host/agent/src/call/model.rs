@@ -1,0 +1,111 @@
+//! One turn of a model, whoever asks for it: within the caller's quota, counted, and with a fallback.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use chrono::{Timelike, Utc};
+use sandgate_core::{Answer, Failure, FailureKind, Prompt, Result, Sampler, Step, StepKind, Tool, new_id, trace};
+use tracing::{Instrument, field::Empty};
+
+use super::Scope;
+use crate::journal::Nature;
+
+type OnText<'a> = &'a (dyn for<'t> Fn(&'t str) + Send + Sync);
+
+impl Scope {
+    /// The turn at this scope's path. The agent's own model has the agent's fallback.
+    pub(crate) async fn model_turn(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        tools: &[Tool],
+        on_text: OnText<'_>,
+    ) -> Result<Answer> {
+        let turn = async {
+            self.require_tokens().await?;
+            let spoke = AtomicBool::new(false);
+            let hearing = |text: &str| {
+                spoke.store(true, Ordering::Relaxed);
+                on_text(text);
+            };
+            let fallback = self.agent.fallback_model.as_ref().filter(|_| self.agent.model.as_deref() == Some(model));
+            match (self.ask_model(model, prompt, tools, &hearing).await, fallback) {
+                // Text that has been streamed cannot be taken back.
+                (Err(failure), Some(fallback)) if is_outage(&failure) && !spoke.load(Ordering::Relaxed) => {
+                    tracing::warn!("{failure}; this turn goes to {fallback}");
+                    let answer = self.ask_model(fallback, prompt, tools, on_text).await;
+                    answer.map_err(|second| second.about(format_args!("{failure}; and its fallback")))
+                }
+                (answer, _) => answer,
+            }
+        };
+        let note = |step: &mut Step, answer: &Answer| step.usage = Some(answer.usage());
+        self.record_with(self.begin(StepKind::Model, model, &()), Nature::Costly, turn, note).await
+    }
+
+    async fn require_tokens(&self) -> Result<()> {
+        let (Some(limit), caller) = (self.caller.quotas.tokens_per_day, self.caller.id()) else { return Ok(()) };
+        if self.services.store.spent(caller).await? < limit {
+            return Ok(());
+        }
+        metrics::counter!("sandgate_requests_refused_total", "reason" => "tokens_per_day").increment(1);
+        let reason = format!("caller {caller} has used its {limit} tokens for today (tokens_per_day)");
+        Err(FailureKind::OverLimit
+            .because(reason)
+            .with(Failure::RETRY_AFTER, 86_400 - Utc::now().num_seconds_from_midnight()))
+    }
+
+    async fn ask_model(&self, model: &str, prompt: &Prompt, tools: &[Tool], on_text: OnText<'_>) -> Result<Answer> {
+        let (provider, name) = model.split_once(':').unwrap_or_default();
+        let span = tracing::info_span!(
+            target: trace::TARGET,
+            "chat",
+            otel.name = format!("chat {name}"),
+            otel.kind = "client",
+            otel.status_code = Empty,
+            gen_ai.operation.name = "chat",
+            gen_ai.provider.name = provider,
+            gen_ai.request.model = name,
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            error.type = Empty,
+        );
+        let answer = self.toolbox.models.complete(model, prompt, tools, on_text).instrument(span.clone()).await;
+        let answer = answer.inspect_err(|failure| {
+            span.record("error.type", failure.kind.as_str()).record("otel.status_code", "error");
+        })?;
+        let usage = answer.usage();
+        span.record("gen_ai.usage.input_tokens", usage.input as i64)
+            .record("gen_ai.usage.output_tokens", usage.output as i64);
+        for (direction, tokens) in [("input", usage.input), ("output", usage.output)] {
+            metrics::counter!("sandgate_tokens_total", "model" => model.to_owned(), "direction" => direction)
+                .increment(tokens);
+        }
+        if self.caller.quotas.tokens_per_day.is_some() {
+            let counted = self.services.store.spend(self.caller.id(), usage.input.saturating_add(usage.output)).await;
+            counted.unwrap_or_else(|failure| tracing::error!("a turn's tokens were not counted: {failure}"));
+        }
+        Ok(answer)
+    }
+
+    pub(super) fn own_model(&self) -> Result<&str> {
+        self.agent.model.as_deref().ok_or_else(|| {
+            FailureKind::Unavailable.because("the agent has no model; set `model` in [agent], or pass --model")
+        })
+    }
+}
+
+/// Whether the provider is at fault, and not the request.
+fn is_outage(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Unavailable | FailureKind::Timeout | FailureKind::OutcomeUnknown)
+        || failure.detail("status").and_then(|status| status.as_u64()).is_some_and(|status| status >= 500)
+}
+
+#[async_trait]
+impl Sampler for Scope {
+    async fn sample(&self, prompt: Prompt) -> Result<(Answer, String)> {
+        let model = self.own_model()?;
+        // An upstream that is called again asks anew, so this turn has a path that no replay comes to.
+        Ok((self.named(&new_id()).model_turn(model, &prompt, &[], &|_| ()).await?, model.into()))
+    }
+}

@@ -1,0 +1,79 @@
+//! With too many tools to show, the model is given one that finds the others.
+
+use std::{collections::HashSet, sync::Arc};
+
+use sandgate_core::{Content, FailureKind, Outcome, Tool, Turn, abridge};
+use serde_json::{Value, json};
+
+use crate::catalog::Item;
+
+pub(super) const NAME: &str = "search_tools";
+
+/// The key in a result's metadata for the names that were found.
+const FOUND: &str = "sandgate.found";
+
+const HITS: usize = 10;
+
+/// The search, and the latest of the tools that the conversation has found or called: `most` in all.
+pub(super) fn offered(items: &[Arc<Item>], turns: &[Turn], most: usize) -> Vec<Tool> {
+    let mentioned = turns.iter().rev().flat_map(|turn| match turn {
+        Turn::Assistant(answer) => answer.tool_requests.iter().map(|request| request.name.as_str()).collect(),
+        Turn::Tool(response) => {
+            let found = response.outcome.iter().filter_map(|result| result.metadata.get(FOUND)?.as_array());
+            found.flatten().filter_map(Value::as_str).collect()
+        }
+        Turn::User(_) => Vec::new(),
+    });
+    let mut seen = HashSet::new();
+    let known = mentioned.filter(|name| seen.insert(*name));
+    let known = known.filter_map(|name| items.iter().map(|item| &item.entry.tool).find(|tool| tool.name == name));
+    [tool(items)].into_iter().chain(known.take(most.saturating_sub(1).max(HITS)).cloned()).collect()
+}
+
+fn tool(items: &[Arc<Item>]) -> Tool {
+    let mut sources: Vec<_> = items.iter().map(|item| item.source.name.as_str()).collect();
+    sources.dedup();
+    let description = format!(
+        "Finds tools by keywords, and makes those that it finds callable. There are {} tools, from: {}.",
+        items.len(),
+        abridge(&sources.join(", "), 600)
+    );
+    let query = json!({"type": "string", "description": "Words for what the tool should do."});
+    Tool::new(NAME, description, json!({"type": "object", "properties": {"query": query}, "required": ["query"]}))
+}
+
+/// Ranks by the query's words that a tool has. A rare word counts for more, and so does one in the name.
+pub(super) fn search(items: &[Arc<Item>], arguments: &Value) -> Outcome {
+    let query = arguments["query"].as_str().ok_or_else(|| FailureKind::Invalid.because("`query` must be text"))?;
+    let tools = items.iter().map(|item| &item.entry.tool);
+    let mut ranked: Vec<_> = tools.map(|tool| (0.0, tool, words(&tool.name), words(&tool.description))).collect();
+    for word in words(&abridge(query, 1000)) {
+        let holders = ranked.iter().filter(|(.., name, about)| name.contains(&word) || about.contains(&word)).count();
+        let rarity = (1.0 + ranked.len() as f64 / holders.max(1) as f64).ln();
+        for (score, _, name, about) in &mut ranked {
+            *score += rarity * f64::from(2 * u8::from(name.contains(&word)) + u8::from(about.contains(&word)));
+        }
+    }
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let hits: Vec<_> = ranked.iter().take(HITS).filter(|(score, ..)| *score > 0.0).map(|(_, tool, ..)| tool).collect();
+    let lines: Vec<_> =
+        hits.iter().map(|tool| format!("- {}: {}", tool.name, abridge(&tool.description, 200))).collect();
+    let mut result = Content::text(match lines.is_empty() {
+        true => "No tool matches; try other words.".into(),
+        false => format!("You can now call:\n{}", lines.join("\n")),
+    });
+    result.metadata.insert(FOUND.into(), hits.iter().map(|tool| tool.name.as_str()).collect());
+    Ok(result)
+}
+
+/// In lower case and without a plural's s. `listFiles` is two.
+fn words(text: &str) -> HashSet<String> {
+    let mut spaced = String::new();
+    for c in text.chars() {
+        spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+        spaced.push(c);
+    }
+    let words =
+        spaced.split(|c: char| !c.is_alphanumeric()).map(|word| word.to_lowercase().trim_end_matches('s').into());
+    words.filter(|word: &String| !word.is_empty()).collect()
+}

@@ -1,0 +1,285 @@
+//! A task's journal. To resume a task, its work is started again, and each step that has an outcome is given that.
+//!
+//! Steps are stored when something depends on them: before an effect, after one, and with each change of the task.
+//! What is lost in a crash is therefore only what nobody outside has seen.
+
+mod ambient;
+mod record;
+mod rehearsal;
+mod timeline;
+mod wait;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use sandgate_core::{Failure, FailureKind, Lease, Plugin, Result, Step, StepKind, Store, Usage, Write, Written};
+use tokio::sync::SetOnce;
+
+pub use self::timeline::Entry as TimelineEntry;
+pub(crate) use self::{
+    ambient::Ambient,
+    record::{Nature, fingerprint},
+    timeline::timeline,
+    wait::{Asked, Wait, parked},
+};
+
+/// A journal stops at this size, and its task goes on without one.
+const MAX_SIZE: usize = 64 << 20;
+
+/// The last segment of the path of a [`StepKind::Opaque`].
+const OPAQUE: &str = "/~opaque";
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    /// What earlier runs left.
+    recorded: BTreeMap<String, Step>,
+    /// Whether a question parks the call even while it is no task.
+    defers: bool,
+    /// For a run that may have no effect: the builds that stand in for plugins, by name.
+    rehearsal: Option<HashMap<String, Arc<dyn Plugin>>>,
+    /// Where it is stored, from the moment that its call is a task.
+    sink: OnceLock<(Arc<dyn Store>, Lease)>,
+    state: Mutex<State>,
+    flushing: tokio::sync::Mutex<()>,
+    halt: SetOnce<Halt>,
+}
+
+#[derive(Default)]
+struct State {
+    unsaved: HashMap<String, Arc<Step>>,
+    /// The components that have run, and that the store may not have.
+    builds: Vec<Arc<dyn Plugin>>,
+    waits: Vec<Wait>,
+    /// The steps that cannot be resumed, and why.
+    opaque: Vec<(String, &'static str)>,
+    size: usize,
+    usage: Usage,
+}
+
+/// Why a run ends where it stands. No guest or model gets to handle this.
+#[derive(Clone)]
+pub(crate) enum Halt {
+    /// The task is no longer this run's.
+    Lost,
+    Failed(Failure),
+    /// A rehearsal has come to where the task stopped.
+    Exhausted,
+}
+
+impl Journal {
+    /// The journal of a call that is no task yet.
+    pub(crate) fn plain(defers: bool) -> Self {
+        Self { defers, ..Self::default() }
+    }
+
+    /// Fails if the task was interrupted in something that cannot be resumed.
+    pub(crate) fn resuming(steps: Vec<Step>) -> Result<Self> {
+        let journal = Self::of(steps);
+        let is_open = |path: &str| !journal.above(path).any(|step| step.ended.is_some());
+        match journal.recorded.values().find(|step| step.kind == StepKind::Opaque && is_open(&step.path)) {
+            Some(step) => Err(FailureKind::OutcomeUnknown.because(format!(
+                "the task was interrupted and cannot be resumed, because {} had {}; check what it did before you repeat it",
+                journal.above(&step.path).next().map_or("it", |guest| &guest.name),
+                step.name
+            ))),
+            None => Ok(journal),
+        }
+    }
+
+    fn of(steps: Vec<Step>) -> Self {
+        let mut state = State::default();
+        steps.iter().for_each(|step| state.count(step));
+        let recorded = steps.into_iter().map(|step| (step.path.clone(), step)).collect();
+        Self { recorded, state: Mutex::new(state), ..Self::default() }
+    }
+
+    pub(crate) fn attach(&self, store: Arc<dyn Store>, lease: Lease) {
+        self.sink.get_or_init(|| (store, lease));
+    }
+
+    pub(crate) fn task_id(&self) -> Option<&str> {
+        self.sink.get().map(|(_, lease)| lease.task.as_str())
+    }
+
+    pub(crate) fn recorded(&self, path: &str) -> Option<&Step> {
+        self.recorded.get(path)
+    }
+
+    /// The recorded steps whose paths start so.
+    fn starting_with(&self, start: String) -> impl Iterator<Item = &Step> {
+        self.recorded.range(start.clone()..).map(|(_, step)| step).take_while(move |step| step.path.starts_with(&start))
+    }
+
+    /// The recorded steps that a path is below, the nearest first.
+    fn above<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Step> {
+        path.rmatch_indices('/').filter_map(|(end, _)| self.recorded.get(&path[..end]))
+    }
+
+    /// The digest of the build of a plugin that the task began with.
+    pub(crate) fn pinned(&self, plugin: &str) -> Option<&str> {
+        self.recorded.values().filter(|step| step.name == plugin).find_map(|step| step.digest.as_deref())
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        self.state.lock().usage
+    }
+
+    pub(crate) fn uses(&self, build: &Arc<dyn Plugin>) {
+        let builds = &mut self.state.lock().builds;
+        if builds.iter().all(|known| known.digest() != build.digest()) {
+            builds.push(build.clone());
+        }
+    }
+
+    fn put(&self, step: Step) {
+        let mut state = self.state.lock();
+        let was_full = state.size > MAX_SIZE;
+        state.count(&step);
+        if state.size <= MAX_SIZE {
+            state.unsaved.insert(step.path.clone(), Arc::new(step));
+        } else if !was_full {
+            state.mark_opaque("", "filled its journal's 64 MiB");
+        }
+    }
+
+    /// The guest at `path` is about to do what `by` says. That is stored first, so that it is never done twice.
+    pub(crate) async fn leave(&self, path: &str, by: &'static str) {
+        if self.rehearsal.is_some() {
+            let reason = format!("the plugin at {path} {by}, which a replay cannot do");
+            match self.halt(Halt::Failed(FailureKind::Failed.because(reason))).await {}
+        }
+        if !self.is_opaque(path) {
+            self.state.lock().mark_opaque(path, by);
+        }
+        self.flush_if(false).await;
+    }
+
+    fn is_opaque(&self, path: &str) -> bool {
+        self.state.lock().opaque.iter().any(|(own, _)| own == path)
+    }
+
+    /// What keeps the step at `path` from being resumed, if anything does.
+    pub(crate) fn obstacle(&self, path: &str) -> Option<&'static str> {
+        self.state.lock().opaque.iter().find(|(above, _)| is_within(path, above)).map(|(_, by)| *by)
+    }
+
+    pub(crate) fn unsaved(&self) -> Vec<Arc<Step>> {
+        self.state.lock().unsaved.values().cloned().collect()
+    }
+
+    /// Steps stay until they are stored, since a flush may be dropped half way.
+    pub(crate) fn mark_saved(&self, steps: &[Arc<Step>]) {
+        let unsaved = &mut self.state.lock().unsaved;
+        for step in steps {
+            if unsaved.get(&step.path).is_some_and(|latest| Arc::ptr_eq(latest, step)) {
+                unsaved.remove(&step.path);
+            }
+        }
+    }
+
+    /// Has the store keep the components that a resumed task would need.
+    pub(crate) async fn keep_builds(&self, store: &dyn Store) -> Result<()> {
+        let builds = self.state.lock().builds.clone();
+        for build in builds {
+            store.keep_component(build.digest(), build.bytes()).await?;
+        }
+        Ok(())
+    }
+
+    /// Stores what is new. It returns only while the task is this run's.
+    pub(crate) async fn flush(&self) {
+        self.flush_if(true).await;
+    }
+
+    async fn flush_if(&self, even_unchanged: bool) {
+        let Some((store, lease)) = self.sink.get() else { return };
+        let _flushing = self.flushing.lock().await;
+        let steps = self.unsaved();
+        if steps.is_empty() && !even_unchanged {
+            return;
+        }
+        let storing = || async {
+            self.keep_builds(&**store).await?;
+            store.append_steps(lease, &steps).await
+        };
+        match persistently(storing).await {
+            Ok(true) => self.mark_saved(&steps),
+            Ok(false) => match self.halt(Halt::Lost).await {},
+            Err(failure) => match self.halt(Halt::Failed(failure)).await {},
+        }
+    }
+
+    /// Makes a write in one transaction with the step that stands for it.
+    async fn write(&self, store: &dyn Store, write: Write<'_>, done: Step) -> Result<Written> {
+        let Some((_, lease)) = self.sink.get() else {
+            let written = store.write(write, None).await?;
+            (written == Written::Done).then(|| self.put(done));
+            return Ok(written);
+        };
+        let _flushing = self.flushing.lock().await;
+        let steps: Vec<_> = self.unsaved().into_iter().chain([Arc::new(done)]).collect();
+        let storing = || async {
+            self.keep_builds(store).await?;
+            store.write(write, Some((lease, &steps))).await
+        };
+        let written = persistently(storing).await?;
+        match written {
+            Written::Done => self.mark_saved(&steps),
+            Written::Fenced => match self.halt(Halt::Lost).await {},
+            Written::Unexpected => {}
+        }
+        Ok(written)
+    }
+
+    /// Waits to be dropped by whoever is in [`Journal::halted`].
+    async fn halt(&self, halt: Halt) -> std::convert::Infallible {
+        // The first reason stands.
+        drop(self.halt.set(halt));
+        std::future::pending().await
+    }
+
+    pub(crate) async fn halted(&self) -> Halt {
+        self.halt.wait().await.clone()
+    }
+}
+
+impl State {
+    fn count(&mut self, step: &Step) {
+        let outcome = step.outcome.iter().flatten().map(|value| value.get().len()).sum::<usize>();
+        self.size = self.size.saturating_add(size_of::<Step>() + step.input.len() + outcome);
+        self.usage += step.usage.unwrap_or_default();
+    }
+
+    fn mark_opaque(&mut self, path: &str, by: &'static str) {
+        self.opaque.push((path.into(), by));
+        let step = Step::begin(format!("{path}{OPAQUE}"), StepKind::Opaque, by);
+        self.unsaved.insert(step.path.clone(), Arc::new(step));
+    }
+}
+
+/// Whether `path` is `above`, or below it.
+fn is_within(path: &str, above: &str) -> bool {
+    path.strip_prefix(above).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Tries again for as long as the store is unavailable.
+pub(crate) async fn persistently<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
+    const FIRST_PAUSE: Duration = Duration::from_millis(50);
+    let mut pause = FIRST_PAUSE;
+    loop {
+        match attempt().await {
+            Err(failure) if failure.kind == FailureKind::Unavailable => {
+                if pause == FIRST_PAUSE {
+                    tracing::error!("{failure}; the task waits for it");
+                }
+                tokio::time::sleep(pause).await;
+                pause = Duration::from_secs(1).min(pause * 2);
+            }
+            done => return done,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Changes from outside a run: an answer, a decision, a deadline, a cancel. Any process may make them.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use sandgate_core::{
+    Caller, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Role, Save, Status, Task,
+    TaskRecord, TaskState, Waiting,
+};
+
+use super::{
+    Decision, Runner, plan,
+    run::Stop,
+    transitions::{self, move_on},
+};
+use crate::AUDIT;
+
+/// What a change comes to.
+enum Amendment {
+    Nothing,
+    /// The step that waits gets this outcome.
+    Reply(Outcome),
+    End,
+}
+
+impl Runner {
+    /// Gives a task its caller's answer. One that it has already had changes nothing.
+    pub(crate) async fn answer(self: &Arc<Self>, id: &str, message: Message) -> Result<Following> {
+        let deduplicates = self.toolbox.load().tasks.deduplicate;
+        let answering = move |record: &mut TaskRecord| {
+            let mut answers = record.task.history.iter().skip(1).filter(|earlier| earlier.role == Role::User);
+            if deduplicates && answers.any(|earlier| *earlier == message) {
+                return Ok(Amendment::Nothing);
+            }
+            transitions::answer(&mut record.task, &message).map(Amendment::Reply)
+        };
+        Ok(self.amend(id, answering).await?.0)
+    }
+
+    /// Decides the call that a task holds.
+    pub(crate) async fn decide(self: &Arc<Self>, id: &str, approver: &Caller, decision: Decision) -> Result<Task> {
+        let (approvals, by, approved) = (self.toolbox.load().approvals, approver.clone(), decision.approved);
+        let deciding = move |record: &mut TaskRecord| {
+            transitions::decide(&mut record.task, &by, &decision, approvals).map(Amendment::Reply)
+        };
+        let (following, waited) = self.amend(id, deciding).await?;
+        let tool = waited.as_ref().map(|waiting| waiting.step.name.as_str());
+        tracing::info!(target: AUDIT, task = id, tool, approver = approver.id(), approved, "decision");
+        Ok(following.task)
+    }
+
+    /// Ends the wait of the step at `path`, unless a reply has come in the same moment.
+    pub(super) async fn lapse(self: &Arc<Self>, id: &str, path: &str) -> Result<()> {
+        let path = path.to_owned();
+        let lapsing = move |record: &mut TaskRecord| {
+            let waiting = record.waiting.as_ref().filter(|waiting| waiting.step.path == path);
+            Ok(waiting.map_or(Amendment::Nothing, |waiting| {
+                transitions::work_on(&mut record.task);
+                Amendment::Reply(Err(waiting.lapse.clone()))
+            }))
+        };
+        self.amend(id, lapsing).await.map(drop)
+    }
+
+    /// Calls a task off, and returns it. One that had ended comes back as it was.
+    pub(crate) async fn cancel(self: &Arc<Self>, id: &str) -> Result<Task> {
+        // A run here ends the task itself, with all that it has done. One elsewhere finds its lease gone.
+        if let Some(run) = self.known_feed(id).and_then(|feed| feed.run()) {
+            run.stop(Stop::Cancel);
+            drop(tokio::time::timeout(std::time::Duration::from_secs(5), run.ended()).await);
+        }
+        let canceling = |record: &mut TaskRecord| {
+            if record.task.status.state.is_terminal() {
+                return Ok(Amendment::Nothing);
+            }
+            move_on(&mut record.task, Status::now(TaskState::Canceled, None));
+            Ok(Amendment::End)
+        };
+        let (following, waited) = self.amend(id, canceling).await?;
+        if let Some(Waiting { upstream_tasks, .. }) = waited.filter(|waiting| !waiting.upstream_tasks.is_empty()) {
+            let toolbox = self.toolbox.load_full();
+            let plan = plan::stored(self.record(id).await?.plan).ok();
+            if let Some(caller) = plan.and_then(|plan| toolbox.callers.current(&plan.caller).ok()).map(Arc::new) {
+                upstream_tasks
+                    .into_iter()
+                    .for_each(|(upstream, task)| toolbox.cancel_upstream_task(&upstream, caller.clone(), task));
+            }
+        }
+        Ok(following.task)
+    }
+
+    /// Makes a change to the stored task, and wakes it here if it was parked. Also gives what it had waited for.
+    async fn amend(
+        self: &Arc<Self>,
+        id: &str,
+        change: impl Fn(&mut TaskRecord) -> Result<Amendment> + Send + Sync + 'static,
+    ) -> Result<(Following, Option<Waiting>)> {
+        let (runner, id) = (self.clone(), id.to_owned());
+        self.to_the_end(async move {
+            loop {
+                if let Some(amended) = runner.try_to_amend(&id, &change).await? {
+                    return Ok(amended);
+                }
+            }
+        })
+        .await
+    }
+
+    /// Gives none if someone else changed the task first.
+    async fn try_to_amend(
+        self: &Arc<Self>,
+        id: &str,
+        change: &(impl Fn(&mut TaskRecord) -> Result<Amendment> + Sync),
+    ) -> Result<Option<(Following, Option<Waiting>)>> {
+        let mut record = self.record(id).await?;
+        let feed = self.feed(record.clone());
+        let changing = feed.changing.lock().await;
+        feed.adopt(&record);
+        let amendment = change(&mut record)?;
+        let waited = record.waiting.take();
+        let (custody, steps) = match (amendment, &waited) {
+            (Amendment::Nothing, _) => return Ok(Some((feed.follow(), None))),
+            (Amendment::End, _) => (Custody::Release(None), Vec::new()),
+            (Amendment::Reply(_), None) => {
+                return Err(FailureKind::Unavailable.because("that task is from an earlier version, and cannot go on"));
+            }
+            (Amendment::Reply(outcome), Some(waiting)) => {
+                let custody = match record.epoch {
+                    Some(_) => Custody::Keep,
+                    None if self.running.is_closed() => Custody::Release(Some(Utc::now())),
+                    None => Custody::Take(&self.id),
+                };
+                (custody, vec![Arc::new(waiting.step.clone().end(&outcome))])
+            }
+        };
+        let guard = Guard::Version(record.version);
+        let save = Save { task: &record.task, waiting: None, guard, custody, steps: &steps, is_news: true, hook: None };
+        let Some(saved) = self.store().save(save).await.inspect_err(|_| self.doubt())? else { return Ok(None) };
+        let (record, is_taken) =
+            (TaskRecord { version: saved.version, epoch: saved.epoch, ..record }, matches!(custody, Custody::Take(_)));
+        let runs_elsewhere = feed.adopt(&record) && !is_taken;
+        let following = feed.follow();
+        if is_taken {
+            self.resume(feed.clone(), record);
+        }
+        drop(changing);
+        self.after(&following.task, saved, true).await;
+        if runs_elsewhere {
+            self.signal(id, News::Followed).await;
+        }
+        Ok(Some((following, waited)))
+    }
+}

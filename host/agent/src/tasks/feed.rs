@@ -1,0 +1,150 @@
+//! One task, as this process's followers see it.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, channel::mpsc};
+use parking_lot::Mutex;
+use sandgate_core::{Content, Event, Following, Saved, Task, TaskRecord};
+
+use super::run::{Control, Stop};
+
+/// It lasts as long as the task runs here or is followed.
+pub(super) struct Feed {
+    pub(super) id: String,
+    /// Held around each write and read of the stored task, so that followers see its changes in the store's order.
+    pub(super) changing: tokio::sync::Mutex<()>,
+    state: Mutex<State>,
+}
+
+struct State {
+    task: Task,
+    version: i64,
+    followers: Vec<mpsc::UnboundedSender<Event>>,
+    run: Option<Arc<Control>>,
+}
+
+impl Feed {
+    pub(super) fn new(TaskRecord { task, version, .. }: TaskRecord) -> Self {
+        let (id, state) = (task.id.clone(), State { task, version, followers: Vec::new(), run: None });
+        Self { id, changing: Default::default(), state: Mutex::new(state) }
+    }
+
+    pub(super) fn follow(self: &Arc<Self>) -> Following {
+        let (follower, events) = mpsc::unbounded();
+        let mut state = self.state.lock();
+        state.followers.retain(|follower| !follower.is_closed());
+        if !state.task.status.state.is_terminal() {
+            state.followers.push(follower);
+        }
+        let feed = self.clone();
+        Following { task: state.task.clone(), events: events.inspect(move |_| _ = &feed).boxed() }
+    }
+
+    pub(super) fn with_task<T>(&self, look: impl FnOnce(&Task) -> T) -> T {
+        look(&self.state.lock().task)
+    }
+
+    /// The task, unless the feed is behind this version.
+    pub(super) fn task_since(&self, version: i64) -> Option<Task> {
+        let state = self.state.lock();
+        (state.version >= version).then(|| state.task.clone())
+    }
+
+    pub(super) fn version(&self) -> i64 {
+        self.state.lock().version
+    }
+
+    pub(super) fn run(&self) -> Option<Arc<Control>> {
+        self.state.lock().run.clone()
+    }
+
+    pub(super) fn set_run(&self, run: Arc<Control>) {
+        self.state.lock().run.replace(run).inspect(|earlier| earlier.stop(Stop::Lost));
+    }
+
+    pub(super) fn end_run(&self, run: &Arc<Control>) {
+        self.state.lock().run.take_if(|own| Arc::ptr_eq(own, run));
+    }
+
+    /// Passes on what a run has streamed, if the task is still its own.
+    pub(super) fn publish_for(&self, run: &Arc<Control>, event: Event) {
+        let mut state = self.state.lock();
+        if state.run.as_ref().is_some_and(|own| Arc::ptr_eq(own, run)) {
+            state.publish(event);
+        }
+    }
+
+    pub(super) fn publish(&self, event: Event) {
+        self.state.lock().publish(event);
+    }
+
+    /// Takes in what this process's run has stored.
+    pub(super) fn stored(&self, task: &Task, saved: Saved) {
+        let mut state = self.state.lock();
+        state.run.take_if(|_| saved.epoch.is_none());
+        state.take_status(task, saved.version);
+    }
+
+    /// Takes in the stored task, whoever has changed it. Returns whether another process runs it.
+    pub(super) fn adopt(&self, record: &TaskRecord) -> bool {
+        let mut state = self.state.lock();
+        if record.version > state.version {
+            state.run.take_if(|run| Some(run.epoch) != record.epoch).inspect(|run| run.stop(Stop::Lost));
+            match &state.run {
+                Some(run) => run.amended.notify_one(),
+                None => state.take_answer(&record.task),
+            }
+            state.take_status(&record.task, record.version);
+        }
+        record.epoch.is_some() && state.run.is_none()
+    }
+
+    /// Ends every stream, since this process will tell them no more.
+    pub(super) fn close(&self) {
+        self.state.lock().followers.clear();
+    }
+}
+
+impl State {
+    fn publish(&mut self, event: Event) {
+        // A step of a parallel call would tell followers that a waiting task is working.
+        let misleads = matches!(event, Event::Progress(_)) && self.task.is_at_rest();
+        if !misleads && self.task.apply(&event) {
+            self.followers.retain(|follower| follower.unbounded_send(event.clone()).is_ok());
+        }
+    }
+
+    fn take_answer(&mut self, task: &Task) {
+        let (answer, last) = (&task.answer, task.status.state == sandgate_core::TaskState::Completed);
+        let more = answer.since(&self.task.answer).filter(|_| !self.task.answer.parts.is_empty());
+        match more {
+            _ if answer.parts.is_empty() => {}
+            Some(parts) if parts.is_empty() => {}
+            Some(parts) => {
+                self.publish(Event::Output {
+                    chunk: Content { parts, metadata: answer.metadata.clone() },
+                    append: true,
+                    last,
+                });
+            }
+            None => self.publish(Event::Output { chunk: answer.clone(), append: false, last }),
+        }
+        if last {
+            self.task.answer = answer.clone();
+        }
+    }
+
+    fn take_status(&mut self, task: &Task, version: i64) {
+        let (status, metadata) = (task.status.clone(), task.metadata.clone());
+        // A history only grows.
+        self.task.history.extend(task.history.iter().skip(self.task.history.len()).cloned());
+        self.version = version;
+        match status == self.task.status {
+            true => self.task.metadata = metadata,
+            false => self.publish(Event::Status { status, metadata }),
+        }
+        if self.task.status.state.is_terminal() {
+            self.followers.clear();
+        }
+    }
+}

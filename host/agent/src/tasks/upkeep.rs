@@ -1,0 +1,153 @@
+//! What the runner does by itself: it keeps its lease and its feeds current, and takes up tasks that nobody runs.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Weak, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+use chrono::Utc;
+use futures::StreamExt;
+use sandgate_core::{Event, News, Result, Saved, Signal, Task, Unattended};
+
+use super::{MAX_RUNNING, Runner};
+
+/// How often the store is looked at for what no signal has told.
+const TICK: Duration = Duration::from_millis(500);
+
+/// How many tasks are taken up at once.
+const BATCH: usize = 256;
+
+impl Runner {
+    /// Takes a lease, and from then on keeps it, and hears of other processes' changes.
+    pub(super) async fn keep_alive(self: &Arc<Self>) -> Result<()> {
+        let lease = self.toolbox.load().tasks.lease;
+        self.store().renew_lease(&self.id, lease).await?;
+        self.every(lease / 4, move |runner| async move {
+            let trouble = runner.store().renew_lease(&runner.id, lease).await.err();
+            match (&std::mem::replace(&mut *runner.trouble.lock(), trouble.clone()), trouble) {
+                (None, Some(failure)) => tracing::error!("{failure}"),
+                (Some(_), None) => tracing::info!("the store is back"),
+                _ => {}
+            }
+        });
+        self.every(TICK, |runner| async move { quietly(runner.poll_feeds().await) });
+        let (weak, mut signals) = (Arc::downgrade(self), self.store().signals());
+        tokio::spawn(async move {
+            while let Some((signal, runner)) = signals.next().await.zip(Weak::upgrade(&weak)) {
+                runner.hear(signal).await;
+            }
+        });
+        Ok(())
+    }
+
+    /// From now on, runs the tasks that nobody does, posts to webhooks, and deletes what is old.
+    pub(crate) fn attend(self: &Arc<Self>) {
+        let settings = self.toolbox.load().tasks;
+        let last_trouble = Arc::new(parking_lot::Mutex::new(None::<Instant>));
+        self.every(TICK.min(settings.lease / 4), move |runner| {
+            let last_trouble = last_trouble.clone();
+            async move {
+                if runner.trouble().is_some() {
+                    return *last_trouble.lock() = Some(Instant::now());
+                }
+                runner.take_up(Unattended::Due).await;
+                // When the store was lost, so was everyone's lease. The others get time to renew theirs.
+                if last_trouble.lock().is_none_or(|at| at.elapsed() > settings.lease) {
+                    runner.take_up(Unattended::Orphaned).await;
+                }
+                if runner.in_doubt.swap(false, Ordering::Relaxed) {
+                    let own = runner.all_feeds().into_iter().filter(|feed| feed.run().is_some());
+                    let own: HashSet<_> = own.map(|feed| feed.id.clone()).collect();
+                    runner.take_up(Unattended::Forgotten(&own)).await;
+                }
+            }
+        });
+        let hour = Duration::from_secs(3600);
+        self.every(settings.retention.map_or(hour, |kept| hour.min(kept / 2).max(TICK)), |runner| async move {
+            let before = runner.toolbox.load().tasks.retention.map(|kept| Utc::now() - kept);
+            runner
+                .store()
+                .prune(before)
+                .await
+                .unwrap_or_else(|failure| tracing::error!("nothing was pruned: {failure}"));
+        });
+        tokio::spawn(super::hooks::deliver(Arc::downgrade(self)));
+    }
+
+    /// Does the chore now and after each pause, for as long as the runner is there.
+    fn every<F: Future<Output = ()> + Send>(
+        self: &Arc<Self>,
+        pause: Duration,
+        chore: impl Fn(Arc<Self>) -> F + Send + 'static,
+    ) {
+        let weak = Arc::downgrade(self);
+        tokio::spawn(async move {
+            while let Some(runner) = weak.upgrade() {
+                chore(runner).await;
+                tokio::time::sleep(pause).await;
+            }
+        });
+    }
+
+    pub(super) async fn take_up(self: &Arc<Self>, which: Unattended<'_>) {
+        while !self.running.is_closed() && self.running.len() < MAX_RUNNING {
+            let Ok(records) = self.store().claim(&self.id, which, BATCH).await else { return self.doubt() };
+            let is_all = records.len() < BATCH || matches!(which, Unattended::Forgotten(_));
+            for record in records {
+                let feed = self.feed(record.clone());
+                let _changing = feed.changing.lock().await;
+                feed.adopt(&record);
+                self.resume(feed.clone(), record);
+            }
+            if is_all {
+                return;
+            }
+        }
+    }
+
+    /// What follows from a change that this process has stored.
+    pub(super) async fn after(self: &Arc<Self>, task: &Task, saved: Saved, is_shared: bool) {
+        let (id, state) = (task.id.as_str(), task.status.state);
+        if state.is_terminal() {
+            tracing::info!(task = id, caller = task.owner, state = state.as_str(), "task ended");
+            metrics::counter!("sandgate_tasks_ended_total", "state" => state.as_str()).increment(1);
+        }
+        if let Some(tool) = task.metadata.get(Task::WAITING).and_then(|held| held["tool"].as_str()) {
+            tracing::info!(tool, "a call is held; decide it with `sandgate tasks approve {id}`");
+        }
+        if saved.has_hooks {
+            self.hooks_due.notify_one();
+        }
+        if is_shared {
+            self.signal(id, News::Changed).await;
+        }
+        if saved.frees_context {
+            self.take_up(Unattended::Next(&task.context())).await;
+        }
+    }
+
+    async fn hear(self: Arc<Self>, Signal { from, task, news }: Signal) {
+        let Some(feed) = self.known_feed(&task).filter(|_| from != self.id) else { return };
+        match news {
+            News::Changed => quietly(self.refresh(&feed).await),
+            News::Followed => feed.run().iter().for_each(|run| run.share()),
+            News::Progress(step) => feed.publish(Event::Progress(step)),
+        }
+    }
+
+    async fn poll_feeds(&self) -> Result<()> {
+        let ids: Vec<_> = self.all_feeds().iter().map(|feed| feed.id.clone()).collect();
+        for (id, version) in self.store().versions(&ids).await? {
+            if let Some(feed) = self.known_feed(&id).filter(|feed| feed.version() < version) {
+                self.refresh(&feed).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The lease's renewal reports a store that is down, and this will be tried again.
+pub(super) fn quietly(done: Result<()>) {
+    done.unwrap_or_else(|failure| tracing::debug!("{failure}"));
+}

@@ -1,0 +1,43 @@
+//! `sandgate tasks replay`. It opens the store itself, so the build on trial never reaches a running gateway.
+
+use sandgate_agent::Replayed;
+use serde_json::json;
+
+use super::{
+    Common, Done, Exit,
+    terminal::{put_json, put_line},
+    with_gateway,
+};
+use crate::{config::text::read_bytes, plugins::MAX_COMPONENT, storage::Storage};
+
+#[derive(clap::Args)]
+pub(super) struct Replay {
+    pub(super) id: String,
+    /// Another build, in place of the one that the task ran. NAME says for which plugin, if it ran several
+    #[arg(long, value_name = "[NAME=]FILE")]
+    plugin: Option<String>,
+}
+
+impl Replay {
+    pub(super) async fn run(&self, common: &Common) -> Done {
+        let config = common.config()?;
+        Storage::require_lasting(&config).map_err(Exit::Usage)?;
+        let build = self.plugin.as_deref().map(|written| {
+            let named = written.split_once('=').filter(|_| !std::path::Path::new(written).exists());
+            let (name, file) = named.map_or((None, written), |(name, file)| (Some(name), file));
+            let bytes = read_bytes(file.as_ref(), MAX_COMPONENT).map_err(|failure| Exit::Usage(failure.about(file)))?;
+            Ok::<_, Exit>((name, bytes.into()))
+        });
+        let build = build.transpose()?;
+        let Replayed { steps, plugins, is_whole } =
+            with_gateway(config, async |gateway| Ok(gateway.runtime.replay(&self.id, build).await?)).await?;
+        if common.json {
+            put_json(&json!({"steps": steps, "plugins": plugins, "whole": is_whole}));
+            return Ok(());
+        }
+        let extent = if is_whole { "" } else { ", as far as the task has come" };
+        let ran = if plugins.is_empty() { "No plugin ran.".into() } else { format!("It ran {}.", plugins.join(", ")) };
+        put_line(&format!("The replay matches the journal's {steps} steps{extent}. {ran}"));
+        Ok(())
+    }
+}

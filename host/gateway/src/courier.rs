@@ -1,0 +1,66 @@
+//! Posting to webhooks: peers' push notifications, and the operator's word of a held call.
+
+use async_trait::async_trait;
+use sandgate_core::{Courier, FailureKind, Hook, Result, Task, Web};
+use sandgate_net::{GuestWeb, client_for, refusal, refusal_of, unreachable};
+use serde_json::json;
+use url::Url;
+
+pub(crate) struct Webhooks {
+    /// For the addresses that peers give.
+    pub(crate) guarded: GuestWeb,
+    pub(crate) approvers: Option<Url>,
+}
+
+#[async_trait]
+impl Courier for Webhooks {
+    async fn admit(&self, url: &str) -> Result<()> {
+        let checked = self.guarded.check(&parse(url)?).await;
+        checked.map_err(|failure| FailureKind::Invalid.because(format!("that webhook is refused: {failure}")))
+    }
+
+    fn tells_approvers(&self) -> bool {
+        self.approvers.is_some()
+    }
+
+    async fn deliver(&self, hook: &Hook, task: &Task) -> Result<()> {
+        if hook.id == Hook::APPROVERS {
+            return self.tell_approvers(task).await;
+        }
+        let response = self.guarded.send(sandgate_a2a::push_request(hook, task)?).await?;
+        let status =
+            reqwest::StatusCode::from_u16(response.status).map_err(|error| FailureKind::Failed.because(error))?;
+        if status.is_success() {
+            return Ok(());
+        }
+        let headers =
+            response.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+        // Its path and its reply may have the peer's secret, and this goes to the log.
+        Err(refusal_of(
+            &parse(&hook.url)?.join("/").map_err(|error| FailureKind::Invalid.because(error))?,
+            status,
+            &headers.collect(),
+            &[],
+        ))
+    }
+}
+
+impl Webhooks {
+    async fn tell_approvers(&self, task: &Task) -> Result<()> {
+        let Some(url) = &self.approvers else { return Ok(()) };
+        let body = json!({"task": task.id, "caller": task.owner, "waiting": task.metadata.get(Task::WAITING)});
+        let failure = match client_for(url)?.post(url.clone()).json(&body).send().await {
+            Ok(response) if response.status().is_success() => return Ok(()),
+            Ok(response) => refusal(response).await,
+            Err(error) => unreachable(url, &error),
+        };
+        // Chat services put the secret in the path.
+        let mut redactor = sandgate_net::Redactor::default();
+        redactor.add(url.path().trim_end_matches('/'));
+        Err(redactor.failure(failure))
+    }
+}
+
+fn parse(url: &str) -> Result<Url> {
+    Url::parse(url).map_err(|_| FailureKind::Invalid.because("a webhook's `url` must start with http:// or https://"))
+}

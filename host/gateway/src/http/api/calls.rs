@@ -1,0 +1,99 @@
+//! Tools, and messages to the agent or to an upstream.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Json,
+    extract::State,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use sandgate_a2a::{content_json, task_events};
+use sandgate_core::{
+    AgentReply, CallOutcome, Caller, Content, FailureKind, Incoming, Outgoing, Tool, ToolCall, Unwatched, new_id,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Answer, events, tasks::shown};
+use crate::http::{
+    App, Problem,
+    auth::Admin,
+    guard::Addressed,
+    problem::{Body, Named, Parameters},
+};
+
+pub(super) async fn list_tools(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Value> {
+    let (runtime, toolbox) = (&app.gateway.runtime, app.gateway.runtime.toolbox());
+    let described = |mut tool: Tool| {
+        if let Some((source, protocols)) = toolbox.whereabouts(&tool.name).filter(|_| caller.admin) {
+            tool.extra.extend([("source".into(), source.into()), ("protocols".into(), json!(protocols))]);
+        }
+        tool
+    };
+    Json(json!({"tools": runtime.operators_agent().tools(&caller).into_iter().map(described).collect::<Vec<_>>()}))
+}
+
+pub(super) async fn call_tool(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Extension(addressed): Extension<Addressed>,
+    Named(name): Named,
+    mut query: Parameters,
+    body: Body,
+) -> Result<Response, Problem> {
+    let protocol = query.take("protocol").map(|name| name.parse()).transpose()?;
+    let call = ToolCall { protocol, ..ToolCall::new(name, body.json()?) };
+    Ok(match app.gateway.runtime.operators_agent().call(caller, call.into(), Arc::new(Unwatched)).await? {
+        CallOutcome::Done(content) => Json(content_json(&content)).into_response(),
+        CallOutcome::Task(following) => {
+            let url = format!("{}/api/v1/tasks/{}", addressed.base_path(&app), following.task.id);
+            let body = json!({"task": shown(&following.task), "url": url});
+            (StatusCode::ACCEPTED, [(header::LOCATION, url)], Json(body)).into_response()
+        }
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Words {
+    text: String,
+    context_id: Option<String>,
+    task_id: Option<String>,
+}
+
+pub(super) async fn send_message(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<impl IntoResponse, Problem> {
+    let Words { text, context_id, task_id } = body.json()?;
+    if context_id.as_ref().is_some_and(|id| id.len() > 256 || id.contains(char::is_control)) {
+        return Err(FailureKind::Invalid.because("`contextId` may have 256 bytes, on one line").into());
+    }
+    let (context_id, task_id) = (context_id.filter(|id| !id.is_empty()), task_id.filter(|id| !id.is_empty()));
+    let message =
+        Incoming { message_id: new_id(), content: Content::text(text), context_id, task_id, ..Incoming::default() };
+    Ok(events(task_events(app.gateway.runtime.main_agent().send(caller, message).await?)))
+}
+
+/// It takes any context and task id of the upstream, whoever they belong to, so it is the operator's.
+pub(super) async fn ask_upstream(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Named(name): Named,
+    body: Body,
+) -> Answer {
+    let Words { text, context_id, task_id } = body.json()?;
+    let message = Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) };
+    Ok(Json(reply_json(&app.gateway.runtime.ask(caller, &name, message, Arc::new(Unwatched)).await?)))
+}
+
+/// An upstream agent's reply: a result, with where the conversation stands.
+pub(crate) fn reply_json(reply: &AgentReply) -> Value {
+    let mut body = content_json(&reply.content);
+    body["state"] = json!(reply.state);
+    body["contextId"] = json!(reply.context_id);
+    body["taskId"] = json!(reply.task_id);
+    body
+}

@@ -1,0 +1,143 @@
+//! Connections: TLS, and the limits on how many there are and how slow they may be.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::Request,
+    response::Response,
+};
+use axum_server::{
+    accept::Accept,
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
+use http_body_util::BodyExt;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+    service::TowerToHyperService,
+};
+use parking_lot::Mutex;
+use sandgate_core::Result;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    sync::Semaphore,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower::{ServiceExt, util::BoxCloneSyncService};
+use tower_http::timeout::TimeoutBody;
+
+use crate::{Config, config::settings};
+
+pub(super) type Service = BoxCloneSyncService<Request, Response, Infallible>;
+
+/// What is done with each connection.
+#[derive(Clone)]
+pub(super) struct Server {
+    pub(super) service: Service,
+    pub(super) tls: Option<RustlsAcceptor>,
+    pub(super) limits: settings::Connections,
+    /// Lets requests in flight end, and takes no more.
+    pub(super) closing: CancellationToken,
+}
+
+/// The certificate and key that `key` of the config names.
+pub(super) async fn acceptor(
+    config: &Config,
+    key: &str,
+    tls: Option<&settings::Tls>,
+) -> Result<Option<RustlsAcceptor>> {
+    let Some(tls) = tls else { return Ok(None) };
+    sandgate_net::install_tls();
+    let keys = RustlsConfig::from_pem_file(config.path(&tls.cert), config.path(&tls.key)).await.map_err(|error| {
+        let (cert, private) = (tls.cert.display(), tls.key.display());
+        config.fault(key, format_args!("{cert} and {private} are no usable certificate and key: {error}"))
+    })?;
+    Ok(Some(RustlsAcceptor::new(keys).handshake_timeout(config.settings.connections.idle.0)))
+}
+
+impl Server {
+    /// Returns once it is closing and its connections have ended.
+    pub(super) async fn serve(self, listener: TcpListener) {
+        let (places, connections) = (Arc::new(Semaphore::new(self.limits.max.get() as usize)), TaskTracker::new());
+        let accepting = async {
+            while let Ok(place) = places.clone().acquire_owned().await {
+                match listener.accept().await {
+                    Ok((socket, _)) => {
+                        let server = self.clone();
+                        connections.spawn(async move { (server.greet(socket).await, place) });
+                    }
+                    Err(error) => {
+                        tracing::warn!("a connection was not accepted: {error}");
+                        sleep(Duration::from_millis(100)).await;
+                    }
+                }
+            }
+        };
+        self.closing.run_until_cancelled(accepting).await;
+        drop(listener);
+        connections.close();
+        connections.wait().await;
+    }
+
+    async fn greet(self, socket: TcpStream) {
+        drop(socket.set_nodelay(true));
+        let mut socket = tokio_io_timeout::TimeoutStream::new(socket);
+        socket.set_write_timeout(Some(self.limits.idle.0));
+        let socket = Box::pin(socket);
+        match &self.tls {
+            None => self.converse(socket).await,
+            // Boxed, so that a plain connection does not carry the size of this one.
+            Some(tls) => match Box::pin(tls.accept(socket, ())).await {
+                Ok((socket, _)) => Box::pin(self.converse(socket)).await,
+                Err(error) => tracing::debug!("a TLS handshake failed: {error}"),
+            },
+        }
+    }
+
+    async fn converse(&self, socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
+        let (idle, quiet_since) = (self.limits.idle.0, Arc::new(Mutex::new(Instant::now())));
+        let (service, clock) = (self.service.clone(), Arc::downgrade(&quiet_since));
+        let service = tower::service_fn(move |request: Request<_>| {
+            let busy = Busy(clock.upgrade());
+            let responding = service.clone().oneshot(request.map(|body| Body::new(TimeoutBody::new(idle, body))));
+            async move {
+                let is_whole = |body: &Body| body.size_hint().exact().is_some();
+                let streaming = move |body: Body| Body::new(body.map_frame(move |frame| (&busy, frame).1));
+                Ok::<_, Infallible>(responding.await?.map(|body| if is_whole(&body) { body } else { streaming(body) }))
+            }
+        });
+        let builder = auto::Builder::new(TokioExecutor::new());
+        let mut connection = std::pin::pin!(
+            builder.serve_connection_with_upgrades(TokioIo::new(socket), TowerToHyperService::new(service))
+        );
+        let idling = async {
+            loop {
+                let since = if Arc::strong_count(&quiet_since) > 1 { Instant::now() } else { *quiet_since.lock() };
+                if since.elapsed() >= idle {
+                    return;
+                }
+                sleep_until(since + idle).await;
+            }
+        };
+        // An error is the peer's own affair: it went away, or does not speak HTTP.
+        let grace = tokio::select! {
+            _ = &mut connection => return,
+            () = idling => idle,
+            () = self.closing.cancelled() => Duration::MAX,
+        };
+        connection.as_mut().graceful_shutdown();
+        drop(timeout(grace, connection).await);
+    }
+}
+
+/// A request in flight. Its connection has been quiet since the last one ended.
+struct Busy(Option<Arc<Mutex<Instant>>>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|quiet_since| *quiet_since.lock() = Instant::now());
+    }
+}

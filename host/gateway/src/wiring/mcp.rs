@@ -1,0 +1,109 @@
+//! The MCP side of an upstream.
+
+use std::sync::Arc;
+
+use sandgate_core::Result;
+use sandgate_mcp::{Address, ClientOptions, Command, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Sampling};
+use sandgate_net::Headers;
+use url::Url;
+
+use super::Wiring;
+use crate::config::settings::{self, Grant, Roots};
+
+impl Wiring<'_> {
+    pub(super) fn mcp(
+        &self,
+        name: &str,
+        settings: &settings::Upstream,
+        headers: &Headers,
+    ) -> Result<Option<Arc<McpClient>>> {
+        let key = format!("upstreams.{name}");
+        let oauth = settings.oauth.as_ref().map(|oauth| self.oauth(&key, settings, oauth)).transpose()?;
+        let Some(address) = self.mcp_address(&key, settings)? else { return Ok(None) };
+        let version = settings.mcp_version.as_deref().map(str::parse).transpose();
+        let options = ClientOptions {
+            headers: headers.clone(),
+            limits: PoolLimits { connections: settings.max_connections.into(), idle: settings.idle_timeout.0 },
+            version: version.map_err(|failure| self.config.fault(format_args!("{key}.mcp_version"), failure))?,
+            offers: self.offers(&key, settings)?,
+            oauth,
+        };
+        Ok(Some(Arc::new(McpClient::new(name, address, options))))
+    }
+
+    fn offers(&self, key: &str, settings: &settings::Upstream) -> Result<Offers> {
+        let fault = || self.config.fault(format_args!("{key}.roots"), "it is a list of folders, or \"caller\"");
+        let roots = match &settings.roots {
+            Roots::Word(word) if word == "caller" => None,
+            Roots::Word(_) => return Err(fault()),
+            Roots::Folders(folders) => {
+                let uris =
+                    folders.iter().map(|folder| Url::from_file_path(self.config.path(folder)).map_err(|()| fault()));
+                Some(uris.collect::<Result<_>>()?)
+            }
+        };
+        let sampling = match settings.sampling {
+            settings::Sampling::Off => None,
+            settings::Sampling::Model => Some(Sampling::Model),
+            settings::Sampling::Caller => Some(Sampling::Caller),
+        };
+        Ok(Offers { sampling, roots })
+    }
+
+    fn oauth(&self, key: &str, upstream: &settings::Upstream, oauth: &settings::UpstreamOAuth) -> Result<OAuth> {
+        let settings::UpstreamOAuth { grant, client_id, client_secret, scope, client_metadata_url } = oauth.clone();
+        let by_login = grant.map_or(client_secret.is_none(), |grant| grant == Grant::Code);
+        let fault = match (&upstream.mcp, &client_id, &client_secret) {
+            (None, ..) => "it is for an upstream with an `mcp` URL",
+            (_, None, Some(_)) => "a `client_secret` needs its `client_id`",
+            (_, _, None) if !by_login => "client credentials are a `client_id` and a `client_secret`",
+            _ => {
+                let scopes = scope.iter().flat_map(|scope| scope.split_whitespace()).map(Into::into).collect();
+                return Ok(OAuth {
+                    by_login,
+                    client_id,
+                    client_secret,
+                    scopes,
+                    client_metadata_url,
+                    store: self.store.clone(),
+                });
+            }
+        };
+        Err(self.config.fault(format_args!("{key}.oauth"), fault))
+    }
+
+    fn mcp_address(&self, key: &str, settings: &settings::Upstream) -> Result<Option<Address>> {
+        Ok(Some(match (&settings.command, &settings.mcp, &settings.reverse) {
+            (None, None, None) => return Ok(None),
+            (Some(command), None, None) => {
+                let cwd = self.config.path(settings.cwd.clone().unwrap_or_default());
+                // A bare name is looked up on PATH. Anything else is a path.
+                let is_path = command.contains(std::path::is_separator);
+                let program = if is_path { self.config.path(command) } else { command.into() };
+                let program = if is_path && !program.exists() && cwd.join(command).exists() {
+                    cwd.join(command)
+                } else {
+                    program
+                };
+                let args = settings.args.iter().map(|arg| self.template(arg)).collect();
+                Address::Stdio(Command { program, args, env: self.templates(&settings.env), cwd })
+            }
+            (None, Some(url), None) => {
+                let transport = match settings.transport {
+                    settings::Transport::Auto => HttpTransport::Auto,
+                    settings::Transport::Http => HttpTransport::Streamable,
+                    settings::Transport::Sse => HttpTransport::Sse,
+                };
+                Address::Http { url: self.url(format_args!("{key}.mcp"), url)?, transport }
+            }
+            // A variable that is set but empty must not open the door to anyone.
+            (None, None, Some(settings::Reverse { token: Some(token) })) if token.is_empty() => {
+                return Err(self
+                    .config
+                    .fault(format_args!("{key}.reverse.token"), "it is empty; leave it out to admit anyone"));
+            }
+            (None, None, Some(reverse)) => Address::Reverse(reverse.token.clone()),
+            _ => return Err(self.config.fault(key, "it may have only one of `command`, `mcp` and `reverse`")),
+        }))
+    }
+}
