@@ -9,7 +9,7 @@ PEERS = ROOT / "tests" / "peers"
 NODE_BIN = CACHE / "node" / "node_modules" / ".bin"
 
 # A developer's keys must never be spent by a test, nor their settings change its outcome.
-SCRUBBED = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "SANDGATE_")
+SCRUBBED = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "OTEL_", "SANDGATE_")
 
 
 def required(path: Path, remedy: str) -> Path:
