@@ -43,7 +43,7 @@ function tiles({ sources, tasks }) {
     ),
     tile(
       "Running",
-      number(Math.max(working - held, 0)),
+      number(working),
       submitted ? `${number(submitted)} queued` : "",
       link(["tasks"], { state: "working" }),
       false,

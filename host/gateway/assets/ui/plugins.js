@@ -9,8 +9,6 @@ import { badge, copyButton, emptyState, facts, failureNotice, loading, pageHeade
 
 /** @typedef {import("./types.js").Plugin} Plugin */
 
-const MAX_DENIALS = 5;
-
 /** Whether a key of `allow` gives anything. @param {unknown} value */
 const gives = (value) => Boolean(value) && (typeof value !== "object" || Object.keys(value ?? {}).length > 0);
 
@@ -24,11 +22,14 @@ function grantRows({ imports, allow }) {
       .filter(([, value]) => gives(value))
       .map(([key, value]) => [`allow.${key}`, value]),
   );
-  const keys = new Set([...imports.flatMap(({ grant }) => grant ?? []), ...given.keys()]);
+  /** Writing a folder includes reading it. @param {import("./types.js").Import} entry */
+  const keyOf = ({ grant, granted }) =>
+    grant === "allow.read" && granted && !given.has(grant) ? "allow.write" : grant;
+  const keys = new Set([...imports.flatMap((entry) => keyOf(entry) ?? []), ...given.keys()]);
   return [...keys].map((key) => {
-    const users = imports.filter(({ grant }) => grant === key);
+    const users = imports.filter((entry) => keyOf(entry) === key);
     const value = given.get(key);
-    const granted = value !== undefined || users.some((user) => user.granted);
+
     return h(
       "tr",
       {},
@@ -38,7 +39,7 @@ function grantRows({ imports, allow }) {
         users.length ? users.map((user) => h("div", {}, unversioned(user.interface))) : h("span", "muted", "—"),
       ),
       h("td", "mono", key, value !== undefined && h("span", "muted", ` = ${JSON.stringify(value)}`)),
-      h("td", "figure", granted ? badge("Granted", "good") : badge("Not granted")),
+      h("td", "figure", given.has(key) ? badge("Granted", "good") : badge("Not granted")),
     );
   });
 }
@@ -63,18 +64,13 @@ function importsView(plugin) {
   ];
 }
 
-/** The newest of each different denial. @param {Plugin} plugin */
+/** @param {Plugin} plugin */
 function denialsView({ denials }) {
-  const newestFirst = denials.toSorted((a, b) => b.at - a.at);
-  const different = newestFirst.filter(
-    (denial) => newestFirst.find(({ message }) => message === denial.message) === denial,
-  );
-  const entries = different.slice(0, MAX_DENIALS).map(({ at, message, line }) => {
-    const times = denials.filter((denial) => denial.message === message).length;
-    return h(
+  const entries = denials.map(({ at, message, line }) =>
+    h(
       "li",
       "field",
-      h("p", "text", message, " ", h("span", "hint", moment(at * 1000), times > 1 && `, ${times} times`)),
+      h("p", "text", message, " ", h("span", "hint", moment(at * 1000))),
       line &&
         h(
           "div",
@@ -83,8 +79,8 @@ function denialsView({ denials }) {
           h("code", "text", line),
           copyButton("Copy the config line", () => line),
         ),
-    );
-  });
+    ),
+  );
   return entries.length > 0 && h("div", "field denials", h("h3", {}, "Recent denials"), h("ul", "stack", entries));
 }
 

@@ -12,6 +12,11 @@ import { failureNotice, panel } from "./widgets.js";
 
 /** A step's further log lines are only in its details. */
 const MAX_LOG_ROWS = 10;
+const SLOW_STORE_MICROS = 10_000;
+
+/** The gateway's own bookkeeping is worth a row only when it fails or is slow. @param {Step} step */
+const isNotable = ({ kind, error, started, ended = Number.POSITIVE_INFINITY }) =>
+  kind !== "store" || error || ended - started > SLOW_STORE_MICROS;
 
 /** Each step, followed by its children and its log lines in order of time. @param {Step[]} steps */
 function rowsOf(steps) {
@@ -38,12 +43,25 @@ function rowsOf(steps) {
   return below("", 0, []);
 }
 
+/** A policy's verdict in one word. @param {string} output Its JSON, which may be cut short. */
+function verdictOf(output) {
+  const word = output.match(/\w+/)?.[0];
+  if (word !== "proceed") return word;
+  try {
+    const changes = JSON.parse(output).proceed;
+    return "confirm" in changes ? "confirm" : Object.keys(changes).length ? "rewrite" : "allow";
+  } catch {
+    return output.startsWith('{"proceed":{"confirm"') ? "confirm" : "rewrite";
+  }
+}
+
 /** The few words that say how a step went. @param {Step} step */
 function remark({ kind, error, usage, output }) {
   if (error) return h("span", "remark bad", error.kind);
   if (usage) return h("span", { class: "remark", title: "Tokens" }, tokens(usage));
-  const verdict = ["policy", "review", "approval"].includes(kind) && output?.match(/[a-z]+/i)?.[0].toLowerCase();
-  const tone = /^(deny|denied|reject)/.test(verdict || "") ? "bad" : verdict === "confirm" ? "waiting" : "";
+  if (kind === "approval" && output) return h("span", "remark", `approved by ${output}`);
+  const verdict = (kind === "policy" || kind === "review") && output && verdictOf(output);
+  const tone = verdict === "deny" || verdict === "fail" ? "bad" : verdict === "confirm" ? "waiting" : "";
   return verdict && h("span", `remark ${tone}`, verdict);
 }
 
@@ -92,8 +110,9 @@ export function waterfall() {
   const opened = new Set();
   const [note, axis, list] = [h("span", "hint"), h("div"), h("div", "steps")];
 
-  /** @param {Step[]} steps @param {number} untilMillis Where open steps end. @param {boolean} running */
-  function show(steps, untilMillis, running) {
+  /** @param {Step[]} all @param {number} untilMillis Where open steps end. @param {boolean} running */
+  function show(all, untilMillis, running) {
+    const steps = all.filter(isNotable);
     if (!steps.length) {
       update(axis, running, () =>
         h("p", "padded muted", running ? "No step has begun yet." : "This task took no steps."),
