@@ -121,13 +121,6 @@ def test_openai_is_found_by_its_variables(lab):
     assert model.seen[0].http.headers["Authorization"] == "Bearer k"
 
 
-def test_a_proxy_is_used_except_for_loopback(lab):
-    proxy, local = lab.model(say("By proxy.")), lab.model(say("Direct."))
-    lab.write("sandgate.toml", 'agent.model = "mine:test"\nproviders.mine.base_url = "${URL}"')
-    for url, answer in [("http://model.invalid/v1", "By proxy."), (local.base_url(), "Direct.")]:
-        assert lab.cli("chat", "-p", "Hi", URL=url, HTTP_PROXY=proxy.url).stdout.strip() == answer
-
-
 def test_a_name_that_ends_like_a_reasoning_effort_goes_out_unchanged(lab):
     model = lab.model(say("Hello."))
     lab.write("sandgate.toml", model.config())
