@@ -9,6 +9,9 @@ import { badge, copyButton, emptyState, facts, failureNotice, loading, pageHeade
 
 /** @typedef {import("./types.js").Plugin} Plugin */
 
+const KINDS = ["plugin", "policy", "translator"];
+const MAX_CHIPS = 8;
+
 /** Whether a key of `allow` gives anything. @param {unknown} value */
 const gives = (value) => Boolean(value) && (typeof value !== "object" || Object.keys(value ?? {}).length > 0);
 
@@ -59,23 +62,25 @@ function importsView(plugin) {
   return [
     rows.length
       ? h("table", "grants", h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows))
-      : h("p", "muted", "It imports nothing that reaches outside the sandbox."),
+      : h("p", "muted", "None of its imports needs a grant."),
     free.length > 0 && h("details", {}, summary, h("ul", "mono muted free-imports", free)),
   ];
 }
 
 /** @param {Plugin} plugin */
-function denialsView({ denials }) {
+function denialsView({ name, kind, denials }) {
+  const table =
+    { plugin: `[plugins.${name}]`, translator: `[upstreams.${name}.translator]` }[kind] ?? "its [[policies]]";
   const entries = denials.map(({ at, message, line }) =>
     h(
       "li",
       "field",
-      h("p", "text", message, " ", h("span", "hint", moment(at * 1000))),
+      h("div", "row", h("p", "text", message), h("span", "hint", moment(at * 1000))),
       line &&
         h(
           "div",
           "config-line",
-          h("span", "hint", "To allow it"),
+          h("span", "hint", `To allow it, in ${table}:`),
           h("code", "text", line),
           copyButton("Copy the config line", () => line),
         ),
@@ -85,13 +90,26 @@ function denialsView({ denials }) {
 }
 
 /** @param {Plugin} plugin */
-function pluginCard(plugin) {
-  const { name, kind, source, digest, error, tools } = plugin;
+function toolsView({ name, kind, tools }) {
   const chips = tools.map((tool) =>
     kind === "policy"
       ? h("span", "chip", tool)
       : h("a", { class: "chip", href: link(["playground", "tools", tool]) }, tool),
   );
+  const rest = chips.splice(MAX_CHIPS);
+  const more = h("summary", { class: "hint", "data-key": `tools ${kind} ${name}` }, `${rest.length} more`);
+  return h(
+    "div",
+    "field",
+    h("h3", {}, kind === "policy" ? "Tools that it sees" : count(tools.length, "tool")),
+    h("div", "chips", chips),
+    rest.length > 0 && h("details", {}, more, h("div", "chips", rest)),
+  );
+}
+
+/** @param {Plugin} plugin */
+function pluginCard(plugin) {
+  const { name, kind, source, digest, error } = plugin;
   const shortDigest = digest && h("span", { class: "mono", title: digest }, digest.replace("sha256:", "").slice(0, 16));
   const about = h(
     "div",
@@ -100,13 +118,7 @@ function pluginCard(plugin) {
       Source: h("span", "mono", source),
       "SHA-256": digest && [shortDigest, copyButton("Copy the digest", () => digest)],
     }),
-    chips.length > 0 &&
-      h(
-        "div",
-        "field",
-        h("h3", {}, kind === "policy" ? "Tools that it sees" : count(tools.length, "tool")),
-        h("div", "chips", chips),
-      ),
+    toolsView(plugin),
   );
   return h(
     "article",
@@ -146,7 +158,11 @@ export function pluginsPage({ signal }) {
     load: () => get("plugins", signal),
     /** @param {{plugins: Plugin[]}} body */
     show({ plugins }) {
-      updateList(list, plugins, pluginCard);
+      updateList(
+        list,
+        plugins.toSorted((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)),
+        pluginCard,
+      );
       update(note, plugins.length, () => !plugins.length && h("div", "card", nothing()));
     },
     pause: 3000,
