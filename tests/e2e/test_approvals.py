@@ -1,8 +1,10 @@
 """A policy holds a call until someone with the right decides it."""
 
+import threading
+
 import pytest
 
-from harness import eventually, say, use
+from harness import Response, eventually, say, use
 
 
 @pytest.fixture(scope="module")
@@ -121,16 +123,21 @@ def test_an_approval_for_another_call_is_refused(gateway):
     assert gateway.a2a.settled(task["id"]).text == "hi"
 
 
-def test_skills_that_wait_for_approval_leave_half_the_instances_free(lab):
+def test_skills_that_must_wait_in_memory_leave_half_the_instances_free(lab):
+    lab.write("in/note.txt", "A skill that has read a file cannot be resumed, so it keeps its instance.")
     gateway = lab.serve("""
         sandbox.instances = 4
-        plugins.probe = { source = "${PROBE}", allow.tools = ["probe__count"] }
+        plugins.probe = { source = "${PROBE}", allow.tools = ["probe__count"], allow.read = ["in"] }
         policies = [{ source = "builtin:rules", config.confirm = ["probe__count"] }]
     """)
-    tasks = [gateway.a2a.send({"name": "probe__count"}, skill="probe__call") for _ in range(4)]
+    steps = [{"op": "read_file", "path": "in/note.txt"}, {"op": "call", "name": "probe__count"}]
+    tasks = [gateway.a2a.send({"steps": steps}, skill="probe__script") for _ in range(4)]
     assert [task.state for task in tasks] == ["working", "working", "failed", "failed"]
     assert tasks[-1].failed("over-limit", "sandbox.instances")
     assert gateway.call("probe__echo", text="meanwhile").text == "meanwhile"
+
+    gateway.process.kill()
+    assert lab.serve().a2a.settled(tasks[0]["id"]).failed("outcome-unknown", "file")
 
 
 def test_an_approval_does_not_outlive_a_change_of_policy(lab):
@@ -141,3 +148,73 @@ def test_an_approval_does_not_outlive_a_change_of_policy(lab):
     eventually(lambda: "Reloaded" in gateway.log)
     gateway.post(f"/api/v1/tasks/{task}/approve")
     assert gateway.a2a.settled(task).failed("denied")
+
+
+def test_a_decision_is_recorded_with_its_author(gateway):
+    task = gateway.a2a.send("hi", skill="probe__echo")
+    decide(gateway, "boss-key", task, "approve", reason="Just this once.")
+    [decision] = gateway.a2a.settled(task["id"])["metadata"]["decisions"]
+    expected = {"tool": "probe__echo", "approved": True, "by": "boss", "reason": "Just this once."}
+    assert expected.items() <= decision.items()
+
+
+def test_the_operator_may_let_a_caller_approve_its_own_call(lab):
+    gateway = lab.serve("""
+        approvals.allow_self = true
+        callers.clerk = { key = "clerk-key", approve = ["*"] }
+        plugins.probe.source = "${PROBE}"
+        policies = [{ source = "builtin:rules", config.default = "confirm" }]
+    """).with_key("clerk-key")
+    task = gateway.a2a.send("hi", skill="probe__echo")
+    assert decide(gateway, "clerk-key", task, "approve").status == 200
+    assert gateway.a2a.settled(task["id"]).text == "hi"
+
+
+def test_a_webhook_is_told_of_each_held_call_until_it_listens(lab):
+    listening = threading.Event()
+    heard = []
+
+    def hook(request):
+        if not listening.is_set():
+            return Response(status=503)
+        heard.append(request.json)
+        return Response()
+
+    approvers = lab.web(hook)
+    config = """
+        approvals.webhook = "${HOOK}/held"
+        callers.clerk.key = "clerk-key"
+        plugins.probe.source = "${PROBE}"
+        policies = [{ source = "builtin:rules", config.confirm = ["probe__echo"] }]
+    """
+    gateway = lab.serve(config, HOOK=approvers.url).with_key("clerk-key")
+    gateway.a2a.send({"text": "A question is not for approvers."}, skill="probe__ask")
+    task = gateway.a2a.send("hi", skill="probe__echo")
+    eventually(lambda: len(approvers.requests) > 1)
+    gateway.process.kill()
+
+    listening.set()
+    lab.serve(HOOK=approvers.url)
+    assert eventually(lambda: heard, 90)[0] == {
+        "task": task["id"],
+        "caller": "clerk",
+        "waiting": task["metadata"]["waiting"],
+    }
+    assert {request.json["task"] for request in approvers.requests} == {task["id"]}
+
+
+def test_a_policy_cannot_park(lab):
+    gateway = lab.serve("""
+        plugins.probe.source = "${PROBE}"
+
+        [[policies]]
+        source = "${PROBE_POLICY}"
+        tools = ["probe__echo"]
+        config.before.call = "probe__count"
+        allow.tools = ["probe__count"]
+
+        [[policies]]
+        source = "builtin:rules"
+        config.confirm = ["probe__count"]
+    """)
+    assert gateway.a2a.send("hi", skill="probe__echo").failed("denied", "probe__count")

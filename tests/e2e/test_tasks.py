@@ -105,7 +105,7 @@ def test_tasks_conversations_and_kv_survive_a_crash(lab):
     assert gateway.call("probe__kv", op="get", key="colour").data == {"value": "green"}
     gateway.a2a.send("Who am I?", context=task["contextId"])
     assert model.seen[1].texts("user") == ["I am Ann.", "Who am I?"]
-    assert gateway.a2a.settled(interrupted["id"]).state in ("completed", "failed")
+    assert gateway.a2a.settled(interrupted["id"]).text == "awake"
 
 
 def test_a_memory_store_writes_no_file(lab):

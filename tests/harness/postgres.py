@@ -3,6 +3,7 @@
 import itertools
 import os
 import pwd
+import re
 import secrets
 import shutil
 import signal
@@ -74,6 +75,12 @@ class Postgres:
         """Runs statements, and returns a line for each row, with `|` between its columns."""
         command = [program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", url or self.url()]
         return self._run(command, input=script).splitlines()
+
+    def dump(self, url: str) -> str:
+        """A database as statements for `sql`."""
+        script = self._run([program("pg_dump"), "--no-owner", "--inserts", url])
+        # An older psql does not know these two commands.
+        return re.sub(r"(?m)^\\(un)?restrict .*\n", "", script)
 
     def start(self) -> None:
         log = self._folder / "log"

@@ -12,7 +12,10 @@ static sg_result write_down(const char *order, const char *step) {
 static sg_result place(sg_json arguments) {
     const char *order = sg_json_string(sg_json_get(arguments, "order"), "");
     TRY(write_down(order, "reserved"));
-    sg_content answer = TRY(sg_task_ask((sg_question){sg_text("Ship it?").value.parts})).value;
+    uint32_t ticket;
+    memcpy(&ticket, sg_runtime_random_bytes(sizeof ticket).ptr, sizeof ticket);
+    const char *question = sg_format("Ship ticket %u of %llu?", ticket, sg_runtime_unix_millis());
+    sg_content answer = TRY(sg_task_ask((sg_question){sg_text(question).value.parts})).value;
     TRY(write_down(order, "shipped"));
     return sg_text(sg_format("%s: shipped", sg_content_text(answer)));
 }
