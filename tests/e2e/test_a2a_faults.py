@@ -1,8 +1,10 @@
 """A2A agents that misbehave in the ways that real ones do."""
 
+import threading
+
 import pytest
 
-from harness import Response
+from harness import Response, eventually
 from harness.web import event
 
 WORKING = {"kind": "task", "id": "t1", "contextId": "c1", "status": {"state": "working"}}
@@ -13,7 +15,7 @@ DONE = WORKING | {
 
 
 def scripted_agent(lab, methods, *, card_path="/.well-known/agent-card.json", **card):
-    """A 0.3 agent at /rpc. Each method gives its reply's members, or a list of those to stream."""
+    """A 0.3 agent at /rpc. Each method gives its reply's members, or several of those to stream."""
 
     def handle(request):
         if request.method == "GET":
@@ -22,7 +24,7 @@ def scripted_agent(lab, methods, *, card_path="/.well-known/agent-card.json", **
             return Response(fields) if request.path == card_path else Response(status=404)
         envelope = {"jsonrpc": "2.0", "id": request.json["id"]}
         reply = methods.get(request.json["method"], {"error": {"code": -32601, "message": "Method not found"}})
-        if isinstance(reply, list):
+        if not isinstance(reply, dict):
             return Response.events(event(envelope | item) for item in reply)
         return Response(envelope | reply)
 
@@ -83,3 +85,69 @@ def test_a_stream_may_open_with_the_task_as_it_was_before_the_answer(lab):
     gateway = gateway_for(lab, scripted_agent(lab, methods, capabilities={"streaming": True}).url)
     reply = gateway.post("/api/v1/upstreams/odd/messages", {"text": "Oslo", "taskId": "t1", "contextId": "c1"})
     assert reply.text == "done"
+
+
+def test_a_stream_that_closes_early_is_subscribed_to_again_and_nothing_comes_twice(lab):
+    def chunk(text):
+        return {"artifactId": "a1", "parts": [{"kind": "text", "text": text}]}
+
+    update = {"taskId": "t1", "contextId": "c1", "kind": "artifact-update"}
+    methods = {
+        "message/stream": [{"result": WORKING}, {"result": update | {"artifact": chunk("one ")}}],
+        "tasks/resubscribe": [
+            {"result": WORKING | {"artifacts": [chunk("one two ")]}},
+            {"result": update | {"artifact": chunk("three"), "append": True}},
+            {"result": update | {"kind": "status-update", "status": DONE["status"], "final": True}},
+        ],
+    }
+    gateway = gateway_for(lab, scripted_agent(lab, methods, capabilities={"streaming": True}).url)
+    assert gateway.call("odd__chat", message="hi").text == "one two three"
+
+
+def test_a_result_that_arrives_after_a_cancel_changes_nothing(lab):
+    canceled, answered = threading.Event(), threading.Event()
+
+    def late():
+        yield {"result": WORKING}
+        canceled.wait(60)
+        answered.set()
+        yield {"result": DONE}
+
+    methods = {"message/stream": late(), "tasks/cancel": {"result": DONE}}
+    agent = scripted_agent(lab, methods, capabilities={"streaming": True})
+    gateway = gateway_for(lab, agent.url)
+    task = gateway.a2a.start("hi", skill="odd__chat")["id"]
+    eventually(lambda: any(b"message/stream" in request.body for request in agent.requests))
+    assert gateway.a2a.cancel(task).state == "canceled"
+    canceled.set()
+    assert answered.wait(60)
+    gateway.stop()
+    stored = lab.serve().a2a.get(task)
+    assert (stored.state, stored.get("artifacts")) == ("canceled", None)
+
+
+def test_a_binding_that_the_card_lacks_is_named(lab):
+    gateway = lab.serve(f'upstreams.odd = {{ a2a = "{scripted_agent(lab, {}).url}", binding = "grpc" }}')
+    assert "grpc" in gateway.sources()["odd"]["error"].lower()
+
+
+@pytest.mark.parametrize(
+    ("status", "reason", "kind"),
+    [
+        (409, "TASK_NOT_CANCELABLE", "invalid"),
+        (415, "CONTENT_TYPE_NOT_SUPPORTED", "invalid"),
+        (502, "INVALID_AGENT_RESPONSE", "failed"),
+    ],
+)
+def test_an_http_json_error_is_read_by_its_reason_whatever_its_status(lab, status, reason, kind):
+    def handle(request):
+        if request.method == "GET":
+            interface = {"url": agent.url, "protocolBinding": "HTTP+JSON", "protocolVersion": "1.0"}
+            return Response({"name": "Scripted", "supportedInterfaces": [interface]})
+        details = [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason}]
+        return Response({"error": {"code": status, "message": "Out of paper", "details": details}}, status)
+
+    agent = lab.web(handle)
+    reply = gateway_for(lab, agent.url).call("odd__chat", message="hi")
+    assert reply.failed(kind, "odd", "Out of paper")
+    assert [request.path for request in agent.requests if request.method == "POST"] == ["/message:send"]
