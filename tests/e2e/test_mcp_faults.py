@@ -27,6 +27,12 @@ def test_each_tool_is_listed_once_even_if_a_cursor_repeats(gateway, source):
     assert sum(name.startswith(source) and not name.endswith("new") for name in names) == 11
 
 
+def test_a_banner_is_logged_and_a_repeated_cursor_is_warned_of(gateway):
+    lines = gateway.log.splitlines()
+    assert any("Server ready" in line and "my__server" in line for line in lines)
+    assert any("WARN" in line and "endless" in line and "cursor" in line for line in lines)
+
+
 def test_names_are_never_split(gateway):
     assert gateway.call("my__server__two__parts").text == "ran two__parts"
 
@@ -34,7 +40,7 @@ def test_names_are_never_split(gateway):
 def test_the_servers_own_requests_are_answered_during_a_call(gateway):
     ping, roots = json.loads(gateway.call("my__server__ping").text)
     assert ping["result"] == {}
-    assert roots["id"] == "roots/list"
+    assert roots["result"] == {"roots": []}
 
 
 def test_new_tools_appear_through_the_policies(gateway):
@@ -73,6 +79,20 @@ def test_a_stuck_server_times_out_and_leaves_no_process_behind(lab):
     assert gateway.call("my__server__hang").failed("timeout", "my__server")
     assert gateway.stop() == 0
     eventually(lambda: not any(map(is_running, server_and_its_child)))
+
+
+def test_a_reload_that_drops_a_server_leaves_no_process_behind(lab):
+    gateway = lab.serve(FAULTY)
+    server_and_its_child = json.loads(gateway.call("my__server__pids").text)
+    lab.write("sandgate.toml", 'agent.name = "Alone"')
+    eventually(lambda: "Reloaded" in gateway.log)
+    eventually(lambda: not any(map(is_running, server_and_its_child)))
+
+
+def test_a_server_that_is_down_does_not_keep_the_others_from_serving(lab):
+    gateway = lab.serve(FAULTY + f'upstreams.down.mcp = "{lab.dead_url()}/mcp"')
+    assert gateway.call("my__server__data").data == {"answer": 42}
+    assert not gateway.sources()["down"]["ready"]
 
 
 class Forgetful:

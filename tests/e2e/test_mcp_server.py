@@ -63,20 +63,17 @@ async def test_progress_is_reported(connect):
     assert [message.split()[0] for message in messages] == ["piece", "piece"]
 
 
-async def test_a_question_becomes_an_elicitation_only_in_a_session(gateway):
+async def test_a_question_becomes_an_elicitation(connect):
     async def answer(_context, question):
         assert "How many?" in question.message
         return ElicitResult(action="accept", content={"seats": 2})
 
-    schema = {"type": "object", "properties": {"seats": {"type": "integer"}}}
-
-    async def ask(mode):
-        async with mcp.Client(f"{gateway.url}/mcp", mode=mode, elicitation_callback=answer) as client:
-            return await client.call_tool("probe__ask", {"text": "How many?", "schema": schema})
-
-    assert (await ask("legacy")).structured_content == {"seats": 2}
-    stateless = await ask("auto")
-    assert (stateless.is_error, stateless.meta["sandgate/kind"]) == (True, "unavailable")
+    question = {"text": "How many?", "schema": {"type": "object", "properties": {"seats": {"type": "integer"}}}}
+    async with connect(elicitation_callback=answer) as client:
+        assert (await client.call_tool("probe__ask", question)).structured_content == {"seats": 2}
+    async with connect() as client:
+        unasked = await client.call_tool("probe__ask", question)
+    assert (unasked.is_error, unasked.meta["sandgate/kind"]) == (True, "unavailable")
 
 
 async def test_chat_continues_a_conversation(connect, model, request):
