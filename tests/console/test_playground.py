@@ -1,0 +1,187 @@
+"""The Playground: chat with the agent, and call tools from forms."""
+
+import json
+import threading
+
+from playwright.sync_api import expect
+
+from console.browser import MARKUP
+from harness import Response, Turn, refuse, say, use
+from harness.process import PATIENCE
+from migration.iab import start_seller
+
+
+def test_the_chat_shows_tool_calls_and_streams_the_answer(console, gateway, model):
+    seen = threading.Event()
+
+    def pieces():
+        yield "It is "
+        seen.wait(PATIENCE)
+        yield "42."
+
+    calls = say("Let me see.") + use("calc__evaluate", expression="6 * 7") + use("notes__delete", title="sums")
+    model.script(calls, Turn(pieces()), say("You are welcome."))
+    page = console.open(gateway, "playground", "ada-key")
+    log = page.get_by_role("log")
+    console.say("What is six times seven?")
+
+    expect(log.get_by_text("It is", exact=True)).to_be_visible()
+    expect(log).to_contain_text("Let me see.")
+    allowed, denied = log.locator("details").all()
+    expect(allowed.locator("summary")).to_have_text('calc__evaluate{"expression":"6 * 7"}')
+    expect(allowed.get_by_role("img", name="Done")).to_be_visible()
+    expect(denied.get_by_role("img", name="Failed")).to_be_visible()
+    expect(denied).to_contain_text("house-rules")
+    seen.set()
+    expect(log.get_by_text("It is 42.", exact=True)).to_be_visible()
+    expect(log).to_contain_text("Tokens: 20 in · 10 out")
+
+    console.go("Tasks")
+    console.go("Playground")
+    console.say("Thanks")
+    expect(log).to_contain_text("You are welcome.")
+    assert "six times seven" in repr(model.seen[-1])
+
+    model.script(refuse(400, "no such model"))
+    console.button("New chat").click()
+    console.say("Hello")
+    expect(log).to_contain_text("no such model")
+    assert "six times seven" not in repr(model.seen[-1])
+
+
+def test_the_chat_takes_answers_waits_for_an_approver_and_can_be_stopped(console, gateway, model):
+    model.script(
+        use("probe__ask", text="Which city?"),
+        lambda request: use("notes__save", title="trip", text=request.results[-1]),
+        say("Noted."),
+        use("probe__sleep", millis=50_000),
+    )
+    page = console.open(gateway, "playground", "clerk-key")
+    log = page.get_by_role("log")
+    console.say("Plan a trip")
+    expect(page.get_by_role("form", name="Question")).to_contain_text("[probe] Which city?")
+    expect(page.get_by_label("Answer")).to_be_focused()
+    page.keyboard.type("Lisbon\n")
+
+    held = page.get_by_role("article", name="Held call to notes__save")
+    expect(held).to_contain_text('"text": "Lisbon"')
+    expect(held).to_contain_text("This call waits for an approver.")
+    boss = gateway.with_key("boss-key")
+    [task] = boss.get("/api/v1/tasks?held=true")["tasks"]
+    assert boss.post(f"/api/v1/tasks/{task['id']}/approve").status == 200
+    expect(log).to_contain_text("Noted.")
+    expect(held).to_have_count(0)
+    expect(log.get_by_role("img", name="Done")).to_have_count(2)
+
+    console.say("Take a nap")
+    expect(log).to_contain_text("probe__sleep")
+    console.button("Stop").click()
+    expect(log).to_contain_text("Canceled")
+    expect(console.button("Send")).to_be_visible()
+
+
+def test_markup_from_a_tool_a_model_or_a_peer_stays_text(console, gateway, model):
+    page = console.open(gateway, "playground/tools/probe__echo", "ada-key")
+    page.get_by_label("text", exact=True).fill(MARKUP)
+    console.button("Call").click()
+    console.shows_markup_as_text(console.panel("Result"))
+
+    model.script(use("probe__echo", text=MARKUP), lambda request: say(request.results[0]))
+    page.get_by_role("link", name="Chat").click()
+    console.say(MARKUP)
+    console.shows_markup_as_text(page.locator(".reply.ended .text"))
+
+    page.get_by_role("link", name="Open task").click()
+    console.shows_markup_as_text(console.title)
+    console.shows_markup_as_text(console.panel("Messages"))
+    console.shows_markup_as_text(console.panel("Timeline").locator("[data-kind=call]"))
+    console.go("Tasks")
+    console.shows_markup_as_text(page.get_by_role("table"))
+
+
+def test_a_held_call_from_a_form_ends_with_its_result(console, gateway):
+    console.allow_failure(403)
+    page = console.open(gateway, "playground/tools/notes__save", "ada-key")
+    page.get_by_label("title").fill("lunch")
+    page.get_by_label("text", exact=True).fill("Soup")
+    console.button("Call").click()
+    console.button("Approve").click()
+    expect(console.alert).to_contain_text("may not decide its own call")
+
+    boss = gateway.with_key("boss-key")
+    [task] = boss.get("/api/v1/tasks?held=true")["tasks"]
+    boss.post(f"/api/v1/tasks/{task['id']}/approve")
+    expect(console.panel("Result")).to_contain_text("lunch")
+
+
+def test_a_tool_is_called_over_the_chosen_protocol(console, lab):
+    console.allow_failure(502)
+    seller = start_seller(lab)
+    config = """
+        [upstreams.seller]
+        mcp = "${SELLER}/mcp/sse"
+        openapi = "builtin:opendirect"
+        base_url = "${SELLER}/api/v2.1"
+    """
+    page = console.open(lab.serve(config, SELLER=seller.url), "playground/tools")
+    page.get_by_label("Search tools").fill("get_product")
+    page.keyboard.press("Enter")
+    page.keyboard.type("radio\n")
+    expect(console.alert).to_contain_text("There is no product radio.")
+
+    page.get_by_label("id", exact=True).fill("ctv-day")
+    page.get_by_label("Protocol").select_option("rest")
+    console.button("Call").click()
+    expect(console.panel("Result")).to_contain_text('"name": "Daytime connected TV"')
+    assert "REST: get_product ctv-day" in seller.log
+    assert "MCP: get_product ctv-day" not in seller.log
+
+
+def test_a_form_sends_each_kind_of_value_with_its_type(console, lab):
+    console.allow_failure(400)
+    guest = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+    properties = {
+        "id": {"type": "integer", "description": MARKUP},
+        "price": {"anyOf": [{"type": "number"}, {"type": "null"}]},
+        "floor": {"enum": [1, 2, 3]},
+        "breakfast": {"type": "boolean"},
+        "wishes": {"type": "array", "items": {"type": "string"}},
+        "guest": guest,
+        "partner": guest,
+        "remark": {"type": "string"},
+    }
+    body = {"content": {"application/json": {"schema": {"type": "object", "properties": properties}}}}
+    paths = {"/book": {"post": {"operationId": "book", "requestBody": body, "responses": {}}}}
+    lab.write("hotel.json", json.dumps({"openapi": "3.1.0", "info": {"title": "", "version": ""}, "paths": paths}))
+    hotel = lab.web(lambda request: Response(request.json))
+    gateway = lab.serve('upstreams.hotel = { openapi = "hotel.json", base_url = "${HOTEL}" }', HOTEL=hotel.url)
+
+    page = console.open(gateway, "playground/tools/hotel__book")
+    console.shows_markup_as_text(page.get_by_role("form", name="hotel__book"))
+    page.get_by_label("id", exact=True).fill("9007199254740993")
+    page.get_by_label("price").fill("99.5")
+    page.get_by_label("floor").select_option("2")
+    page.get_by_label("breakfast").select_option("false")
+    page.get_by_role("group", name="guest").get_by_label("name").fill("Zoë")
+    page.get_by_label("wishes").fill("[quiet")
+    console.button("Call").click()
+    expect(console.alert).to_contain_text("wishes must be JSON")
+
+    page.get_by_label("wishes").fill('["quiet"]')
+    console.button("Call").click()
+    expect(console.panel("Result")).to_contain_text('"id": 9007199254740993')
+    sent = {
+        "id": 2**53 + 1,
+        "price": 99.5,
+        "floor": 2,
+        "breakfast": False,
+        "wishes": ["quiet"],
+        "guest": {"name": "Zoë"},
+    }
+    assert [request.json for request in hotel.requests] == [sent]
+
+    console.button("Edit as JSON").click()
+    assert json.loads(page.get_by_label("Arguments").input_value()) == sent
+    page.get_by_label("Arguments").fill('{"price": "free"}')
+    console.button("Call").click()
+    expect(console.alert).to_contain_text("price")
