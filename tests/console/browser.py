@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from playwright.sync_api import Browser, ConsoleMessage, Locator, Page, expect, sync_playwright
+from playwright.sync_api import BrowserContext, ConsoleMessage, Locator, Page, expect, sync_playwright
 
 from harness import Gateway
 from harness.process import PATIENCE
@@ -14,26 +14,32 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 REPORT_VIOLATIONS = """
     addEventListener("securitypolicyviolation", (event) => console.error("CSP", event.violatedDirective))
 """
+# The pages pause for up to 3 s between polls, which the tests need not sit through.
+POLL_SOONER = """
+    const wait = setTimeout;
+    window.setTimeout = (action, millis) => wait(action, millis <= 3000 ? Math.min(millis, 400) : millis);
+"""
 MARKUP = "<script>window.ran = true</script><img src=x onerror='window.ran = true'><b>bold</b>"
 
 expect.set_options(timeout=30_000)
 
 
 @contextlib.contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium() -> Iterator[BrowserContext]:
     program = shutil.which("chromium")
     assert program, "chromium is missing: run scripts/setup"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
 
 
 class Console:
     """One tab. `faults` collects every script error, CSP violation and failed request that no test has allowed."""
 
-    def __init__(self, browser: Browser):
-        self.page: Page = browser.new_page(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
+    def __init__(self, browser: BrowserContext):
+        self.page: Page = browser.new_page()
         self.page.set_default_timeout(PATIENCE * 1000)
-        self.page.add_init_script(REPORT_VIOLATIONS)
+        self.page.add_init_script(POLL_SOONER + REPORT_VIOLATIONS)
         self.page.on("console", self._hear)
         self.page.on("pageerror", lambda error: self.faults.append(f"{error.message}\n{error.stack}"))
         self.faults: list[str] = []

@@ -120,6 +120,9 @@ def test_the_theme_follows_the_system_until_it_is_switched(console, gateway):
     console.button("Switch theme").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", light)
+    console.button("Switch theme").click()
+    page.emulate_media(color_scheme="light")
+    expect(page.locator("body")).to_have_css("background-color", light)
 
 
 def test_a_call_is_found_and_approved_with_the_keyboard_alone(console, gateway):
