@@ -41,7 +41,12 @@ impl Quirk {
     pub(crate) fn of(Request { visit, version, method, id, params }: &Request) -> Option<Self> {
         let message = &params["message"];
         let is_plain_send = *method == Method::Send && params["configuration"].is_null();
+        // None of these clients sets a webhook or asks for history.
+        let mut settings = [params, &params["configuration"]].into_iter().filter_map(Value::as_object).flatten();
+        let is_advanced = |key: &str| key == "historyLength" || key.to_lowercase().contains("pushnotification");
+        let asks_for_more = settings.any(|(key, value)| is_advanced(key) && !value.is_null());
         match version {
+            _ if asks_for_more && message["kind"] != "" => None,
             Version::V03 if message["kind"] == "" && message["messageId"] == "" => Some(Self::CleverChatty),
             Version::V03 if message["kind"].is_null() && is_plain_send && visit.path.ends_with("/jsonrpc") => {
                 Some(Self::IabBuyer)

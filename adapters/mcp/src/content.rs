@@ -226,6 +226,11 @@ pub(crate) fn take(object: &mut Value, key: &str) -> Value {
     object.get_mut(key).map(Value::take).unwrap_or_default()
 }
 
+/// As JSON, by way of its text: `json!` would widen an `f32` of 0.7 to 0.699999988.
+pub(crate) fn exactly(message: &impl serde::Serialize) -> Value {
+    serde_json::to_vec(message).and_then(|text| serde_json::from_slice(&text)).unwrap_or_else(|_| json!(message))
+}
+
 pub(crate) fn items(list: Value) -> Vec<Value> {
     if let Value::Array(items) = list { items } else { Vec::new() }
 }

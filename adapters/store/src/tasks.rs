@@ -125,12 +125,8 @@ impl TaskStore for SqlStore {
         );
         let (total, rows) =
             futures::try_join!(self.db.read(count), self.db.read(Statement { values, ..sql!(select) }))?;
-        let has_more = rows.len() > size;
-        let tasks = rows.into_iter().take(size).map(|mut row| json::decode(&row.text(0)));
-        let tasks: Vec<Task> = tasks.collect::<Result<_>>()?;
-        let next = tasks.last().filter(|_| has_more);
-        let next = next.map(|task| format!("{}-{}", task.status.at.timestamp_micros(), task.id));
-        Ok(TaskPage { tasks, next, total: total.first().map_or(0, |row| row.number(0) as usize) })
+        let tasks = rows.into_iter().map(|mut row| json::decode(&row.text(0))).collect::<Result<_>>()?;
+        Ok(TaskPage { total: total.first().map_or(0, |row| row.number(0) as usize), ..TaskPage::first(size, tasks) })
     }
 
     async fn versions(&self, ids: &[String]) -> Result<Vec<(String, i64)>> {

@@ -73,6 +73,8 @@ impl Activity {
     }
 
     pub(crate) fn call(&self, caller: &str, source: &str, tool: &str, took: Duration, failure: Option<&Failure>) {
+        // That its caller gave up says nothing of a source.
+        let failure = failure.filter(|failure| failure.kind != sandgate_core::FailureKind::Canceled);
         let (now, millis) = (Utc::now().timestamp(), took.as_secs_f64() * 1000.0);
         let (at, recent) = (now - now % Self::INTERVAL, &mut *self.0.lock());
         if recent.callers.len() < CALLERS || recent.callers.contains_key(caller) {

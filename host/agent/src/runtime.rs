@@ -124,8 +124,28 @@ impl Runtime {
         if caller.approve.is_empty() {
             return self.store().tasks(&TaskFilter { owner: caller.name.clone(), ..filter }).await;
         }
-        let mut page = self.store().tasks(&filter).await?;
-        page.tasks.retain(|task| may_see(caller, task));
+        self.approvers_tasks(caller, filter).await
+    }
+
+    /// Its own tasks, and the held ones that it may decide. A page's token names a task, so it must be one of those.
+    async fn approvers_tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
+        let size = filter.page_size.max(1);
+        let mut tasks = Vec::new();
+        let mut held = TaskFilter { held: true, page_size: size.max(100), ..filter.clone() };
+        loop {
+            let page = self.store().tasks(&held).await?;
+            tasks.extend(page.tasks.into_iter().filter(|task| task.owner != caller.id() && may_see(caller, task)));
+            held.page_token = page.next;
+            if tasks.len() > size || held.page_token.is_none() {
+                break;
+            }
+        }
+        if filter.owner.is_none() || filter.owner == caller.name {
+            let own = TaskFilter { owner: caller.name.clone(), page_size: size + 1, ..filter };
+            tasks.extend(self.store().tasks(&own).await?.tasks);
+        }
+        tasks.sort_by_cached_key(|task| std::cmp::Reverse((task.status.at.timestamp_micros(), task.id.clone())));
+        let page = TaskPage::first(size, tasks);
         Ok(TaskPage { total: page.tasks.len(), ..page })
     }
 

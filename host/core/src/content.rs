@@ -97,8 +97,16 @@ impl Content {
     pub fn append(&mut self, chunk: Part) {
         match (self.parts.last_mut(), chunk) {
             (Some(Part::Text(text)), Part::Text(more)) => text.push_str(&more),
+            (Some(_), Part::Text(nothing)) if nothing.is_empty() => {}
             (_, chunk) => self.parts.push(chunk),
         }
+    }
+
+    /// Without the gateway's own notes, which nobody outside may write. The count of hops travels, and stays.
+    #[must_use]
+    pub fn foreign(mut self) -> Self {
+        self.metadata.retain(|key, _| !key.starts_with(INTERNAL_PREFIX) || key == crate::HOPS_KEY);
+        self
     }
 
     /// Adds the rest of a streamed result. Only the seam is closed: the rest's own parts stay apart.

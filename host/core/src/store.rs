@@ -342,3 +342,13 @@ pub struct TaskPage {
     /// How many tasks match, on all pages.
     pub total: usize,
 }
+
+impl TaskPage {
+    /// The first `size` of these tasks, with a token if there are more.
+    pub fn first(size: usize, mut tasks: Vec<Task>) -> Self {
+        let total = tasks.len();
+        tasks.truncate(size);
+        let last = tasks.last().filter(|_| total > size);
+        Self { next: last.map(|task| format!("{}-{}", task.status.at.timestamp_micros(), task.id)), tasks, total }
+    }
+}

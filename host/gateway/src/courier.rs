@@ -1,7 +1,7 @@
 //! Posting to webhooks: peers' push notifications, and the operator's word of a held call.
 
 use async_trait::async_trait;
-use sandgate_core::{Courier, FailureKind, Hook, Result, Task, Web};
+use sandgate_core::{Courier, Failure, FailureKind, Hook, Result, Task, Web};
 use sandgate_net::{GuestWeb, client_for, refusal, refusal_of, unreachable};
 use serde_json::json;
 use url::Url;
@@ -27,7 +27,9 @@ impl Courier for Webhooks {
         if hook.id == Hook::APPROVERS {
             return self.tell_approvers(task).await;
         }
-        let response = self.guarded.send(sandgate_a2a::push_request(hook, task)?).await?;
+        let url = parse(&hook.url)?;
+        let response = self.guarded.send(sandgate_a2a::push_request(hook, task)?).await;
+        let response = response.map_err(|failure| without_path(&url, failure))?;
         let status =
             reqwest::StatusCode::from_u16(response.status).map_err(|error| FailureKind::Failed.because(error))?;
         if status.is_success() {
@@ -35,13 +37,8 @@ impl Courier for Webhooks {
         }
         let headers =
             response.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
-        // Its path and its reply may have the peer's secret, and this goes to the log.
-        Err(refusal_of(
-            &parse(&hook.url)?.join("/").map_err(|error| FailureKind::Invalid.because(error))?,
-            status,
-            &headers.collect(),
-            &[],
-        ))
+        // Its reply may have the peer's secret.
+        Err(without_path(&url, refusal_of(&url, status, &headers.collect(), &[])))
     }
 }
 
@@ -54,11 +51,15 @@ impl Webhooks {
             Ok(response) => refusal(response).await,
             Err(error) => unreachable(url, &error),
         };
-        // Chat services put the secret in the path.
-        let mut redactor = sandgate_net::Redactor::default();
-        redactor.add(url.path().trim_end_matches('/'));
-        Err(redactor.failure(failure))
+        Err(without_path(url, failure))
     }
+}
+
+/// Chat services put the secret in the path, and a failure goes to the log.
+fn without_path(url: &Url, failure: Failure) -> Failure {
+    let mut redactor = sandgate_net::Redactor::default();
+    redactor.add(url.path().trim_end_matches('/'));
+    redactor.failure(failure)
 }
 
 fn parse(url: &str) -> Result<Url> {

@@ -45,6 +45,7 @@ pub struct GuestWeb {
     secrets: Vec<Secrets>,
     redactor: Redactor,
     max_response: usize,
+    follows_redirects: bool,
 }
 
 impl GuestWeb {
@@ -59,13 +60,18 @@ impl GuestWeb {
         let private =
             origins.iter().filter(is_address).cloned().chain(private_network.then_some(OriginPattern::Any)).collect();
         let fix = "write that address out in `allow.http`, or set `allow.private_network`";
-        Self { origins, private, fix, secrets, redactor, max_response }
+        Self { origins, private, fix, secrets, redactor, max_response, follows_redirects: true }
     }
 
-    /// Any public origin, and these others.
+    /// Any public origin, and these others. No redirect is followed, since it would carry the peer's token away.
     pub fn for_webhooks(private: Vec<OriginPattern>) -> Self {
         let fix = "the operator may name it in `push.allow`";
-        Self { private, fix, ..Self::new(vec![OriginPattern::Any], false, Vec::new(), 1 << 20) }
+        Self {
+            private,
+            fix,
+            follows_redirects: false,
+            ..Self::new(vec![OriginPattern::Any], false, Vec::new(), 1 << 20)
+        }
     }
 
     /// Fails if a request to this URL would be refused now. A name that does not resolve passes, since it may later.
@@ -118,6 +124,7 @@ impl GuestWeb {
                 secrets.forget_token().await;
             }
             let location = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            let location = location.filter(|_| self.follows_redirects);
             let (Some(mut next), 301..=303 | 307 | 308) = (location, response.status().as_u16()) else {
                 return Ok(response);
             };

@@ -82,6 +82,11 @@ async fn send(mut request: Request) -> Result<Reply, RpcError> {
     let mut following = request.start(Incoming { hook, ..request.incoming()? }).await?;
     if request.method == Method::Stream {
         following.task = request.with_history(following.task)?;
+        // A message that is sent again finds its task asking already, and ends where the first one did.
+        if following.task.status.state.is_interrupted() {
+            let (status, metadata) = (following.task.status.clone(), following.task.metadata.clone());
+            following.events = Box::pin(futures::stream::iter([sandgate_core::Event::Status { status, metadata }]));
+        }
         return Ok(Reply::Many(stream::results(request.version, following)));
     }
     let (task, dialect) = (if at_once { following.task } else { following.at_rest().await }, request.version.dialect());

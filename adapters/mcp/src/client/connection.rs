@@ -41,6 +41,9 @@ pub(super) const REFUSED: &str = "refusedHandshake";
 /// The detail with the `WWW-Authenticate` of a request that was turned away, and so did nothing.
 pub(super) const CHALLENGE: &str = "challenge";
 
+/// The detail that marks a request to a session that the server has forgotten.
+pub(super) const EXPIRED: &str = "sessionExpired";
+
 /// How many requests a server may make during one call.
 const MAX_INQUIRIES: usize = 32;
 
@@ -52,6 +55,7 @@ pub(super) struct Connection {
     peer: Peer<RoleClient>,
     far_end: FarEnd,
     flights: Flights,
+    redactor: Redactor,
     capabilities: Value,
     is_stateless: bool,
     /// It takes no new calls.
@@ -91,7 +95,8 @@ impl Connection {
             true => ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] },
             false => ClientLifecycleMode::Initialize,
         };
-        let transport = Tapped { transport, flights: flights.clone(), notices: notices.clone(), redactor };
+        let transport =
+            Tapped { transport, flights: flights.clone(), notices: notices.clone(), redactor: redactor.clone() };
         let service =
             match serve_client_with_lifecycle(Listener { flights: flights.clone(), offers, version }, transport, mode)
                 .await
@@ -105,6 +110,7 @@ impl Connection {
             peer: service.peer().clone(),
             far_end,
             flights,
+            redactor,
             is_stateless,
             retired: AtomicBool::new(false),
             logging: OnceCell::new(),
@@ -218,11 +224,13 @@ impl Connection {
     pub(super) async fn request(
         &self,
         method: &str,
-        params: Value,
+        mut params: Value,
         meta: Object,
         asker: Option<&Asker<'_>>,
     ) -> Result<Value> {
         let invalid = |error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}"));
+        // Servers refuse a null where a parameter may only be left out.
+        params.as_object_mut().into_iter().for_each(|params| params.retain(|_, value| !value.is_null()));
         let mut request = json!({ "method": method });
         request["params"] = params;
         let mut request: ClientRequest = serde_json::from_value(request).map_err(invalid)?;
@@ -262,7 +270,13 @@ impl Connection {
         };
         pending.is_answered = true;
         match response {
-            Ok(result) => Ok(json!(result)),
+            Ok(result) => {
+                let mut result = crate::content::exactly(&result);
+                if result["isError"] == true {
+                    self.redactor.json(&mut result);
+                }
+                Ok(result)
+            }
             Err(error) => Err(self.failure(error).await),
         }
     }
@@ -274,10 +288,10 @@ impl Connection {
             error => FailureKind::OutcomeUnknown
                 .because(self.far_end.ending().await.unwrap_or_else(|| format!("the connection broke: {error}"))),
         };
-        if failure.detail(CHALLENGE).is_some() {
+        if failure.detail(CHALLENGE).or(failure.detail(EXPIRED)).is_some() {
             self.retired.store(true, Ordering::Relaxed);
         }
-        failure
+        self.redactor.failure(failure)
     }
 }
 
@@ -323,6 +337,9 @@ struct Pending<'a> {
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
+        if !self.is_answered {
+            self.connection.flights.abandon(&self.id);
+        }
         self.connection.flights.land(&self.id);
         let (false, Ok(runtime)) = (self.is_answered, tokio::runtime::Handle::try_current()) else { return };
         let Ok(cancellation) =
@@ -375,6 +392,9 @@ impl FarEnd {
             Some(StreamableHttpError::Client(error)) if error.status().is_none() => unreachable(url, error),
             Some(StreamableHttpError::AuthRequired(error)) => denied(&error.www_authenticate_header),
             Some(StreamableHttpError::InsufficientScope(error)) => denied(&error.www_authenticate_header),
+            Some(StreamableHttpError::SessionExpired) => FailureKind::Unavailable
+                .because(format!("{} has forgotten its session", shown(url)))
+                .with(EXPIRED, true),
             Some(StreamableHttpError::Auth(error)) => {
                 FailureKind::Unavailable.because(format!("no OAuth token: {}", abridge(&error.to_string(), 300)))
             }

@@ -40,13 +40,13 @@ impl McpClient {
         let mut headers = self.options.headers.fill(caller)?;
         // Only Streamable HTTP can change its token while it is connected.
         let refreshes = oauth.filter(|oauth| oauth.by_login && transport != HttpTransport::Sse);
-        if let Some(oauth) = oauth.filter(|_| refreshes.is_none())
+        if let Some(oauth) = oauth
             && let Some(token) = oauth.token(&self.name, url).await?
         {
             let mut value = HeaderValue::try_from(format!("Bearer {token}"))
                 .map_err(|_| FailureKind::Failed.because("its token is no text"))?;
             value.set_sensitive(true);
-            headers.insert(AUTHORIZATION, value);
+            headers.extend(refreshes.is_none().then_some((AUTHORIZATION, value)));
             handshake.redactor.add(&token);
         }
         let over_sse = async || {
@@ -115,6 +115,8 @@ fn streamable<C: StreamableHttpClient>(
 ) -> (FarEnd, StreamableHttpClientTransport<C>) {
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
+        // A new session needs its subscriptions and its tools again, so it is a new connection.
+        .reinit_on_expired_session(false)
         .max_concurrent_requests(1024)
         .max_sse_event_size(MAX_REPLY)
         .max_json_response_size(MAX_REPLY);

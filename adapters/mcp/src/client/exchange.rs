@@ -56,6 +56,9 @@ async fn rounds(
     for key in ["inputResponses", "requestState"] {
         extra.get(key).inspect(|brought| params[key] = (*brought).clone());
     }
+    if let Some(Value::Object(responses)) = params.get_mut("inputResponses") {
+        responses.retain(|_, response| asker.offers.leaves_to_caller(response));
+    }
     for _ in 0..MAX_ROUNDS {
         let mut result = connection.request(method, params.clone(), meta.clone(), Some(asker)).await?;
         match result["resultType"].as_str() {
@@ -78,13 +81,14 @@ async fn follow(connection: Lease, asker: &Asker<'_>, mut task: Value, meta: Obj
     let id = json!({"taskId": task["taskId"]});
     let mut open = OpenTask(Some((connection.clone(), id.clone(), meta.clone())));
     let (mut answered, mut last_note) = (Vec::new(), Value::Null);
+    let lost = |failure| {
+        FailureKind::OutcomeUnknown
+            .because(format!("it took the call as a task, which then could not be followed: {failure}"))
+    };
     asker.with.watcher.update(Update::Detached);
     let outcome = loop {
         let pause = Duration::from_millis(task["pollIntervalMs"].as_u64().unwrap_or(500).clamp(20, 5000));
-        task = connection.request("tasks/get", id.clone(), meta.clone(), None).await.map_err(|failure| {
-            FailureKind::OutcomeUnknown
-                .because(format!("it took the call as a task, which then could not be followed: {failure}"))
-        })?;
+        task = connection.request("tasks/get", id.clone(), meta.clone(), None).await.map_err(lost)?;
         if let Some(text) = task["statusMessage"].as_str().filter(|_| task["statusMessage"] != last_note) {
             asker.with.watcher.update(Update::Progress(Progress::Note { text: text.into() }));
             last_note = text.into();
@@ -104,7 +108,7 @@ async fn follow(connection: Lease, asker: &Asker<'_>, mut task: Value, meta: Obj
         }
         answered.extend(requests.keys().cloned());
         let update = json!({"taskId": id["taskId"], "inputResponses": asker.gather(requests, None).await?});
-        connection.request("tasks/update", update, meta.clone(), None).await?;
+        connection.request("tasks/update", update, meta.clone(), None).await.map_err(lost)?;
     };
     open.0 = None;
     outcome

@@ -2,7 +2,11 @@
 //!
 //! This sits between the transport and `rmcp`, which handles each message in a task of its own and so in no order.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use rmcp::{
@@ -40,25 +44,41 @@ impl Flight {
     }
 }
 
-/// Each with its request's id and progress token, the oldest first.
+/// For how long a server is taken to go on with a call that was given up.
+const AFTERMATH: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Default)]
-pub(super) struct Flights(Arc<Mutex<Vec<(RequestId, Value, Flight)>>>);
+pub(super) struct Flights {
+    /// Each with its request's id and progress token, the oldest first.
+    open: Arc<Mutex<Vec<(RequestId, Value, Flight)>>>,
+    /// When each owner last gave a call up.
+    abandoned: Arc<Mutex<HashMap<Option<String>, Instant>>>,
+}
 
 impl Flights {
     pub(super) fn land(&self, id: &RequestId) {
-        self.0.lock().retain(|(own, ..)| own != id);
+        self.open.lock().retain(|(own, ..)| own != id);
+    }
+
+    pub(super) fn abandon(&self, id: &RequestId) {
+        let Some(flight) = self.concerned(Some(id)) else { return };
+        let mut abandoned = self.abandoned.lock();
+        abandoned.retain(|_, at| at.elapsed() < AFTERMATH);
+        abandoned.insert(flight.owner, Instant::now());
     }
 
     /// The call on whose stream a message came. Where the transport cannot tell, that is taken to be the latest call,
-    /// but only while all are one caller's.
+    /// but only while all are one caller's, those lately given up too.
     pub(super) fn concerned(&self, stream: Option<&RequestId>) -> Option<Flight> {
-        let flights = self.0.lock();
+        let flights = self.open.lock();
         let (.., latest) = flights.last()?;
         if let Some(stream) = stream {
             return flights.iter().find(|(id, ..)| id == stream).map(|(.., flight)| flight.clone());
         }
         let is_one_callers = latest.owner.is_some() && flights.iter().all(|(.., flight)| flight.owner == latest.owner);
-        (flights.len() == 1 || is_one_callers).then(|| latest.clone())
+        let lingers =
+            self.abandoned.lock().iter().any(|(owner, at)| *owner != latest.owner && at.elapsed() < AFTERMATH);
+        ((flights.len() == 1 || is_one_callers) && !lingers).then(|| latest.clone())
     }
 }
 
@@ -77,7 +97,7 @@ impl<T> Tapped<T> {
             "tools/list_changed" => self.notices.tools_changed(),
             "subscriptions/acknowledged" => return,
             "progress" => {
-                let (params, flights) = (&notification["params"], self.flights.0.lock());
+                let (params, flights) = (&notification["params"], self.flights.open.lock());
                 if let Some((.., flight)) = flights.iter().find(|(_, token, _)| *token == params["progressToken"]) {
                     let number = |key| params[key].as_f64();
                     let total = number("total").map(|total| format!(" of {total}")).unwrap_or_default();
@@ -108,7 +128,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tapped<T> {
                 sent.request.extensions().get::<Flight>().filter(|flight| !flight.inquiries.is_closed())
         {
             let token = json!(sent.request.get_meta().get_progress_token());
-            self.flights.0.lock().push((sent.id.clone(), token, flight.clone()));
+            self.flights.open.lock().push((sent.id.clone(), token, flight.clone()));
         }
         self.transport.send(message)
     }

@@ -33,6 +33,13 @@ pub enum Sampling {
 }
 
 impl Offers {
+    /// Whether a client may give this response. It may not answer in the operator's place.
+    pub(super) fn leaves_to_caller(&self, response: &Value) -> bool {
+        let has = |key: &str| response.get(key).is_some();
+        (self.roots.is_none() || !has("roots"))
+            && (self.sampling == Some(Sampling::Caller) || !(has("role") || has("model")))
+    }
+
     pub(super) fn own_roots(&self) -> Value {
         json!({"roots": self.roots.iter().flatten().map(|uri| json!({ "uri": uri })).collect::<Value>()})
     }

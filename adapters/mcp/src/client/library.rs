@@ -1,13 +1,21 @@
 //! A server's resources and prompts: the far end of `$resource` and `$prompt`.
 
+use std::collections::HashMap;
+
 use sandgate_core::{Content, FailureKind, Outcome, Result, Shelf, ToolCall, UpstreamCall};
 use serde_json::{Value, json};
 
-use super::McpClient;
+use super::{
+    McpClient,
+    pool::{Hold, Lease},
+};
 use crate::content::{self, take};
 
 /// For all the callers of one upstream.
 const MAX_SUBSCRIPTIONS: usize = 1000;
+
+/// How many clients have subscribed, by the connection's audience and the resource's URI. Each keeps its connection.
+pub(super) type Subscribed = HashMap<(String, String), (usize, Option<Hold>)>;
 
 impl McpClient {
     pub(super) async fn serve_shelf(&self, with: UpstreamCall<'_>, shelf: Shelf, call: ToolCall) -> Outcome {
@@ -55,10 +63,10 @@ impl McpClient {
         if is_new && is_full {
             return Err(FailureKind::OverLimit.because(format!("it already has {MAX_SUBSCRIPTIONS} subscriptions")));
         }
-        if is_new {
-            self.connected(with.caller, |connection| async move { connection.subscribe(uri).await }).await?;
-        }
-        *self.subscribed.lock().entry(key).or_default() += 1;
+        let subscribing =
+            |connection: Lease| async move { connection.subscribe(uri).await.map(|()| connection.hold()) };
+        let hold = if is_new { Some(self.connected(with.caller, subscribing).await?) } else { None };
+        self.subscribed.lock().entry(key).or_insert((0, hold)).0 += 1;
         Ok(())
     }
 
@@ -67,9 +75,9 @@ impl McpClient {
         {
             let mut subscribed = self.subscribed.lock();
             match subscribed.remove(&key) {
-                Some(1) => {}
+                Some((1, _)) => {}
                 others => {
-                    subscribed.extend(others.map(|count| (key, count - 1)));
+                    subscribed.extend(others.map(|(count, hold)| (key, (count - 1, hold))));
                     return Ok(());
                 }
             }

@@ -8,7 +8,7 @@ use rmcp::{
     service::{InboundStreamOrigin, NotificationContext, RequestContext},
 };
 use sandgate_core::{Notice, NoticeSink};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::{Offers, flights::Flights};
@@ -64,7 +64,7 @@ impl Service<RoleClient> for Listener {
             Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
             _ => None,
         };
-        let (flight, asked) = (self.flights.concerned(stream), json!(request));
+        let (flight, asked) = (self.flights.concerned(stream), crate::content::exactly(&request));
         let result = match (asked["method"].as_str().unwrap_or_default(), flight) {
             ("roots/list", None) => self.offers.own_roots(),
             ("roots/list" | "elicitation/create" | "sampling/createMessage", flight) => {

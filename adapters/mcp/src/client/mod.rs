@@ -9,19 +9,14 @@ mod input;
 mod library;
 mod listener;
 mod login;
+mod mend;
 mod oauth;
 mod pool;
 mod reverse;
 mod sse;
 mod stdio;
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::PathBuf,
-    str::FromStr,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, path::PathBuf, str::FromStr, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -137,8 +132,7 @@ pub struct McpClient {
     pool: Arc<Pool>,
     /// Servers quote their credentials in banners and errors.
     redactor: Redactor,
-    /// How many clients have subscribed, by the connection's audience and the resource's URI.
-    subscribed: Mutex<HashMap<(String, String), usize>>,
+    subscribed: Mutex<library::Subscribed>,
 }
 
 impl McpClient {
@@ -214,6 +208,11 @@ impl McpClient {
         let attempt = || async { work(self.connection(caller).await?).await };
         let challenge = |done: &Result<T>| Some(done.as_ref().err()?.detail(CHALLENGE)?.as_str()?.to_owned());
         let mut done = attempt().await;
+        // A server that has forgotten the session did nothing with the request.
+        if done.as_ref().is_err_and(|failure| failure.detail(connection::EXPIRED).is_some()) {
+            done = attempt().await;
+            self.notices.tools_changed();
+        }
         if let (Some(oauth), Address::Http { url, .. }, Some(_)) =
             (&self.options.oauth, &self.address, challenge(&done))
         {

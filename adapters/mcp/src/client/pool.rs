@@ -93,6 +93,17 @@ async fn close_idle(pool: Weak<Pool>, idle: Duration) {
     }
 }
 
+/// Keeps a label's place in the pool, whichever connection it has.
+pub(super) struct Hold {
+    _slot: Arc<Slot>,
+}
+
+impl Lease {
+    pub(super) fn hold(&self) -> Hold {
+        Hold { _slot: self.slot.clone() }
+    }
+}
+
 impl Deref for Lease {
     type Target = Connection;
 

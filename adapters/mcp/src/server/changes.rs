@@ -22,6 +22,8 @@ const MAX_SUBSCRIPTIONS: usize = 100;
 pub(super) struct Interests {
     /// The upstream of each resource, and who subscribed, by its URI.
     resources: Mutex<HashMap<String, (String, Visitor)>>,
+    /// Held while a subscription is made or ended, so that each is counted once.
+    changing: tokio::sync::Mutex<()>,
     /// The lists beside the tools that it has read, which change when an upstream comes or goes.
     pub(super) lists: Mutex<HashSet<&'static str>>,
     pub(super) log_level: Mutex<Option<Value>>,
@@ -29,6 +31,7 @@ pub(super) struct Interests {
 
 impl Interests {
     pub(super) async fn subscribe(&self, visitor: &Visitor, uri: &str) -> Result<()> {
+        let _changing = self.changing.lock().await;
         let (is_known, count) = {
             let resources = self.resources.lock();
             (resources.contains_key(uri), resources.len())
@@ -47,6 +50,7 @@ impl Interests {
     }
 
     pub(super) async fn unsubscribe(&self, uri: &str) -> Result<()> {
+        let _changing = self.changing.lock().await;
         let Some((_, visitor)) = self.resources.lock().remove(uri) else { return Ok(()) };
         change_subscription(&visitor, "unsubscribe", uri).await.map(drop)
     }

@@ -75,9 +75,7 @@ impl HttpServer {
                 Some(id) => *sealed = id,
                 None => return no_such_session(),
             }
-        } else if !request.headers().contains_key("mcp-method")
-            && self.sessions.sessions.read().await.len() >= MAX_SESSIONS
-        {
+        } else if !is_stateless(request.headers()) && self.sessions.sessions.read().await.len() >= MAX_SESSIONS {
             return too_many_sessions();
         }
         request.extensions_mut().insert(caller);
@@ -152,4 +150,11 @@ fn no_such_session() -> Response {
 fn too_many_sessions() -> Response {
     let reason = format!("{MAX_SESSIONS} sessions are open; try again later.");
     (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "10")], reason).into_response()
+}
+
+/// Whether a request is of a revision without sessions, and so cannot open one.
+fn is_stateless(headers: &http::HeaderMap) -> bool {
+    let says = |name: &str, value: &str| headers.get(name).map(|own| own == value);
+    says("mcp-method", "initialize") == Some(false)
+        && says("mcp-protocol-version", rmcp::model::ProtocolVersion::LATEST.as_str()) == Some(true)
 }

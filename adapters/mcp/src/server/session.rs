@@ -1,7 +1,10 @@
 //! MCP's methods, for one session or one stateless request.
 #![expect(deprecated, reason = "clients of the earlier revisions have log levels and subscriptions")]
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use futures::StreamExt;
 use rmcp::{
@@ -38,12 +41,19 @@ pub(super) struct Session {
     /// Its caller and its id, where its requests do not bring their own.
     resident: Option<(Caller, String)>,
     interests: Arc<Interests>,
+    is_listening: AtomicBool,
     ended: DropGuard,
 }
 
 impl Session {
     pub(super) fn new(front: Front, resident: Option<(Caller, String)>) -> Self {
-        Self { front, resident, interests: Arc::default(), ended: CancellationToken::new().drop_guard() }
+        Self {
+            front,
+            resident,
+            interests: Arc::default(),
+            is_listening: AtomicBool::new(false),
+            ended: CancellationToken::new().drop_guard(),
+        }
     }
 
     fn visitor(&self, extensions: &Extensions) -> Answer<Visitor> {
@@ -118,6 +128,9 @@ impl ServerHandler for Session {
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let Ok(visitor) = self.visitor(&context.extensions) else { return };
+        if self.is_listening.swap(true, Ordering::Relaxed) {
+            return;
+        }
         let mut news = self.interests.hear(&visitor).take_until(Box::pin(self.ended.token().clone().cancelled_owned()));
         tokio::spawn(async move {
             while let Some(notification) = news.next().await {
@@ -280,6 +293,11 @@ fn refusal(failure: Failure, subject: Value) -> ErrorData {
         FailureKind::NotFound if subject["uri"].is_string() => ErrorData::resource_not_found(failure.message, None),
         _ => tasks::error(failure),
     });
+    // Revisions with sessions have a code of their own for a missing resource, which `rmcp` maps back for the others.
+    let names_uri = error.data.as_ref().is_some_and(|data| data["uri"].is_string());
+    if error.code == rmcp::model::ErrorCode::INVALID_PARAMS && names_uri && subject["uri"].is_string() {
+        error.code = rmcp::model::ErrorCode::RESOURCE_NOT_FOUND;
+    }
     error.data = error.data.or(Some(subject).filter(|subject| subject["uri"].is_string()));
     error
 }
@@ -289,7 +307,7 @@ fn object(responses: Option<InputResponses>) -> Option<Object> {
 }
 
 fn as_result<T: DeserializeOwned>(mut fields: Value, kind: &str) -> Answer<T> {
-    fields["resultType"] = kind.into();
+    fields.as_object_mut().map(|fields| fields.insert("resultType".into(), kind.into()));
     typed(fields)
 }
 

@@ -43,7 +43,8 @@ impl<'a> Route<'a> {
             Kind::Upstream(upstream) => {
                 let streams = self.form.streams || self.item.offer.raw == Some(Raw::Message);
                 let relay = Relay::new(scope.watcher.clone(), streaming && streams);
-                let outcome = relay.within(upstream.timeout, self.call_upstream(scope, upstream, &relay, call)).await;
+                let outcome =
+                    relay.within(scope, upstream.timeout, self.call_upstream(scope, upstream, &relay, call)).await;
                 outcome.unwrap_or_else(|| Err(upstream.out_of_time())).map_err(|failure| failure.about(source))
             }
         }

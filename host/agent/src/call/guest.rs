@@ -76,7 +76,7 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
         inside.policies.push(mount.clone());
     }
     let host = Arc::new(GuestHost::new(inside, mount.clone(), role));
-    let running = relay.within(mount.limits.time, export(Invocation { host: host.clone(), lane: lane(scope) }));
+    let running = relay.within(scope, mount.limits.time, export(Invocation { host: host.clone(), lane: lane(scope) }));
     let ended = tokio::select! {
         biased;
         ended = running => ended.unwrap_or_else(|| Err(mount.out_of_time())),

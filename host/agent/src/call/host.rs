@@ -29,6 +29,7 @@ use crate::{
 
 /// How many calls of one `tools.call-all` run at once.
 const CONCURRENT_CALLS: usize = 16;
+const CALLS_LIMIT: &str = "(limits.calls)";
 const GRANT: &str = "; the grant would be ";
 
 /// A shorter sleep is not worth a write to the store.
@@ -111,6 +112,10 @@ impl GuestHost {
             Request::Http(request) => {
                 let is_safe = |method: &&str| request.method.eq_ignore_ascii_case(method);
                 Nature::Effect { repeatable: ["GET", "HEAD", "OPTIONS"].iter().any(is_safe) }
+            }
+            Request::Run { .. } => {
+                self.charge_again(scope);
+                Nature::Pure
             }
             Request::Sleep { millis: LONG_SLEEP.. } => Nature::Effect { repeatable: true },
             _ => Nature::Pure,
@@ -207,10 +212,24 @@ impl GuestHost {
         if calls > 0 && self.calls.fetch_add(calls, Ordering::Relaxed) + calls > limit {
             self.mount.count_limit("calls");
             return Err(
-                FailureKind::OverLimit.because(format!("one call may make at most {limit} others (limits.calls)"))
+                FailureKind::OverLimit.because(format!("one call may make at most {limit} others {CALLS_LIMIT}"))
             );
         }
         Ok(())
+    }
+
+    /// A loop that is recalled counts as it did when it ran.
+    fn charge_again(&self, scope: &Scope) {
+        let Some((journal, outcome)) =
+            scope.journal.as_ref().zip(scope.earlier().and_then(|step| step.outcome.as_ref()))
+        else {
+            return;
+        };
+        let calls = match outcome {
+            Err(failure) if failure.message.ends_with(CALLS_LIMIT) => self.mount.limits.calls,
+            _ => journal.calls_from(scope.path.as_str()),
+        };
+        self.calls.fetch_add(calls, Ordering::Relaxed);
     }
 
     fn require_upstream(&self, upstream: &str) -> Result<()> {

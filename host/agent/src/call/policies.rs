@@ -83,7 +83,8 @@ async fn consult<T: Serialize + DeserializeOwned, F: Future<Output = Result<T>>>
     hook: impl FnOnce(Arc<dyn Plugin>, Invocation) -> F,
 ) -> Result<T> {
     let label = if kind == StepKind::Policy { "policy" } else { "review" };
-    let scope = scope.keyed(label, &(&policy.name, policy.edition(), &scope.caller.roles, subject));
+    let tool = (&item.entry.id, item.entry.tool.extra.get("annotations"));
+    let scope = scope.keyed(label, &(&policy.name, policy.edition(), &scope.caller.roles, tool, subject));
     let span = tracing::info_span!(target: trace::TARGET, "policy", otel.name = format!("{label} {}", policy.name));
     let advising = guest::advise(&scope, policy, Role::Policy, hook).instrument(span);
     scope.record(scope.begin(kind, &policy.name, &()), Nature::Pure, advising).await.map_err(|failure| {

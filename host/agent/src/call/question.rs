@@ -20,7 +20,7 @@ pub(super) async fn ask(scope: &Scope, plugin: &str, mut question: Question) -> 
     let ask = async |question| scope.step().wait(Asked::Question(question), None).await;
     question.from = plugin.into();
     let mut labelled = Content::text(format!("[{plugin}] "));
-    labelled.extend(question.content);
+    labelled.extend(question.content.foreign());
     question.content = labelled;
 
     let Some(wanted) = question.schema.clone() else { return ask(question).await };

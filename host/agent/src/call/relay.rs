@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 use sandgate_core::{Content, Held, Outcome, Question, Result, Update, Watcher};
 use tokio::{sync::watch, time::Instant};
 
+use super::Scope;
+
 pub(super) struct Relay {
     outer: Arc<dyn Watcher>,
     chunks: Mutex<Chunks>,
@@ -25,14 +27,21 @@ impl Relay {
         Arc::new(Self { outer, chunks: Mutex::new(chunks), waiting: watch::Sender::new(0) })
     }
 
-    /// Runs the work for at most `limit`, not counting the time that it waits for a person.
-    pub(super) async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    /// Runs the work for at most `limit`, not counting the time that it waits for a person or for the store.
+    pub(super) async fn within<T>(&self, scope: &Scope, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let stalled = || scope.journal.as_ref().map_or(Duration::ZERO, |journal| journal.stalled());
+        let mut made_up = stalled();
         let expiry = async {
             let (mut left, mut waiting) = (limit, self.waiting.subscribe());
             loop {
                 let resumed = Instant::now();
                 if tokio::time::timeout(left, waiting.wait_for(|count| *count > 0)).await.is_err() {
-                    return;
+                    left = stalled().saturating_sub(made_up);
+                    made_up += left;
+                    if left.is_zero() {
+                        return;
+                    }
+                    continue;
                 }
                 left = left.saturating_sub(resumed.elapsed());
                 drop(waiting.wait_for(|count| *count == 0).await);

@@ -4,13 +4,15 @@
 //! What is lost in a crash is therefore only what nobody outside has seen.
 
 mod ambient;
+mod doubt;
 mod record;
 mod rehearsal;
+mod stalls;
 mod timeline;
 mod wait;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -19,6 +21,7 @@ use parking_lot::Mutex;
 use sandgate_core::{Failure, FailureKind, Lease, Plugin, Result, Step, StepKind, Store, Usage, Write, Written};
 use tokio::sync::SetOnce;
 
+use self::stalls::Stalls;
 pub use self::timeline::Entry as TimelineEntry;
 pub(crate) use self::{
     ambient::Ambient,
@@ -45,6 +48,7 @@ pub(crate) struct Journal {
     sink: OnceLock<(Arc<dyn Store>, Lease)>,
     state: Mutex<State>,
     flushing: tokio::sync::Mutex<()>,
+    stalls: Stalls,
     halt: SetOnce<Halt>,
 }
 
@@ -54,6 +58,8 @@ struct State {
     /// The components that have run, and that the store may not have.
     builds: Vec<Arc<dyn Plugin>>,
     waits: Vec<Wait>,
+    /// The recorded steps whose outcome this run has given to the step above.
+    settled: HashSet<String>,
     /// The steps that cannot be resumed, and why.
     opaque: Vec<(String, &'static str)>,
     size: usize,
@@ -122,6 +128,18 @@ impl Journal {
     /// The digest of the build of a plugin that the task began with.
     pub(crate) fn pinned(&self, plugin: &str) -> Option<&str> {
         self.recorded.values().filter(|step| step.name == plugin).find_map(|step| step.digest.as_deref())
+    }
+
+    /// How many turns and calls an earlier run made directly from the step at `path`.
+    pub(crate) fn calls_from(&self, path: &str) -> usize {
+        let is_direct = |step: &Step| self.above(&step.path).next().is_some_and(|above| above.path == path);
+        let below = self.starting_with(format!("{path}/"));
+        below.filter(|step| matches!(step.kind, StepKind::Call | StepKind::Model) && is_direct(step)).count()
+    }
+
+    /// How long this run has been held up by the store.
+    pub(crate) fn stalled(&self) -> Duration {
+        self.stalls.total()
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -198,6 +216,7 @@ impl Journal {
     async fn flush_if(&self, even_unchanged: bool) {
         let Some((store, lease)) = self.sink.get() else { return };
         let _flushing = self.flushing.lock().await;
+        let _writing = self.stalls.time();
         let steps = self.unsaved();
         if steps.is_empty() && !even_unchanged {
             return;
@@ -221,6 +240,7 @@ impl Journal {
             return Ok(written);
         };
         let _flushing = self.flushing.lock().await;
+        let _writing = self.stalls.time();
         let steps: Vec<_> = self.unsaved().into_iter().chain([Arc::new(done)]).collect();
         let storing = || async {
             self.keep_builds(store).await?;

@@ -12,6 +12,9 @@ use crate::call::Scope;
 /// How much of a request is kept for people to read.
 const MAX_INPUT: usize = 1000;
 
+/// How many steps may wait to be stored, so that no transaction grows too long.
+const MAX_UNSAVED: usize = 500;
+
 /// What a step does, and so what must be stored when.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Nature {
@@ -68,7 +71,10 @@ impl Scope {
         async move {
             let (Some(journal), Some(step)) = (&self.journal, step) else { return work.await };
             let (mut step, outcome) = match journal.enter(step, nature).await {
-                Entered::Recalled(step) => return step.recalled().unwrap_or_else(|| Err(in_doubt(step))),
+                Entered::Recalled(step) => {
+                    journal.settle(&step.path);
+                    return step.recalled().unwrap_or_else(|| Err(in_doubt(step)));
+                }
                 Entered::InDoubt(step) => (step.clone(), Err(in_doubt(&step))),
                 Entered::Run(step) => {
                     journal.put(step.clone());
@@ -91,8 +97,10 @@ impl Scope {
                 _ => step.end(&outcome),
             };
             journal.compare(&step).await;
+            journal.settle(&step.path);
             journal.put(step);
-            if matches!(nature, Nature::Costly | Nature::Effect { .. }) || (was_opaque && !self.streaming) {
+            let is_due = matches!(nature, Nature::Costly | Nature::Effect { .. }) || (was_opaque && !self.streaming);
+            if is_due || journal.state.lock().unsaved.len() >= MAX_UNSAVED {
                 journal.flush().await;
             }
             outcome
@@ -162,20 +170,6 @@ impl Journal {
             Nature::Effect { repeatable: false } => Entered::InDoubt(step),
             _ => Entered::Run(step),
         }
-    }
-
-    /// A call whose request to its upstream was interrupted may fail in any way now, but not as if nothing was done.
-    pub(crate) fn doubting(&self, path: &str, failure: Failure) -> Failure {
-        use FailureKind::{Denied, Invalid, NotFound, Unavailable};
-        let is_open = |step: &Step| step.kind == StepKind::Upstream && step.ended.is_none();
-        let is_child = |step: &Step| step.path.rsplit_once('/').is_some_and(|(parent, _)| parent == path);
-        if !matches!(failure.kind, Denied | Invalid | NotFound | Unavailable)
-            || !self.starting_with(format!("{path}/")).any(|step| is_child(step) && is_open(step))
-        {
-            return failure;
-        }
-        FailureKind::OutcomeUnknown
-            .because(format!("the call was interrupted, may have taken effect, and now: {failure}"))
     }
 }
 

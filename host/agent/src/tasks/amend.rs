@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use sandgate_core::{
-    Caller, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Role, Save, Status, Task,
-    TaskRecord, TaskState, Waiting,
+    Caller, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Status, Task, TaskRecord,
+    TaskState, Waiting,
 };
 
 use super::{
@@ -28,8 +28,7 @@ impl Runner {
     pub(crate) async fn answer(self: &Arc<Self>, id: &str, message: Message) -> Result<Following> {
         let deduplicates = self.toolbox.load().tasks.deduplicate;
         let answering = move |record: &mut TaskRecord| {
-            let mut answers = record.task.history.iter().skip(1).filter(|earlier| earlier.role == Role::User);
-            if deduplicates && answers.any(|earlier| *earlier == message) {
+            if deduplicates && is_repeat(&record.task, &message) {
                 return Ok(Amendment::Nothing);
             }
             transitions::answer(&mut record.task, &message).map(Amendment::Reply)
@@ -114,7 +113,7 @@ impl Runner {
     ) -> Result<Option<(Following, Option<Waiting>)>> {
         let mut record = self.record(id).await?;
         let feed = self.feed(record.clone());
-        let changing = feed.changing.lock().await;
+        let locks = (self.taking.read().await, feed.changing.lock().await);
         feed.adopt(&record);
         let amendment = change(&mut record)?;
         let waited = record.waiting.take();
@@ -143,11 +142,17 @@ impl Runner {
         if is_taken {
             self.resume(feed.clone(), record);
         }
-        drop(changing);
+        drop(locks);
         self.after(&following.task, saved, true).await;
         if runs_elsewhere {
             self.signal(id, News::Followed).await;
         }
         Ok(Some((following, waited)))
     }
+}
+
+/// A client that gives every message the same id may well answer two questions alike.
+fn is_repeat(task: &Task, message: &Message) -> bool {
+    let has_one_id = task.history.first().is_some_and(|first| first.id == message.id && first != message);
+    task.history.contains(message) && !(has_one_id && task.status.state.is_interrupted())
 }

@@ -30,7 +30,7 @@ use sandgate_core::{
     Admission, Admitted, Failure, FailureKind, Following, Hook, News, Outcome, Result, Signal, Store, Task, TaskRecord,
     TaskState, Unattended, Watcher, abridge, new_id,
 };
-use tokio::sync::Notify;
+use tokio::sync::{Notify, RwLock};
 use tokio_util::task::TaskTracker;
 
 use self::{feed::Feed, run::Stop};
@@ -57,6 +57,8 @@ pub(crate) struct Runner {
     trouble: Mutex<Option<Failure>>,
     /// Set when a write that takes a task has failed, since it may have been made all the same.
     in_doubt: AtomicBool,
+    /// Shared from a write that takes a task until that has its run, so that it never looks forgotten.
+    taking: RwLock<()>,
 }
 
 /// What a task starts from.
@@ -84,6 +86,7 @@ impl Runner {
             hooks_due: Notify::new(),
             trouble: Mutex::default(),
             in_doubt: AtomicBool::new(false),
+            taking: RwLock::default(),
         });
         runner.keep_alive().await?;
         Ok(runner)
@@ -130,6 +133,7 @@ impl Runner {
             steps: &steps,
             hook: hook.as_ref(),
         };
+        let taking = self.taking.read().await;
         let admitted = self.store().admit(admission).await.inspect_err(|_| self.doubt())?;
         hook.inspect(|_| self.hooks_due.notify_one());
         match admitted {
@@ -141,6 +145,7 @@ impl Runner {
                 Ok(following)
             }
             Admitted::Queued => {
+                drop(taking);
                 let mut task = task;
                 task.status.state = TaskState::Submitted;
                 let context = task.context();

@@ -4,7 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::{FutureExt, future::BoxFuture};
-use sandgate_core::{CallOutcome, Held, Outcome, Question, Result, Update, Watcher};
+use parking_lot::Mutex;
+use sandgate_core::{CallOutcome, FailureKind, Held, Outcome, Question, Result, Update, Watcher};
 use tokio::sync::{Notify, SetOnce};
 
 use super::{NewTask, Runner, Work};
@@ -42,13 +43,28 @@ pub(crate) async fn run_promotable(
         () = promotable.needs_task.notified() => (true, work),
         () = impatience => (false, work),
     };
+    let work = Arc::new(Mutex::new(Some(work)));
+    let (handed, promoted) = (work.clone(), promotable.clone());
     let taking_over = move |run| {
-        drop(promotable.task.set(run));
-        work
+        drop(promoted.task.set(run));
+        handed.lock().take().unwrap_or_else(|| std::future::ready(Err(parked())).boxed())
     };
-    let mut following = runner.start(as_task(Box::new(taking_over))).await?;
-    while waits && !following.task.is_at_rest() && following.next().await.is_some() {}
-    Ok(CallOutcome::Task(Box::new(following)))
+    let refusal = match runner.start(as_task(Box::new(taking_over))).await {
+        Ok(mut following) => {
+            while waits && !following.task.is_at_rest() && following.next().await.is_some() {}
+            return Ok(CallOutcome::Task(Box::new(following)));
+        }
+        Err(refusal) => refusal,
+    };
+    // A caller that may have no more tasks can still wait for its call. After any other refusal the task may exist.
+    let work = work.lock().take().filter(|_| !waits && refusal.kind == FailureKind::OverLimit);
+    if let Some(work) = work {
+        tokio::select! {
+            outcome = work => if journal.waits().is_empty() { return outcome.map(CallOutcome::Done) },
+            () = promotable.needs_task.notified() => {}
+        }
+    }
+    Err(journal.abandoning(refusal))
 }
 
 /// Takes the waits that cannot park, such as an upstream's open question.

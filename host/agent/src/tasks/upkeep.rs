@@ -57,9 +57,7 @@ impl Runner {
                     runner.take_up(Unattended::Orphaned).await;
                 }
                 if runner.in_doubt.swap(false, Ordering::Relaxed) {
-                    let own = runner.all_feeds().into_iter().filter(|feed| feed.run().is_some());
-                    let own: HashSet<_> = own.map(|feed| feed.id.clone()).collect();
-                    runner.take_up(Unattended::Forgotten(&own)).await;
+                    runner.take_up_forgotten().await;
                 }
             }
         });
@@ -91,19 +89,35 @@ impl Runner {
     }
 
     pub(super) async fn take_up(self: &Arc<Self>, which: Unattended<'_>) {
-        while !self.running.is_closed() && self.running.len() < MAX_RUNNING {
-            let Ok(records) = self.store().claim(&self.id, which, BATCH).await else { return self.doubt() };
-            let is_all = records.len() < BATCH || matches!(which, Unattended::Forgotten(_));
-            for record in records {
-                let feed = self.feed(record.clone());
-                let _changing = feed.changing.lock().await;
-                feed.adopt(&record);
-                self.resume(feed.clone(), record);
-            }
-            if is_all {
-                return;
-            }
+        let _taking = self.taking.read().await;
+        while self.claim(which).await {}
+    }
+
+    /// Runs the tasks that the store has as this process's, and that have no run here.
+    async fn take_up_forgotten(self: &Arc<Self>) {
+        let _alone = self.taking.write().await;
+        let own = self.all_feeds().into_iter().filter(|feed| feed.run().is_some());
+        let own: HashSet<_> = own.map(|feed| feed.id.clone()).collect();
+        if self.claim(Unattended::Forgotten(&own)).await {
+            self.doubt();
         }
+    }
+
+    /// Takes one batch, and says whether there may be more.
+    async fn claim(self: &Arc<Self>, which: Unattended<'_>) -> bool {
+        if self.running.is_closed() || self.running.len() >= MAX_RUNNING {
+            return false;
+        }
+        let records =
+            self.store().claim(&self.id, which, BATCH).await.inspect_err(|_| self.doubt()).unwrap_or_default();
+        let is_full = records.len() == BATCH;
+        for record in records {
+            let feed = self.feed(record.clone());
+            let _changing = feed.changing.lock().await;
+            feed.adopt(&record);
+            self.resume(feed.clone(), record);
+        }
+        is_full
     }
 
     /// What follows from a change that this process has stored.

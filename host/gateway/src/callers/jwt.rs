@@ -84,14 +84,20 @@ impl Issuer {
     /// Keys that are out of date still serve while the issuer is down.
     async fn keys_for(&self, id: Option<&str>) -> Result<Keys> {
         let known = || self.keys.lock().clone();
-        let will_do = |(keys, at): &(Keys, Instant)| {
-            at.elapsed() < FRESH_FOR && id.is_none_or(|id| keys.iter().any(|(own, _)| own.as_deref() == Some(id)))
+        let has_it =
+            |(keys, _): &(Keys, Instant)| id.is_none_or(|id| keys.iter().any(|(own, _)| own.as_deref() == Some(id)));
+        let mut fetched = match known().filter(has_it) {
+            Some((keys, at)) if at.elapsed() < FRESH_FOR => return Ok(keys),
+            // One request renews them, and the others do not wait for it.
+            Some((keys, _)) => match self.fetched.try_lock() {
+                Ok(fetched) => fetched,
+                Err(_) => return Ok(keys),
+            },
+            None => self.fetched.lock().await,
         };
-        if let Some((keys, _)) = known().filter(will_do) {
-            return Ok(keys);
-        }
-        let mut fetched = self.fetched.lock().await;
         if fetched.is_none_or(|at| at.elapsed() >= REFETCH_AFTER) {
+            // Also before, since a client that hangs up ends this half way.
+            *fetched = Some(Instant::now());
             match self.fetch().await {
                 Ok(keys) => *self.keys.lock() = Some((keys, Instant::now())),
                 Err(failure) => tracing::warn!("the keys of the JWT issuer cannot be fetched: {failure}"),

@@ -167,7 +167,8 @@ fn digest(key: &str) -> [u8; 32] {
 fn name_of(subject: &str) -> String {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || "_-.@:|".contains(c);
     match subject.len() <= 200 && subject.chars().all(is_safe) && !subject.contains("..") {
-        true => format!("{BY_TOKEN}{subject}"),
+        // A name may fill a command's arguments, where a shell would read a bar.
+        true => format!("{BY_TOKEN}{}", subject.replace('|', "+")),
         false => format!("{BY_TOKEN}={}", hex::encode(Sha256::digest(subject))),
     }
 }

@@ -5,6 +5,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use axum::{
     body::{Body, HttpBody},
     extract::Request,
+    http::{HeaderValue, Version, header},
     response::Response,
 };
 use axum_server::{
@@ -102,11 +103,17 @@ impl Server {
         let (service, clock) = (self.service.clone(), Arc::downgrade(&quiet_since));
         let service = tower::service_fn(move |request: Request<_>| {
             let busy = Busy(clock.upgrade());
+            let has_body = request.version() < Version::HTTP_2 && !HttpBody::is_end_stream(request.body());
             let responding = service.clone().oneshot(request.map(|body| Body::new(TimeoutBody::new(idle, body))));
             async move {
                 let is_whole = |body: &Body| body.size_hint().exact().is_some();
                 let streaming = move |body: Body| Body::new(body.map_frame(move |frame| (&busy, frame).1));
-                Ok::<_, Infallible>(responding.await?.map(|body| if is_whole(&body) { body } else { streaming(body) }))
+                let mut response = responding.await?;
+                // A refusal may come before the body was read, and then the connection cannot be used again.
+                if has_body && matches!(response.status().as_u16(), 400..500) {
+                    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                }
+                Ok::<_, Infallible>(response.map(|body| if is_whole(&body) { body } else { streaming(body) }))
             }
         });
         let builder = auto::Builder::new(TokioExecutor::new());

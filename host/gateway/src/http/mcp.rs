@@ -31,16 +31,18 @@ pub(super) fn routes(app: &App, streams_end: CancellationToken) -> Router<App> {
     routes.route_layer(Extension(Arc::new(server)))
 }
 
-async fn streamable(server: Server, Extension(caller): Extension<Caller>, request: Request) -> Response {
-    server.streamable(caller, request).await
+async fn streamable(server: Server, Extension(caller): Extension<Caller>, head: Parts, Body(body): Body) -> Response {
+    server.streamable(caller, Request::from_parts(head, body.into())).await
 }
 
 async fn either(
     State(app): State<App>,
     server: Server,
     Extension(caller): Extension<Caller>,
-    request: Request,
+    head: Parts,
+    Body(body): Body,
 ) -> Response {
+    let request = Request::from_parts(head, body.into());
     if !HttpServer::opens_events(&request) {
         return server.streamable(caller, request).await;
     }

@@ -72,7 +72,7 @@ impl WasiHttpHooks for Outbound {
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let sending = self.clone().send(request, options);
+        let sending = tracing::Instrument::in_current_span(self.clone().send(request, options));
         Box::new(async move { Ok((sending.await?, Box::new(async { Ok(()) }) as Pending<()>)) })
     }
 }
