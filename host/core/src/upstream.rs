@@ -44,7 +44,7 @@ pub trait ToolServer: Send + Sync {
     /// Calls a tool by the server's own name for it.
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome;
 
-    /// Serves a call to `$resource` or `$prompt`. `docs/bundled.md` describes their arguments.
+    /// Serves a call to `$resource` or `$prompt`. With no `uri` or `name` it lists; `action` names any other use.
     async fn consult(&self, _with: UpstreamCall<'_>, _shelf: Shelf, _call: ToolCall) -> Outcome {
         Err(crate::FailureKind::Invalid.because("it has no resources or prompts"))
     }
