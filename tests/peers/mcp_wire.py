@@ -134,7 +134,7 @@ class Call:
             for key, request in requests.items():
                 self.server.asked[id := str(uuid.uuid4())] = reply = queue.Queue()
                 self.out.put({"id": id} | request)
-                answer = reply.get(timeout=120)
+                answer = reply.get()
                 if "error" in answer:
                     raise McpError(**answer["error"])
                 self.answers[key] = answer["result"]

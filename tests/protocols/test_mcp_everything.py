@@ -173,4 +173,6 @@ def test_a_question_on_a_pipe_that_two_callers_share_goes_to_neither(lab):
     assert bob.send({}, skill="trigger-elicitation-request").failed("failed", "whose call")
     assert ann.get(running).state == "working"
     ann.cancel(running)
-    assert bob.send({}, skill="trigger-elicitation-request").state == "input-required"
+    # The server may still be at work on the call that was given up.
+    assert bob.send({}, skill="trigger-elicitation-request").failed("failed", "whose call")
+    assert ann.send({}, skill="trigger-elicitation-request").state == "input-required"
