@@ -8,7 +8,7 @@ use rmcp::{
     service::{InboundStreamOrigin, NotificationContext, RequestContext},
 };
 use sandgate_core::{Notice, NoticeSink};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::{Offers, flights::Flights};
@@ -64,7 +64,12 @@ impl Service<RoleClient> for Listener {
             Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
             _ => None,
         };
-        let (flight, asked) = (self.flights.concerned(stream), crate::content::exactly(&request));
+        let (flight, mut asked) = (self.flights.concerned(stream), json!(request));
+        if let ServerRequest::CreateMessageRequest(sampling) = &request
+            && let Some(temperature) = sampling.params.temperature
+        {
+            asked["params"]["temperature"] = crate::content::exactly(&temperature);
+        }
         let result = match (asked["method"].as_str().unwrap_or_default(), flight) {
             ("roots/list", None) => self.offers.own_roots(),
             ("roots/list" | "elicitation/create" | "sampling/createMessage", flight) => {
