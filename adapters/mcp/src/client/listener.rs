@@ -65,6 +65,7 @@ impl Service<RoleClient> for Listener {
             _ => None,
         };
         let (flight, mut asked) = (self.flights.concerned(stream), json!(request));
+        #[expect(deprecated, reason = "servers of the earlier revisions sample")]
         if let ServerRequest::CreateMessageRequest(sampling) = &request
             && let Some(temperature) = sampling.params.temperature
         {
