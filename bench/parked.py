@@ -27,9 +27,11 @@ policies = [{ source = "builtin:rules", tools = ["probe__echo"], config.default 
 """
 
 
-def resident_mib(gateway: Gateway) -> float:
+def report(when: str, gateway: Gateway) -> None:
+    """The anonymous part leaves out the program's own pages, which the system takes and gives back as it likes."""
     status = Path(f"/proc/{gateway.process.popen.pid}/status").read_text()
-    return int(re.findall(r"VmRSS:\s*(\d+) kB", status)[0]) / 1024
+    resident, anonymous = (int(re.findall(rf"{name}:\s*(\d+) kB", status)[0]) / 1024 for name in ("VmRSS", "RssAnon"))
+    print(f"| {when} | {resident:.1f} MiB | {anonymous:.1f} MiB |", flush=True)
 
 
 def park(gateway: Gateway, count: int) -> list[str]:
@@ -57,28 +59,24 @@ def measure(lab: Lab, count: int) -> None:
     # The first start may compile the components, which is not what is measured.
     lab.serve(CONFIG).stop()
     gateway = lab.serve()
-    idle = resident_mib(gateway)
+    print("| The gateway | Resident | Of that, anonymous |\n|---|---|---|")
+    report("just started, with an empty store", gateway)
     for task in park(gateway, WARM_UP):
         gateway.a2a.cancel(task)
-    warm = resident_mib(gateway)
+    report(f"after {WARM_UP:,} tasks that have ended", gateway)
 
     began = time.monotonic()
     tasks = park(gateway, count)
     seconds = time.monotonic() - began
-    loaded = resident_mib(gateway)
+    report(f"after {count:,} more, all parked", gateway)
 
     gateway.process.kill()
     gateway = lab.serve()
-    restarted = resident_mib(gateway)
+    report("started again on that store", gateway)
     assert gateway.a2a.send("yes", task=tasks[0]).text == "yes"
     gateway.stop()
     stored = sum(file.stat().st_size for file in lab.directory.glob("sandgate.db*"))
 
-    print("| The gateway | Resident memory |\n|---|---|")
-    print(f"| just started, with an empty store | {idle:.1f} MiB |")
-    print(f"| after {WARM_UP:,} tasks that have ended | {warm:.1f} MiB |")
-    print(f"| after {count:,} more, all parked | {loaded:.1f} MiB ({loaded - warm:+.1f}) |")
-    print(f"| started again on that store | {restarted:.1f} MiB |")
     print(f"\n{count / seconds:.0f} tasks parked a second; {stored / count:.0f} bytes of store for each")
 
 
