@@ -14,7 +14,7 @@ ALTER TABLE tasks ADD COLUMN message_key TEXT;
 
 CREATE INDEX tasks_by_state ON tasks (state, held, changed);
 CREATE INDEX tasks_by_wake ON tasks (wake) WHERE wake IS NOT NULL;
-CREATE INDEX tasks_in_queue ON tasks (context_id, changed) WHERE turn = 0;
+CREATE INDEX tasks_in_queue ON tasks (context_id, agent, owner, changed) WHERE turn = 0;
 CREATE UNIQUE INDEX tasks_with_turn ON tasks (context_id, agent, owner) WHERE turn = 1;
 CREATE UNIQUE INDEX tasks_by_message ON tasks (message_key) WHERE message_key IS NOT NULL;
 
