@@ -6,6 +6,7 @@ import resource
 import sqlite3
 import time
 
+import httpx
 import mcp
 import pytest
 
@@ -26,7 +27,6 @@ from durability.scripts import (
 from harness import Gateway, Response, RpcError, eventually, sandgate, say
 from harness.a2a import message
 from harness.postgres import Postgres
-from harness.process import accepts
 
 
 def rows(gateway):
@@ -37,7 +37,10 @@ def rows(gateway):
 
 
 def ready(gateway):
-    return gateway.http.get("/readyz").status_code == 200
+    try:
+        return gateway.http.get("/readyz").status_code == 200
+    except httpx.TransportError:
+        return False
 
 
 def is_gone(gateway, task):
@@ -80,7 +83,7 @@ def test_a_draining_gateway_lets_an_effect_end(lab, ledger):
     task = start(gateway, write("draining"), ask())
     ledger.wait_for("draining")
     gateway.process.popen.terminate()
-    eventually(lambda: not accepts(gateway.http.base_url.port) or not ready(gateway))
+    eventually(lambda: not ready(gateway))
     ledger.release("draining")
     assert gateway.process.popen.wait(60) == 0
     assert results(answer(lab.serve(), task)) == ["did draining", "yes"]

@@ -10,7 +10,11 @@ use super::{
     terminal::{Operator, Replies, aside, put_json, put_line, put_table},
     with_gateway,
 };
-use crate::{Gateway, config::native::nearest, http::reply_json};
+use crate::{
+    Gateway,
+    config::native::nearest,
+    http::{reply_json, tools_json},
+};
 
 pub(super) async fn list_tools(common: &Common) -> Done {
     let mut config = common.config()?;
@@ -18,7 +22,7 @@ pub(super) async fn list_tools(common: &Common) -> Done {
     with_gateway(config, async |gateway| {
         let tools = tools_with_warnings(gateway).await;
         match common.json {
-            true => put_json(&json!({ "tools": tools })),
+            true => put_json(&tools_json(&gateway.runtime.toolbox(), tools)),
             false => put_table(tools.into_iter().map(|tool| [tool.name, abridge(&tool.description, 100)])),
         }
         Ok(())

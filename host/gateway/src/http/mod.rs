@@ -26,7 +26,10 @@ use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tower::Layer;
 
-pub(crate) use self::{api::reply_json, guard::require_safe};
+pub(crate) use self::{
+    api::{reply_json, tools_json},
+    guard::require_safe,
+};
 use self::{auth::Admin, listener::Server, problem::Problem};
 use crate::{Gateway, callers::Rates, telemetry::metrics};
 

@@ -9,6 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use sandgate_a2a::{content_json, task_events};
+use sandgate_agent::Toolbox;
 use sandgate_core::{
     AgentReply, CallOutcome, Caller, Content, FailureKind, Incoming, Outgoing, Tool, ToolCall, Unwatched, new_id,
 };
@@ -24,14 +25,19 @@ use crate::http::{
 };
 
 pub(super) async fn list_tools(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Value> {
-    let (runtime, toolbox) = (&app.gateway.runtime, app.gateway.runtime.toolbox());
-    let described = |mut tool: Tool| {
-        if let Some((source, protocols)) = toolbox.whereabouts(&tool.name).filter(|_| caller.admin) {
+    let runtime = &app.gateway.runtime;
+    let tools = runtime.operators_agent().tools(&caller);
+    Json(if caller.admin { tools_json(&runtime.toolbox(), tools) } else { json!({ "tools": tools }) })
+}
+
+/// The catalog as an operator sees it, with where each tool comes from.
+pub(crate) fn tools_json(toolbox: &Toolbox, mut tools: Vec<Tool>) -> Value {
+    for tool in &mut tools {
+        if let Some((source, protocols)) = toolbox.whereabouts(&tool.name) {
             tool.extra.extend([("source".into(), source.into()), ("protocols".into(), json!(protocols))]);
         }
-        tool
-    };
-    Json(json!({"tools": runtime.operators_agent().tools(&caller).into_iter().map(described).collect::<Vec<_>>()}))
+    }
+    json!({ "tools": tools })
 }
 
 pub(super) async fn call_tool(

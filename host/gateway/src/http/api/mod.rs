@@ -16,7 +16,7 @@ use axum::{
 use futures::{Stream, StreamExt};
 use serde_json::Value;
 
-pub(crate) use self::calls::reply_json;
+pub(crate) use self::calls::{reply_json, tools_json};
 use super::{App, Problem};
 
 type Answer = Result<Json<Value>, Problem>;
