@@ -13,7 +13,7 @@ A skill is a `plugin.py` with typed functions:
 raise `Failure` when it refuses.
 '''
 
-from . import a2a, http, kv, llm, mcp, policy, runtime, task, tools, translator
+from . import _stubs, a2a, http, kv, llm, mcp, policy, runtime, task, tools, translator  # noqa: F401
 from ._skill import tool
 from ._values import Content, Data, Failure, FailureKind, File, Json, Other, Part, Reply, Tool, ToolCall
 
