@@ -1,0 +1,33 @@
+"""Every scenario. Each takes a lab and the options, and its docstring is its line in `--help`."""
+
+from collections.abc import Callable
+
+from harness import Lab
+
+from ..options import Options
+from ..results import Result
+from . import crowding, growing, parked, plugin_costs, proxying, serving, skills, starting, streams
+
+Scenario = Callable[[Lab, Options], Result]
+
+DEFAULT: dict[str, Scenario] = {
+    "rest": serving.rest,
+    "mcp": serving.mcp,
+    "a2a": serving.a2a,
+    "proxy": proxying.proxy,
+    "policy": proxying.policy,
+    "stdio": skills.over_stdio,
+    "languages": skills.languages,
+    "floor": skills.floor,
+    "start": starting.start,
+    "catalog": crowding.catalog,
+    "store": crowding.store,
+    "spin": crowding.spin,
+    "idle": starting.idle,
+    "streams": streams.streams,
+    "million": growing.million,
+    "message": growing.message,
+    "turns": growing.turns,
+}
+# These two give the tables of other pages than docs/performance.md.
+ALL = DEFAULT | {"parked": parked.parked, "plugin-costs": plugin_costs.plugin_costs}
