@@ -1,8 +1,18 @@
-//! Which addresses are on the public internet.
+//! Where a URL leads, and which addresses are on the public internet.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use url::{Host, Url};
+
+/// The text as a URL, if it is an `http` or `https` one.
+pub fn web_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+/// The same, if nobody on the way can read or change what it serves: plain `http` is for loopback only.
+pub fn secure_url(text: &str) -> Option<Url> {
+    web_url(text).filter(|url| url.scheme() == "https" || is_loopback(url))
+}
 
 /// Whether the URL names this machine.
 pub fn is_loopback(url: &Url) -> bool {

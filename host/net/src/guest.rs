@@ -18,7 +18,8 @@ use url::Url;
 use crate::{
     OriginPattern, Redactor, Secrets,
     address::{is_public, literal},
-    client::{MAX_REDIRECTS, build, causes, header_name, traced},
+    client::{MAX_REDIRECTS, build, causes},
+    headers::{header_name, traced},
     is_loopback, read_body, unreachable,
 };
 

@@ -2,18 +2,27 @@
 //!
 //! This crate depends only on `sandgate-core`. It is internal: its API may change in any release.
 //!
-//! A URL that the operator wrote goes through [`client_for`]. One that a plugin or a peer supplies goes through [`GuestWeb`].
+//! A URL that the operator wrote goes through [`client_for`]. One that a plugin or a peer supplies goes through
+//! [`GuestWeb`].
 
 mod address;
 mod client;
+mod events;
 mod guest;
+mod headers;
 mod origin;
+mod redactor;
+mod refusal;
 mod response;
 mod secrets;
 
-pub use address::{is_loopback, is_private};
-pub use client::{Headers, client_for, download_client, grpc_client_for, install_tls, shown, unreachable};
+pub use address::{is_loopback, is_private, secure_url, web_url};
+pub use client::{client_for, download_client, grpc_client_for, install_tls, shown, unreachable};
+pub use events::{ServerEvent, events, is_event_stream};
 pub use guest::GuestWeb;
+pub use headers::Headers;
 pub use origin::OriginPattern;
-pub use response::{MAX_REPLY, ServerEvent, events, is_event_stream, read_body, refusal, refusal_of};
-pub use secrets::{OAuthClient, Redactor, Secrets};
+pub use redactor::{Redactor, RotatingSecret};
+pub use refusal::{refusal, refusal_of};
+pub use response::{MAX_REPLY, fetch, read_body, successful};
+pub use secrets::{OAuthClient, Secrets};

@@ -1,20 +1,23 @@
-//! Reading a response, within a limit.
+//! Getting a response, and reading it within a limit.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
-};
-
-use futures::{StreamExt, stream::BoxStream};
-use reqwest::{Response, StatusCode, header};
-use sandgate_core::{Failure, FailureKind, Result, abridge};
-use serde_json::Value;
+use reqwest::{RequestBuilder, Response};
+use sandgate_core::{Failure, FailureKind, Result};
 use url::Url;
 
-use crate::{shown, unreachable};
+use crate::{refusal, unreachable};
 
 /// The most that one reply or event of an upstream may hold.
 pub const MAX_REPLY: usize = 32 << 20;
+
+/// Sends a request, and fails unless its status is a success. `url` is what a broken connection is blamed on.
+pub async fn fetch(url: &Url, request: RequestBuilder) -> Result<Response> {
+    successful(request.send().await.map_err(|error| unreachable(url, &error))?).await
+}
+
+/// The response, or its [`refusal()`] if its status is no success.
+pub async fn successful(response: Response) -> Result<Response> {
+    if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+}
 
 /// The whole body, unless it is over `limit`.
 pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>> {
@@ -29,122 +32,6 @@ pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>> 
     Ok(body)
 }
 
-fn too_large(limit: usize) -> Failure {
+pub(crate) fn too_large(limit: usize) -> Failure {
     FailureKind::OverLimit.because(format!("the response is over the limit of {limit} bytes"))
-}
-
-/// A response with an error status, as a sentence with what its body says.
-pub async fn refusal(response: Response) -> Failure {
-    let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
-    let body = read_body(response, 1 << 20).await.unwrap_or_else(|failure| failure.message.into());
-    refusal_of(&url, status, &headers, &body)
-}
-
-/// The same, for a response that has been read.
-pub fn refusal_of(url: &Url, status: StatusCode, headers: &header::HeaderMap, body: &[u8]) -> Failure {
-    let header = |name| headers.get(name)?.to_str().ok();
-    let said = match header(header::LOCATION).and_then(|to| url.join(to).ok()) {
-        Some(to) => format!("it has moved to {}; configure that address", shown(&to)),
-        None => gist(body),
-    };
-    let colon = if said.is_empty() { "" } else { ": " };
-    let failure = status_kind(status)
-        .because(format!("{} answered {status}{colon}{said}", shown(url)))
-        .with("status", status.as_u16());
-    retry_after(headers, body)
-        .into_iter()
-        .fold(failure, |failure, seconds| failure.with(Failure::RETRY_AFTER, seconds.ceil() as u64))
-}
-
-/// The seconds that a server asks us to wait, in any of the ways that they say it.
-fn retry_after(headers: &header::HeaderMap, body: &[u8]) -> Option<f64> {
-    let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
-    let number = |text: &str| text.parse::<f64>().ok();
-    let until = |date| {
-        Some((chrono::DateTime::parse_from_rfc2822(date).ok()?.timestamp() - chrono::Utc::now().timestamp()) as f64)
-    };
-    let in_body = || {
-        error_body(body)["error"]["details"]
-            .as_array()?
-            .iter()
-            .find_map(|detail| number(detail["retryDelay"].as_str()?.strip_suffix('s')?))
-    };
-    let in_millis = header("retry-after-ms").and_then(number).map(|millis| millis / 1000.0);
-    in_millis.or_else(|| header("retry-after").and_then(|said| number(said).or_else(|| until(said)))).or_else(in_body)
-}
-
-/// Google wraps some errors in a list.
-fn error_body(body: &[u8]) -> Value {
-    match serde_json::from_slice(body).unwrap_or_default() {
-        Value::Array(items) => items.into_iter().next().unwrap_or_default(),
-        json => json,
-    }
-}
-
-/// The kind of failure that an error status stands for.
-fn status_kind(status: StatusCode) -> FailureKind {
-    match status.as_u16() {
-        400 | 405 | 415 | 422 => FailureKind::Invalid,
-        401 | 403 => FailureKind::Denied,
-        404 | 410 => FailureKind::NotFound,
-        408 | 504 => FailureKind::Timeout,
-        413 => FailureKind::OverLimit,
-        300..400 | 429 | 502 | 503 | 529 => FailureKind::Unavailable,
-        _ => FailureKind::Failed,
-    }
-}
-
-/// The message in an error body. A web page has none worth quoting.
-fn gist(body: &[u8]) -> String {
-    let text = String::from_utf8_lossy(body);
-    let json = error_body(body);
-    let message = [&json["error"]["message"], &json["error"], &json["detail"], &json["message"]]
-        .into_iter()
-        .find_map(Value::as_str);
-    if text.trim_start().starts_with('<') { String::new() } else { abridge(message.unwrap_or(&text), 400) }
-}
-
-/// One server-sent event that has data.
-pub struct ServerEvent {
-    /// Its `event` field.
-    pub name: Option<String>,
-    /// Its data.
-    pub data: String,
-}
-
-/// Whether the response is a stream of server-sent events.
-pub fn is_event_stream(response: &Response) -> bool {
-    let media_type = response.headers().get(header::CONTENT_TYPE);
-    media_type.is_some_and(|value| value.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"))
-}
-
-/// The response's events. Comments and events with no data are left out.
-pub fn events(response: Response) -> BoxStream<'static, Result<ServerEvent>> {
-    let url = response.url().clone();
-    let pending = Arc::new(AtomicUsize::new(0));
-    let counted = pending.clone();
-    let chunks = response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| unreachable(&url, &error))?;
-        if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_REPLY {
-            Err(too_large(MAX_REPLY))
-        } else {
-            Ok(chunk)
-        }
-    });
-    // Some servers end the stream without the blank line that closes the last event.
-    let closed = chunks.chain(futures::stream::iter([Ok(bytes::Bytes::from_static(b"\n\n"))]));
-    let events = sse_stream::SseStream::from_bytes_stream(closed).filter_map(move |event| {
-        pending.store(0, Ordering::Relaxed);
-        std::future::ready(match event {
-            Ok(event) => event
-                .data
-                .filter(|data| !data.trim().is_empty())
-                .map(|data| Ok(ServerEvent { name: event.event, data })),
-            Err(sse_stream::Error::Body(error)) => {
-                Some(Err(error.downcast().map_or_else(|other| FailureKind::Failed.because(other), |own| *own)))
-            }
-            Err(error) => Some(Err(FailureKind::Failed.because(format!("its event stream is malformed: {error}")))),
-        })
-    });
-    events.boxed()
 }

@@ -1,18 +1,17 @@
-//! The operator's secrets for one origin: adding them to requests, and taking them out of what comes back.
+//! The operator's secrets for one origin, which the host adds to a plugin's requests.
 
 use std::time::{Duration, Instant};
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, HeaderMap};
-use sandgate_core::{Caller, Failure, FailureKind, Result, Template};
+use sandgate_core::{FailureKind, Result};
 use serde_json::Value;
 use tokio::sync::Mutex;
 use url::{Origin, Url};
 
 use crate::{
-    OriginPattern,
-    client::{header_name, secret_value},
-    client_for, read_body, refusal, unreachable,
+    OriginPattern, Redactor, client_for,
+    headers::{header_name, secret_value},
+    read_body, successful, unreachable,
 };
 
 /// What the host adds to a plugin's requests to one origin.
@@ -114,104 +113,12 @@ impl OAuthClient {
         if let Some(request) = second_way.filter(|_| matches!(response.status().as_u16(), 400 | 401)) {
             response = send(request).await?;
         }
-        if !response.status().is_success() {
-            return Err(refusal(response).await);
-        }
-        let reply: Value = serde_json::from_slice(&read_body(response, 1 << 20).await?).unwrap_or_default();
+        let body = read_body(successful(response).await?, 1 << 20).await?;
+        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         let token = reply["access_token"]
             .as_str()
             .ok_or_else(|| FailureKind::Failed.because("the reply has no access_token"))?;
         let lifetime = Duration::from_secs(reply["expires_in"].as_u64().unwrap_or(300).min(86_400));
         Ok((token.into(), Instant::now() + lifetime.mul_f32(0.9)))
-    }
-}
-
-/// Takes known secrets out of text. It is a second line of defence: a server that re-encodes one gets past it.
-#[derive(Clone, Default)]
-pub struct Redactor(Vec<String>);
-
-impl Redactor {
-    const MARK: &str = "[redacted]";
-    /// Shorter values turn up in ordinary text.
-    const SHORTEST: usize = 4;
-
-    /// For those of an upstream's headers or variables whose names say that they are secret.
-    pub fn for_settings<'a>(settings: impl Iterator<Item = (&'a str, &'a Template)>) -> Self {
-        let is_secret = |name: &str| {
-            ["auth", "cookie", "cred", "key", "pass", "_pat", "secret", "tok"]
-                .iter()
-                .any(|word| name.to_lowercase().contains(word))
-        };
-        let mut redactor = Self::default();
-        settings.filter(|(name, _)| is_secret(name)).for_each(|(_, value)| redactor.add(&value.bare()));
-        redactor
-    }
-
-    /// A copy that also knows the caller's own secrets.
-    #[must_use]
-    pub fn with_secrets_of(&self, caller: &Caller) -> Self {
-        let mut redactor = self.clone();
-        caller.secrets.values().for_each(|secret| redactor.add(secret));
-        redactor
-    }
-
-    /// Adds a secret, in the forms that servers echo: without its scheme, and escaped for a URL or for JSON.
-    pub fn add(&mut self, secret: &str) {
-        let secret = secret.trim();
-        let credential = secret.split_once(' ').map_or(secret, |(_scheme, credential)| credential.trim());
-        for plain in [secret, credential].into_iter().filter(|plain| plain.len() >= Self::SHORTEST) {
-            let json = Value::from(plain).to_string();
-            let form = url::form_urlencoded::byte_serialize(plain.as_bytes()).collect();
-            let percent = utf8_percent_encode(plain, NON_ALPHANUMERIC).to_string();
-            self.0.extend([plain.into(), json[1..json.len() - 1].into(), plain.replace('/', "\\/"), form, percent]);
-        }
-        self.0.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        self.0.dedup();
-    }
-
-    /// The text without the secrets.
-    pub fn text(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, secret| text.replace(secret, Self::MARK))
-    }
-
-    /// The failure without the secrets.
-    pub fn failure(&self, failure: Failure) -> Failure {
-        let Failure { kind, message, mut extra } = failure;
-        extra.iter_mut().flat_map(|extra| extra.values_mut()).for_each(|detail| self.json(detail));
-        Failure { kind, message: self.text(&message), extra }
-    }
-
-    /// Takes the secrets out of each text in the value.
-    pub fn json(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.json(field)),
-            _ => {}
-        }
-    }
-
-    pub(crate) fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
-        self.0.iter().fold(bytes, |bytes, secret| {
-            let (mut clean, mut copied) = (Vec::new(), 0);
-            for start in memchr::memmem::find_iter(&bytes, secret) {
-                clean.extend([&bytes[copied..start], Self::MARK.as_bytes()].concat());
-                copied = start + secret.len();
-            }
-            if copied == 0 { bytes } else { [&clean, &bytes[copied..]].concat() }
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_secret_is_stripped_with_or_without_its_scheme_and_when_escaped() {
-        let mut redactor = Redactor::default();
-        redactor.add("Bearer a/b+c=1");
-        let echoed = br#"Bearer a/b+c=1, a/b+c=1, ?t=a%2Fb%2Bc%3D1, "a\/b+c=1""#;
-        assert_eq!(redactor.bytes(echoed.to_vec()), br#"[redacted], [redacted], ?t=[redacted], "[redacted]""#);
     }
 }
