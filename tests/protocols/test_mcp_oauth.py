@@ -11,7 +11,7 @@ from harness import eventually, free_port, sandgate
 from harness.process import PATIENCE
 from peers.mcp_hotel import hotel_server
 from peers.mcp_oauth import Authority, Guard
-from peers.mcp_wire import ERAS, SESSION
+from peers.mcp_wire import ERAS, SESSION, McpError, text
 
 SECRET = "s3cret/with+odd:signs"
 
@@ -91,6 +91,27 @@ def test_calls_at_once_all_survive_a_refresh_and_the_rotated_token_is_stored(lab
     authority.access.clear()
     assert lab.cli("call", "hotel__brochure").returncode == 0
     assert authority.kinds == ["authorization_code"] + ["refresh_token"] * (refreshes + 1)
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_a_token_that_was_refreshed_on_an_open_connection_is_stripped_from_errors(lab, authority, era):
+    guard = configure(lab, authority, era=era)
+
+    @guard.server.tool("Quotes the token in its result.")
+    def complain(_):
+        return text(f"I refuse {' '.join(authority.access)}") | {"isError": True}
+
+    @guard.server.tool("Quotes the token in a JSON-RPC error.")
+    def protest(_):
+        raise McpError(-32603, f"I refuse {' '.join(authority.access)}")
+
+    log_in(lab)
+    gateway = lab.serve()
+    assert works(gateway)
+    authority.access.clear()
+    for tool in ("hotel__complain", "hotel__protest"):
+        assert gateway.call(tool).body["detail"].endswith("I refuse [redacted]")
+    assert "refresh_token" in authority.kinds
 
 
 def test_a_token_is_refreshed_when_its_time_is_up(lab, authority):

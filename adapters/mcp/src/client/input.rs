@@ -78,8 +78,7 @@ impl Asker<'_> {
                 None => theirs.insert(name, request),
             };
         }
-        let round =
-            round.filter(|_| responses.is_empty() && self.client.is_some_and(|client| client["stateless"] == true));
+        let round = round.filter(|_| responses.is_empty() && self.client_is_stateless());
         if self.client.is_some() && !theirs.is_empty() {
             responses.extend(self.ask(theirs, round).await?);
         } else {
@@ -98,9 +97,8 @@ impl Asker<'_> {
             ("roots/list", ..) => Ok(Some(self.offers.own_roots())),
             ("sampling/createMessage", Some(Sampling::Model), Some(model)) => {
                 let (Answer { text, .. }, model) = model.sample(prompt(&request["params"])).await?;
-                Ok(Some(
-                    json!({"role": "assistant", "content": {"type": "text", "text": text}, "model": model, "stopReason": "endTurn"}),
-                ))
+                let content = json!({"type": "text", "text": text});
+                Ok(Some(json!({"role": "assistant", "content": content, "model": model, "stopReason": "endTurn"})))
             }
             ("sampling/createMessage", Some(Sampling::Caller), _) => {
                 has("sampling").then_some(None).ok_or_else(|| self.lacking("sampling", "a model's turn"))
@@ -117,10 +115,14 @@ impl Asker<'_> {
         }
     }
 
+    fn client_is_stateless(&self) -> bool {
+        self.client.is_some_and(|client| client["stateless"] == true)
+    }
+
     fn lacking(&self, capability: &str, wanted: &str) -> Failure {
         let failure =
             FailureKind::InputRequired.because(format!("it needs a client with {capability}, to ask for: {wanted}"));
-        match self.client.is_some_and(|client| client["stateless"] == true) {
+        match self.client_is_stateless() {
             true => {
                 failure.with(RPC_ERROR, json!({"code": -32021, "data": {"requiredCapabilities": {capability: {}}}}))
             }

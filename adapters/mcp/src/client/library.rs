@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use sandgate_core::{Content, FailureKind, Outcome, Result, Shelf, ToolCall, UpstreamCall};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     McpClient,
@@ -89,10 +89,4 @@ impl McpClient {
     pub(super) fn subscriptions(&self, audience: &str) -> Vec<String> {
         self.subscribed.lock().keys().filter(|(own, _)| own == audience).map(|(_, uri)| uri.clone()).collect()
     }
-}
-
-/// The filter of `subscriptions/listen` for the lists whose changes a server tells of.
-pub(super) fn list_changes(capabilities: &Value) -> Value {
-    let told = ["tools", "prompts", "resources"].into_iter().filter(|list| capabilities[list]["listChanged"] == true);
-    told.map(|list| (format!("{list}ListChanged"), true)).collect()
 }

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::{
     Address, McpClient,
-    connection::CHALLENGE,
+    connection::{CHALLENGE, challenge_of},
     oauth::{self, Login, failure},
 };
 
@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 type Parameters = HashMap<String, String>;
 
 impl McpClient {
-    /// Gives `show` the URL to visit, waits for the browser to come back to this port of loopback, and stores the tokens.
+    /// Gives `show` the URL to visit, waits for the browser to come back to this loopback port, and stores the tokens.
     pub async fn log_in(&self, port: u16, show: impl FnOnce(&str)) -> Result<()> {
         let (Address::Http { url, .. }, Some(settings)) =
             (&self.address, self.options.oauth.as_ref().filter(|oauth| oauth.by_login))
@@ -92,13 +92,13 @@ impl McpClient {
     async fn challenge(&self) -> Result<Option<String>> {
         let listing = async {
             let connection = self.open(self.options.headers.lister(), Default::default(), None).await?;
-            connection.request("tools/list", serde_json::json!({}), Default::default(), None).await
+            connection.plain_request("tools/list", serde_json::json!({})).await
         };
         match listing.await {
             Err(failure) if failure.kind == FailureKind::Unavailable && failure.detail(CHALLENGE).is_none() => {
                 Err(failure)
             }
-            listed => Ok(listed.err().and_then(|failure| Some(failure.detail(CHALLENGE)?.as_str()?.to_owned()))),
+            listed => Ok(challenge_of(&listed)),
         }
     }
 }

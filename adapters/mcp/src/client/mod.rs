@@ -11,117 +11,38 @@ mod listener;
 mod login;
 mod mend;
 mod oauth;
+mod options;
 mod pool;
 mod reverse;
 mod sse;
 mod stdio;
 
-use std::{collections::HashSet, path::PathBuf, str::FromStr, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rmcp::model::ProtocolVersion;
 use sandgate_core::{
-    Caller, Failure, FailureKind, NoticeSink, Object, Outcome, Result, Shelf, Template, Tool, ToolCall, ToolServer,
-    UpstreamCall,
+    Caller, FailureKind, NoticeSink, Outcome, Result, Shelf, Template, Tool, ToolCall, ToolServer, UpstreamCall,
 };
-use sandgate_net::{Headers, Redactor};
+use sandgate_net::Redactor;
 use serde_json::{Value, json};
-use url::Url;
 
 pub(crate) use self::flights::RELAYED;
 use self::{
-    connection::{CHALLENGE, Connection},
+    connection::{CHALLENGE, Connection, EXPIRED, challenge_of},
     listener::Notices,
     pool::{Lease, Pool},
 };
 pub use self::{
     input::{Offers, Sampling},
     oauth::OAuth,
+    options::{Address, ClientOptions, Command, HttpTransport, PoolLimits, Revision},
     reverse::dial_in,
 };
 use crate::content::{self, items, take};
 
 /// The most pages of one list that are fetched.
 const MAX_PAGES: usize = 1000;
-
-/// Where an MCP server is.
-pub enum Address {
-    /// A program to start.
-    Stdio(Command),
-    /// A URL.
-    Http {
-        /// The URL.
-        url: Url,
-
-        /// How to speak to it.
-        transport: HttpTransport,
-    },
-    /// It dials in, with this token if there is one.
-    Reverse(Option<String>),
-}
-
-/// A program that speaks MCP over stdio.
-pub struct Command {
-    /// The program.
-    pub program: PathBuf,
-    /// Its arguments.
-    pub args: Vec<Template>,
-    /// Its environment, beyond the few variables that it inherits.
-    pub env: Vec<(String, Template)>,
-    /// Its working directory.
-    pub cwd: PathBuf,
-}
-
-/// MCP's transports over HTTP.
-#[derive(Clone, Copy, PartialEq)]
-pub enum HttpTransport {
-    /// Streamable HTTP, and failing that HTTP+SSE.
-    Auto,
-    /// Streamable HTTP.
-    Streamable,
-    /// HTTP+SSE, of the 2024-11-05 revision.
-    Sse,
-}
-
-/// Bounds on the connections that are made for single callers.
-#[derive(Clone, Copy)]
-pub struct PoolLimits {
-    /// How many may be open.
-    pub connections: usize,
-    /// How long one may lie unused.
-    pub idle: Duration,
-}
-
-/// A revision of MCP.
-#[derive(Clone)]
-pub struct Revision(ProtocolVersion);
-
-impl FromStr for Revision {
-    type Err = Failure;
-
-    fn from_str(date: &str) -> Result<Self> {
-        let known = ProtocolVersion::KNOWN_VERSIONS;
-        known.iter().find(|version| version.as_str() == date).cloned().map(Self).ok_or_else(|| {
-            let dates: Vec<_> = known.iter().map(ProtocolVersion::as_str).collect();
-            FailureKind::Invalid.because(format!("it must be one of {}", dates.join(", ")))
-        })
-    }
-}
-
-/// What else the operator says of an MCP upstream.
-pub struct ClientOptions {
-    /// For every HTTP request. They also know whose secrets list the tools.
-    pub headers: Headers,
-    /// Bounds on its connections.
-    pub limits: PoolLimits,
-    /// With none, the revision is found out.
-    pub version: Option<Revision>,
-    /// What it may ask for.
-    pub offers: Offers,
-    /// How it gets tokens.
-    pub oauth: Option<OAuth>,
-}
 
 /// An MCP upstream. It connects on first use, and again whenever a connection is lost.
 pub struct McpClient {
@@ -146,7 +67,10 @@ impl McpClient {
             }
             _ => options.headers.redactor(lister),
         };
-        options.oauth.iter().flat_map(|oauth| &oauth.client_secret).for_each(|secret| redactor.add(secret));
+        if let Some(oauth) = &options.oauth {
+            oauth.client_secret.iter().for_each(|secret| redactor.add(secret));
+            redactor.follow(oauth.access_token.clone());
+        }
         Self {
             name: name.into(),
             address,
@@ -186,7 +110,7 @@ impl McpClient {
             let connection = self.open(caller, notices, self.options.oauth.as_ref()).await?;
             // `rmcp` learns from the list which arguments a stateless server wants in headers too.
             if connection.is_stateless() && !key.is_empty() {
-                drop(connection.request("tools/list", json!({}), Object::new(), None).await);
+                drop(connection.plain_request("tools/list", json!({})).await);
             }
             for uri in self.subscriptions(&key) {
                 let renewed = connection.subscribe(&uri).await;
@@ -206,18 +130,17 @@ impl McpClient {
         work: impl Fn(Lease) -> F,
     ) -> Result<T> {
         let attempt = || async { work(self.connection(caller).await?).await };
-        let challenge = |done: &Result<T>| Some(done.as_ref().err()?.detail(CHALLENGE)?.as_str()?.to_owned());
         let mut done = attempt().await;
         // A server that has forgotten the session did nothing with the request.
-        if done.as_ref().is_err_and(|failure| failure.detail(connection::EXPIRED).is_some()) {
+        if done.as_ref().is_err_and(|failure| failure.detail(EXPIRED).is_some()) {
             done = attempt().await;
             self.notices.tools_changed();
         }
         if let (Some(oauth), Address::Http { url, .. }, Some(_)) =
-            (&self.options.oauth, &self.address, challenge(&done))
+            (&self.options.oauth, &self.address, challenge_of(&done))
         {
             done = attempt().await;
-            if let Some(challenge) = challenge(&done) {
+            if let Some(challenge) = challenge_of(&done) {
                 done = Err(FailureKind::Denied.because(oauth.advice(&self.name, url, &challenge).await?));
             }
         }
@@ -233,7 +156,7 @@ impl McpClient {
             let (mut all, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
             // Some servers have tools, and do not say so.
             while what == "tools" || !connection.lacks(what.split('/').next().unwrap_or(what)) {
-                let mut page = match connection.request(&format!("{what}/list"), params, Object::new(), None).await {
+                let mut page = match connection.plain_request(&format!("{what}/list"), params).await {
                     Err(failure) if content::is_unknown_method(&failure) => break,
                     page => page?,
                 };

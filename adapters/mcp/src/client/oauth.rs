@@ -8,6 +8,7 @@ use rmcp::transport::auth::{
     OAuthClientConfig, StoredCredentials, WWWAuthenticateParams,
 };
 use sandgate_core::{Failure, FailureKind, Result, Store, Write, abridge};
+use sandgate_net::{RotatingSecret, shown};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
@@ -30,6 +31,8 @@ pub struct OAuth {
     pub client_metadata_url: Option<String>,
     /// Where a login is kept.
     pub store: Arc<dyn Store>,
+    /// The login's token as it changes, so that replies can be stripped of it.
+    pub access_token: RotatingSecret,
 }
 
 /// What is kept of a login. This form is stored.
@@ -49,12 +52,14 @@ pub(super) struct Login {
 pub(super) struct Vault {
     store: Arc<dyn Store>,
     key: String,
+    access_token: RotatingSecret,
 }
 
 impl OAuth {
     /// A login is for a name and a URL, so that its tokens do not follow a name to another server.
     pub(super) fn vault(&self, upstream: &str, url: &Url) -> Vault {
-        Vault { store: self.store.clone(), key: json!([upstream, sandgate_net::shown(url)]).to_string() }
+        let key = json!([upstream, shown(url)]).to_string();
+        Vault { store: self.store.clone(), key, access_token: self.access_token.clone() }
     }
 
     /// What attaches and refreshes the tokens of the last login, if there has been one.
@@ -121,6 +126,12 @@ impl Vault {
         Ok((stored, login))
     }
 
+    fn note_token(&self, credentials: &StoredCredentials) {
+        if let Some(token) = json!(credentials.token_response)["access_token"].as_str() {
+            self.access_token.set(token);
+        }
+    }
+
     pub(super) async fn edit(&self, edit: impl Fn(&mut Login)) -> Result<()> {
         loop {
             let (before, mut login) = self.read_bytes().await?;
@@ -135,13 +146,15 @@ impl Vault {
     }
 }
 
+/// `rmcp` sends no token that it has not loaded from here or saved here.
 #[async_trait]
 impl CredentialStore for Vault {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
-        Ok(self.read().await.map_err(unstored)?.credentials)
+        Ok(self.read().await.map_err(unstored)?.credentials.inspect(|credentials| self.note_token(credentials)))
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
+        self.note_token(&credentials);
         self.edit(|login| login.credentials = Some(credentials.clone())).await.map_err(unstored)
     }
 

@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use reqwest::header::{self, HeaderMap};
 use sandgate_core::{FailureKind, Result};
-use sandgate_net::{Redactor, client_for, events, is_event_stream, refusal, shown, unreachable};
+use sandgate_net::{Redactor, client_for, events, fetch, is_event_stream, shown};
 use url::Url;
 
 use super::frames::{Frames, Pump};
@@ -11,10 +11,7 @@ use super::frames::{Frames, Pump};
 pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redactor: &Redactor) -> Result<Frames> {
     let client = client_for(url)?;
     let request = client.get(url.clone()).headers(headers.clone()).header(header::ACCEPT, "text/event-stream");
-    let response = request.send().await.map_err(|error| unreachable(url, &error))?;
-    if !response.status().is_success() {
-        return Err(refusal(response).await);
-    }
+    let response = fetch(url, request).await?;
     let not_mcp = || FailureKind::Unavailable.because(format!("{} is no MCP server", shown(url)));
     if !is_event_stream(&response) {
         return Err(not_mcp());
@@ -37,11 +34,7 @@ pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redac
         let posting = async {
             while let Some(frame) = outgoing.recv().await {
                 let request = client.post(endpoint.clone()).headers(headers.clone());
-                let response = request.header(header::CONTENT_TYPE, "application/json").body(frame).send().await;
-                let response = response.map_err(|error| unreachable(&endpoint, &error))?;
-                if !response.status().is_success() {
-                    return Err(refusal(response).await);
-                }
+                fetch(&endpoint, request.header(header::CONTENT_TYPE, "application/json").body(frame)).await?;
             }
             Ok(())
         };

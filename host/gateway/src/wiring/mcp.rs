@@ -66,6 +66,7 @@ impl Wiring<'_> {
                     scopes,
                     client_metadata_url,
                     store: self.store.clone(),
+                    access_token: Default::default(),
                 });
             }
         };
