@@ -1,8 +1,6 @@
 //! What an A2A peer or agent sends.
 #![no_main]
 
-const WRAPPED: &str = "data_part_compat";
-
 #[path = "../../adapters/a2a/src/wire/read.rs"]
 mod read;
 

@@ -16,7 +16,7 @@ use url::Url;
 use super::{grpc, rest, rpc};
 use crate::{
     Binding,
-    wire::{Method, Version},
+    wire::{Method, Version, errors::Code},
 };
 
 #[derive(Clone)]
@@ -40,10 +40,11 @@ pub(super) enum Mismatch {
 
 impl Mismatch {
     pub(super) fn of(failure: &Failure) -> Option<Self> {
-        match ["code", "status"].map(|key| failure.detail(key).and_then(Value::as_i64)) {
-            [Some(-32601 | -32600 | -32009), _] => Some(Self::Dialect),
-            [Some(-32004), _] => Some(Self::Streaming),
-            [None, Some(404 | 405)] => Some(Self::Address),
+        let [code, status] = ["code", "status"].map(|key| failure.detail(key).and_then(Value::as_i64));
+        match code.and_then(Code::with_number) {
+            Some(Code::NoMethod | Code::InvalidRequest | Code::Version) => Some(Self::Dialect),
+            Some(Code::Unsupported) => Some(Self::Streaming),
+            _ if code.is_none() && matches!(status, Some(404 | 405)) => Some(Self::Address),
             _ => None,
         }
     }
@@ -114,9 +115,9 @@ pub(super) fn empty() -> Failure {
 
 /// An error that the agent reported, by its JSON-RPC code in whichever binding.
 pub(super) fn reported(code: Option<i64>, said: &str) -> Failure {
-    let kind = match code {
-        Some(-32001) => FailureKind::NotFound,
-        Some(-32602 | -32002 | -32004 | -32005) => FailureKind::Invalid,
+    let kind = match code.and_then(Code::with_number) {
+        Some(Code::NoTask) => FailureKind::NotFound,
+        Some(Code::InvalidParams | Code::NotCancelable | Code::Unsupported | Code::ContentType) => FailureKind::Invalid,
         _ => FailureKind::Failed,
     };
     let number = code.map(|code| format!(" {code}")).unwrap_or_default();

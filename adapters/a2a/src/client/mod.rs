@@ -1,19 +1,21 @@
 //! The client. It finds an agent's card, endpoint and dialect by itself, and remembers what worked.
 
+mod card;
 mod discovery;
 mod endpoint;
+mod follow;
 mod grpc;
 mod rest;
 mod rpc;
 mod tracker;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::{
-    AgentReply, Caller, Failure, FailureKind, Outgoing, RemoteAgent, Result, Template, UpstreamCall, new_id,
+    AgentReply, Caller, Object, Outgoing, RemoteAgent, Result, Template, Unwatched, UpstreamCall, new_id,
 };
 use sandgate_net::Headers;
 use serde_json::{Value, json};
@@ -22,20 +24,13 @@ use url::Url;
 use self::{
     discovery::Found,
     endpoint::{Endpoint, Mismatch, Results},
+    follow::{OpenTask, after_acceptance, poll, resubscribe},
     tracker::Tracker,
 };
 use crate::{
     Binding, quirks,
     wire::{Method, Version},
 };
-
-const FIRST_POLL: Duration = Duration::from_millis(20);
-const SLOWEST_POLL: Duration = Duration::from_secs(1);
-/// How often a task is subscribed to again, before it is polled.
-const SUBSCRIPTIONS: usize = 3;
-
-/// How many polls in a row may fail before the task is given up.
-const FAILED_POLLS: usize = 3;
 
 /// What the operator says of an A2A upstream.
 pub struct ClientOptions {
@@ -79,7 +74,7 @@ impl A2aClient {
         Ok(Some(results.filter_map(async |result| quirks::notification_line(&result.ok()?)).boxed()))
     }
 
-    fn metadata(&self, caller: &Caller) -> Result<sandgate_core::Object> {
+    fn metadata(&self, caller: &Caller) -> Result<Object> {
         self.options.metadata.iter().map(|(key, value)| Ok((key.clone(), value.fill(caller)?.into()))).collect()
     }
 
@@ -110,7 +105,7 @@ impl A2aClient {
         })
     }
 
-    /// Sends the message, and tries the next address or dialect for as long as the agent says that it has no such thing.
+    /// Sends the message, and tries the next address or dialect while the agent says that it has no such thing.
     async fn deliver(
         &self,
         with: UpstreamCall<'_>,
@@ -161,9 +156,9 @@ impl A2aClient {
     }
 
     async fn about_task(&self, with: UpstreamCall<'_>, method: Method, id: &str) -> Result<AgentReply> {
-        let mut tracker = Tracker::new(Arc::new(sandgate_core::Unwatched));
-        tracker
-            .read(&self.endpoint(&self.found().await?, with.caller)?.call_once(method, json!({ "id": id })).await?)?;
+        let endpoint = self.endpoint(&self.found().await?, with.caller)?;
+        let mut tracker = Tracker::new(Arc::new(Unwatched));
+        tracker.read(&endpoint.call_once(method, json!({ "id": id })).await?)?;
         Ok(tracker.into_reply())
     }
 }
@@ -215,67 +210,5 @@ impl RemoteAgent for A2aClient {
 
     async fn cancel_task(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply> {
         self.about_task(with, Method::Cancel, id).await
-    }
-}
-
-/// Follows a task whose stream ended before it did, for as long as the agent lets us.
-async fn resubscribe(endpoint: &Endpoint, tracker: &mut Tracker) -> Result<()> {
-    let Some(id) = tracker.task_id.clone().filter(|_| tracker.has_state()) else { return Ok(()) };
-    for _ in 0..SUBSCRIPTIONS {
-        let Ok(mut results) = endpoint.call(Method::Subscribe, json!({ "id": id })).await else { break };
-        while let Some(Ok(result)) = results.next().await {
-            tracker.read(&result)?;
-            if tracker.is_at_rest() {
-                return Ok(());
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Follows a task whose reply or stream ended before it did.
-async fn poll(endpoint: &Endpoint, tracker: &mut Tracker, broke: Option<Failure>) -> Result<()> {
-    let Some(id) = tracker.task_id.clone() else { return broke.map_or_else(|| tracker.end_unannounced(), Err) };
-    let (mut pause, mut failures) = (FIRST_POLL, 0);
-    while !tracker.is_at_rest() {
-        match endpoint.call_once(Method::Get, json!({ "id": id })).await {
-            Ok(task) => tracker.read(&task).map(|()| failures = 0)?,
-            // Simple agents stream their answer with no status at all, and keep no task.
-            Err(_) if broke.is_none() && !tracker.has_state() => return tracker.end_unannounced(),
-            Err(failure) if failures + 1 == FAILED_POLLS || failure.detail("code").is_some() => {
-                let cause = broke.unwrap_or(failure);
-                return Err(FailureKind::OutcomeUnknown
-                    .because(format!("the agent took the task, and then could not be followed: {cause}")));
-            }
-            Err(_) => failures += 1,
-        }
-        if !tracker.is_at_rest() {
-            tokio::time::sleep(pause).await;
-            pause = SLOWEST_POLL.min(pause * 2);
-        }
-    }
-    Ok(())
-}
-
-/// Once the agent has taken a message, no error may suggest that sending it again is safe.
-fn after_acceptance(failure: Failure) -> Failure {
-    Failure { kind: FailureKind::Failed, ..failure }
-}
-
-/// Cancels the agent's task if our call is dropped while it runs.
-struct OpenTask(Option<(Endpoint, String)>);
-
-impl Drop for OpenTask {
-    fn drop(&mut self) {
-        let (Some((endpoint, id)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) else {
-            return;
-        };
-        runtime.spawn(async move {
-            let canceling =
-                tokio::time::timeout(Duration::from_secs(30), endpoint.call_once(Method::Cancel, json!({ "id": id })));
-            if let Ok(Err(failure)) = canceling.await {
-                tracing::warn!("an upstream task could not be canceled: {failure}");
-            }
-        });
     }
 }

@@ -32,12 +32,6 @@ pub(super) fn result_of(url: &Url, body: &[u8]) -> Result<Value> {
     let result = object_in(url, body, "HTTP+JSON")?;
     let Some(error) = result.get("error").filter(|error| !error.is_null()) else { return Ok(result) };
     let mut reasons = error["details"].as_array().into_iter().flatten().filter_map(|detail| detail["reason"].as_str());
-    // Sandgate itself never gives the second.
-    let known = |reason| {
-        Code::with_reason(reason)
-            .map(|code| code.names().json_rpc)
-            .or((reason == "INVALID_AGENT_RESPONSE").then_some(-32006))
-    };
-    let code = reasons.find_map(known).or(error["code"].as_i64());
+    let code = reasons.find_map(Code::with_reason).map(|code| code.names().json_rpc).or(error["code"].as_i64());
     Err(reported(code, error["message"].as_str().or(error.as_str()).unwrap_or_default()))
 }

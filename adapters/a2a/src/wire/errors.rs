@@ -16,6 +16,8 @@ pub(crate) enum Code {
     NoPush,
     Unsupported,
     ContentType,
+    /// Other agents give it; Sandgate only reads it.
+    InvalidAgentResponse,
     Version,
 }
 
@@ -30,7 +32,7 @@ pub(crate) struct Names {
 }
 
 impl Code {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Parse,
         Self::InvalidRequest,
         Self::NoMethod,
@@ -41,11 +43,16 @@ impl Code {
         Self::NoPush,
         Self::Unsupported,
         Self::ContentType,
+        Self::InvalidAgentResponse,
         Self::Version,
     ];
 
     pub(crate) fn with_reason(reason: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|code| code.names().reason == reason)
+    }
+
+    pub(crate) fn with_number(json_rpc: i64) -> Option<Self> {
+        Self::ALL.into_iter().find(|code| code.names().json_rpc == json_rpc)
     }
 
     pub(crate) fn names(self) -> Names {
@@ -64,6 +71,7 @@ impl Code {
             Self::ContentType => {
                 (-32005, "CONTENT_TYPE_NOT_SUPPORTED", StatusCode::UNSUPPORTED_MEDIA_TYPE, InvalidArgument)
             }
+            Self::InvalidAgentResponse => (-32006, "INVALID_AGENT_RESPONSE", StatusCode::BAD_GATEWAY, Internal),
             // 1.0.1 made this FAILED_PRECONDITION. The SDKs go by the reason, and the TCK by 1.0.0's status.
             Self::Version => (-32009, "VERSION_NOT_SUPPORTED", bad, Unimplemented),
         };

@@ -2,23 +2,21 @@
 
 pub(crate) mod errors;
 pub(crate) mod hook;
+mod plain;
 pub(crate) mod protobuf;
 pub(crate) mod read;
 mod v01;
 mod v03;
 mod v1;
 
-use base64::prelude::*;
 use chrono::SecondsFormat;
-use sandgate_core::{
-    Content, File, FileSource, INTERNAL_PREFIX, Message, Object, Outgoing, Part, Role, Status, Task, TaskState,
-};
+use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
 use serde_json::{Value, json};
+
+use self::plain::Plain;
 
 /// A task's answer is its one artifact.
 const ARTIFACT_ID: &str = "answer";
-/// How the official Python SDK marks a value that had to be wrapped, since before 1.0 data is always an object.
-const WRAPPED: &str = "data_part_compat";
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Version {
@@ -112,20 +110,21 @@ pub(crate) trait Dialect: Sync {
     fn content(&self, content: &Content) -> Object {
         let parts = content.parts.iter().map(|part| self.part(Plain::of(part))).collect();
         let mut fields = Object::from_iter([("parts".to_owned(), parts)]);
-        let public = content
-            .metadata
-            .iter()
-            .filter(|(key, _)| !key.starts_with(INTERNAL_PREFIX) || *key == sandgate_core::HOPS_KEY);
-        let metadata: Object = public.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let Content { metadata, .. } = Content { parts: Vec::new(), metadata: content.metadata.clone() }.foreign();
         fields.extend((!metadata.is_empty()).then(|| ("metadata".to_owned(), metadata.into())));
         fields
     }
 
     /// What 1.0 and 0.3 have in a task.
     fn task_fields(&self, task: &Task) -> Value {
-        sparse(
-            json!({ "id": task.id, "contextId": task.context_id, "status": self.status(task, &task.status), "artifacts": artifacts(task, |answer| self.artifact(answer)), "history": self.history(task), "metadata": task.metadata, }),
-        )
+        sparse(json!({
+            "id": task.id,
+            "contextId": task.context_id,
+            "status": self.status(task, &task.status),
+            "artifacts": artifacts(task, |answer| self.artifact(answer)),
+            "history": self.history(task),
+            "metadata": task.metadata,
+        }))
     }
 
     fn outgoing(&self, Outgoing { content, task_id, context_id, .. }: &Outgoing, id: &str) -> Value {
@@ -149,53 +148,6 @@ pub(crate) trait Dialect: Sync {
 
     fn history(&self, task: &Task) -> Value {
         task.history.iter().map(|message| self.message(message, Some(&task.id), Some(&task.context_id))).collect()
-    }
-}
-
-/// A part, reduced to what A2A has.
-pub(crate) enum Plain<'a> {
-    Text(&'a str),
-    Data(&'a Value),
-    File { name: Option<&'a str>, media_type: Option<&'a str>, base64: Option<String>, url: Option<&'a str> },
-}
-
-impl<'a> Plain<'a> {
-    fn of(part: &'a Part) -> Self {
-        match (part.as_text(), part) {
-            (Some(text), _) => Self::Text(text),
-            (None, Part::Text(text)) => Self::Text(text),
-            (None, Part::Data(data)) => Self::Data(data),
-            (None, Part::File(File { name, media_type, source, .. })) => {
-                let (base64, url) = match source {
-                    FileSource::Bytes(bytes) => (Some(BASE64_STANDARD.encode(bytes)), None),
-                    FileSource::Url(url) => (None, Some(url.as_str())),
-                };
-                Self::File { name: name.as_deref(), media_type: Some(media_type), base64, url }
-            }
-            (None, Part::Other(block)) => {
-                let file = block.get("resource").unwrap_or(block);
-                let (media_type, uri) = (file["mimeType"].as_str(), file["uri"].as_str());
-                match file["blob"].as_str().or(file["data"].as_str()) {
-                    Some(base64) => Self::File { name: uri, media_type, base64: Some(base64.into()), url: None },
-                    None if uri.is_some() => {
-                        Self::File { name: file["name"].as_str(), media_type, base64: None, url: uri }
-                    }
-                    None => Self::Data(block),
-                }
-            }
-        }
-    }
-
-    /// The form before 1.0, which differs only in the name of its tag.
-    fn tagged(self, tag: &str) -> Value {
-        match self {
-            Self::Text(text) => json!({tag: "text", "text": text}),
-            Self::Data(data) if data.is_object() => json!({tag: "data", "data": data}),
-            Self::Data(data) => json!({tag: "data", "data": {"value": data}, "metadata": {WRAPPED: true}}),
-            Self::File { name, media_type, base64, url } => {
-                json!({tag: "file", "file": sparse(json!({"name": name, "mimeType": media_type, "bytes": base64, "uri": url}))})
-            }
-        }
     }
 }
 

@@ -7,7 +7,8 @@ use base64::{
 use sandgate_core::{Content, FailureKind, File, FileSource, Object, Part, Result, TaskState};
 use serde_json::Value;
 
-use super::WRAPPED;
+/// How the official Python SDK marks a value that had to be wrapped, since before 1.0 data is always an object.
+pub(super) const WRAPPED: &str = "data_part_compat";
 
 pub(crate) const MAX_ID: usize = 256;
 const MAX_PARTS: usize = 100_000;

@@ -1,4 +1,5 @@
 use proptest::{prelude::*, test_runner::RngSeed};
+use sandgate_core::{File, FileSource, Part};
 use serde::Deserialize;
 
 use super::*;

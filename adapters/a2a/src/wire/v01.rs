@@ -63,12 +63,12 @@ impl Dialect for V01 {
     }
 
     fn artifact_update(&self, task: &Task, chunk: &Content, append: bool, last: bool) -> Value {
-        json!({"id": task.id, "artifact": with(json!({"index": 0, "append": append, "lastChunk": last}), self.content(chunk))})
+        let artifact = with(json!({"index": 0, "append": append, "lastChunk": last}), self.content(chunk));
+        json!({"id": task.id, "artifact": artifact})
     }
 
     fn send_params(&self, outgoing: &Outgoing, id: &str, _: bool) -> Value {
-        sparse(
-            json!({"id": outgoing.task_id, "sessionId": outgoing.context_id, "message": self.outgoing(outgoing, id)}),
-        )
+        let message = self.outgoing(outgoing, id);
+        sparse(json!({"id": outgoing.task_id, "sessionId": outgoing.context_id, "message": message}))
     }
 }

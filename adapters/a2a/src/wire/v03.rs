@@ -40,8 +40,9 @@ impl Dialect for V03 {
     }
 
     fn message(&self, message: &Message, task_id: Option<&str>, context_id: Option<&str>) -> Value {
-        let role = self.role(message.role);
-        let head = json!({"kind": "message", "messageId": message.id, "role": role, "taskId": task_id, "contextId": context_id});
+        let (id, role) = (&message.id, self.role(message.role));
+        let head =
+            json!({"kind": "message", "messageId": id, "role": role, "taskId": task_id, "contextId": context_id});
         with(head, self.content(&message.content))
     }
 

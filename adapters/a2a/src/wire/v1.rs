@@ -46,7 +46,8 @@ impl Dialect for V1 {
     }
 
     fn message(&self, message: &Message, task_id: Option<&str>, context_id: Option<&str>) -> Value {
-        let head = json!({"messageId": message.id, "role": self.role(message.role), "taskId": task_id, "contextId": context_id});
+        let role = self.role(message.role);
+        let head = json!({"messageId": message.id, "role": role, "taskId": task_id, "contextId": context_id});
         with(head, self.content(&message.content))
     }
 
@@ -68,13 +69,19 @@ impl Dialect for V1 {
     }
 
     fn status_update(&self, task: &Task, status: &Status, metadata: &Object, _: bool) -> Value {
-        let update = json!({"taskId": task.id, "contextId": task.context_id, "status": self.status(task, status), "metadata": metadata});
+        let status = self.status(task, status);
+        let update = json!({"taskId": task.id, "contextId": task.context_id, "status": status, "metadata": metadata});
         json!({"statusUpdate": sparse(update)})
     }
 
     fn artifact_update(&self, task: &Task, chunk: &Content, append: bool, last: bool) -> Value {
-        let artifact = self.artifact(chunk);
-        json!({"artifactUpdate": {"taskId": task.id, "contextId": task.context_id, "artifact": artifact, "append": append, "lastChunk": last}})
+        json!({"artifactUpdate": {
+            "taskId": task.id,
+            "contextId": task.context_id,
+            "artifact": self.artifact(chunk),
+            "append": append,
+            "lastChunk": last,
+        }})
     }
 
     fn send_params(&self, outgoing: &Outgoing, id: &str, blocking: bool) -> Value {
