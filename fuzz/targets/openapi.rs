@@ -9,6 +9,8 @@ mod operation;
 mod request;
 #[path = "../../adapters/rest/src/schema.rs"]
 mod schema;
+#[path = "../../adapters/rest/src/style.rs"]
+mod style;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(document) = serde_json::from_slice::<serde_json::Value>(bytes) else { return };

@@ -17,7 +17,13 @@ use sandgate_net::{client_for, refusal_of, unreachable};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{Api, Exchange, cut_off, openai_frames::Frames, render, tools::alias, within_limit};
+use crate::{
+    Api,
+    exchange::{Exchange, FINAL, cut_off, within_limit},
+    openai_frames::Frames,
+    render,
+    tools::alias,
+};
 
 /// The key in `extra` for the signed reasoning that a provider wants back.
 const THOUGHTS: &str = "thoughts";
@@ -30,14 +36,12 @@ pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
         Api::Google => AdapterKind::Gemini,
         _ => AdapterKind::OpenAI,
     };
+    // For OpenAI's API, `genai` would take the end of a name such as qwen-max for a reasoning effort, and cut it off.
+    let padding = if adapter == AdapterKind::OpenAI { "-x" } else { "" };
     let target = ServiceTarget {
         endpoint: Endpoint::from_owned(provider.base_url.as_str()),
         auth: AuthData::from_single(provider.api_key.as_deref().unwrap_or("none")),
-        // For OpenAI's API, `genai` would take the end of a name such as qwen-max for a reasoning effort, and cut it off.
-        model: ModelIden::new(
-            adapter,
-            format!("{}{}", exchange.model, if adapter == AdapterKind::OpenAI { "-x" } else { "" }),
-        ),
+        model: ModelIden::new(adapter, format!("{}{padding}", exchange.model)),
     };
     let frames = Arc::new(Mutex::new(Frames::default()));
     let client = genai::Client::builder().with_reqwest(client_for(&provider.base_url)?).build().map_err(failed)?;
@@ -195,7 +199,7 @@ fn failure(url: &Url, error: genai::Error) -> Failure {
             let failure = refusal_of(url, status, &headers, body.as_bytes());
             let is_final = headers.get("x-should-retry").is_some_and(|said| said == "false")
                 || body.contains("insufficient_quota");
-            if is_final { failure.with(crate::FINAL, true) } else { failure }
+            if is_final { failure.with(FINAL, true) } else { failure }
         }
         genai::Error::WebStream { error, cause, .. } => {
             match error.downcast::<genai::Error>().map_err(|other| other.downcast::<reqwest::Error>()) {

@@ -3,7 +3,7 @@
 use sandgate_core::{Answer, Content, Object, ToolRequest, Turn};
 use serde_json::json;
 
-use crate::{Exchange, render};
+use crate::{exchange::Exchange, render};
 
 /// `tool:N:text` calls the Nth tool with the text. Any other prompt is echoed, and so is a tool's result.
 pub(crate) fn complete(exchange: &Exchange<'_>) -> Answer {

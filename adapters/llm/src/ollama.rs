@@ -1,20 +1,21 @@
 //! Ollama's `/api/chat`. It is spoken directly, because `genai` cannot set the context's length.
 
 use sandgate_core::{Answer, FailureKind, Object, Result, ToolRequest, Turn, abridge};
-use sandgate_net::{client_for, refusal, unreachable};
+use sandgate_net::{client_for, fetch, unreachable};
 use serde_json::{Value, json};
 
-use crate::{Exchange, cut_off, render, tools::alias, within_limit};
+use crate::{
+    exchange::{Exchange, cut_off, within_limit},
+    render,
+    tools::alias,
+};
 
 pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
     let provider = exchange.provider;
     let url = provider.base_url.join("api/chat").map_err(|error| FailureKind::Invalid.because(error))?;
     let request = client_for(&url)?.post(url.clone()).json(&body(exchange));
     let request = provider.api_key.iter().fold(request, reqwest::RequestBuilder::bearer_auth);
-    let mut response = request.send().await.map_err(|error| unreachable(&url, &error))?;
-    if !response.status().is_success() {
-        return Err(refusal(response).await);
-    }
+    let mut response = fetch(&url, request).await?;
 
     let (mut answer, mut line, mut received) = (Answer::default(), Vec::new(), 0);
     while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&url, &error))? {
@@ -72,8 +73,10 @@ fn body(exchange: &Exchange<'_>) -> Value {
     let turns = prompt.turns.iter().enumerate().map(|(place, turn)| match turn {
         Turn::User(content) => said("user", render::content(content)),
         Turn::Assistant(answer) => {
-            let call = |request| json!({"function": {"arguments": render::arguments(request), "name": alias(&request.name)}});
-            json!({"role": "assistant", "content": answer.text, "tool_calls": answer.tool_requests.iter().map(call).collect::<Value>()})
+            let calls = answer.tool_requests.iter().map(
+                |request| json!({"function": {"arguments": render::arguments(request), "name": alias(&request.name)}}),
+            );
+            json!({"role": "assistant", "content": answer.text, "tool_calls": calls.collect::<Value>()})
         }
         Turn::Tool(response) => {
             let mut message = said("tool", render::outcome(&response.outcome));
@@ -83,7 +86,8 @@ fn body(exchange: &Exchange<'_>) -> Value {
     });
     let system = prompt.instructions.iter().map(|text| json!({"role": "system", "content": text}));
     let tools = exchange.tools.iter().map(|tool| {
-        json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}})
+        let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema});
+        json!({"type": "function", "function": function})
     });
     let mut body = json!({
         "model": model,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sandgate_core::{FailureKind, Result};
+use sandgate_net::web_url;
 use url::Url;
 
 /// A wire format.
@@ -50,9 +51,8 @@ pub fn base_url(api: Api, text: &str) -> Result<Url> {
         (false, Api::Ollama) => format!("http://{text}"),
         _ => text.into(),
     };
-    let url = Url::parse(&full).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url =
-        url.ok_or_else(|| FailureKind::Invalid.because("its base URL must start with http:// or https://"))?;
+    let wrong = || FailureKind::Invalid.because("its base URL must start with http:// or https://");
+    let mut url = web_url(&full).ok_or_else(wrong)?;
     if api == Api::Ollama {
         if !has_scheme && url.port().is_none() && !text.ends_with(":80") {
             let _ = url.set_port(Some(11434));

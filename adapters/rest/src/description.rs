@@ -1,7 +1,7 @@
 //! Reading an OpenAPI description, and finding its server.
 
 use sandgate_core::{FailureKind, Result, abridge};
-use sandgate_net::{Headers, MAX_REPLY, client_for, read_body, refusal, shown, unreachable};
+use sandgate_net::{Headers, MAX_REPLY, client_for, fetch, read_body, shown};
 use serde_json::Value;
 use url::Url;
 
@@ -24,14 +24,10 @@ impl Description {
         if base_url.is_none_or(|base_url| base_url.origin() == url.origin()) {
             request = request.headers(headers.fill(headers.lister())?);
         }
-        let response = request.send().await.map_err(|error| unreachable(url, &error))?;
-        if !response.status().is_success() {
-            return Err(refusal(response).await);
-        }
-        parse(&String::from_utf8_lossy(&read_body(response, MAX_REPLY).await?))
+        parse(&String::from_utf8_lossy(&read_body(fetch(url, request).await?, MAX_REPLY).await?))
     }
 
-    /// The first server. A fetched description may name only its own origin, since requests carry the operator's secrets.
+    /// The first server. A fetched description may name only its own origin: requests carry the operator's secrets.
     pub(crate) fn server(&self, document: &Value) -> Result<Url> {
         let address = server_address(&document["servers"][0]);
         let fault = match (self, Url::parse(&address)) {

@@ -7,6 +7,7 @@ mod description;
 mod operation;
 mod request;
 mod schema;
+mod style;
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use reqwest::{Response, header};
 use sandgate_core::{
     Content, FailureKind, File, FileSource, Object, Outcome, Part, Result, Tool, ToolCall, ToolServer, UpstreamCall,
 };
-use sandgate_net::{Headers, MAX_REPLY, client_for, read_body, refusal, unreachable};
+use sandgate_net::{Headers, MAX_REPLY, client_for, fetch, read_body};
 use url::Url;
 
 pub use self::description::Description;
@@ -62,12 +63,8 @@ impl ToolServer for RestApi {
         let request = request::build(&client_for(&known.base_url)?, &known.base_url, operation, call.arguments)?;
         // Last, so that no argument can replace the operator's headers.
         let request = request.headers(self.headers.fill_traced(with.caller)?);
-        let response = request.send().await.map_err(|error| unreachable(&known.base_url, &error))?;
-        if response.status().is_success() {
-            content(response).await
-        } else {
-            Err(self.headers.redactor(with.caller).failure(refusal(response).await))
-        }
+        let response = fetch(&known.base_url, request).await;
+        content(response.map_err(|failure| self.headers.redactor(with.caller).failure(failure))?).await
     }
 }
 

@@ -1,13 +1,13 @@
 //! One operation: its tool, and where each argument goes in the request.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use reqwest::Method;
 use sandgate_core::{Object, Tool, inline_refs};
 use sandgate_net::Headers;
 use serde_json::{Value, json};
 
-use crate::{description::server_address, schema};
+use crate::{description::server_address, schema, style::Style};
 
 const METHODS: [Method; 7] =
     [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::HEAD, Method::OPTIONS];
@@ -27,8 +27,20 @@ pub(crate) struct Operation {
 pub(crate) struct Parameter {
     /// Its name among the tool's arguments.
     pub(crate) argument: String,
-    /// OpenAPI's parameter object.
-    pub(crate) spec: Value,
+    /// Its name in the request.
+    pub(crate) name: String,
+    pub(crate) place: Place,
+    /// Whether its value is sent as JSON text, which is so for one that has a `content`.
+    pub(crate) is_json: bool,
+}
+
+/// Where a parameter goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Place {
+    Path,
+    Header,
+    Cookie,
+    Query(Style),
 }
 
 pub(crate) struct Body {
@@ -37,7 +49,7 @@ pub(crate) struct Body {
     /// Whether its properties are arguments of their own.
     pub(crate) spread: bool,
     /// For a form, the `style` of each field.
-    pub(crate) encoding: Value,
+    pub(crate) styles: HashMap<String, Style>,
 }
 
 #[derive(Default)]
@@ -133,7 +145,13 @@ impl Arguments {
             schema["description"] = description.clone();
         }
         self.add(&argument, schema, spec["required"] == true || place == "path");
-        Some(Parameter { argument, spec: spec.clone() })
+        let place = match place {
+            "path" => Place::Path,
+            "header" => Place::Header,
+            "cookie" => Place::Cookie,
+            _ => Place::Query(Style::of(spec)),
+        };
+        Some(Parameter { argument, name: name.into(), place, is_json: spec.get("content").is_some() })
     }
 
     fn add_body(&mut self, spec: &Value) -> Option<Body> {
@@ -150,12 +168,9 @@ impl Arguments {
                 && properties.keys().all(|name| !self.properties.contains_key(name) && words(name) == *name)
         };
         let spread = schema::plain_object(&schema).filter(|object| structured && fits(object));
-        let body = Body {
-            media_type: media_type.into(),
-            required,
-            spread: spread.is_some(),
-            encoding: media["encoding"].clone(),
-        };
+        let encodings = media["encoding"].as_object().into_iter().flatten();
+        let styles = encodings.map(|(field, spec)| (field.clone(), Style::of(spec))).collect();
+        let body = Body { media_type: media_type.into(), required, spread: spread.is_some(), styles };
         match spread {
             Some((properties, needed)) => {
                 self.properties.extend(properties);

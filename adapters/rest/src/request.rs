@@ -6,7 +6,10 @@ use sandgate_core::{FailureKind, Object, Result};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use crate::operation::{BODY, Body, Operation, Parameter};
+use crate::{
+    operation::{BODY, Body, Operation, Parameter, Place},
+    style::{Style, items, text},
+};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -17,21 +20,12 @@ pub(crate) fn build(
     arguments: Value,
 ) -> Result<RequestBuilder> {
     let mut arguments = if let Value::Object(arguments) = arguments { arguments } else { Object::new() };
-    let own = operation
-        .server
-        .as_ref()
-        .map(|address| base_url.join(address).ok().filter(|own| own.origin() == base_url.origin()));
-    let elsewhere = || {
-        FailureKind::Invalid
-            .because("this operation has a server at another origin; give that one an upstream of its own")
-    };
-    let base_url = &own.map_or(Ok(base_url.clone()), |own| own.ok_or_else(elsewhere))?;
+    let base_url = server_of(operation, base_url)?;
     let (mut url, mut path) = (base_url.clone(), operation.path.clone());
     let (mut headers, mut cookies) = (Vec::new(), Vec::new());
-    for Parameter { argument, spec } in &operation.parameters {
+    for Parameter { argument, name, place, is_json } in &operation.parameters {
         let Some(value) = arguments.shift_remove(argument).filter(|value| !value.is_null()) else { continue };
-        let value = if spec.get("content").is_some() { value.to_string().into() } else { value };
-        let name = spec["name"].as_str().unwrap_or_default();
+        let value = if *is_json { value.to_string().into() } else { value };
         let escaped = || {
             items(&value)
                 .iter()
@@ -39,22 +33,22 @@ pub(crate) fn build(
                 .collect::<Vec<_>>()
                 .join(",")
         };
-        match spec["in"].as_str() {
+        match place {
             // Even escaped, these would make the URL name another operation.
-            Some("path") if matches!(escaped().as_str(), "" | "." | "..") => {
+            Place::Path if matches!(escaped().as_str(), "" | "." | "..") => {
                 return Err(FailureKind::Invalid
                     .because(format!("`{argument}` is part of a path, so it may not be empty, . or ..")));
             }
-            Some("path") => path = path.replace(&format!("{{{name}}}"), &escaped()),
-            Some("header") => {
+            Place::Path => path = path.replace(&format!("{{{name}}}"), &escaped()),
+            Place::Header => {
                 let broken = |_| {
                     FailureKind::Invalid
                         .because(format!("`{argument}` is a header, so it may have no control character"))
                 };
                 headers.push((name, header::HeaderValue::from_str(&items(&value).join(",")).map_err(broken)?));
             }
-            Some("cookie") => cookies.push(format!("{name}={}", escaped())),
-            _ => drop(url.query_pairs_mut().extend_pairs(pairs(name, &value, spec))),
+            Place::Cookie => cookies.push(format!("{name}={}", escaped())),
+            Place::Query(style) => drop(url.query_pairs_mut().extend_pairs(style.pairs(name, &value))),
         }
     }
     // Some descriptions tell operations apart by a query in the path.
@@ -78,6 +72,15 @@ pub(crate) fn build(
     })
 }
 
+/// An operation's own server must be at the API's origin, since its requests carry the operator's secrets too.
+fn server_of(operation: &Operation, base_url: &Url) -> Result<Url> {
+    let Some(address) = &operation.server else { return Ok(base_url.clone()) };
+    base_url.join(address).ok().filter(|own| own.origin() == base_url.origin()).ok_or_else(|| {
+        FailureKind::Invalid
+            .because("this operation has a server at another origin; give that one an upstream of its own")
+    })
+}
+
 fn encode(body: &Body, mut arguments: Object) -> Option<String> {
     let value = match body.spread {
         true => (body.required || !arguments.is_empty()).then_some(Value::Object(arguments))?,
@@ -86,37 +89,10 @@ fn encode(body: &Body, mut arguments: Object) -> Option<String> {
     Some(match &value {
         _ if body.media_type.contains("json") => value.to_string(),
         Value::Object(fields) => {
-            let pairs = fields.iter().flat_map(|(name, field)| pairs(name, field, &body.encoding[name]));
+            let style = |name| body.styles.get(name).unwrap_or(&Style::FORM);
+            let pairs = fields.iter().flat_map(|(name, field)| style(name).pairs(name, field));
             form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
         }
         other => text(other),
     })
-}
-
-/// A query parameter, in the `style` that its description asks for.
-fn pairs(name: &str, value: &Value, spec: &Value) -> Vec<(String, String)> {
-    let style = spec["style"].as_str().unwrap_or("form");
-    let explode = spec["explode"].as_bool().unwrap_or(style == "form");
-    match (value, style) {
-        (Value::Object(fields), "deepObject") => {
-            fields.iter().map(|(key, field)| (format!("{name}[{key}]"), text(field))).collect()
-        }
-        (Value::Object(fields), _) if explode => fields.iter().map(|(key, field)| (key.clone(), text(field))).collect(),
-        _ if explode => items(value).into_iter().map(|item| (name.into(), item)).collect(),
-        (_, "spaceDelimited") => vec![(name.into(), items(value).join(" "))],
-        (_, "pipeDelimited") => vec![(name.into(), items(value).join("|"))],
-        _ => vec![(name.into(), items(value).join(","))],
-    }
-}
-
-fn items(value: &Value) -> Vec<String> {
-    match value {
-        Value::Array(items) => items.iter().map(text).collect(),
-        Value::Object(fields) => fields.iter().flat_map(|(key, field)| [key.clone(), text(field)]).collect(),
-        scalar => vec![text(scalar)],
-    }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
