@@ -8,7 +8,7 @@ use std::{
 use jsonwebtoken::{Algorithm, DecodingKey, Validation, errors::ErrorKind, jwk::Jwk};
 use parking_lot::Mutex;
 use sandgate_core::{FailureKind, Result};
-use sandgate_net::{client_for, is_loopback, read_body, refusal, unreachable};
+use sandgate_net::{client_for, fetch, read_body, secure_url, shown};
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
@@ -129,10 +129,11 @@ impl Issuer {
             format!("/.well-known/oauth-authorization-server{path}"),
         ] {
             match get(&issuer.join(&place).map_err(|error| FailureKind::Invalid.because(error))?).await {
-                Ok(metadata) if metadata["jwks_uri"].is_string() => {
-                    return secure(metadata["jwks_uri"].as_str().unwrap_or_default());
+                Ok(metadata) => {
+                    if let Some(url) = metadata["jwks_uri"].as_str() {
+                        return secure(url);
+                    }
                 }
-                Ok(_) => {}
                 Err(refused) => failure = refused,
             }
         }
@@ -142,19 +143,13 @@ impl Issuer {
 
 /// Whoever could change the keys on their way could be any caller.
 fn secure(url: &str) -> Result<Url> {
-    let url =
-        Url::parse(url).ok().filter(|url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url)));
-    url.ok_or_else(|| {
+    secure_url(url).ok_or_else(|| {
         FailureKind::Invalid.because("its keys must come from an https:// URL, as `issuer` or `jwks_url`")
     })
 }
 
 async fn get(url: &Url) -> Result<Value> {
-    let response = client_for(url)?.get(url.clone()).timeout(Duration::from_secs(5)).send().await;
-    let response = response.map_err(|error| unreachable(url, &error))?;
-    if !response.status().is_success() {
-        return Err(refusal(response).await);
-    }
-    let not_json = |_| FailureKind::Failed.because(format!("{} did not answer in JSON", sandgate_net::shown(url)));
+    let response = fetch(url, client_for(url)?.get(url.clone()).timeout(Duration::from_secs(5))).await?;
+    let not_json = |_| FailureKind::Failed.because(format!("{} did not answer in JSON", shown(url)));
     serde_json::from_slice(&read_body(response, 1 << 20).await?).map_err(not_json)
 }

@@ -6,9 +6,10 @@ use sandgate_core::{AgentId, Caller, Content, FailureKind, Outcome, Outgoing, Pr
 use serde_json::{Value, json};
 
 use super::{
-    Common, Done, Exit,
-    terminal::{Operator, Replies, aside, put_json, put_line, put_table},
-    with_gateway,
+    Common, Done,
+    operator::{Operator, Replies},
+    terminal::{aside, put_json, put_line, put_table},
+    usage, with_gateway,
 };
 use crate::{
     Gateway,
@@ -81,21 +82,20 @@ impl Call {
 }
 
 pub(super) fn arguments(written: Option<String>) -> Done<Value> {
-    let wrong = |reason: String| Exit::Usage(FailureKind::Invalid.because(reason));
     let text = match written.as_deref() {
         None => return Ok(json!({})),
         Some("-") => {
             let mut bytes = Vec::new();
             std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)
-                .map_err(|error| wrong(format!("stdin cannot be read: {error}")))?;
-            crate::config::text::decode(&bytes).map_err(|failure| wrong(format!("stdin: {failure}")))?
+                .map_err(|error| usage(format!("stdin cannot be read: {error}")))?;
+            crate::config::text::decode(&bytes).map_err(|failure| usage(format!("stdin: {failure}")))?
         }
         Some(text) => text.into(),
     };
     let object = serde_json::from_str::<sandgate_core::Object>(&text);
     object
         .map(Value::from)
-        .map_err(|error| wrong(format!("the arguments must be a JSON object, like '{{\"text\": \"hi\"}}': {error}")))
+        .map_err(|error| usage(format!("the arguments must be a JSON object, like '{{\"text\": \"hi\"}}': {error}")))
 }
 
 /// Prints a call's result. With `--json` a failure is data too, besides the sentence on stderr.

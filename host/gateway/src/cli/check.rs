@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Common, Done,
+    Common, Done, Exit,
     terminal::{put_json, put_table},
     with_gateway,
 };
@@ -42,12 +42,12 @@ fn finding(verdict: Verdict, text: impl ToString) -> Finding {
 
 pub(super) async fn run(common: &Common) -> Done {
     let mut config = common.config()?;
-    let address = super::serve::resolve(&config.settings.listen).await.map_err(super::Exit::Usage)?;
+    let address = super::serve::resolve(&config.settings.listen).await.map_err(Exit::Usage)?;
     if !config.is_foreign {
-        crate::http::require_safe(&config, address).map_err(super::Exit::Usage)?;
+        crate::http::require_safe(&config, address).map_err(Exit::Usage)?;
     }
     // A database that is there is opened, but checking makes none.
-    if matches!(Storage::of(&config).map_err(super::Exit::Usage)?, Storage::File(file) if !file.exists()) {
+    if matches!(Storage::of(&config).map_err(Exit::Usage)?, Storage::File(file) if !file.exists()) {
         config.settings.store = "memory".into();
     }
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
@@ -102,7 +102,7 @@ async fn sources(generation: &Generation) -> Vec<Finding> {
             );
         }
     }
-    for tool in settings.agents.values().chain([&settings.agent]).filter_map(|agent| agent.chat.as_ref()) {
+    for tool in settings.all_agents().filter_map(|agent| agent.chat.as_ref()) {
         if !toolbox.has_tool(tool).await {
             findings.push(finding(Verdict::Failed, format!("`chat` names {tool}, which is not in the catalog")));
         }
@@ -130,12 +130,8 @@ fn grants(loader: &Loader, Loaded { component, manifest }: &Loaded) -> Vec<Strin
 /// Only a turn shows that the address, the key and the name are all right. It costs a few tokens.
 async fn models(generation: &Generation) -> Vec<Finding> {
     let settings = &generation.config.settings;
-    let models: BTreeSet<_> = settings
-        .agents
-        .values()
-        .chain([&settings.agent])
-        .flat_map(|agent| agent.model.iter().chain(&agent.fallback_model))
-        .collect();
+    let models: BTreeSet<_> =
+        settings.all_agents().flat_map(|agent| agent.model.iter().chain(&agent.fallback_model)).collect();
     let options = ModelOptions { max_tokens: Some(16), ..ModelOptions::default() };
     let prompt = Prompt { instructions: None, turns: vec![Turn::User(Content::text("Say OK."))], options };
     join_all(models.into_iter().map(async |model| {

@@ -2,12 +2,12 @@
 
 use std::{fs::File, io::Write};
 
-use sandgate_core::FailureKind;
 use serde_json::json;
 
 use super::{
     Common, Done, Exit,
     terminal::{aside, put, put_json},
+    usage,
 };
 use crate::config::{NATIVE_NAME, Settings, native};
 
@@ -17,10 +17,10 @@ pub(super) fn init(common: &Common) -> Done {
     let path = common.directory().join(common.config.clone().unwrap_or_else(|| NATIVE_NAME.into()));
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder.and_then(|()| File::create_new(&path)?.write_all(STARTER.as_bytes())).map_err(|error| {
-        Exit::Usage(FailureKind::Invalid.because(match error.kind() {
+        usage(match error.kind() {
             std::io::ErrorKind::AlreadyExists => format!("{} already exists, and is left as it is", path.display()),
             _ => format!("{} cannot be written: {error}", path.display()),
-        }))
+        })
     })?;
     aside(&format!("Wrote {}. Next: `sandgate check`, then `sandgate serve`.", path.display()));
     Ok(())

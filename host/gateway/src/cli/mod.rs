@@ -5,8 +5,9 @@ mod chat;
 mod check;
 mod files;
 mod mcp;
+mod operator;
 mod plugin;
-mod replay;
+mod remote;
 mod serve;
 mod signals;
 mod tasks;
@@ -15,7 +16,7 @@ mod terminal;
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use sandgate_core::Failure;
+use sandgate_core::{Failure, FailureKind};
 
 use self::terminal::printable;
 use crate::{
@@ -102,13 +103,12 @@ pub fn main() -> ExitCode {
     let Cli { common, command } = Cli::parse();
     // Guests nest on a worker's stack, by way of the futures that poll them.
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(8 << 20).enable_all().build();
-    let done =
-        runtime.map_err(|error| sandgate_core::FailureKind::Unavailable.because(error).into()).and_then(|runtime| {
-            let done = runtime.block_on(run(common, command));
-            // A compilation or a read of the terminal cannot be interrupted, and need not be waited for.
-            runtime.shutdown_timeout(Duration::from_millis(200));
-            done
-        });
+    let done = runtime.map_err(|error| FailureKind::Unavailable.because(error).into()).and_then(|runtime| {
+        let done = runtime.block_on(run(common, command));
+        // A compilation or a read of the terminal cannot be interrupted, and need not be waited for.
+        runtime.shutdown_timeout(Duration::from_millis(200));
+        done
+    });
     traces::flush();
     let (status, failure) = match done {
         Ok(()) => return ExitCode::SUCCESS,
@@ -163,8 +163,12 @@ impl Common {
     }
 }
 
+fn usage(reason: impl std::fmt::Display) -> Exit {
+    Exit::Usage(FailureKind::Invalid.because(reason))
+}
+
 fn interrupted() -> Exit {
-    sandgate_core::FailureKind::Canceled.because("interrupted").into()
+    FailureKind::Canceled.because("interrupted").into()
 }
 
 /// Runs `work` on a gateway, and leaves none of its processes behind, even on Ctrl-C.
@@ -172,10 +176,10 @@ async fn with_gateway<T>(config: Config, work: impl AsyncFnOnce(&Gateway) -> Don
     let dismissal = signals::dismissal()?;
     let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
     let done = tokio::select! {
-           done = work(&gateway) => done,
-           Ok(()) = tokio::signal::ctrl_c() => Err(interrupted()),
-    () = dismissal => Err(interrupted()),
-       };
+        done = work(&gateway) => done,
+        Ok(()) = tokio::signal::ctrl_c() => Err(interrupted()),
+        () = dismissal => Err(interrupted()),
+    };
     gateway.runtime.shutdown(Duration::ZERO).await;
     done
 }

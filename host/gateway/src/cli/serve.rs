@@ -52,9 +52,10 @@ impl Serve {
             if is_default {
                 eprintln!("{}", NEXT_STEPS.replace("URL", &url));
             }
+            let adjust = |config: &mut Config| self.adjust(config, address);
             tokio::select! {
                 () = stop => {}
-                never = reload::keep_current(&gateway, |config| self.adjust(config, address), async || hangups.next().await) => never,
+                never = reload::keep_current(&gateway, adjust, async || hangups.next().await) => never,
             }
         };
         gateway.serve(listener, announce_then_wait).await.map_err(Exit::Usage)

@@ -10,7 +10,7 @@ use std::{
 use bytesize::ByteSize;
 use futures::{Stream, StreamExt, TryStreamExt};
 use sandgate_core::{FailureKind, Result};
-use sandgate_net::{download_client, read_body, refusal, shown, unreachable};
+use sandgate_net::{download_client, fetch, read_body, shown, unreachable};
 use sandgate_sandbox::package::digest;
 use url::Url;
 
@@ -60,10 +60,7 @@ impl Downloads {
 }
 
 pub(super) async fn from_web(url: &Url, with_signatures: bool) -> Result<(Vec<u8>, Evidence)> {
-    let get = async |url: &Url| {
-        let response = download_client(url)?.get(url.clone()).send().await.map_err(|error| unreachable(url, &error))?;
-        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
-    };
+    let get = async |url: &Url| fetch(url, download_client(url)?.get(url.clone())).await;
     let response = get(url).await?;
     let length = response.content_length();
     let bytes = collect(&shown(url), length, response.bytes_stream().map_err(|error| unreachable(url, &error))).await?;

@@ -50,14 +50,11 @@ impl Source {
                 .parse()
                 .map(Self::Registry)
                 .map_err(|error| invalid(format!("{written}: {error}; write oci://HOST/REPOSITORY:TAG"))),
-            Some(_) => match Url::parse(written) {
-                Ok(url) if url.scheme() == "https" || (url.scheme() == "http" && sandgate_net::is_loopback(&url)) => {
-                    Ok(Self::Web(url))
-                }
-                _ => Err(invalid(
+            Some(_) => sandgate_net::secure_url(written).map(Self::Web).ok_or_else(|| {
+                invalid(
                     "a source is a path, https://…, oci://… or builtin:NAME; plain http is for loopback only".into(),
-                )),
-            },
+                )
+            }),
         }
     }
 }

@@ -16,7 +16,7 @@ use sandgate_agent::{Approvals, Hints, Setup, Source, TaskSettings, Toolbox};
 use sandgate_core::{FailureKind, Patterns, Result, Store};
 use sandgate_llm::Providers;
 use sandgate_mcp::McpClient;
-use sandgate_net::{GuestWeb, OriginPattern};
+use sandgate_net::{GuestWeb, OriginPattern, web_url};
 use sandgate_sandbox::Sandbox;
 use serde_json::{Value, json};
 use url::Url;
@@ -191,7 +191,7 @@ impl Wiring<'_> {
 
     /// The URL is not quoted, since it may hold a secret.
     fn url(&self, key: impl std::fmt::Display, text: &str) -> Result<Url> {
-        let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| self.config.fault(key, "this is no valid URL; it must start with http:// or https://"))
+        let wrong = || self.config.fault(key, "this is no valid URL; it must start with http:// or https://");
+        web_url(text.trim()).ok_or_else(wrong)
     }
 }

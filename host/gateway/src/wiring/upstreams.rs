@@ -5,7 +5,6 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use sandgate_a2a::{A2aClient, Binding, ClientOptions};
 use sandgate_agent::{Remote, Source, Upstream};
 use sandgate_core::{Protocol, Result, Template};
-
 use sandgate_net::{Headers, MAX_REPLY};
 use sandgate_rest::{Description, RestApi};
 use serde_json::json;
@@ -46,7 +45,7 @@ impl Wiring<'_> {
 
         let upstream = Upstream {
             mcp: mcp.clone().map(|mcp| mcp as _),
-            rest,
+            rest: rest.map(|rest| Arc::new(rest) as _),
             a2a,
             default_protocol,
             timeout: settings.timeout.0,
@@ -107,13 +106,12 @@ impl Wiring<'_> {
     }
 
     /// The API, and the file that describes it.
-    #[expect(clippy::type_complexity, reason = "a pair that only the caller above takes apart")]
     fn rest(
         &self,
         key: &str,
         settings: &settings::Upstream,
         headers: &Headers,
-    ) -> Result<Option<(Arc<dyn sandgate_core::ToolServer>, Option<PathBuf>)>> {
+    ) -> Result<Option<(RestApi, Option<PathBuf>)>> {
         let Some(openapi) = &settings.openapi else { return Ok(None) };
         let (description, file) = match openapi.as_str() {
             "builtin:opendirect" => (Description::Text(OPENDIRECT.into()), None),
@@ -129,7 +127,7 @@ impl Wiring<'_> {
         };
         let base_url =
             settings.base_url.as_deref().map(|url| self.url(format_args!("{key}.base_url"), url)).transpose()?;
-        Ok(Some((Arc::new(RestApi::new(description, base_url, headers.clone())), file)))
+        Ok(Some((RestApi::new(description, base_url, headers.clone()), file)))
     }
 
     fn a2a(

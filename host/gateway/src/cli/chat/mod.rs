@@ -14,8 +14,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::{input::Input, partner::Partner, screen::Screen};
 use super::{
-    Common, Done, Exit, interrupted, logging, signals,
-    tasks::{key_or_variable, server_url},
+    Common, Done, Exit, interrupted, logging,
+    remote::{key_or_variable, server_url},
+    signals,
     terminal::{aside, put_json, put_line, put_table},
 };
 use crate::{Gateway, http::reply_json};
@@ -145,11 +146,10 @@ impl Session {
         let task_id =
             self.last.as_mut().filter(|reply| reply.state.is_interrupted()).and_then(|reply| reply.task_id.take());
         let screen = Arc::new(Screen::new(!as_json && std::io::stdout().is_terminal()));
+        let message = Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) };
         let reply = tokio::select! {
-            reply = self.partner.send(Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) }, screen.clone()) => reply,
-            _ = tokio::signal::ctrl_c() => {
-                Err(FailureKind::Canceled.because("the answer was canceled"))
-            }
+            reply = self.partner.send(message, screen.clone()) => reply,
+            _ = tokio::signal::ctrl_c() => Err(FailureKind::Canceled.because("the answer was canceled")),
         };
         let shown = screen.finish();
         if reply.as_ref().is_err_and(|failure| failure.kind == FailureKind::Canceled) {

@@ -14,7 +14,7 @@ use sandgate_core::{
 };
 use serde_json::Value;
 
-use crate::{Gateway, cli::terminal::confirm};
+use crate::{Gateway, cli::operator::confirm};
 
 const RESUBSCRIBE: Duration = Duration::from_secs(5);
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{kit, unwritable};
 use crate::{
-    cli::{Done, Exit, terminal::put_line},
+    cli::{Done, terminal::put_line, usage},
     config::text,
     plugins::{
         MAX_COMPONENT,
@@ -31,7 +31,7 @@ pub(super) fn run(project: &Path) -> Done {
         } else {
             ""
         };
-        Exit::Usage(FailureKind::Invalid.because(format!("{}: {failure}{hint}", file.display())))
+        usage(format!("{}: {failure}{hint}", file.display()))
     };
     let written = text::read(&file).map_err(unread)?;
     let manifest = Manifest::parse(&written).map_err(unread)?;

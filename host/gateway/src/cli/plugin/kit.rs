@@ -3,11 +3,10 @@
 use std::{fs, path::Path};
 
 use clap::ValueEnum;
-use sandgate_core::FailureKind;
 
 use super::unwritable;
 use crate::{
-    cli::{Common, Done, Exit, terminal::aside},
+    cli::{Common, Done, Exit, terminal::aside, usage},
     plugins::manifest::{Language, require_name},
 };
 
@@ -41,9 +40,7 @@ impl New {
         require_name(&name).map_err(Exit::Usage)?;
         let project = common.directory().join(&name);
         if project.read_dir().map_or(project.exists(), |mut entries| entries.next().is_some()) {
-            return Err(Exit::Usage(
-                FailureKind::Invalid.because(format!("{name} already exists; choose another name")),
-            ));
+            return Err(usage(format!("{name} already exists; choose another name")));
         }
         for part in ["common".into(), word(kind)] {
             for (path, text) in below(&format!("sdk/templates/{}/{part}/", word(language))) {

@@ -1,9 +1,12 @@
 //! `sandgate plugin`: the author's work, and the operator's.
 
+mod add;
 mod build;
-mod entries;
+mod config_file;
 mod inspect;
 mod kit;
+mod list;
+mod remove;
 mod run;
 
 use std::path::PathBuf;
@@ -14,6 +17,7 @@ use serde_json::json;
 use super::{
     Common, Done, Exit, logging,
     terminal::{put_json, put_line},
+    usage,
 };
 use crate::{
     Config,
@@ -39,7 +43,7 @@ pub(super) enum PluginCommand {
         source: String,
     },
     /// Add a component to the config, pinned to its digest
-    Add(entries::Add),
+    Add(add::Add),
     /// List the config's plugins and policies
     List,
     /// Take a plugin or a policy out of the config
@@ -64,8 +68,8 @@ impl PluginCommand {
             Self::Run(run) => run.run(common).await,
             Self::Inspect { source } => inspect::run(&source, common).await,
             Self::Add(add) => add.run(common).await,
-            Self::List => entries::list(common),
-            Self::Remove { name } => entries::remove(&name, common),
+            Self::List => list::run(common),
+            Self::Remove { name } => remove::run(&name, common),
             Self::Push { file, reference } => push(file, &reference, common).await,
         }
     }
@@ -74,9 +78,7 @@ impl PluginCommand {
 async fn push(file: PathBuf, reference: &str, common: &Common) -> Done {
     logging::for_command("");
     let Source::Registry(reference) = Source::parse(reference, |path| path.into()).map_err(Exit::Usage)? else {
-        return Err(Exit::Usage(
-            FailureKind::Invalid.because("the destination must be written oci://HOST/REPOSITORY:TAG"),
-        ));
+        return Err(usage("the destination must be written oci://HOST/REPOSITORY:TAG"));
     };
     let component = read_bytes(&file, MAX_COMPONENT).map_err(|failure| Exit::Usage(failure.about(file.display())))?;
     let digest = oci::push(component, &reference)

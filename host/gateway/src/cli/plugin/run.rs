@@ -7,9 +7,10 @@ use sandgate_core::{Caller, FailureKind, ToolCall};
 use super::inspect;
 use crate::{
     cli::{
-        Common, Done, Exit, call, logging,
-        terminal::{Operator, Replies, aside},
-        with_gateway,
+        Common, Done, call, logging,
+        operator::{Operator, Replies},
+        terminal::aside,
+        usage, with_gateway,
     },
     config::{Short, settings},
     plugins::{Source, manifest::Manifest, stem},
@@ -137,12 +138,7 @@ impl Grants {
         // Not parsed by clap, whose error would quote the secret.
         for secret in &self.secret {
             let parts = secret.split_once('=').and_then(|(origin, header)| Some((origin, header.split_once(':')?)));
-            let wrong = || {
-                Exit::Usage(
-                    FailureKind::Invalid
-                        .because("--secret is written like 'https://api.example.com=Authorization: Bearer KEY'"),
-                )
-            };
+            let wrong = || usage("--secret is written like 'https://api.example.com=Authorization: Bearer KEY'");
             let (origin, (header, value)) = parts.ok_or_else(wrong)?;
             plugin.secrets.entry(origin.into()).or_default().headers.insert(header.trim().into(), value.trim().into());
         }

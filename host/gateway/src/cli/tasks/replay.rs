@@ -3,12 +3,16 @@
 use sandgate_agent::Replayed;
 use serde_json::json;
 
-use super::{
-    Common, Done, Exit,
-    terminal::{put_json, put_line},
-    with_gateway,
+use crate::{
+    cli::{
+        Common, Done, Exit,
+        terminal::{put_json, put_line},
+        with_gateway,
+    },
+    config::text::read_bytes,
+    plugins::MAX_COMPONENT,
+    storage::Storage,
 };
-use crate::{config::text::read_bytes, plugins::MAX_COMPONENT, storage::Storage};
 
 #[derive(clap::Args)]
 pub(super) struct Replay {

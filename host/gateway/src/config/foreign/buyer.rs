@@ -46,10 +46,11 @@ pub(in crate::config) fn settings(environment: &Environment) -> Option<Converted
         .map(|base| base.trim().trim_end_matches('/'))
         .filter(|base| !base.is_empty());
     let sellers = bases.zip(1..).map(|(base, number)| {
+        let protocol = variables.value("DEFAULT_PROTOCOL").map_or_else(|| "mcp".into(), |name| name.to_lowercase());
         let seller = json!({
             "mcp": format!("{base}/mcp/sse"),
             "a2a": format!("{base}/a2a/{agent_type}/jsonrpc"),
-            "default_protocol": variables.value("DEFAULT_PROTOCOL").map_or_else(|| "mcp".into(), |protocol| protocol.to_lowercase()),
+            "default_protocol": protocol,
             "translator": "builtin:iab",
         });
         (if number == 1 { "seller".into() } else { format!("seller{number}") }, seller)

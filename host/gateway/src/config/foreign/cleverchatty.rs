@@ -117,11 +117,13 @@ fn upstream(server: &Reader<'_>, agent: &Value) -> Result<Value> {
     } else if let Some(endpoint) = server.at("endpoint").text()? {
         let own = [("agent_id", &agent["id"]), ("agent_name", &agent["name"])];
         let own = own.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.as_str()?.to_owned())));
-        json!({"a2a": endpoint, "metadata": table(own.chain(server.at("metadata").pairs(Reader::text)?)), "headers": headers()?})
+        let metadata = table(own.chain(server.at("metadata").pairs(Reader::text)?));
+        json!({"a2a": endpoint, "metadata": metadata, "headers": headers()?})
     } else {
         let command =
             server.at("command").text()?.ok_or_else(|| server.fault("needs a `command`, a `url` or an `endpoint`"))?;
-        json!({"command": command, "args": server.at("args").texts(Reader::text)?, "env": table(server.at("env").pairs(Reader::text)?)})
+        let args = server.at("args").texts(Reader::text)?;
+        json!({"command": command, "args": args, "env": table(server.at("env").pairs(Reader::text)?)})
     };
     let notification = |entry: &Reader<'_>| {
         let method = entry.at("method").text()?.ok_or_else(|| entry.fault("needs a `method`"))?;

@@ -26,12 +26,15 @@ pub(super) fn convert(root: &Reader<'_>, directory: &Path) -> Result<Value> {
             }
             let is_sse = [server.at("type").text()?, server.at("transport").text()?].contains(&Some("sse".into()));
             let url = ["url", "serverUrl", "httpUrl"].map(|key| server.at(key)).into_iter().find(Reader::is_set);
+            let no_address = || server.fault("needs a `command` or a `url`");
             let upstream = match url {
-                Some(url) => {
-                    json!({"mcp": text(&url)?, "transport": is_sse.then_some("sse"), "headers": table(server.at("headers").pairs(text)?)})
-                }
+                Some(url) => json!({
+                    "mcp": text(&url)?,
+                    "transport": is_sse.then_some("sse"),
+                    "headers": table(server.at("headers").pairs(text)?),
+                }),
                 None => json!({
-                    "command": text(&server.at("command"))?.ok_or_else(|| server.fault("needs a `command` or a `url`"))?,
+                    "command": text(&server.at("command"))?.ok_or_else(no_address)?,
                     "args": server.at("args").texts(text)?,
                     "env": table(server.at("env").pairs(text)?),
                     "cwd": text(&server.at("cwd"))?.or(is_editors.then(|| "..".into())),

@@ -27,7 +27,12 @@ pub(super) fn convert(root: &Reader<'_>) -> Result<Value> {
     };
     let url = key("agent_url");
     Ok(json!({
-        "agent": {"name": "HiveMind bridge", "description": "Passes messages to an A2A agent.", "chat": "agent__$message", "publish": []},
+        "agent": {
+            "name": "HiveMind bridge",
+            "description": "Passes messages to an A2A agent.",
+            "chat": "agent__$message",
+            "publish": [],
+        },
         "upstreams": {"agent": {
             "a2a": url.text()?.ok_or_else(|| url.fault("must be set to the A2A agent's URL"))?,
             "headers": {"Authorization": key("auth_header").text()?},

@@ -58,24 +58,21 @@ pub(super) fn from_json(text: &str, directory: &Path) -> Result<Converted> {
     let json = parse(text)?;
     let root = Reader::new(&json);
     let has = |keys: &[&str]| keys.iter().any(|key| root.has(key));
-    let native = if has(&[
-        "tools_servers",
-        "a2a_settings",
-        "reverse_mcp_settings",
-        "message_window",
-        "system_instruction",
-    ]) {
-        cleverchatty::convert(&root)?
-    } else if has(&["hivemind", "agent_protocol", "a2a_agent", "agent_url", hivemind::PLUGIN]) {
-        hivemind::convert(&root)?
-    } else if has(&["mcpServers", "servers", "mcp", "mcp.servers"]) {
-        desktop::convert(&root, directory)?
-    } else if has(&["model"]) {
-        cleverchatty::convert(&root)?
-    } else {
-        let reason = "this JSON is no config that Sandgate knows: it has no `tools_servers`, `agent_url`, `mcpServers` or `servers`";
-        return Err(FailureKind::Invalid.because(reason));
-    };
+    let native =
+        if has(&["tools_servers", "a2a_settings", "reverse_mcp_settings", "message_window", "system_instruction"]) {
+            cleverchatty::convert(&root)?
+        } else if has(&["hivemind", "agent_protocol", "a2a_agent", "agent_url", hivemind::PLUGIN]) {
+            hivemind::convert(&root)?
+        } else if has(&["mcpServers", "servers", "mcp", "mcp.servers"]) {
+            desktop::convert(&root, directory)?
+        } else if has(&["model"]) {
+            cleverchatty::convert(&root)?
+        } else {
+            let keys = "`tools_servers`, `agent_url`, `mcpServers` or `servers`";
+            return Err(
+                FailureKind::Invalid.because(format!("this JSON is no config that Sandgate knows: it has no {keys}"))
+            );
+        };
     Ok(Converted { native, warnings: root.finish() })
 }
 

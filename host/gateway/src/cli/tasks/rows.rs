@@ -1,0 +1,64 @@
+//! A task in its A2A form, as the rows of a table.
+
+use sandgate_core::abridge;
+use serde_json::Value;
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+fn state(task: &Value) -> String {
+    let held = task["metadata"]["waiting"].is_object();
+    if held {
+        "held".into()
+    } else {
+        text(&task["status"]["state"]).trim_start_matches("TASK_STATE_").to_lowercase().replace('_', "-")
+    }
+}
+
+fn said(message: &Value) -> String {
+    let part = |part: &Value| {
+        part["text"].as_str().map_or_else(|| part.get("data").map_or("[file]".into(), Value::to_string), Into::into)
+    };
+    let skill = message["metadata"]["skill"].as_str().map(String::from);
+    skill.into_iter().chain(message["parts"].as_array().into_iter().flatten().map(part)).collect::<Vec<_>>().join(" ")
+}
+
+fn held_call(task: &Value) -> Option<String> {
+    let waiting = task["metadata"].get("waiting")?;
+    Some(format!("{} {} ({})", text(&waiting["tool"]), waiting["arguments"], text(&waiting["summary"])))
+}
+
+/// One of a list.
+pub(super) fn row(task: &Value) -> [String; 4] {
+    let about = held_call(task).unwrap_or_else(|| said(&task["history"][0]));
+    [
+        text(&task["id"]),
+        state(task),
+        text(&task["status"]["timestamp"]).chars().take(19).collect(),
+        abridge(&about, 100),
+    ]
+}
+
+/// All of one, with a label before each line.
+pub(super) fn summary(task: &Value) -> Vec<[String; 2]> {
+    let each = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    let mut rows = vec![("task", text(&task["id"])), ("context", text(&task["contextId"])), ("state", state(task))];
+    rows.extend(
+        each(&task["history"])
+            .iter()
+            .map(|message| (if message["role"] == "ROLE_USER" { "caller" } else { "agent" }, said(message))),
+    );
+    rows.extend(each(&task["metadata"]["decisions"]).iter().map(|decision| {
+        let label = if decision["approved"] == true { "approved" } else { "rejected" };
+        (label, format!("{} by {} {}", text(&decision["tool"]), text(&decision["by"]), text(&decision["reason"])))
+    }));
+    rows.extend(
+        held_call(task)
+            .into_iter()
+            .flat_map(|call| [("holds", call), ("call", text(&task["metadata"]["waiting"]["id"]))]),
+    );
+    rows.extend(each(&task["artifacts"]).iter().map(|artifact| ("answer", said(artifact))));
+    rows.extend((state(task) == "failed").then(|| ("error", text(&task["status"]["message"]["parts"][0]["text"]))));
+    rows.into_iter().map(|(label, value)| [label.into(), value]).collect()
+}

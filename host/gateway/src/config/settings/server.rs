@@ -1,0 +1,78 @@
+//! The tables of the process itself: its listeners, its records, and how it runs tasks.
+
+use std::{num::NonZeroU32, path::PathBuf};
+
+use crate::config::values::Span;
+
+tables! {
+    /// PEM files.
+    Tls {
+        cert: PathBuf,
+        key: PathBuf,
+    }
+
+    /// Limits on peers' connections.
+    Connections {
+        /// Further ones wait to be accepted.
+        max: NonZeroU32 = NonZeroU32::new(20_000).unwrap_or(NonZeroU32::MAX),
+        /// One that is idle or stalled for this long is closed.
+        idle: Span = Span::seconds(60),
+    }
+
+    /// A listener for MCP servers that dial in.
+    ReverseListener {
+        listen: String,
+        tls: Option<Tls>,
+    }
+
+    /// Where the log goes.
+    Log {
+        /// `stderr`, `stdout`, `off`, or a file to append to.
+        file: String = "stderr".into(),
+        level: Option<Level>,
+        format: Format = Format::Text,
+    }
+
+    /// The record of each call and decision.
+    Audit {
+        /// A file to append lines of JSON to.
+        file: Option<PathBuf>,
+    }
+
+    /// How tasks are run and kept.
+    Tasks {
+        /// Ended tasks and conversations' turns are deleted at this age. By default they are kept.
+        retention: Option<Span>,
+        /// A replica that is silent for this long loses its tasks.
+        lease: Span = Span::seconds(10),
+        /// How long running tasks have to end when the gateway stops.
+        drain: Span = Span::seconds(10),
+        /// A message that is sent twice counts once.
+        deduplicate: bool = true,
+    }
+
+    /// A2A push notifications.
+    Push {
+        enabled: bool = true,
+        /// Origins that may be private.
+        allow: Vec<String>,
+        /// Lets a peer name any private address.
+        private_network: bool,
+    }
+
+    /// How held calls are decided.
+    Approvals {
+        timeout: Span = Span::seconds(7 * 24 * 3600),
+        /// Lets a named caller approve its own call.
+        allow_self: bool,
+        /// A URL that is told of each held call.
+        webhook: Option<String>,
+    }
+}
+
+choices! {
+    /// How much is logged.
+    Level { Error, Warn, Info, Debug }
+    /// Lines for people, or of JSON.
+    Format { Text, Json }
+}

@@ -1,0 +1,104 @@
+//! The tables of upstreams and their tools.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Plugin, Strings};
+use crate::config::values::{Short, Span};
+
+tables! {
+    /// A service behind the gateway, at one or more addresses.
+    Upstream {
+        /// An MCP server over stdio.
+        command: Option<String>,
+        args: Vec<String>,
+        env: Strings,
+        cwd: Option<PathBuf>,
+        /// An MCP server's URL.
+        mcp: Option<String>,
+        transport: Transport = Transport::Auto,
+        /// The revision of MCP to speak, such as 2026-07-28. By default it is found out.
+        mcp_version: Option<String>,
+        sampling: Sampling = Sampling::Off,
+        roots: Roots = Roots::Folders(Vec::new()),
+        oauth: Option<UpstreamOAuth>,
+        reverse: Option<Reverse>,
+        /// An A2A agent's base URL, card URL or RPC URL.
+        a2a: Option<String>,
+        binding: Binding = Binding::Auto,
+        /// What maps the agent to tools: a source, or a plugin's table.
+        translator: Short<String, Box<Plugin>> = Short::Value("builtin:skills".into()),
+        /// Added to each A2A message.
+        metadata: Strings,
+        /// Streams from an A2A agent whose card allows it.
+        streaming: bool = true,
+        /// The URL or path of an OpenAPI description, or `builtin:opendirect`.
+        openapi: Option<String>,
+        /// Where the REST API is.
+        base_url: Option<String>,
+        default_protocol: Option<Protocol>,
+        headers: Strings,
+        /// The caller whose secrets list the tools. By default it is the first that has them.
+        list_as: Option<String>,
+        /// Put before each tool's name; `NAME__` by default.
+        prefix: Option<String>,
+        /// For one call.
+        timeout: Span = Span::seconds(60),
+        /// MCP connections made for single callers.
+        max_connections: u16 = 32,
+        idle_timeout: Span = Span::seconds(600),
+        notifications: Vec<Notification>,
+    }
+
+    /// How an MCP upstream's tokens are got.
+    UpstreamOAuth {
+        /// By default, client credentials if there is a secret, and otherwise the code flow.
+        grant: Option<Grant>,
+        /// With none, the client registers itself.
+        client_id: Option<String>,
+        client_secret: Option<String>,
+        scope: Option<String>,
+        /// A document that describes the client, and stands for its id.
+        client_metadata_url: Option<String>,
+    }
+
+    /// An MCP server that dials in by WebSocket.
+    Reverse {
+        token: Option<String>,
+    }
+
+    /// What the model should do on an MCP notification.
+    Notification {
+        method: String,
+        instructions: Vec<String>,
+    }
+
+    /// Hints that override an upstream's.
+    Hints {
+        read_only: Option<bool>,
+        idempotent: Option<bool>,
+    }
+}
+
+choices! {
+    /// Who takes an MCP upstream's requests for a model's turn.
+    Sampling { Off, Model, Caller }
+    /// An OAuth grant.
+    Grant { Code, #[serde(rename = "client_credentials")] ClientCredentials }
+    /// How A2A travels.
+    Binding { Auto, JsonRpc, #[serde(rename = "http+json")] Rest, Grpc }
+    /// Streamable HTTP, HTTP+SSE, or the first that works.
+    Transport { Auto, Http, Sse }
+    /// A way to reach an upstream.
+    Protocol { Mcp, Rest, A2a }
+}
+
+/// What an MCP upstream is told of roots: these folders, or with "caller", those of the client that calls.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a list of folders, or \"caller\"")]
+pub(crate) enum Roots {
+    Folders(Vec<PathBuf>),
+    Word(String),
+}
