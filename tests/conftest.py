@@ -21,6 +21,17 @@ def module_lab(tmp_path_factory, request):
         yield lab
 
 
+@pytest.fixture(scope="module")
+def model(module_lab):
+    """A scripted model for a whole file of tests. Each test gives it its `script`."""
+    return module_lab.model()
+
+
+@pytest.fixture(scope="module")
+def anyio_backend():
+    return "asyncio"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Adds the log of each process to the report of a failed test."""

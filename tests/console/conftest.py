@@ -38,11 +38,6 @@ def console(browser):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     """As the clerk sees it. Anthropic's wire format, because the scripted model counts tokens in that one."""
     return module_lab.serve(model.config("anthropic") + CONFIG).with_key("clerk-key")

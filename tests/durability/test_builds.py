@@ -28,11 +28,6 @@ def newer_orders():
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, ledger, model):
     shutil.copy(build_plugin(SOURCE), module_lab.directory / "orders.wasm")
     policy = 'policies = [{ source = "builtin:rules", tools = ["ledger__*"] }]\n'

@@ -40,11 +40,6 @@ def held(key):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model, ledger):
     module_lab.write("out/note.txt", "hello")
     return module_lab.serve(model.config() + ledger.config() + CONFIG)

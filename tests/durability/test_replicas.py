@@ -61,11 +61,6 @@ def subscribe(gateway, task):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def replicas(postgres, module_lab, ledger, model):
     return three(module_lab, f'store = "{postgres.database()}"\n' + model.config() + ledger.config() + POLICY)
 

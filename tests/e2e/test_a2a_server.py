@@ -6,11 +6,6 @@ from harness import A2A, SDKS, RpcError, say
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     config = """
         agent.name = "Secretary"

@@ -7,11 +7,6 @@ import pytest
 from harness import SDKS, eventually, say, use
 
 
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
 @pytest.fixture(scope="module", params=SDKS)
 def agent(request, module_lab):
     return SDKS[request.param].agent(module_lab)

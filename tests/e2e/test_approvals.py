@@ -8,11 +8,6 @@ from harness import Response, eventually, say, use
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     module_lab.write("out/.keep", "")
     config = """

@@ -6,11 +6,6 @@ from harness import RpcError, say, use
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     config = """
         public_url = "https://agent.example.com/office"

@@ -9,16 +9,6 @@ from harness import say
 pytestmark = pytest.mark.anyio
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
 @pytest.fixture(scope="module")
 def gateway(module_lab, model):
     config = """

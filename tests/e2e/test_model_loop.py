@@ -6,11 +6,6 @@ from harness import Raw, refuse, say, use
 from harness.providers import PROVIDERS, Google
 
 
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
 @pytest.fixture(scope="module", params=PROVIDERS)
 def api(request):
     return request.param

@@ -38,11 +38,6 @@ def mcp_server(request):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def agents(module_lab, model):
     config = """
         store = "memory"

@@ -11,11 +11,6 @@ from harness.providers import OpenAI
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def meeting(module_lab):
     """Answers only once two requests are open at the same time."""
     both = threading.Barrier(2, timeout=30)

@@ -16,11 +16,6 @@ def busy(status=429, headers=NOW, **error):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def spare(module_lab):
     return module_lab.model()
 

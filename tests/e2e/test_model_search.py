@@ -15,11 +15,6 @@ OPERATIONS = {f"report_{number}": f"Gives figures of kind{number // 10}." for nu
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     paths = {f"/{name}": {"get": {"operationId": name, "summary": summary}} for name, summary in OPERATIONS.items()}
     module_lab.write("api.json", json.dumps({"openapi": "3.1.0", "paths": paths}))

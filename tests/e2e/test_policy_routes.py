@@ -101,11 +101,6 @@ class Cli(Rest):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     return module_lab.serve(model.config() + CONFIG)
 

@@ -24,11 +24,6 @@ def sites(module_lab):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, sites, model):
     module_lab.write("data/menu.txt", "soup")
     module_lab.write("out/.keep", "")

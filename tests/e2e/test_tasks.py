@@ -10,11 +10,6 @@ PROBE = 'plugins.probe = { source = "${PROBE}", allow.kv = true }\n'
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     return module_lab.serve(model.config() + PROBE)
 

@@ -8,11 +8,6 @@ from migration.cleverchatty import Cli, stdio
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     return cleverchatty.serve(
         module_lab,

@@ -11,11 +11,6 @@ from harness.environment import environment
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     config = """
         plugins.calc.source = "builtin:calc"

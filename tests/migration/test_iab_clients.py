@@ -10,7 +10,6 @@ from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
 from harness import refuse, say
-from migration.iab import start_seller
 
 CONFIG = """
     agent.id = "buyer"
@@ -25,13 +24,8 @@ CONFIG = """
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
-def gateway(module_lab, model):
-    return module_lab.serve(model.config() + CONFIG, SELLER=start_seller(module_lab).url)
+def gateway(module_lab, model, seller):
+    return module_lab.serve(model.config() + CONFIG, SELLER=seller.url)
 
 
 def send(gateway, agent_type: str, text: str, context: str | None = None) -> dict:

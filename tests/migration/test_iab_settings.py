@@ -3,12 +3,6 @@
 import pytest
 
 from harness import Response, say
-from migration.iab import start_seller
-
-
-@pytest.fixture(scope="module")
-def seller(module_lab):
-    return start_seller(module_lab)
 
 
 def test_one_variable_is_enough(lab, seller):

@@ -6,17 +6,12 @@ import pytest
 
 from harness import eventually, sandgate
 from harness.guests import build_plugin, run_toolchain
-from migration.iab import MEDIA_BUYING, start_seller
+from migration.iab import MEDIA_BUYING
 
 CAMPAIGN = {"account": "a1", "channel": "ctv", "impressions": 200_000, "max_cpm": 28}
 
 # The first run builds a Python component, and compiles it.
 pytestmark = pytest.mark.timeout(900)
-
-
-@pytest.fixture(scope="module")
-def seller(module_lab):
-    return start_seller(module_lab)
 
 
 @pytest.fixture(scope="module")

@@ -25,11 +25,6 @@ FOREIGN = {
 }
 
 
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
 @pytest.fixture(scope="module", params=["native", "cleverchatty"])
 def gateway(request, tmp_path_factory, model):
     with Lab(tmp_path_factory.mktemp(request.param)) as lab:

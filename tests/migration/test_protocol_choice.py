@@ -6,7 +6,6 @@ import pytest
 
 from harness import ROOT
 from harness.environment import required
-from migration.iab import start_seller
 
 SELLER = """
     [upstreams.seller]
@@ -27,11 +26,6 @@ REQUESTS = {
     "a2a": "A2A: Get product with ID ctv-day",
     "rest": "REST: get_product ctv-day",
 }
-
-
-@pytest.fixture(scope="module")
-def seller(module_lab):
-    return start_seller(module_lab)
 
 
 @pytest.fixture(scope="module")

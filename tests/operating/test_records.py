@@ -22,11 +22,6 @@ CONFIG = """
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab, model):
     return module_lab.serve(model.config() + CONFIG).with_key("ann-s3cret")
 

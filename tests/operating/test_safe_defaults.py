@@ -18,11 +18,6 @@ def local(module_lab):
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def public(module_lab, model):
     config = """
         store = "memory"

@@ -77,11 +77,6 @@ def steps(lineage: list[Span]) -> list[str]:
 
 
 @pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
 def trace():
     return secrets.token_hex(16)
 
@@ -89,11 +84,6 @@ def trace():
 @pytest.fixture(scope="module")
 def collector(module_lab):
     return module_lab.enter_context(Collector())
-
-
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,6 @@ DESCRIPTION = """{
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def crm(module_lab):
     def answer(request: Request) -> Response:
         if request.path == "/refuse":

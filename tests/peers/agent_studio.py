@@ -8,16 +8,13 @@ The message chooses:
 """
 
 import asyncio
-import sys
 
-import uvicorn
 from a2a.helpers import new_data_part, new_task_from_user_message
 from a2a.server.agent_execution import AgentExecutor
-from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, Part, TaskState
-from starlette.applications import Starlette
+from a2a.server.tasks import TaskUpdater
+from a2a.types import AgentSkill, Part, TaskState
+
+from serve_v1 import serve
 
 SHOOT = [
     Part(text="Here you are."),
@@ -59,16 +56,5 @@ class Studio(AgentExecutor):
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
-port = int(sys.argv[1])
-interface = AgentInterface(url=f"http://127.0.0.1:{port}/", protocol_binding="JSONRPC", protocol_version="1.0")
-card = AgentCard(
-    name="Studio",
-    description="Takes photos.",
-    version="1.0.0",
-    supported_interfaces=[interface],
-    capabilities=AgentCapabilities(streaming=True),
-    skills=[AgentSkill(id="order", name="Order", description="Takes an order.", tags=["test"])],
-)
-handler = DefaultRequestHandler(Studio(), InMemoryTaskStore(), card)
-app = Starlette(routes=create_agent_card_routes(card) + create_jsonrpc_routes(handler, "/"))
-uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning")
+order = AgentSkill(id="order", name="Order", description="Takes an order.", tags=["test"])
+serve(Studio(), name="Studio", description="Takes photos.", skills=[order])

@@ -10,11 +10,6 @@ from peers.mcp_wire import ERAS, SESSION
 from protocols.mcp_clients import open_hotel
 
 
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
 @pytest.fixture(scope="module", params=ERAS)
 def served(request, module_lab, model):
     hotel, url = open_hotel(module_lab, request.param)
@@ -22,14 +17,8 @@ def served(request, module_lab, model):
 
 
 @pytest.fixture
-def hotel(served):
-    served[0].calls.clear()
-    return served[0]
-
-
-@pytest.fixture
-def peer(served):
-    return served[1].a2a
+def peer(gateway):
+    return gateway.a2a
 
 
 def test_each_kind_of_content_is_a_part_that_a2a_knows(peer):
@@ -107,8 +96,8 @@ def test_a_question_reaches_the_peer_past_the_model(peer, model):
     assert len(model.seen) == 2
 
 
-def test_a_plain_rest_call_has_nobody_to_ask(served):
-    reply = served[1].call("hotel__check_in")
+def test_a_plain_rest_call_has_nobody_to_ask(gateway):
+    reply = gateway.call("hotel__check_in")
     assert reply.status >= 400
     assert "Your name?" in reply.body["detail"] or "elicitation" in reply.body["detail"]
 

@@ -15,16 +15,6 @@ pytestmark = pytest.mark.anyio
 SEATS = {"type": "object", "properties": {"seats": {"type": "integer"}}, "required": ["seats"]}
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
 @pytest.fixture(scope="module")
 def studio(module_lab):
     return module_lab.peer("agent_studio.py")

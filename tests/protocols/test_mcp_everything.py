@@ -38,11 +38,6 @@ PROMPTS = [
 
 
 @pytest.fixture(scope="module")
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
 def gateway(module_lab):
     config = 'upstreams.all = { command = "${NODE_BIN}/mcp-server-everything", prefix = "", sampling = "caller" }'
     return module_lab.serve(config)

@@ -14,27 +14,11 @@ from protocols.mcp_clients import Heard, Person, connect, open_hotel, text_of, u
 pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")]
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 @pytest.fixture(scope="module", params=ERAS, ids="server-{}".format)
 def served(request, module_lab):
     hotel, url = open_hotel(module_lab, request.param)
     config = 'store = "memory"\nupstreams.hotel = { mcp = "${HOTEL}", sampling = "caller", roots = "caller" }'
     return hotel, module_lab.serve(config, HOTEL=url)
-
-
-@pytest.fixture
-def hotel(served):
-    served[0].calls.clear()
-    return served[0]
-
-
-@pytest.fixture
-def gateway(served):
-    return served[1]
 
 
 @pytest.fixture(params=ERAS, ids="client-{}".format)

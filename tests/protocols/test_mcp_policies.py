@@ -16,16 +16,6 @@ WELCOME = types.PromptReference(type="ref/prompt", name="hotel__welcome")
 ROOMS = types.ResourceTemplateReference(type="ref/resource", uri="hotel://rooms/{number}")
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
 @pytest.fixture(scope="module", params=ERAS, ids="server-{}".format)
 def served(request, module_lab, model):
     hotel, url = open_hotel(module_lab, request.param)
@@ -61,20 +51,8 @@ def served(request, module_lab, model):
         ]
     """
     urls = {name.upper(): annex(name) for name in ("spa", "staff", "vault")}
-    return hotel, module_lab.serve(
-        model.config() + config, HOTEL=url, PLAIN=open_hotel(module_lab, hotel.era)[1], **urls
-    )
-
-
-@pytest.fixture
-def hotel(served):
-    served[0].calls.clear()
-    return served[0]
-
-
-@pytest.fixture
-def gateway(served):
-    return served[1].with_key("ann-key")
+    plain = open_hotel(module_lab, hotel.era)[1]
+    return hotel, module_lab.serve(model.config() + config, HOTEL=url, PLAIN=plain, **urls).with_key("ann-key")
 
 
 async def test_what_is_hidden_or_unpublished_is_out_of_reach(gateway):

@@ -19,11 +19,6 @@ WAYS = [(way, revision) for way in ("http", "sse", "stdio") for revision in REVI
 WAYS.remove(("sse", STATELESS))
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 @pytest.fixture(scope="module")
 def gateway(module_lab):
     _, url = open_hotel(module_lab, SESSION)

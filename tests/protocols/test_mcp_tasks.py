@@ -13,11 +13,6 @@ SEATS = {"text": "How many?", "schema": {"type": "object", "properties": {"seats
 
 
 @pytest.fixture(scope="module")
-def model(module_lab):
-    return module_lab.model()
-
-
-@pytest.fixture(scope="module")
 def served(module_lab, model):
     hotel, url = open_hotel(module_lab, STATELESS)
     config = """
@@ -27,18 +22,7 @@ def served(module_lab, model):
         callers.ann.key = "ann-key"
         callers.boss = { key = "boss-key", approve = ["*"] }
     """
-    return hotel, module_lab.serve(model.config() + config, HOTEL=url)
-
-
-@pytest.fixture
-def hotel(served):
-    served[0].calls.clear()
-    return served[0]
-
-
-@pytest.fixture
-def gateway(served):
-    return served[1].with_key("ann-key")
+    return hotel, module_lab.serve(model.config() + config, HOTEL=url).with_key("ann-key")
 
 
 @pytest.fixture
