@@ -1,5 +1,6 @@
 """Runs contenders in turns, so that a change in the machine's speed falls on all of them."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from .calls import WrongReply
 from .install import say
 from .options import Options
 from .results import Round, Series
+
+CALLS_FOR_A_CONNECTION = 20
 
 
 @dataclass(frozen=True)
@@ -37,25 +40,30 @@ def one_round(contender: Contender, seconds: int, connections: int) -> Round:
         timing = contender.load(seconds, connections)
         cpu, resident = (usage.cpu_seconds(pid) - before, usage.resident(pid)) if pid else (None, None)
     if pid:
+        # Calls that the round left in flight must not take the processor from the next contender.
         usage.wait_until_quiet(pid)
     return Round(timing.calls, timing.seconds, timing.p50_ms, timing.p99_ms, cpu, resident)
 
 
 def compare(contenders: Sequence[Contender], options: Options) -> list[Series]:
     say(f"{options.rounds} x {options.seconds} s each: {'; '.join(contender.name for contender in contenders)}")
-    if not options.brief:
-        for contender in contenders:
-            one_round(contender, 1, options.connections)
+    lengths = [options.seconds if options.brief else _warm_up(contender, options) for contender in contenders]
     measured = [Series(contender.name, []) for contender in contenders]
     for _ in range(options.rounds):
-        for contender, series in zip(contenders, measured, strict=True):
-            series.rounds.append(_answered_round(contender, options))
+        for contender, seconds, series in zip(contenders, lengths, measured, strict=True):
+            series.rounds.append(_answered_round(contender, seconds, options.connections))
     return measured
 
 
-def _answered_round(contender: Contender, options: Options) -> Round:
-    """A contender that is too slow to answer within a round gets a longer one."""
-    for seconds in (options.seconds, options.seconds * 4, options.seconds * 16):
-        if (measured := one_round(contender, seconds, options.connections)).calls:
+def _warm_up(contender: Contender, options: Options) -> int:
+    """Returns the seconds for its rounds. The calls in flight at a round's end are lost, so a slow one gets more."""
+    rate = _answered_round(contender, 1, options.connections).rate
+    wanted = math.ceil(CALLS_FOR_A_CONNECTION * options.connections / rate)
+    return max(options.seconds, min(wanted, options.seconds * 4))
+
+
+def _answered_round(contender: Contender, seconds: int, connections: int) -> Round:
+    for length in (seconds, seconds * 4, seconds * 16):
+        if (measured := one_round(contender, length, connections)).calls:
             return measured
-    raise WrongReply(f"{contender.name} answered no call in {seconds} s")
+    raise WrongReply(f"{contender.name} answered no call in {length} s")

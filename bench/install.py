@@ -26,12 +26,12 @@ def run(*command: str | Path) -> None:
 def build_release() -> None:
     """Builds the gateway and the native contenders, unless SANDGATE_BIN names a build."""
     if "SANDGATE_BIN" not in os.environ:
-        run("cargo", "build", "--release", "--locked", "-p", "sandgate", "-p", "sandgate-bench-native")
+        run("cargo", "build", "--release", "--locked", "--workspace")
         os.environ["SANDGATE_BIN"] = str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "sandgate")
 
 
 def native() -> Path:
-    return required(sandgate().with_name("sandgate-bench-native"), "run `cargo build -p sandgate-bench-native`")
+    return required(sandgate().with_name("sandgate-bench-native"), "run `cargo build --workspace`")
 
 
 def crate(name: str) -> Path:

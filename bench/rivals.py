@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Lab, Process, free_port, python
 
-from . import install
+from . import install, usage
 from .options import Options
 from .usage import CORES
 
@@ -24,11 +24,10 @@ def native(lab: Lab, server: str) -> Process:
 def _uvicorn(lab: Lab, interpreter: Path, app: str, workers: int, **env: object) -> Process:
     port = free_port()
     command = [interpreter, "-m", "uvicorn", app, "--app-dir", APPS, "--port", port, "--workers", workers]
-    quiet = ["--no-access-log", "--log-level", "info", "--timeout-worker-healthcheck", 120]
+    quiet = ["--no-access-log", "--log-level", "warning", "--timeout-worker-healthcheck", 120]
     process = lab.spawn(app.partition(":")[0], [*command, *quiet], port=port, **env)
-    # Its workers may outlast a polite stop.
-    lab.callback(process.kill)
-    process.wait_for(lambda: process.log.count("Application startup complete") == workers)
+    # The port opens with the first worker, while others may still be starting.
+    usage.wait_until_quiet(process.popen.pid, pause=0.5)
     return process
 
 
@@ -51,6 +50,7 @@ def mcp_proxy(lab: Lab, upstream: str) -> Process:
 
 
 def contextforge(lab: Lab, upstream: str) -> Process:
+    """Only with sessions does it keep its upstream connections. It then has one worker, because more need Redis."""
     switched_off = """
         AUTH_REQUIRED MCP_REQUIRE_AUTH CSRF_ENABLED RATE_LIMITING_ENABLED COMPRESSION_ENABLED ENABLE_METRICS
         DB_METRICS_RECORDING_ENABLED METRICS_AGGREGATION_ENABLED STRUCTURED_LOGGING_ENABLED TOKEN_USAGE_LOGGING_ENABLED
@@ -61,13 +61,15 @@ def contextforge(lab: Lab, upstream: str) -> Process:
     )
     settings = dict.fromkeys(switched_off.split(), "false") | {
         "DATABASE_URL": f"sqlite:///{lab.directory}/contextforge.db",
+        "USE_STATEFUL_SESSIONS": "true",
         "CACHE_TYPE": "memory",
         "LOG_LEVEL": "ERROR",
         "ALLOW_UNAUTHENTICATED_ADMIN": "true",
         "SSRF_ALLOW_LOCALHOST": "true",
     }
     settings |= {name: secrets.token_urlsafe(48) for name in passwords.split()}
-    process = _uvicorn(lab, install.venv("contextforge") / "bin" / "python", "mcpgateway.main:app", CORES, **settings)
+    interpreter = install.venv("contextforge") / "bin" / "python"
+    process = _uvicorn(lab, interpreter, "mcpgateway.main:app", 1, **settings)
     gateway = json.dumps({"name": "words", "url": upstream, "transport": "STREAMABLEHTTP", "visibility": "public"})
     request = urllib.request.Request(f"{process.url}/gateways", gateway.encode(), {"Content-Type": "application/json"})
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()

@@ -56,9 +56,9 @@ class Peak:
         return _bytes(self._pid, "VmHWM") - self._start
 
 
-def wait_until_quiet(leader: int) -> None:
-    """Calls that a round left in flight must not take the processor from the next contender."""
-    pause, deadline = 0.05, time.monotonic() + 10
+def wait_until_quiet(leader: int, pause: float = 0.05) -> None:
+    """Until the program has been all but idle for `pause` seconds, or else for half a minute."""
+    deadline = time.monotonic() + 30
     while time.monotonic() < deadline:
         before = cpu_seconds(leader)
         time.sleep(pause)

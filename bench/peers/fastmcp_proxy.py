@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastmcp import Client, FastMCP
+from fastmcp.client.transports import StreamableHttpTransport
 from fastmcp.server import create_proxy
 from fastmcp.server.providers.proxy import FastMCPProxy
 
@@ -20,6 +21,7 @@ async def connected(_: FastMCP) -> AsyncIterator[None]:
 if os.environ["SHARED"]:
     proxy = FastMCPProxy(client_factory=lambda: client, lifespan=connected)
 else:
-    proxy = create_proxy(os.environ["UPSTREAM"])
+    # The upstream has no TLS, and this saves loading the system's certificates for each call's client.
+    proxy = create_proxy(StreamableHttpTransport(os.environ["UPSTREAM"], verify=False))
 
 app = proxy.http_app(json_response=True, stateless_http=True)

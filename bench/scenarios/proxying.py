@@ -52,7 +52,7 @@ def proxy(lab: Lab, options: Options) -> Result:
             pairing.add(ours[STATELESS], theirs, WORK, name, 20)
     if "contextforge" in options.contenders:
         process = rivals.contextforge(lab, _upstream(lab))
-        theirs = _contender(f"ContextForge, {rivals.WORKERS}", process, SESSIONS, options, "/mcp/", "words-count-words")
+        theirs = _contender("ContextForge, 1 worker", process, SESSIONS, options, "/mcp/", "words-count-words")
         pairing.add(ours[SESSIONS], theirs, work[SESSIONS], "ContextForge", 20)
     if "mcp-proxy" in options.contenders:
         for revision in ours:
