@@ -1,0 +1,101 @@
+"""The README's quick start, and the programs and commands of `calling.md` and `approvals.md`, run as written."""
+
+import json
+import os
+import re
+
+import pytest
+
+from harness import NODE_BIN, ROOT, eventually, python, sandgate, say, use
+from harness.gateway import Gateway
+
+from .pages import blocks
+
+WRITTEN = "http://127.0.0.1:8080"
+
+
+def installed(lab):
+    """A `PATH` with the binary under test, as `sandgate` and as `cargo run`, which takes a free port."""
+    lab.write("bin/cargo", '#!/bin/sh\n[ "$1 $2" = "run --" ] && shift 2 && exec sandgate "$@" --listen 127.0.0.1:0\n')
+    (lab.directory / "bin" / "cargo").chmod(0o755)
+    (lab.directory / "bin" / "sandgate").symlink_to(sandgate())
+    (lab.directory / "node_modules").symlink_to(NODE_BIN.parent)
+    return f"{lab.directory / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def paste(lab, script, **env):
+    result = lab.run(["bash", "-e", "-o", "pipefail", "-c", script], **env)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_quick_start_serves_the_bundled_skills(lab):
+    start, requests, _ = blocks("README.md", "sh")
+    serve, test = start.splitlines()
+    assert os.access(ROOT / test.split()[0], os.X_OK)
+
+    gateway = Gateway(lab.spawn("cargo", ["bash", "-c", f"exec {serve}"], PATH=installed(lab)), lab.directory)
+    lab.callback(gateway.http.close)
+    gateway.wait_until_ready()
+
+    card, result = (json.loads(paste(lab, line.replace(WRITTEN, gateway.url))) for line in requests.splitlines())
+    assert "calc__evaluate" in [skill["id"] for skill in card["skills"]]
+    assert result == {"parts": [{"text": "160.02 cm"}]}
+    assert "Sandgate" in gateway.http.get("/ui", follow_redirects=True).text
+
+
+def test_the_readmes_agent_reads_freely_and_may_not_write_unasked(lab):
+    [config], commands = blocks("README.md", "toml"), blocks("README.md", "sh")[2]
+    lab.write("sandgate.toml", config)
+    # `npx` finds the server among the tests' packages.
+    lab.write(".npmrc", "offline=true\n")
+    model = lab.model(
+        say("The check's turn."),
+        use("files__list_allowed_directories"),
+        use("files__write_file", path="haiku.txt", content="An old silent pond"),
+        lambda request: say(" ".join(request.results)),
+    )
+
+    printed = paste(lab, commands, PATH=installed(lab), OLLAMA_HOST=model.base_url("ollama"))
+
+    assert str(lab.directory / "shared") in model.seen[2].results[0]
+    assert "there is no terminal to ask at" in printed
+    assert not (lab.directory / "shared" / "haiku.txt").exists()
+
+
+@pytest.fixture(scope="module")
+def called(module_lab):
+    (module_lab.directory / "node_modules").symlink_to(NODE_BIN.parent)
+    [config] = blocks("docs/calling.md", "toml")
+    return module_lab.serve(config, SANDGATE_KEY="secret")
+
+
+@pytest.mark.parametrize("protocol", [0, 1], ids=["a2a", "mcp"])
+@pytest.mark.parametrize("language", ["python", "js"])
+def test_an_sdks_program_prints_what_the_page_shows(module_lab, called, language, protocol):
+    program = blocks("docs/calling.md", language)[protocol].replace(WRITTEN, called.url)
+    interpreter, file = {"python": (python(), "app.py"), "js": ("node", "app.mjs")}[language]
+    result = module_lab.run([interpreter, module_lab.write(file, program)], SANDGATE_KEY="secret")
+    assert (result.returncode, result.stdout) == (0, blocks("docs/calling.md", "text")[0]), result.stderr
+
+
+def test_the_rest_call_prints_what_the_page_shows(module_lab, called):
+    [command] = blocks("docs/calling.md", "sh")
+    printed = paste(module_lab, command.replace(WRITTEN, called.url), SANDGATE_KEY="secret")
+    assert printed == blocks("docs/calling.md", "text")[1].strip()
+
+
+def test_a_held_call_is_listed_and_approved(lab):
+    [config], [commands] = blocks("docs/approvals.md", "toml"), blocks("docs/approvals.md", "sh")
+    keys = {"APP_KEY": "app's", "REVIEWER_KEY": "reviewer's"}
+    gateway = lab.serve(config, **keys)
+    commands = commands.replace(WRITTEN, gateway.url).replace(" tasks ", f" tasks --server {gateway.url} ")
+    call, listing, approve = commands.splitlines()
+    env = keys | {"PATH": installed(lab)}
+
+    task = json.loads(paste(lab, call, **env))["task"]["id"]
+    assert re.match(rf"{task} +held +.*notes__save", paste(lab, listing, **env))
+    paste(lab, approve.replace(" ID ", f" {task} "), **env)
+
+    app = gateway.with_key(keys["APP_KEY"])
+    eventually(lambda: "Ship it." in str(app.call("notes__read", title="Plan").body))
