@@ -33,7 +33,7 @@ def million(lab: Lab, options: Options) -> Result:
         rows.append(memory_row(f"after {made:,} calls", pid(gateway)))
         held.append(usage.anonymous(pid(gateway)))
     work, growth = f"Anonymous memory after {total:,} calls", (held[-1] / held[0] - 1) * 100
-    verdict = Verdict(work, "after a tenth of them", [growth], "under", 10, "% more")
+    verdict = Verdict(work, "that after a tenth of them", [growth], "under", 10, "% more")
     return Result([verdict], tables=[Table(MEMORY_HEADER, rows)])
 
 
