@@ -30,12 +30,14 @@ const THOUGHTS: &str = "thoughts";
 
 pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
     let provider = exchange.provider;
-    let failed = |error| failure(&provider.base_url, error);
-    let adapter = match provider.api {
-        Api::Anthropic => AdapterKind::Anthropic,
-        Api::Google => AdapterKind::Gemini,
-        _ => AdapterKind::OpenAI,
+    let (adapter, path) = match provider.api {
+        Api::Anthropic => (AdapterKind::Anthropic, "messages".into()),
+        Api::Google => (AdapterKind::Gemini, format!("models/{}:streamGenerateContent", exchange.model)),
+        _ => (AdapterKind::OpenAI, "chat/completions".into()),
     };
+    // A failure names the whole URL, in which a wrong `base_url` shows.
+    let asked = provider.base_url.join(&path).map_err(|error| FailureKind::Invalid.because(error))?;
+    let failed = |error| failure(&asked, error);
     // For OpenAI's API, `genai` would take the end of a name such as qwen-max for a reasoning effort, and cut it off.
     let padding = if adapter == AdapterKind::OpenAI { "-x" } else { "" };
     let target = ServiceTarget {

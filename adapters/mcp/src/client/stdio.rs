@@ -97,10 +97,12 @@ pub(super) fn start(upstream: &str, command: &Command, caller: &Caller, redactor
 
 fn not_started(command: &Command, error: &io::Error) -> sandgate_core::Failure {
     let program = command.program.display().to_string();
+    // A whole command line with a slash in it has been taken for a path below the folder.
+    let written = command.program.strip_prefix(&command.cwd).unwrap_or(&command.program).display().to_string();
     FailureKind::Unavailable.because(match error.kind() {
         _ if !command.cwd.is_dir() => format!("its `cwd`, {}, is no folder", command.cwd.display()),
-        io::ErrorKind::NotFound if program.contains(' ') => {
-            format!("the command {program:?} was not found; put only the program in `command`, and the rest in `args`")
+        io::ErrorKind::NotFound if written.contains(' ') => {
+            format!("the command {written:?} was not found; put only the program in `command`, and the rest in `args`")
         }
         io::ErrorKind::NotFound => format!("the command {program:?} was not found; install it, or give its full path"),
         _ => format!("the command {program:?} cannot be started: {error}"),

@@ -4,6 +4,7 @@ mod environment;
 mod foreign;
 pub(crate) mod native;
 pub(crate) mod settings;
+mod slips;
 pub(crate) mod text;
 mod values;
 
@@ -135,7 +136,8 @@ impl Document {
     }
 
     pub(crate) fn parse(self) -> Result<Config> {
-        let settings = native::parse(&self.toml, Some(&self.environment)).map_err(|fault| self.failure(fault))?;
+        let parsed = native::parse_with(slips::advice, &self.toml, Some(&self.environment));
+        let settings = parsed.map_err(|fault| self.failure(fault))?;
         let Self { warnings, is_foreign, file, directory, environment, .. } = self;
         Ok(Config { settings, file, directory, environment, is_foreign, warnings })
     }

@@ -14,8 +14,28 @@ pub(crate) struct Fault {
     pub(crate) reason: String,
 }
 
+/// A key that is at fault, by its whole path.
+pub(super) enum Slip<'a> {
+    UnknownKey(&'a str),
+    WrongValue(&'a str),
+}
+
+type Advice = fn(Slip<'_>) -> Option<String>;
+
+/// How alike two keys must be, from 0 to 1, for one to be taken as a misspelling of the other.
+const ALIKE: f64 = 0.8;
+
 /// Parses TOML. With an environment, variables in its strings are expanded first.
 pub(crate) fn parse<T: DeserializeOwned>(text: &str, environment: Option<&Environment>) -> Result<T, Fault> {
+    parse_with(|_| None, text, environment)
+}
+
+/// The same, for a kind of file whose common slips are known.
+pub(super) fn parse_with<T: DeserializeOwned>(
+    advice: Advice,
+    text: &str,
+    environment: Option<&Environment>,
+) -> Result<T, Fault> {
     let line = |error: &toml::de::Error| error.span().map(|span| line_of(text, span.start));
     let mut table = DeTable::parse(text).map_err(|error| Fault { line: line(&error), reason: syntax(text, &error) })?;
     if let Some(environment) = environment {
@@ -23,7 +43,7 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str, environment: Option<&Enviro
     }
     serde_path_to_error::deserialize(toml::de::Deserializer::from(table)).map_err(|error| Fault {
         line: line(error.inner()),
-        reason: meaning(&error.path().to_string(), error.inner().message()),
+        reason: meaning(&error.path().to_string(), error.inner().message(), advice),
     })
 }
 
@@ -57,13 +77,14 @@ fn syntax(text: &str, error: &toml::de::Error) -> String {
     format!("this is not valid TOML: {}{hint}", error.message().replace('\n', "; "))
 }
 
-fn meaning(path: &str, message: &str) -> String {
+fn meaning(path: &str, message: &str, advice: Advice) -> String {
     let path = path.trim_start_matches('.');
     let mut quoted = message.split('`').skip(1).step_by(2);
     if let Some(unknown) = message.starts_with("unknown field").then(|| quoted.next()).flatten() {
         let key = if path.ends_with(unknown) { path.into() } else { format!("{path}.{unknown}") };
-        let nearest = nearest(unknown, quoted).map(|nearest| format!("; the nearest valid key is `{nearest}`"));
-        return format!("unknown key `{}`{}", key.trim_start_matches('.'), nearest.unwrap_or_default());
+        let key = key.trim_start_matches('.');
+        let fix = advice(Slip::UnknownKey(key)).unwrap_or_else(|| instead_of(unknown, &quoted.collect::<Vec<_>>()));
+        return format!("unknown key `{key}`; {fix}");
     }
     // Serde quotes a string that it did not expect.
     let message: String =
@@ -82,10 +103,21 @@ fn meaning(path: &str, message: &str) -> String {
     let message = words.iter().fold(message, |message, (serde, ours)| {
         message.replace(&format!("expected {serde}"), &format!("expected {ours}"))
     });
-    if path.is_empty() { message } else { format!("{path}: {message}") }
+    let fix = advice(Slip::WrongValue(path)).map(|fix| format!("; {fix}")).unwrap_or_default();
+    if path.is_empty() { message } else { format!("{path}: {message}{fix}") }
+}
+
+fn instead_of(unknown: &str, valid: &[&str]) -> String {
+    match nearest(unknown, valid.iter().copied()).filter(|nearest| likeness(unknown, nearest) >= ALIKE) {
+        Some(nearest) => format!("the nearest valid key is `{nearest}`"),
+        None => format!("the valid keys there are {}", valid.join(", ")),
+    }
 }
 
 pub(crate) fn nearest<'a>(written: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let likeness = |key: &&str| strsim::jaro_winkler(&written.to_lowercase(), key);
-    valid.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    valid.max_by(|a, b| likeness(written, a).total_cmp(&likeness(written, b)))
+}
+
+fn likeness(written: &str, valid: &str) -> f64 {
+    strsim::jaro_winkler(&written.to_lowercase(), valid)
 }
