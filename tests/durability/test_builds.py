@@ -1,6 +1,7 @@
 """A task outlives the build that it began with, and its journal can be run against another."""
 
 import contextlib
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -117,6 +118,9 @@ def test_the_timeline_shows_each_step_in_order(gateway, module_lab, model):
     shown = module_lab.cli("tasks", "show", task["id"], "--server", gateway.url).stdout
     for word in ("probe__script", "kv.set", "ledger__write", "did timed", "rules", "Well?"):
         assert word in shown
+    assert re.search(r"^caller +anonymous$", shown, re.MULTILINE)
+    assert re.search(r"^message +Go$", shown, re.MULTILINE)
+    assert "scripted:test → probe__script" in shown
 
 
 def test_a_replay_has_no_outside_effect(gateway, module_lab, ledger, model):

@@ -100,6 +100,23 @@ def test_the_tasks_command_shows_and_decides(gateway, module_lab):
     assert gateway.a2a.settled(canceled).state == "canceled"
 
 
+def test_the_tasks_command_lists_only_what_is_held(gateway, module_lab):
+    held, ended = (gateway.a2a.send("hi", skill="probe__echo")["id"] for _ in range(2))
+    gateway.a2a.cancel(ended)
+    listing = ("tasks", "list", "--server", gateway.url, "--key", "clerk-key")
+    assert ended in module_lab.cli(*listing).stdout
+    only_held = module_lab.cli(*listing, "--held").stdout
+    assert held in only_held
+    assert ended not in only_held
+
+
+@pytest.mark.parametrize("command", [("tasks", "list")], ids=["tasks"])
+def test_a_command_says_how_to_give_it_a_key(gateway, module_lab, command):
+    result = module_lab.cli(*command, "--server", gateway.url)
+    assert result.returncode == 1
+    assert "--key, or in SANDGATE_KEY" in result.stderr
+
+
 def test_a_held_call_expires(lab):
     gateway = lab.serve("""
         approvals.timeout = "300ms"

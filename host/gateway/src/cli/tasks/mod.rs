@@ -19,7 +19,7 @@ use self::{
 };
 use super::{
     Common, Done, Exit,
-    remote::{key_or_variable, server_url},
+    remote::{key_or_variable, server_url, with_key_advice},
     terminal::{aside, put_json, put_table},
 };
 
@@ -42,6 +42,9 @@ enum Action {
         /// Only those in this state, such as working
         #[arg(long)]
         state: Option<String>,
+        /// Only those that wait for an approver
+        #[arg(long)]
+        held: bool,
     },
     /// Show one task, and to an admin each step that it took
     Show { id: String },
@@ -82,8 +85,9 @@ impl Tasks {
             self.server.map_or_else(configured, Ok)?.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:");
         let mut url = server_url(&server)?;
         let (method, path, body) = match &self.action {
-            Action::List { state } => {
-                url.set_query(state.as_ref().map(|state| format!("state={state}")).as_deref());
+            Action::List { state, held } => {
+                let state = state.iter().map(|state| ("state", state.as_str()));
+                url.query_pairs_mut().clear().extend_pairs(state.chain(held.then_some(("held", "true"))));
                 (Method::GET, Vec::new(), None)
             }
             Action::Show { id } | Action::Replay(Replay { id, .. }) => (Method::GET, vec![id.as_str()], None),
@@ -124,7 +128,7 @@ async fn request(method: Method, url: &Url, key: Option<String>, body: Option<Va
     let request = key.into_iter().fold(request, RequestBuilder::bearer_auth);
     let sent = body.iter().fold(request, RequestBuilder::json).send().await;
     let away = |error| unreachable(url, &error).about("is the gateway running? If it is elsewhere, pass --server");
-    let response = successful(sent.map_err(away)?).await?;
+    let response = successful(sent.map_err(away)?).await.map_err(with_key_advice)?;
     serde_json::from_slice(&read_body(response, MAX_REPLY).await?).map_err(no_sandgate)
 }
 

@@ -43,11 +43,16 @@ pub(super) fn row(task: &Value) -> [String; 4] {
 /// All of one, with a label before each line.
 pub(super) fn summary(task: &Value) -> Vec<[String; 2]> {
     let each = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let mut rows = vec![("task", text(&task["id"])), ("context", text(&task["contextId"])), ("state", state(task))];
+    let mut rows = vec![
+        ("task", text(&task["id"])),
+        ("context", text(&task["contextId"])),
+        ("caller", text(&task["owner"])),
+        ("state", state(task)),
+    ];
     rows.extend(
         each(&task["history"])
             .iter()
-            .map(|message| (if message["role"] == "ROLE_USER" { "caller" } else { "agent" }, said(message))),
+            .map(|message| (if message["role"] == "ROLE_USER" { "message" } else { "reply" }, said(message))),
     );
     rows.extend(each(&task["metadata"]["decisions"]).iter().map(|decision| {
         let label = if decision["approved"] == true { "approved" } else { "rejected" };

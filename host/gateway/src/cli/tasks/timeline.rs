@@ -54,7 +54,8 @@ impl Step {
     fn about(&self) -> String {
         let came = match (&self.error, &self.output) {
             (Some(error), _) => format!("✗ {error}"),
-            (None, Some(output)) => format!("→ {output}"),
+            // A turn in which a model only calls tools starts with an arrow of its own.
+            (None, Some(output)) => format!("→ {}", output.strip_prefix("→ ").unwrap_or(output)),
             (None, None) => String::new(),
         };
         let (input, came) = (abridge(&self.input, 60), abridge(&came, 100));
