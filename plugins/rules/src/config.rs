@@ -76,6 +76,11 @@ impl Config {
         matching.into_iter().flat_map(|(_, pins)| pins)
     }
 
+    /// Whether any pin or rule depends on a call's arguments.
+    pub fn reads_arguments(&self) -> bool {
+        !self.pin.is_empty() || self.rules.iter().any(|rule| !rule.arguments.is_empty())
+    }
+
     /// The action for a call, and the operator's reason for it.
     pub fn decide(&self, entry: &Entry, arguments: &Value) -> (Action, Option<&str>) {
         let caller = LazyCell::new(task::current_caller);

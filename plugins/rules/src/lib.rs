@@ -3,7 +3,8 @@
 mod config;
 
 use sandgate_sdk::{
-    Changes, Entry, FailureKind, Result, Tool, ToolCall, Value, Verdict, json, policy, runtime, serde_json,
+    Changes, Entry, FailureKind, Result, Tool, ToolCall, Value, Verdict, json, policy, runtime,
+    serde_json::{self, Map},
 };
 
 use crate::config::{Action, Config};
@@ -65,9 +66,11 @@ fn extra(tool: &Tool) -> Result<Value> {
 
 fn before_call(entry: &Entry, call: &ToolCall) -> Result<Verdict> {
     let config: Config = runtime::config()?;
-    let Value::Object(mut arguments) = call.parse()? else {
+    if !call.arguments.trim_start().starts_with('{') {
         return Err(FailureKind::Invalid.because("the arguments must be a JSON object"));
-    };
+    }
+    // They may be megabytes, and most configs never look at them.
+    let mut arguments: Map<String, Value> = if config.reads_arguments() { call.parse()? } else { Map::new() };
     let mut rewritten = false;
     for (name, value) in config.pins_for(&entry.id) {
         if takes(&entry.tool, name)? {

@@ -59,9 +59,10 @@ pub mod runtime {
 
     /// The plugin's `config` table.
     pub fn config<T: serde::de::DeserializeOwned>() -> crate::Result<T> {
-        let value: serde_json::Value = serde_json::from_str(&super::wit::runtime::config())?;
-        // By way of a value, because a position in the JSON would mean nothing to whoever wrote the TOML.
-        serde_json::from_value(value)
+        let text = super::wit::runtime::config();
+        // A fault is found again in a value, because a position in the JSON would mean nothing to whoever wrote the TOML.
+        serde_json::from_str(&text)
+            .or_else(|_| serde_json::from_str(&text).and_then(serde_json::from_value))
             .map_err(|error| crate::FailureKind::Invalid.because(format!("its config is wrong: {error}")))
     }
 }

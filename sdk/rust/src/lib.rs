@@ -14,6 +14,8 @@
 //!
 //! Each module is one interface of the WIT package `sandgate:plugin`, with a few conveniences on top.
 
+#[cfg(feature = "arena")]
+mod arena;
 mod bindings;
 mod export;
 mod imports;
