@@ -2,10 +2,11 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from harness import CACHE, use
+from harness import CACHE, eventually, use
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,19 @@ def test_other_calls_answer_while_components_spin(gateway):
     for _ in range(3):
         assert gateway.call("roomy__echo", text="meanwhile").text == "meanwhile"
     assert [gateway.a2a.cancel(task).state for task in spinning] == ["canceled"] * 6
+
+
+def test_a_long_guest_computes_on_a_thread_of_its_own_and_stops_when_it_is_canceled(lab):
+    gateway = lab.serve('plugins.probe = { source = "${PROBE}", limits.cpu = "10m" }')
+
+    def running_guests():
+        stats = (path.read_text() for path in Path(f"/proc/{gateway.process.popen.pid}/task").glob("*/stat"))
+        return sum("(guest) R" in stat for stat in stats)
+
+    task = gateway.a2a.start({}, skill="probe__spin")
+    eventually(running_guests)
+    assert gateway.a2a.cancel(task["id"]).state == "canceled"
+    eventually(lambda: not running_guests())
 
 
 def test_each_call_gets_a_fresh_instance(gateway):

@@ -14,6 +14,7 @@ mod sqlite;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod upkeep;
 
 use std::{collections::HashMap, path::Path, time::Instant};
@@ -21,13 +22,14 @@ use std::{collections::HashMap, path::Path, time::Instant};
 use parking_lot::Mutex;
 use sandgate_core::Result;
 
-use self::sql::Database;
+use self::{sql::Database, totals::Totals};
 
 /// The store.
 pub struct SqlStore {
     db: Box<dyn Database>,
     /// When this process last made sure of each component.
     kept: Mutex<HashMap<String, Instant>>,
+    totals: Totals,
 }
 
 impl SqlStore {
@@ -47,6 +49,6 @@ impl SqlStore {
     }
 
     fn on(db: impl Database + 'static) -> Self {
-        Self { db: Box::new(db), kept: Mutex::default() }
+        Self { db: Box::new(db), kept: Mutex::default(), totals: Totals::default() }
     }
 }

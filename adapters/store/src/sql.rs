@@ -32,7 +32,7 @@ pub(crate) struct Statement {
     pub(crate) requirement: Option<&'static str>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Cell {
     Integer(Option<i64>),
     Text(Option<String>),

@@ -123,10 +123,12 @@ impl TaskStore for SqlStore {
             last + 2,
             last + 3
         );
-        let (total, rows) =
-            futures::try_join!(self.db.read(count), self.db.read(Statement { values, ..sql!(select) }))?;
+        let (total, rows) = futures::try_join!(
+            self.totals.count(&*self.db, count),
+            self.db.read(Statement { values, ..sql!(select) })
+        )?;
         let tasks = rows.into_iter().map(|mut row| json::decode(&row.text(0))).collect::<Result<_>>()?;
-        Ok(TaskPage { total: total.first().map_or(0, |row| row.number(0) as usize), ..TaskPage::first(size, tasks) })
+        Ok(TaskPage { total, ..TaskPage::first(size, tasks) })
     }
 
     async fn versions(&self, ids: &[String]) -> Result<Vec<(String, i64)>> {

@@ -29,7 +29,7 @@ pub(crate) struct Catalog {
 
 /// One tool.
 pub(crate) struct Item {
-    pub(crate) entry: Entry,
+    pub(crate) entry: Arc<Entry>,
     pub(crate) source: Arc<Source>,
     pub(crate) offer: Arc<Offer>,
     /// The policies that see it, in order.
@@ -45,7 +45,7 @@ impl Catalog {
         for source in sources {
             let Kind::Policy(policy, selector) = &source.kind else { continue };
             let sees = |item: &Item| selector.contains(&item.entry.id);
-            let entries: Vec<_> = items.iter().filter(|item| sees(item)).map(|item| &item.entry).collect();
+            let entries: Vec<_> = items.iter().filter(|item| sees(item)).map(|item| &*item.entry).collect();
             match shown_by(source, policy, &entries).await {
                 Ok(mut shown) => items.retain_mut(|item| {
                     if !sees(item) {
@@ -53,13 +53,15 @@ impl Catalog {
                     }
                     item.policies.push((policy.clone(), source.current().hooks));
                     let Some(shown) = &mut shown else { return true };
-                    shown.remove(&item.entry.id).map(|entry| item.entry = entry).is_some()
+                    shown.remove(&item.entry.id).map(|entry| item.entry = entry.into()).is_some()
                 }),
                 Err(failure) => {
                     for Item { entry, .. } in items.extract_if(.., |item| sees(item)) {
                         let denial =
                             FailureKind::Denied.because(format!("{} is denied because of {failure}", entry.id));
-                        catalog.withheld.extend([(entry.tool.name, denial.clone()), (entry.id.to_string(), denial)]);
+                        catalog
+                            .withheld
+                            .extend([(entry.tool.name.clone(), denial.clone()), (entry.id.to_string(), denial)]);
                     }
                     if source.trouble().is_none() {
                         tracing::warn!("{failure}; the tools that it sees are denied");
@@ -75,7 +77,7 @@ impl Catalog {
 
     /// A tool's id is always its own, so that no source can take another's calls by naming a tool after it.
     fn insert(&mut self, mut item: Item, ids: &HashSet<ToolId>) {
-        let Entry { id, tool } = &mut item.entry;
+        let Entry { id, tool } = Arc::make_mut(&mut item.entry);
         if self.by_id.contains_key(id) {
             return tracing::warn!("two tools come to {id}; rename {} to reach its one", item.source);
         }
@@ -116,7 +118,7 @@ impl Catalog {
     }
 }
 
-fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<Item> {
+pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<Item> {
     let mut offers = source.current().offers.clone();
     if let Kind::Upstream(upstream) = &source.kind {
         // First, so that an upstream's own tool cannot take one of their ids.
@@ -130,7 +132,7 @@ fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<Item> {
             hints.read_only.inspect(|value| tool.set_hint("readOnlyHint", *value));
             hints.idempotent.inspect(|value| tool.set_hint("idempotentHint", *value));
         }
-        Item { entry: Entry { id, tool }, source: source.clone(), offer, policies: Vec::new() }
+        Item { entry: Entry { id, tool }.into(), source: source.clone(), offer, policies: Vec::new() }
     };
     offers.into_iter().map(item).collect()
 }

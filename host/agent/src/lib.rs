@@ -14,6 +14,7 @@ mod chat;
 mod journal;
 mod library;
 mod notifications;
+mod operating;
 mod published;
 mod runtime;
 mod schema;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{FutureExt, stream::BoxStream};
 use sandgate_core::{
-    Agent, Announcement, CallOutcome, Caller, Change, ContextKey, FailureKind, Following, Hook, Incoming, Message,
-    PlainCall, Profile, Result, Role, Shelf, SourceStatus, Store, Task, TaskFilter, TaskPage, TaskState, Tool, Turn,
-    Unwatched, Watcher, new_id,
+    Agent, Announcement, CallOutcome, Caller, Change, ContextKey, Entry, FailureKind, Following, Hook, Incoming,
+    Message, PlainCall, Profile, Result, Role, Shelf, SourceStatus, Store, Task, TaskFilter, TaskPage, TaskState, Tool,
+    Turn, Unwatched, Watcher, new_id, new_ordered_id,
 };
 use serde_json::Value;
 
@@ -83,8 +83,10 @@ impl Published {
     async fn start(&self, caller: Caller, incoming: Incoming) -> Result<Following> {
         let key = self.key(&caller, &incoming);
         let Incoming { message_id, content, context_id, new_task_id, hook, .. } = incoming;
-        let (id, context) =
-            (new_task_id.unwrap_or_else(new_id), self.spec.context(&caller, &context_id.unwrap_or_else(new_id)));
+        let (id, context) = (
+            new_task_id.unwrap_or_else(new_ordered_id),
+            self.spec.context(&caller, &context_id.unwrap_or_else(new_ordered_id)),
+        );
         let (plan, most_at_once) = (Plan::new(&caller, None), caller.quotas.concurrent_tasks);
         let message = Message { id: message_id, role: Role::User, content };
         self.runtime.notifications.saw(&context, &caller, &self.spec);
@@ -109,17 +111,17 @@ impl Published {
 
 #[async_trait]
 impl Agent for Published {
-    fn profile(&self) -> Profile {
-        self.spec.profile.clone()
+    fn profile(&self) -> &Profile {
+        &self.spec.profile
     }
 
     fn tools(&self, caller: &Caller) -> Vec<Tool> {
         self.reach(caller).list(&self.toolbox, caller).iter().map(|item| item.entry.tool.clone()).collect()
     }
 
-    fn tool(&self, caller: &Caller, name: &str) -> Option<Tool> {
+    fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<Entry>> {
         let item = self.toolbox.catalog().by_name(name)?.ok()?;
-        self.reach(caller).includes(caller, &item.entry.id).then(|| item.entry.tool.clone())
+        self.reach(caller).includes(caller, &item.entry.id).then(|| item.entry.clone())
     }
 
     async fn call(&self, caller: Caller, plain: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome> {
@@ -139,7 +141,7 @@ impl Agent for Published {
         let work = |watcher| async move { own.perform(Scope { watcher, ..scope }).await }.boxed();
         let as_task = |work| {
             let message = Message { id: new_id(), role: Role::User, content: direct.as_content() };
-            let task = new_task(new_id(), self.spec.context(&caller, &new_id()), message);
+            let task = new_task(new_ordered_id(), self.spec.context(&caller, &new_ordered_id()), message);
             let (plan, most_at_once) = (Plan::new(&caller, Some(direct.clone())), caller.quotas.concurrent_tasks);
             NewTask { task, plan, key: None, hook: None, most_at_once, journal: journal.clone(), work }
         };

@@ -4,16 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use sandgate_core::{
-    A2aRequest, Agent, AgentReply, Caller, Content, Failure, FailureKind, Message, Outcome, Outgoing, Result, Role,
-    Store, Task, TaskFilter, TaskPage, ToolCall, Watcher, new_id,
+    A2aRequest, Agent, AgentReply, Caller, Failure, Outcome, Outgoing, Result, Store, ToolCall, Watcher,
 };
 
 use crate::{
-    Activity, AgentSpec, Decision, Replayed, TimelineEntry, Toolbox,
+    Activity, AgentSpec, Toolbox,
     call::{self, Reach, Scope, Services},
     notifications::Notifications,
     published::Published,
-    tasks::{Runner, no_such_task},
+    tasks::Runner,
 };
 
 /// A running gateway.
@@ -110,99 +109,10 @@ impl Runtime {
         Ok(reply)
     }
 
-    /// One page of the tasks that this caller may see on the operator's API.
-    pub async fn tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
-        if caller.admin {
-            return self.store().tasks(&filter).await;
-        }
-        if caller.name.is_none() {
-            return Err(FailureKind::Denied.because("an anonymous caller may not list tasks; send a key"));
-        }
-        if caller.approve.is_empty() && filter.owner.is_some() && filter.owner != caller.name {
-            return Ok(TaskPage::default());
-        }
-        if caller.approve.is_empty() {
-            return self.store().tasks(&TaskFilter { owner: caller.name.clone(), ..filter }).await;
-        }
-        self.approvers_tasks(caller, filter).await
-    }
-
-    /// Its own tasks, and the held ones that it may decide. A page's token names a task, so it must be one of those.
-    async fn approvers_tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
-        let size = filter.page_size.max(1);
-        let mut tasks = Vec::new();
-        let mut held = TaskFilter { held: true, page_size: size.max(100), ..filter.clone() };
-        loop {
-            let page = self.store().tasks(&held).await?;
-            tasks.extend(page.tasks.into_iter().filter(|task| task.owner != caller.id() && may_see(caller, task)));
-            held.page_token = page.next;
-            if tasks.len() > size || held.page_token.is_none() {
-                break;
-            }
-        }
-        if filter.owner.is_none() || filter.owner == caller.name {
-            let own = TaskFilter { owner: caller.name.clone(), page_size: size + 1, ..filter };
-            tasks.extend(self.store().tasks(&own).await?.tasks);
-        }
-        tasks.sort_by_cached_key(|task| std::cmp::Reverse((task.status.at.timestamp_micros(), task.id.clone())));
-        let page = TaskPage::first(size, tasks);
-        Ok(TaskPage { total: page.tasks.len(), ..page })
-    }
-
-    /// A task of any agent, if this caller may see it.
-    pub async fn task(&self, caller: &Caller, id: &str) -> Result<Task> {
-        Some(self.runner.task(id).await?).filter(|task| may_see(caller, task)).ok_or_else(|| no_such_task(id))
-    }
-
-    /// Cancels the caller's own task, or for an admin anyone's.
-    pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<Task> {
-        self.require_own(caller, id, "cancel").await?;
-        self.runner.cancel(id).await
-    }
-
-    /// Answers the question of the caller's own task, or for an admin anyone's.
-    pub async fn answer(&self, caller: &Caller, id: &str, content: Content) -> Result<Task> {
-        self.require_own(caller, id, "answer").await?;
-        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }).await?.task)
-    }
-
-    async fn require_own(&self, caller: &Caller, id: &str, action: &str) -> Result<()> {
-        if self.task(caller, id).await?.owner != caller.id() && !caller.admin {
-            return Err(FailureKind::Denied
-                .because(format!("only its caller or an admin may {action} a task; reject the call instead")));
-        }
-        Ok(())
-    }
-
-    /// Decides the call that a task holds.
-    pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Task> {
-        self.task(caller, id).await?;
-        self.runner.decide(id, caller, decision).await
-    }
-
-    /// The steps of any task.
-    pub async fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
-        self.runner.task(id).await?;
-        self.runner.timeline(id).await
-    }
-
-    /// Runs a task's plugins again over its journal, with no outside effect, and fails with the first difference.
-    /// `build` stands in for the plugin that it names, or for the only one.
-    pub async fn replay(&self, id: &str, build: Option<(Option<&str>, Arc<[u8]>)>) -> Result<Replayed> {
-        self.runner.replay(id, build).await
-    }
-
     /// Gives running tasks `grace` to end, hands the rest back to the store, and stops the upstreams' processes.
     pub async fn shutdown(&self, grace: Duration) {
         self.runner.drain(grace).await;
         self.notifications.close();
         join_all(self.toolbox().sources.iter().map(|source| source.close())).await;
     }
-}
-
-fn may_see(caller: &Caller, task: &Task) -> bool {
-    let held = task.metadata.get(Task::WAITING).and_then(|waiting| waiting["tool"].as_str());
-    caller.admin
-        || task.owner == caller.id()
-        || held.is_some_and(|tool| caller.approve.contains(&tool.to_owned().into()))
 }

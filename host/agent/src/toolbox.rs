@@ -7,14 +7,15 @@ use std::{
 
 use futures::future::{join_all, select_all};
 use sandgate_core::{
-    Caller, Courier, Directory, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, abridge,
+    Caller, Courier, Directory, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, ToolId,
+    abridge,
 };
 use tokio::sync::{Mutex, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     AgentSpec, Approvals, Hints, Setup, Source, TaskSettings,
-    catalog::{Catalog, Item},
+    catalog::{Catalog, Item, offered},
     sources::Kind,
 };
 
@@ -74,6 +75,11 @@ impl Toolbox {
     /// The whole catalog.
     pub fn tools(&self) -> Vec<Tool> {
         self.catalog().items().map(|item| item.entry.tool.clone()).collect()
+    }
+
+    /// The id of all that the sources offer, whatever the policies hide.
+    pub fn offered(&self) -> Vec<ToolId> {
+        self.sources.iter().flat_map(|source| offered(source, &[])).map(|item| item.entry.id.clone()).collect()
     }
 
     /// The tool's source, and the protocols that can carry a call to it.

@@ -7,7 +7,12 @@ use futures::stream::BoxStream;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Caller, Content, Event, Hook, Result, Shelf, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher};
+use crate::{
+    Caller, Content, Entry, Event, Hook, Result, Shelf, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher,
+};
+
+/// The longest that a stream to a peer stays silent. Python's `httpx` gives up after five seconds.
+pub const HEARTBEAT: Duration = Duration::from_secs(4);
 
 /// The skill that takes plain messages.
 pub const CHAT_SKILL: &str = "ai_chat";
@@ -16,11 +21,11 @@ pub const CHAT_SKILL: &str = "ai_chat";
 #[async_trait]
 pub trait Agent: Send + Sync {
     /// What its card says.
-    fn profile(&self) -> Profile;
+    fn profile(&self) -> &Profile;
     /// The published tools that this caller may call.
     fn tools(&self, caller: &Caller) -> Vec<Tool>;
     /// One of them.
-    fn tool(&self, caller: &Caller, name: &str) -> Option<Tool>;
+    fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<Entry>>;
 
     /// Makes a call outside any task. It becomes one if it has to wait.
     async fn call(&self, caller: Caller, call: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome>;

@@ -95,6 +95,11 @@ impl Failure {
         self
     }
 
+    /// The seconds of [`Failure::RETRY_AFTER`].
+    pub fn retry_after(&self) -> Option<u64> {
+        self.detail(Self::RETRY_AFTER)?.as_u64()
+    }
+
     /// One detail.
     pub fn detail(&self, key: &str) -> Option<&Value> {
         self.extra.as_ref()?.get(key)

@@ -30,8 +30,8 @@ mod watcher;
 mod web;
 
 pub use agent::{
-    Agent, Announcement, CHAT_SKILL, CallOutcome, Change, Following, Incoming, PlainCall, Profile, SourceStatus,
-    UPSTREAM_KEY,
+    Agent, Announcement, CHAT_SKILL, CallOutcome, Change, Following, HEARTBEAT, Incoming, PlainCall, Profile,
+    SourceStatus, UPSTREAM_KEY,
 };
 pub use caller::{AgentId, Caller, CallerSecrets, Directory, Identity, Quotas};
 pub use content::{Content, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
@@ -50,7 +50,7 @@ pub use store::{
     Admission, Admitted, ContextKey, Custody, DataStore, Delivery, Guard, HookStore, Lease, Link, News, Save, Saved,
     Signal, Store, TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
 };
-pub use task::{Event, Message, Role, Status, Task, TaskState, new_id};
+pub use task::{Event, Message, Role, Status, Task, TaskState, new_id, new_ordered_id};
 pub use template::Template;
 pub use tool::{Protocol, Tool, ToolCall, ToolId};
 pub use upstream::{

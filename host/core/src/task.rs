@@ -7,7 +7,14 @@ use crate::{Content, ContextKey, Failure, FailureKind, Object, Part, Progress};
 
 /// An id that nobody can guess.
 pub fn new_id() -> String {
-    uuid::Uuid::new_v4().to_string()
+    uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string()
+}
+
+/// An id for a task or a context, with 74 random bits. Later ones sort later, so a store's indexes grow at their end.
+pub fn new_ordered_id() -> String {
+    let (millis, mut random) = (Utc::now().timestamp_millis().try_into().unwrap_or_default(), [0; 10]);
+    rand::fill(&mut random);
+    uuid::Builder::from_unix_timestamp_millis(millis, &random).into_uuid().to_string()
 }
 
 /// The work that one message started.

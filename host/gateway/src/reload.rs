@@ -20,6 +20,7 @@ pub(crate) async fn keep_current(gateway: &Gateway, adjust: impl Fn(&mut Config)
     let mut loaded = stamps(&files);
     loop {
         let forced = tokio::select! {
+            never = warn_of_idle_patterns(gateway.generation()) => never,
             () = signal() => true,
             () = changed(&files, &loaded) => false,
         };
@@ -39,6 +40,11 @@ pub(crate) async fn keep_current(gateway: &Gateway, adjust: impl Fn(&mut Config)
             Err(failure) => tracing::error!("Reload failed: {failure}; the earlier version keeps serving"),
         }
     }
+}
+
+async fn warn_of_idle_patterns(generation: Arc<Generation>) -> ! {
+    generation.idle_patterns().await.iter().for_each(|idle| tracing::warn!("{idle}"));
+    match std::future::pending::<std::convert::Infallible>().await {}
 }
 
 async fn reload(gateway: &Gateway, config: Config, forced: bool) -> Result<()> {

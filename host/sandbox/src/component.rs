@@ -10,9 +10,10 @@ use wasmtime::{
 };
 
 use crate::{
-    Sandbox,
+    Sandbox, aside,
     bindings::{policy, skill, translator},
     guest::Guest,
+    meter::Meter,
     plain::Functions,
 };
 
@@ -88,6 +89,7 @@ impl Linked {
 }
 
 /// A loaded plugin.
+#[derive(Clone)]
 pub struct Component {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) linked: Arc<Linked>,
@@ -105,24 +107,30 @@ impl Component {
     }
 
     /// Runs `export` in a fresh instance. Its outer error ends the guest; its inner one is the guest's own answer.
-    pub(crate) async fn run<T>(
+    pub(crate) async fn run<T: Send + 'static>(
         &self,
         with: Invocation,
-        export: impl for<'a> FnOnce(&'a mut Store<Guest>, Instance) -> BoxFuture<'a, wasmtime::Result<Result<T>>>,
+        export: impl for<'a> FnOnce(&'a mut Store<Guest>, Instance) -> BoxFuture<'a, wasmtime::Result<Result<T>>>
+        + Send
+        + 'static,
     ) -> Result<T> {
-        let _slot = self.sandbox.admit(with.lane).await?;
-        let _ticking = self.sandbox.ticker.running();
-        let mut store = Guest::store(&self.sandbox, &self.confinement, with.host);
-        let meter = store.data().meter.clone();
-        let running = async {
-            let instance = self.linked.pre.instantiate_async(&mut store).await?;
-            export(&mut store, instance).await
+        let (Self { sandbox, linked, confinement }, meter) = (self.clone(), Meter::default());
+        let own_meter = meter.clone();
+        let life = async move {
+            let _slot = sandbox.admit(with.lane).await?;
+            let _ticking = sandbox.ticker.running();
+            let mut store = Guest::store(&sandbox, &confinement, with.host, own_meter.clone());
+            let running = async {
+                let instance = linked.pre.instantiate_async(&mut store).await?;
+                export(&mut store, instance).await
+            };
+            let ended = own_meter.charging(running).await;
+            let guest = store.data_mut();
+            // Flushes what it printed without a line break.
+            guest.wasi = None;
+            guest.report_usage();
+            ended.unwrap_or_else(|error| Err(guest.ended_by(&error))).map_err(|failure| guest.explained(failure))
         };
-        let ended = meter.charging(running).await;
-        let guest = store.data_mut();
-        // Flushes what it printed without a line break.
-        guest.wasi = None;
-        guest.report_usage();
-        ended.unwrap_or_else(|error| Err(guest.ended_by(&error))).map_err(|failure| guest.explained(failure))
+        aside::drive(meter, Box::pin(life)).await
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use sandgate_core::{FailureKind, Lane, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use wasmtime::{
-    Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
+    Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
     component::{HasSelf, Linker},
 };
 
@@ -25,6 +25,10 @@ const MEMORIES: u32 = 4;
 const TABLES: u32 = 8;
 const CORE_INSTANCES: u32 = 200;
 pub(crate) const TABLE_ELEMENTS: usize = 200_000;
+
+/// The most that an instance's slot keeps resident between calls.
+const RESIDENT_MEMORY: usize = 4 << 20;
+const RESIDENT_TABLE: usize = 256 << 10;
 
 /// The engine and the pool that all plugins share.
 pub struct Sandbox {
@@ -124,6 +128,12 @@ fn engine(slots: u32) -> wasmtime::Result<Engine> {
     pool.max_memories_per_component(MEMORIES).max_memories_per_module(MEMORIES).total_memories(slots * MEMORIES);
     pool.max_tables_per_component(TABLES).max_tables_per_module(TABLES).total_tables(slots * TABLES);
     pool.table_elements(TABLE_ELEMENTS);
+    // Rewriting the pages that a guest has changed is far cheaper than faulting them in again for the next one.
+    // Only Linux 6.7 and later can say which those are.
+    pool.max_unused_warm_slots(slots).table_keep_resident(RESIDENT_TABLE);
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(RESIDENT_MEMORY);
+    }
     Engine::new(config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool))).or_else(|error| {
         tracing::warn!(
             "instances are made on demand, which is slower, because the pool has no address space: {error:#}"

@@ -5,14 +5,11 @@
 use std::sync::Arc;
 
 use bytesize::ByteSize;
-use parking_lot::Mutex;
+
 use sandgate_core::{Failure, FailureKind, Host, Reply, Request, Result, abridge};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace};
 
-use crate::{Confinement, GUEST_LOG, Sandbox, engine::TABLE_ELEMENTS, meter::Meter, wasi::Wasi};
-
-/// What one call may log and print.
-const MAX_LOG: usize = 64 << 10;
+use crate::{Confinement, GUEST_LOG, Sandbox, aside, engine::TABLE_ELEMENTS, log::Log, meter::Meter, wasi::Wasi};
 
 pub(crate) const MAX_RANDOM: usize = 1 << 20;
 
@@ -31,12 +28,17 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub(crate) fn store(sandbox: &Arc<Sandbox>, confinement: &Arc<Confinement>, host: Arc<dyn Host>) -> Store<Self> {
+    pub(crate) fn store(
+        sandbox: &Arc<Sandbox>,
+        confinement: &Arc<Confinement>,
+        host: Arc<dyn Host>,
+        meter: Meter,
+    ) -> Store<Self> {
         let guest = Self {
             sandbox: sandbox.clone(),
             confinement: confinement.clone(),
-            meter: Meter::default(),
-            log: Log { host: host.clone(), confinement: confinement.clone(), state: Arc::default() },
+            meter,
+            log: Log::new(host.clone(), confinement.clone()),
             wasi: None,
             host,
             memory: 0,
@@ -49,7 +51,7 @@ impl Guest {
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
             let limit = store.data().confinement.limits.cpu;
-            if store.data().meter.spent() > limit {
+            if store.data().meter.tick() > limit {
                 store.data().count_limit("cpu");
                 let reason = format!("it ran past its CPU time limit of {limit:?} (limits.cpu)");
                 return Err(FailureKind::Timeout.because(reason).into());
@@ -63,7 +65,10 @@ impl Guest {
     /// Makes a request of the host.
     pub(crate) fn request(&self, request: Request) -> impl Future<Output = Result<Reply>> + use<> {
         let (host, meter) = (self.host.clone(), self.meter.clone());
-        async move { meter.sparing(host.serve(request)).await }
+        async move {
+            aside::go_home().await;
+            meter.sparing(host.serve(request)).await
+        }
     }
 
     /// Counts bytes that go to the caller.
@@ -101,13 +106,13 @@ impl Guest {
             (_, Some(exit)) => format!("it exited with status {}", exit.0),
             _ => abridge(&error.root_cause().to_string(), 300),
         };
-        let last_words = self.log.state.lock().last_error.take().map(|line| format!("; it last said: {line}"));
+        let last_words = self.log.take_last_error().map(|line| format!("; it last said: {line}"));
         FailureKind::Failed.because(format!("it trapped ({cause}){}", last_words.unwrap_or_default()))
     }
 
     /// WASI tells a guest only an error code, so the reason for a refusal is added to the failure that follows.
     pub(crate) fn explained(&self, mut failure: Failure) -> Failure {
-        if let Some(refusal) = self.log.state.lock().refusal.take() {
+        if let Some(refusal) = self.log.take_refusal() {
             self.host.refused(&refusal);
             failure.message = format!("{} ({refusal})", failure.message);
         }
@@ -138,52 +143,5 @@ impl ResourceLimiter for Guest {
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         Ok(desired <= TABLE_ELEMENTS && self.grow(desired.saturating_sub(current) * size_of::<usize>())?)
-    }
-}
-
-/// What one call logs and prints, and what it was refused.
-#[derive(Clone)]
-pub(crate) struct Log {
-    host: Arc<dyn Host>,
-    confinement: Arc<Confinement>,
-    state: Arc<Mutex<LogState>>,
-}
-
-#[derive(Default)]
-struct LogState {
-    written: usize,
-    last_error: Option<String>,
-    refusal: Option<String>,
-}
-
-impl Log {
-    /// Logs each line on its own, so that none can pass for the host's.
-    pub(crate) fn write(&self, level: tracing::Level, text: &str) {
-        let plugin = &self.confinement.name;
-        let mut state = self.state.lock();
-        if level <= tracing::Level::WARN && !text.trim().is_empty() && !text.starts_with("note: ") {
-            state.last_error = Some(abridge(text, 300));
-        }
-        for line in text.lines().filter(|line| !line.trim().is_empty()) {
-            if state.written > MAX_LOG {
-                return;
-            }
-            let line: String = line.chars().take(2000).map(|c| if c.is_control() { ' ' } else { c }).collect();
-            state.written += line.len() + 64;
-            match level {
-                _ if !self.host.log(level, &line) => {}
-                tracing::Level::ERROR => tracing::error!(target: GUEST_LOG, plugin, "{line}"),
-                tracing::Level::WARN => tracing::warn!(target: GUEST_LOG, plugin, "{line}"),
-                tracing::Level::INFO => tracing::info!(target: GUEST_LOG, plugin, "{line}"),
-                _ => tracing::debug!(target: GUEST_LOG, plugin, "{line}"),
-            }
-            if state.written > MAX_LOG {
-                tracing::warn!(target: GUEST_LOG, plugin, "this call has logged 64 KiB; the rest is dropped");
-            }
-        }
-    }
-
-    pub(crate) fn refused(&self, reason: String) {
-        self.state.lock().refusal = Some(reason);
     }
 }

@@ -3,6 +3,7 @@
 //! This is the only crate that knows wasmtime. It depends on `sandgate-core`, and a guest reaches the rest of the
 //! gateway only through that crate's `Host`. It is internal: its API may change in any release.
 
+mod aside;
 mod bindings;
 mod cache;
 mod component;
@@ -11,6 +12,7 @@ mod engine;
 mod exports;
 mod guest;
 mod imports;
+mod log;
 mod meter;
 pub mod package;
 mod plain;

@@ -4,7 +4,7 @@ use std::{
     future::poll_fn,
     pin::pin,
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicUsize, Ordering},
     },
     thread::{self, Thread},
@@ -13,6 +13,8 @@ use std::{
 
 use parking_lot::Mutex;
 use wasmtime::Engine;
+
+use crate::aside::is_aside;
 
 /// The longest that a guest holds a thread before other work gets it.
 const TICK: Duration = Duration::from_millis(2);
@@ -60,13 +62,37 @@ pub(crate) struct Meter(Arc<Mutex<Reading>>);
 #[derive(Default)]
 struct Reading {
     spent: Duration,
-    since: Option<Instant>,
+    /// The [`clock`], when the guest last began to run.
+    since: Option<Duration>,
+    /// What it had spent at the last tick.
+    at_tick: Duration,
+    has_overrun: bool,
+}
+
+impl Reading {
+    fn spent(&self) -> Duration {
+        self.spent + self.since.map(|since| clock().saturating_sub(since)).unwrap_or_default()
+    }
 }
 
 impl Meter {
     pub(crate) fn spent(&self) -> Duration {
-        let reading = self.0.lock();
-        reading.spent + reading.since.map(|since| since.elapsed()).unwrap_or_default()
+        self.0.lock().spent()
+    }
+
+    /// Notes that the guest was interrupted, and gives what it has spent. A tick alone is no overrun, since one can
+    /// hit the shortest guest.
+    pub(crate) fn tick(&self) -> Duration {
+        let mut reading = self.0.lock();
+        let spent = reading.spent();
+        reading.has_overrun = is_aside() || spent.saturating_sub(reading.at_tick) >= TICK / 2;
+        reading.at_tick = spent;
+        spent
+    }
+
+    /// Whether the guest has paused because it computes for long, and not to wait.
+    pub(crate) fn take_overrun(&self) -> bool {
+        std::mem::take(&mut self.0.lock().has_overrun)
     }
 
     /// Charges the guest for each poll of the work.
@@ -91,9 +117,20 @@ impl Meter {
     }
 
     fn switch(&self, on: bool) {
-        let (mut reading, now) = (self.0.lock(), Instant::now());
+        let (mut reading, now) = (self.0.lock(), clock());
         if let Some(since) = std::mem::replace(&mut reading.since, on.then_some(now)) {
-            reading.spent += now - since;
+            reading.spent += now.saturating_sub(since);
         }
     }
+}
+
+/// Two readings on one thread give the time between them. Long guests share their cores with the threads that serve
+/// sockets, so they get the thread's own clock. That takes a system call, which short ones are spared.
+fn clock() -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    #[cfg(unix)]
+    if is_aside() {
+        return rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default();
+    }
+    START.elapsed()
 }

@@ -47,7 +47,7 @@ pub(super) fn write(visit: &Visit, is_pure: bool) -> Value {
         "defaultOutputModes": modes,
         "skills": std::iter::once(chat).chain(skills).collect::<Value>(),
     });
-    if let Some(organization) = profile.organization {
+    if let Some(organization) = &profile.organization {
         card["provider"] = json!({"organization": organization, "url": url});
     }
     if needs_key {

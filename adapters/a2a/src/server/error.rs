@@ -29,8 +29,7 @@ impl RpcError {
 
     /// A failure that is no fault of the request.
     pub(crate) fn internal(failure: Failure) -> Self {
-        let retry_after = failure.detail(Failure::RETRY_AFTER).and_then(Value::as_u64);
-        Self { retry_after, ..Self::new(Code::Internal, failure.message) }
+        Self { retry_after: failure.retry_after(), ..Self::new(Code::Internal, failure.message) }
     }
 
     pub(super) fn with_status(self, http: StatusCode) -> Self {

@@ -1,12 +1,9 @@
 //! What each method does.
 
-use sandgate_core::{
-    Caller, FailureKind, Following, Incoming, Message, Result, Role, Task, TaskFilter, TaskState, new_id,
-};
+use sandgate_core::{FailureKind, Incoming, Message, Result, Role, Task, TaskFilter, TaskState};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use super::{Reply, RpcError, Visit, card, push, stream};
+use super::{Reply, Request, RpcError, Visit, card, push, request::number, stream};
 use crate::{
     quirks::Quirk,
     wire::{Method, Version, errors::Code, read},
@@ -17,14 +14,6 @@ const REPLY_AS: &str = "sandgate.reply_as";
 
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 100;
-
-pub(crate) struct Request {
-    pub(crate) visit: Visit,
-    pub(crate) version: Version,
-    pub(crate) method: Method,
-    pub(crate) id: Value,
-    pub(crate) params: Value,
-}
 
 pub(super) async fn serve(mut request: Request) -> Result<Reply, RpcError> {
     request.visit.require_spoken()?;
@@ -149,98 +138,4 @@ pub(crate) fn claim_agent_id(request: &mut Request) -> Result<()> {
         return Err(FailureKind::Invalid.because("agent ID is required; put `agent_id` in the message's metadata"));
     }
     Ok(())
-}
-
-impl Request {
-    /// The message that is sent.
-    pub(crate) fn incoming(&self) -> Result<Incoming> {
-        let (params, message) = (&self.params, &self.params["message"]);
-        let mut content = read::content(message)?;
-        if content.parts.is_empty() {
-            return Err(FailureKind::Invalid.because("`message` must have `parts`, such as [{\"text\": \"Hello\"}]"));
-        }
-        // Some clients put on the request what belongs on the message.
-        for (key, value) in params["metadata"].as_object().into_iter().flatten() {
-            content.metadata.entry(key).or_insert_with(|| value.clone());
-        }
-        let id = |candidates: &[&Value]| {
-            candidates.iter().find_map(|id| read::label(id, "an id", read::MAX_ID).transpose()).transpose()
-        };
-        let chosen = if self.version == Version::V01 { id(&[&params["id"]])? } else { None };
-        if self.version == Version::V01 && chosen.is_none() {
-            return Err(FailureKind::Invalid.because("`id` must name the task"));
-        }
-        Ok(Incoming {
-            message_id: id(&[&message["messageId"]])?.unwrap_or_else(new_id),
-            context_id: id(&[&message["contextId"], &params["contextId"], &params["sessionId"]])?,
-            task_id: id(&[&message["taskId"]])?,
-            new_task_id: chosen,
-            content,
-            answers_implicitly: false,
-            hook: None,
-        })
-    }
-
-    /// Sends it. A 0.1 client names its task in the same way whether it starts or answers it.
-    pub(crate) async fn start(&self, mut incoming: Incoming) -> Result<Following> {
-        let Visit { agent, caller, .. } = &self.visit;
-        let Some(chosen) = incoming.new_task_id.take() else { return agent.send(caller.clone(), incoming).await };
-        let id = self.scoped(&chosen);
-        match agent.task(caller, &id).await {
-            Ok(_) => incoming.task_id = Some(id),
-            Err(failure) if failure.kind == FailureKind::NotFound => incoming.new_task_id = Some(id),
-            Err(failure) => return Err(failure),
-        }
-        let mut following = agent.send(caller.clone(), incoming).await?;
-        following.task.id = chosen;
-        Ok(following)
-    }
-
-    /// The task that a parameter names, and its id as the client knows it. 0.1 and 0.3 share some methods' names, so
-    /// it is the id that tells which this is.
-    pub(super) async fn find(&mut self, key: &str) -> Result<(Task, String)> {
-        let Visit { agent, caller, .. } = &self.visit;
-        let id = read::text(&self.params[key])
-            .ok_or_else(|| FailureKind::Invalid.because(format!("`{key}` must name a task")))?;
-        let task = match agent.task(caller, id).await {
-            Err(failure) if failure.kind == FailureKind::NotFound && self.version != Version::V1 => {
-                let task = agent.task(caller, &self.scoped(id)).await.map_err(|_| failure)?;
-                self.version = Version::V01;
-                task
-            }
-            found => found?,
-        };
-        Ok((task, id.into()))
-    }
-
-    /// Our id for a task whose id the client chose, so that callers cannot collide or probe for each other's.
-    fn scoped(&self, chosen: &str) -> String {
-        let owner: &Caller = &self.visit.caller;
-        let key = json!([self.visit.agent.profile().id, owner.id(), chosen]).to_string();
-        hex::encode(&Sha256::digest(key)[..16])
-    }
-
-    fn settings(&self) -> &Value {
-        self.params.get("configuration").unwrap_or(&self.params)
-    }
-
-    fn history_length(&self) -> Result<Option<u64>, RpcError> {
-        number(self.settings(), "historyLength")
-    }
-
-    fn with_history(&self, mut task: Task) -> Result<Task, RpcError> {
-        if let Some(length) = self.history_length()? {
-            task.history.drain(..task.history.len().saturating_sub(length as usize));
-        }
-        Ok(task)
-    }
-}
-
-fn number(holder: &Value, key: &str) -> Result<Option<u64>, RpcError> {
-    let value = &holder[key];
-    let parsed = value.as_u64().or_else(|| value.as_str()?.parse().ok());
-    if parsed.is_none() && !value.is_null() {
-        return Err(RpcError::invalid_params(format!("`{key}` must be a whole number, and not negative")));
-    }
-    Ok(parsed)
 }

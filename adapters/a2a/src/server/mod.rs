@@ -5,6 +5,7 @@ mod error;
 mod grpc;
 mod methods;
 mod push;
+mod request;
 mod rest;
 mod rpc;
 mod stream;
@@ -20,10 +21,7 @@ use sandgate_core::{Agent, Caller, Failure, Following, abridge};
 use serde_json::Value;
 
 pub use self::{card::card, grpc::grpc, push::push_request, rest::rest, rpc::rpc};
-pub(crate) use self::{
-    error::RpcError,
-    methods::{Request, claim_agent_id},
-};
+pub(crate) use self::{error::RpcError, methods::claim_agent_id, request::Request};
 use crate::{
     Binding,
     wire::{Version, errors::Code},

@@ -63,8 +63,11 @@ fn open(visit: Visit, mut envelope: Value, named: Option<(Version, Method)>) -> 
         )
     })?;
     visit.require_spoken()?;
-    let unknown =
-        || RpcError::new(Code::NoMethod, format!("there is no method {:?}; try SendMessage", abridge(name, 100)));
+    let unknown = || {
+        let is_mcp = ["initialize", "server/discover", "tools/list", "tools/call"].contains(&name);
+        let advice = if is_mcp { "this is the A2A endpoint, and MCP is at /mcp" } else { "try SendMessage" };
+        RpcError::new(Code::NoMethod, format!("there is no method {:?}; {advice}", abridge(name, 100)))
+    };
     let (version, method) = named.ok_or_else(unknown)?;
     let params = envelope["params"].take();
     if !params.is_object() && !params.is_null() {

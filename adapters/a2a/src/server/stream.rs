@@ -8,7 +8,7 @@ use futures::{
     Stream, StreamExt,
     stream::{self, BoxStream},
 };
-use sandgate_core::{Content, Event, Following, Object, Progress, Status, TaskState};
+use sandgate_core::{Content, Event, Following, HEARTBEAT, Object, Progress, Status, TaskState};
 use serde_json::{Value, json};
 
 use crate::wire::Version;
@@ -16,7 +16,7 @@ use crate::wire::Version;
 /// Results as server-sent events, with comments to keep a quiet stream open.
 pub(super) fn events(results: impl Stream<Item = Value> + Send + 'static) -> Response {
     let events = results.map(|result| sse::Event::default().json_data(result));
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
 }
 
 /// The task, then each event, until the task ends or asks its caller something.

@@ -2,18 +2,23 @@
 
 use std::{sync::Arc, time::Duration};
 
-use rmcp::ErrorData;
-use sandgate_core::{
-    CallOutcome, Content, FailureKind, Following, Incoming, Object, Outcome, PlainCall, Profile, Question, Result,
-    Shelf, Tool, ToolCall, new_id,
+use rmcp::{
+    ErrorData,
+    model::{CallToolRequestParams, CallToolResponse, InputResponses},
 };
+use sandgate_core::{
+    CallOutcome, Caller, Content, FailureKind, Following, Incoming, Object, Outcome, PlainCall, Profile, Question,
+    Result, Shelf, Tool, ToolCall, new_id, trace,
+};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tracing::Instrument;
 
 use super::{
     Client, Visitor,
     tasks::{self, OWN_STATE},
 };
-use crate::CLIENT;
+use crate::{CLIENT, content};
 
 pub(super) const CHAT: &str = "chat";
 
@@ -41,11 +46,35 @@ pub(super) fn chat_tool(profile: &Profile) -> Tool {
     Tool::new(CHAT, description, json!({"type": "object", "properties": properties, "required": ["message"]}))
 }
 
+/// `tools/call`.
+pub(super) async fn call_tool(
+    visitor: &Visitor,
+    client: &Arc<Client>,
+    request: CallToolRequestParams,
+    trace: Option<&str>,
+) -> Result<CallToolResponse, ErrorData> {
+    let call = ToolCall::new(&*request.name, request.arguments.unwrap_or_default().into());
+    let work = Work { call, shelf: None, responses: request.input_responses, state: request.request_state };
+    let is_unknown = || request.name != CHAT && visitor.agent.tool(&Caller::anonymous(), &request.name).is_none();
+    match work.serve("tools/call", visitor, client, trace).await? {
+        Reply::Round(round) => as_result(round, "input_required").map(CallToolResponse::InputRequired),
+        Reply::Task(handle) => as_result(handle, "task").map(CallToolResponse::Task),
+        Reply::Done(Err(failure)) if failure.kind == FailureKind::NotFound && is_unknown() => {
+            Err(ErrorData::invalid_params(failure.message, None))
+        }
+        Reply::Done(outcome) => {
+            let mut result = content::write_result(outcome)?;
+            client.version.iter().for_each(|version| content::fit_to(version, &mut result));
+            typed(result).map(CallToolResponse::Complete)
+        }
+    }
+}
+
 /// One request, with what its client brings back from an earlier round.
 pub(super) struct Work {
     pub(super) call: ToolCall,
     pub(super) shelf: Option<Shelf>,
-    pub(super) responses: Option<Object>,
+    pub(super) responses: Option<InputResponses>,
     pub(super) state: Option<String>,
 }
 
@@ -55,8 +84,34 @@ impl Work {
         Self { call: ToolCall::new(name, arguments), shelf: Some(shelf), responses: None, state: None }
     }
 
-    pub(super) async fn perform(self, visitor: &Visitor, client: &Arc<Client>) -> Result<Reply, ErrorData> {
+    /// `trace` is the `traceparent` of the HTTP request, if that is not the current span. One in `_meta` comes first.
+    pub(super) async fn serve(
+        self,
+        method: &str,
+        visitor: &Visitor,
+        client: &Arc<Client>,
+        trace: Option<&str>,
+    ) -> Result<Reply, ErrorData> {
+        let span = tracing::info_span!(
+            target: trace::TARGET,
+            "mcp",
+            otel.name = match self.shelf {
+                Some(_) => method.into(),
+                None => format!("{method} {}", sandgate_core::abridge(&self.call.name, 100)),
+            },
+            otel.kind = "server",
+            mcp.method.name = method,
+        );
+        let in_meta = client.meta.as_ref().and_then(|meta| meta.get(trace::HEADER)?.as_str());
+        client
+            .attend(Box::pin(self.perform(visitor, client)))
+            .instrument(trace::continued(span, in_meta.or(trace)))
+            .await
+    }
+
+    async fn perform(self, visitor: &Visitor, client: &Arc<Client>) -> Result<Reply, ErrorData> {
         let Self { mut call, shelf, responses, state } = self;
+        let responses = responses.map(Object::from_iter);
         let takes_task = shelf.is_none() && client.takes_tasks();
         let is_chat = shelf.is_none() && call.name == CHAT && visitor.agent.tool(&visitor.caller, CHAT).is_none();
         let task = match state
@@ -137,4 +192,14 @@ async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {
         ..Incoming::default()
     };
     visitor.agent.send(visitor.caller.clone(), message).await
+}
+
+pub(super) fn as_result<T: DeserializeOwned>(mut fields: Value, kind: &str) -> Result<T, ErrorData> {
+    fields.as_object_mut().map(|fields| fields.insert("resultType".into(), kind.into()));
+    typed(fields)
+}
+
+pub(super) fn typed<T: DeserializeOwned>(json: Value) -> Result<T, ErrorData> {
+    serde_json::from_value(json)
+        .map_err(|error| ErrorData::internal_error(format!("the result is not valid MCP: {error}"), None))
 }

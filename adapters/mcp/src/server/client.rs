@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rmcp::{
     Peer, RoleServer,
-    model::{CustomRequest, ProtocolVersion, ServerRequest, TASKS_EXTENSION_ID},
+    model::{ClientCapabilities, CustomRequest, ProtocolVersion, RequestMetaObject, ServerRequest, TASKS_EXTENSION_ID},
     service::RequestContext,
 };
 use sandgate_core::{Content, FailureKind, Object, Outcome, Progress, Question, Unwatched, Update, Watcher};
@@ -25,7 +25,8 @@ const MAX_UNSENT: usize = 1024;
 const LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 pub(super) struct Client {
-    peer: Peer<RoleServer>,
+    /// None if it gets nothing but the result.
+    peer: Option<Peer<RoleServer>>,
     pub(super) canceled: CancellationToken,
     /// The request's own `_meta`.
     pub(super) meta: Option<Object>,
@@ -41,25 +42,40 @@ pub(super) struct Client {
 impl Client {
     /// `log_level` is the one that the session has set.
     pub(super) fn new(context: &RequestContext<RoleServer>, log_level: Option<Value>) -> Arc<Self> {
-        let mut meta = if let Value::Object(meta) = json!(context.meta) { meta } else { Object::new() };
+        let client = Self::of(context.meta.clone(), context.protocol_version(), context.client_capabilities());
+        let log_level = client.log_level.or(log_level);
+        Arc::new(Self { peer: Some(context.peer.clone()), canceled: context.ct.clone(), log_level, ..client })
+    }
+
+    /// The client of a stateless request, if that has all that it must and asks for no notifications.
+    pub(super) fn without_stream(meta: RequestMetaObject, version: ProtocolVersion) -> Option<Self> {
+        let (version, capabilities) =
+            (meta.protocol_version().filter(|own| *own == version)?, meta.client_capabilities()?);
+        Some(Self::of(meta, Some(version), Some(capabilities)))
+            .filter(|client| client.progress_token.is_none() && client.log_level.is_none())
+    }
+
+    fn of(meta: RequestMetaObject, version: Option<ProtocolVersion>, capabilities: Option<ClientCapabilities>) -> Self {
+        let (log_level, mut meta) = (meta.log_level().map(|level| json!(level)), meta.0.0);
         let progress_token = meta.shift_remove("progressToken");
         meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
-        Arc::new(Self {
-            peer: context.peer.clone(),
-            canceled: context.ct.clone(),
+        Self {
+            peer: None,
+            canceled: CancellationToken::new(),
             meta: Some(meta).filter(|meta| !meta.is_empty()),
-            version: context.protocol_version(),
-            capabilities: json!(context.client_capabilities()),
-            log_level: context.meta.log_level().map(|level| json!(level)).or(log_level),
+            version,
+            capabilities: json!(capabilities),
+            log_level,
             progress_token,
             progress: Mutex::default(),
             unsent: Mutex::default(),
-        })
+        }
     }
 
     /// Does the work, and sends its notifications in order and ahead of its result. They reach the request's own
     /// stream only from the request's own task.
     pub(super) async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
+        let Some(peer) = &self.peer else { return work.await };
         let (unsent, mut queue) = mpsc::channel(MAX_UNSENT);
         *self.unsent.lock() = Some(unsent);
         let working = async {
@@ -69,7 +85,7 @@ impl Client {
         };
         let sending = async {
             while let Some(notification) = queue.recv().await {
-                self.peer.send_notification(serde_json::from_value(notification).ok()?).await.ok()?;
+                peer.send_notification(serde_json::from_value(notification).ok()?).await.ok()?;
             }
             Some(())
         };
@@ -124,11 +140,13 @@ impl Client {
     /// Sends the requests to a client that has a session.
     pub(super) async fn inquire(&self, inquiry: &Inquiry, timeout: Option<Duration>) -> Outcome {
         let asking = async {
+            let peer =
+                self.peer.as_ref().ok_or_else(|| FailureKind::Unavailable.because("the client has no session"))?;
             let mut responses = Object::new();
             for (name, request) in &inquiry.requests {
                 let request =
                     CustomRequest::new(request["method"].as_str().unwrap_or_default(), request.get("params").cloned());
-                let response = self.peer.send_request(ServerRequest::CustomRequest(request)).await;
+                let response = peer.send_request(ServerRequest::CustomRequest(request)).await;
                 let response = response.map_err(|error| {
                     FailureKind::Unavailable.because(format!("the client could not be asked: {error}"))
                 })?;

@@ -3,6 +3,7 @@
 mod calls;
 mod changes;
 mod client;
+
 mod http;
 mod session;
 mod tasks;

@@ -11,22 +11,21 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CancelTaskParams, CompleteRequestParams, CompleteResult, Extensions,
-        GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult, Implementation, InputResponses,
-        ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult, Implementation, ListPromptsResult,
+        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
         ReadResourceRequestParams, ReadResourceResponse, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
         SubscriptionFilter, TASKS_EXTENSION_ID, Tool, UnsubscribeRequestParams, UpdateTaskParams,
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
-use sandgate_core::{Caller, Content, Failure, FailureKind, Object, Shelf, ToolCall, trace};
+use sandgate_core::{Caller, Content, Failure, FailureKind, Object, Shelf};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tracing::Instrument;
 
 use super::{
     Client, Front, Visitor,
-    calls::{CHAT, Reply, Work, chat_tool},
+    calls::{self, CHAT, Reply, Work, as_result, chat_tool, typed},
     changes::Interests,
     tasks,
 };
@@ -61,7 +60,7 @@ impl Session {
         let caller = request
             .and_then(|request| request.extensions.get::<Caller>())
             .or(self.resident.as_ref().map(|(caller, _)| caller));
-        let session = request.and_then(|request| request.headers.get("mcp-session-id")?.to_str().ok());
+        let session = request.and_then(|request| request.headers.get(super::http::SESSION)?.to_str().ok());
         Ok(Visitor {
             agent: (self.front)(),
             caller: caller.cloned().ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?,
@@ -69,24 +68,8 @@ impl Session {
         })
     }
 
-    async fn perform(&self, method: &str, work: Work, context: &Context) -> Answer<(Reply, Arc<Client>)> {
-        let (visitor, client) =
-            (self.visitor(&context.extensions)?, Client::new(context, self.interests.log_level.lock().clone()));
-        let name = sandgate_core::abridge(&work.call.name, 100);
-        let span = tracing::info_span!(
-            target: trace::TARGET,
-            "mcp",
-            otel.name = if work.shelf.is_none() { format!("{method} {name}") } else { method.into() },
-            otel.kind = "server",
-            mcp.method.name = method,
-        );
-        let in_header = context
-            .extensions
-            .get::<http::request::Parts>()
-            .and_then(|request| request.extensions.get::<super::http::Trace>());
-        let span = trace::continued(span, context.meta.get_traceparent().or(in_header.map(|trace| trace.0.as_str())));
-        let reply = client.attend(Box::pin(work.perform(&visitor, &client))).instrument(span).await?;
-        Ok((reply, client))
+    fn client(&self, context: &Context) -> Arc<Client> {
+        Client::new(context, self.interests.log_level.lock().clone())
     }
 
     /// A resource or a prompt, as `write` has it; or the round that must come first.
@@ -98,7 +81,8 @@ impl Session {
         write: impl FnOnce(Content) -> Value,
     ) -> Answer<Result<T, Value>> {
         let subject = json!({"uri": work.call.arguments.get("uri")});
-        match self.perform(method, work, context).await?.0 {
+        let visitor = self.visitor(&context.extensions)?;
+        match work.serve(method, &visitor, &self.client(context), trace_of(context)).await? {
             Reply::Done(Ok(content)) => typed(write(content)).map(Ok),
             Reply::Done(Err(failure)) => Err(refusal(failure, subject)),
             Reply::Round(round) | Reply::Task(round) => Ok(Err(round)),
@@ -178,36 +162,18 @@ impl ServerHandler for Session {
         let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
         let mut tools = agent.tools(&caller);
         if tools.iter().all(|tool| tool.name != CHAT) {
-            tools.push(chat_tool(&agent.profile()));
+            tools.push(chat_tool(agent.profile()));
         }
         Ok(ListToolsResult::with_all_items(tools.iter().map(shown).collect::<Answer<_>>()?))
     }
 
     /// For the check of a request's headers against its tool's schema.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        shown(&(self.front)().tool(&Caller::anonymous(), name)?).ok()
+        shown(&(self.front)().tool(&Caller::anonymous(), name)?.tool).ok()
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
-        let (name, responses) = (request.name.to_string(), object(request.input_responses));
-        let call = ToolCall::new(&name, request.arguments.unwrap_or_default().into());
-        match self
-            .perform("tools/call", Work { call, shelf: None, responses, state: request.request_state }, &context)
-            .await?
-        {
-            (Reply::Round(round), _) => as_result(round, "input_required").map(CallToolResponse::InputRequired),
-            (Reply::Task(handle), _) => as_result(handle, "task").map(CallToolResponse::Task),
-            (Reply::Done(Err(failure)), _)
-                if failure.kind == FailureKind::NotFound && name != CHAT && self.get_tool(&name).is_none() =>
-            {
-                Err(ErrorData::invalid_params(failure.message, None))
-            }
-            (Reply::Done(outcome), client) => {
-                let mut result = content::write_result(outcome)?;
-                client.version.iter().for_each(|version| content::fit_to(version, &mut result));
-                typed(result).map(CallToolResponse::Complete)
-            }
-        }
+        calls::call_tool(&self.visitor(&context.extensions)?, &self.client(&context), request, trace_of(&context)).await
     }
 
     async fn list_resources(&self, _: Page, context: Context) -> Answer<ListResourcesResult> {
@@ -227,7 +193,7 @@ impl ServerHandler for Session {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Answer<ReadResourceResponse> {
-        let (responses, state, uri) = (object(request.input_responses), request.request_state, request.uri);
+        let (responses, state, uri) = (request.input_responses, request.request_state, request.uri);
         let work = Work { responses, state, ..Work::on_shelf(Shelf::Resources, json!({ "uri": uri })) };
         match self.fetch("resources/read", work, &context, |read| content::write_resource(read, &uri)).await? {
             Ok(result) => Ok(ReadResourceResponse::Complete(result)),
@@ -238,7 +204,7 @@ impl ServerHandler for Session {
     async fn get_prompt(&self, request: GetPromptRequestParams, context: Context) -> Answer<GetPromptResponse> {
         let arguments = json!({"name": request.name, "arguments": request.arguments.unwrap_or_default()});
         let work = Work {
-            responses: object(request.input_responses),
+            responses: request.input_responses,
             state: request.request_state,
             ..Work::on_shelf(Shelf::Prompts, arguments)
         };
@@ -302,16 +268,7 @@ fn refusal(failure: Failure, subject: Value) -> ErrorData {
     error
 }
 
-fn object(responses: Option<InputResponses>) -> Option<Object> {
-    responses.map(Object::from_iter)
-}
-
-fn as_result<T: DeserializeOwned>(mut fields: Value, kind: &str) -> Answer<T> {
-    fields.as_object_mut().map(|fields| fields.insert("resultType".into(), kind.into()));
-    typed(fields)
-}
-
-fn typed<T: DeserializeOwned>(json: Value) -> Answer<T> {
-    serde_json::from_value(json)
-        .map_err(|error| ErrorData::internal_error(format!("the result is not valid MCP: {error}"), None))
+/// The `traceparent` of the HTTP request, if there was one.
+fn trace_of(context: &Context) -> Option<&str> {
+    Some(&context.extensions.get::<http::request::Parts>()?.extensions.get::<super::http::Trace>()?.0)
 }

@@ -13,29 +13,33 @@ use self::worker::Worker;
 use crate::sql::{Database, Row, Statement, Transacted};
 
 pub(crate) struct Sqlite {
-    worker: Worker,
+    writer: Worker,
+    /// A file is read by a connection of its own, so that no read waits for a sync and no write for a long read.
+    reader: Option<Worker>,
     _presence: Option<File>,
 }
 
 impl Sqlite {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let db = open::file(path)?;
-        Ok(Self { _presence: open::announce(path, &db), worker: Worker::start(db)? })
+        let (_presence, reader) = (open::announce(path, &db), Some(Worker::start(open::connect(path)?)?));
+        Ok(Self { writer: Worker::start(db)?, reader, _presence })
     }
 
     pub(crate) fn in_memory() -> Result<Self> {
-        Ok(Self { worker: Worker::start(open::memory()?)?, _presence: None })
+        Ok(Self { writer: Worker::start(open::memory()?)?, reader: None, _presence: None })
     }
 }
 
 #[async_trait]
 impl Database for Sqlite {
     async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
-        Ok(self.worker.run(false, vec![statement]).await?.ok().and_then(|mut rows| rows.pop()).unwrap_or_default())
+        let read = self.reader.as_ref().unwrap_or(&self.writer).run(false, vec![statement]).await?;
+        Ok(read.ok().and_then(|mut rows| rows.pop()).unwrap_or_default())
     }
 
     async fn write(&self, statements: Vec<Statement>) -> Result<Transacted> {
-        self.worker.run(true, statements).await
+        self.writer.run(true, statements).await
     }
 
     async fn notify(&self, _: String) -> Result<()> {

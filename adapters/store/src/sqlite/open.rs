@@ -16,19 +16,34 @@ const APPLICATION_ID: i32 = 0x5341_4e44;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
+const STATEMENTS: usize = 128;
+
+/// A commit is on the disk before it is answered. Savepoints need no file, and the log is copied back every 32 MiB,
+/// so that a page which many commits change is copied once.
+const WRITING: &str = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192;
+    PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 67108864";
+
 pub(super) fn file(path: &Path) -> Result<Connection> {
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder).map_err(unavailable)?;
     }
-    let mut db = Connection::open(path).map_err(unavailable)?;
-    db.busy_timeout(BUSY_TIMEOUT).map_err(unavailable)?;
+    let mut db = connect(path)?;
     migrate(&mut db).map_err(unavailable)??;
-    use_wal(&db).and_then(|()| db.pragma_update(None, "synchronous", "FULL")).map_err(unavailable)?;
+    use_wal(&db).and_then(|()| db.execute_batch(WRITING)).map_err(unavailable)?;
+    Ok(db)
+}
+
+/// One more connection to a file.
+pub(super) fn connect(path: &Path) -> Result<Connection> {
+    let db = Connection::open(path).map_err(unavailable)?;
+    db.busy_timeout(BUSY_TIMEOUT).map_err(unavailable)?;
+    db.set_prepared_statement_cache_capacity(STATEMENTS);
     Ok(db)
 }
 
 pub(super) fn memory() -> Result<Connection> {
     let mut db = Connection::open_in_memory().map_err(unavailable)?;
+    db.set_prepared_statement_cache_capacity(STATEMENTS);
     migrate(&mut db).map_err(unavailable)??;
     Ok(db)
 }
@@ -63,7 +78,6 @@ fn use_wal(db: &Connection) -> rusqlite::Result<()> {
 
 /// The inner error is a database that is not ours to change.
 fn migrate(db: &mut Connection) -> rusqlite::Result<Result<()>> {
-    db.set_prepared_statement_cache_capacity(128);
     let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     let is_empty = !db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;

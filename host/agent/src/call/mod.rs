@@ -8,6 +8,7 @@ mod model;
 mod policies;
 mod question;
 pub(crate) mod raw;
+mod reach;
 mod relay;
 mod remote;
 mod scope;
@@ -22,8 +23,9 @@ use self::account::{Account, Ruling};
 pub(crate) use self::{
     guest::RUN,
     raw::{MessageArguments, send_raw},
+    reach::Reach,
     remote::cancel_task,
-    scope::{Questions, ROOT, Reach, Scope, Services},
+    scope::{Questions, ROOT, Scope, Services},
 };
 use crate::{
     catalog::Item,
@@ -96,7 +98,7 @@ async fn judge_and_call(
     let route = dispatch::Route::choose(item, call.protocol)?;
     // A skill that is resumed has its old build, which the new one's schema says nothing of.
     if judged.answer.is_none()
-        && !scope.named(guest::RUN).was_begun()
+        && !scope.had_begun(guest::RUN)
         && let Some(fault) = route.form.fault_in(&call.arguments)
     {
         return Err(FailureKind::Invalid.because(format!("the arguments of {} are wrong: {fault}", entry.tool.name)));

@@ -1,17 +1,15 @@
 //! What a call knows about where it comes from.
 
 use std::sync::{
-    Arc, LazyLock,
+    Arc,
     atomic::{AtomicU32, Ordering},
 };
 
-use sandgate_core::{Caller, ContextKey, Entry, FailureKind, Origin, Patterns, Result, Store, ToolId, Watcher};
+use sandgate_core::{Caller, ContextKey, Origin, Store, Watcher};
 
 use crate::{
     Activity, AgentSpec, Mount, Toolbox,
-    catalog::Item,
     journal::{Journal, fingerprint},
-    toolbox::no_such_tool,
 };
 
 /// The path of an outermost call.
@@ -109,6 +107,11 @@ impl Scope {
         }
     }
 
+    /// Whether an earlier run came to the step of this name.
+    pub(crate) fn had_begun(&self, name: &str) -> bool {
+        self.journal.as_ref().is_some_and(|journal| journal.is_resumed()) && self.named(name).was_begun()
+    }
+
     pub(crate) fn task_id(&self) -> Option<&str> {
         self.journal.as_ref()?.task_id()
     }
@@ -150,59 +153,5 @@ impl CallPath {
     /// How many numbered steps it has taken.
     pub(crate) fn children(&self) -> u32 {
         self.0.children.load(Ordering::Relaxed)
-    }
-}
-
-/// Which tools the maker of a call may reach.
-pub(crate) enum Reach<'a> {
-    /// The operator named this tool, or granted this way in.
-    Chosen,
-    /// A peer or its model: the agent's patterns, less some tools, within the caller's own.
-    Agent { tools: &'a Patterns, except: &'a [ToolId] },
-    /// A plugin: its grant.
-    Plugin(&'a Mount),
-}
-
-impl<'a> Reach<'a> {
-    pub(crate) fn published(agent: &'a AgentSpec) -> Self {
-        Self::Agent { tools: &agent.publish, except: &[] }
-    }
-
-    /// The whole catalog, within the caller's own tools.
-    pub(crate) fn everything() -> Self {
-        static ALL: LazyLock<Patterns> = LazyLock::new(Patterns::all);
-        Self::Agent { tools: &ALL, except: &[] }
-    }
-
-    pub(crate) fn includes(&self, caller: &Caller, id: &ToolId) -> bool {
-        match self {
-            Self::Chosen => true,
-            Self::Agent { tools, except } => tools.contains(id) && !except.contains(id) && caller.tools.contains(id),
-            Self::Plugin(mount) => mount.grants.tools.contains(id),
-        }
-    }
-
-    /// Finds a tool by name. What is wrong with a source is told only to those who could have called it.
-    pub(crate) async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<Item>> {
-        let hush =
-            |failure| if self.includes(&scope.caller, &name.to_owned().into()) { failure } else { no_such_tool(name) };
-        scope.toolbox.by_name(name).await.map_err(hush)
-    }
-
-    pub(crate) fn list(&self, toolbox: &Toolbox, caller: &Caller) -> Vec<Arc<Item>> {
-        toolbox.catalog().items().filter(|item| self.includes(caller, &item.entry.id)).cloned().collect()
-    }
-
-    pub(crate) fn admit(&self, scope: &Scope, entry: &Entry) -> Result<()> {
-        let id = &entry.id;
-        Err(match self {
-            _ if self.includes(&scope.caller, id) => return Ok(()),
-            Self::Plugin(mount) => {
-                super::host::not_granted(mount, format_args!("call {id}"), format_args!("tools = [\"{id}\"]"))
-            }
-            Self::Agent { tools, except } if tools.contains(id) && !except.contains(id) => FailureKind::Denied
-                .because(format!("caller {} may not call {id}; its `tools` leave it out", scope.caller.id())),
-            _ => no_such_tool(&entry.tool.name),
-        })
     }
 }

@@ -34,8 +34,11 @@ pub(crate) async fn named_skill(scope: &Scope, content: &Content) -> Result<Opti
     if name.is_empty() || name == CHAT_SKILL {
         return Ok(None);
     }
-    let unknown =
-        || FailureKind::Invalid.because(format!("there is no skill {:?}; the card lists them", abridge(name, 100)));
+    let unknown = || {
+        let meant = Reach::published(&scope.agent).meant(scope, name);
+        let advice = meant.map_or("the card lists them".into(), |meant| format!("the nearest is {meant}"));
+        FailureKind::Invalid.because(format!("there is no skill {:?}; {advice}", abridge(name, 100)))
+    };
     match Reach::published(&scope.agent).find(scope, name).await {
         Ok(item) if scope.agent.publish.contains(&item.entry.id) => Ok(Some(item)),
         // A source that is down or a policy that is broken is no fault of the message, so the task reports it.

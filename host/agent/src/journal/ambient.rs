@@ -57,7 +57,9 @@ impl Ambient {
     pub(crate) fn of(journal: Option<&Arc<Journal>>, path: &str) -> Self {
         let Some(journal) = journal else { return Self::default() };
         let mut state = State::default();
-        while let Some(step) = journal.recorded(&format!("{path}/~{}", state.segments)) {
+        while journal.is_resumed()
+            && let Some(step) = journal.recorded(&format!("{path}/~{}", state.segments))
+        {
             // A damaged one shows as a divergence.
             let segment: Segment = step.recalled().and_then(Result::ok).unwrap_or_default();
             state.seed = state.seed.or(segment.seed);

@@ -201,7 +201,7 @@ fn digest(name: &str, request: &impl Serialize) -> (String, String) {
     impl io::Write for Tee {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
             self.0.update(bytes);
-            self.1.extend(bytes.iter().take(MAX_INPUT - self.1.len()));
+            self.1.extend_from_slice(&bytes[..bytes.len().min(MAX_INPUT - self.1.len())]);
             Ok(bytes.len())
         }
 
@@ -210,7 +210,7 @@ fn digest(name: &str, request: &impl Serialize) -> (String, String) {
         }
     }
 
-    let mut tee = Tee(Sha256::new_with_prefix(name), Vec::new());
+    let mut tee = Tee(Sha256::new_with_prefix(name), Vec::with_capacity(MAX_INPUT));
     // Neither the writer nor any request's serializer can fail.
     drop(serde_json::to_writer(&mut tee, request));
     (hex::encode(&tee.0.finalize()[..16]), String::from_utf8_lossy(&tee.1).into())

@@ -85,9 +85,11 @@ pub(super) fn answer(task: &mut Task, message: &Message) -> Result<Outcome> {
         return Err(FailureKind::Invalid.because(reason).with("state", state.as_str()).with(Failure::CONFLICT, true));
     }
     if !state.is_interrupted() {
-        return Err(FailureKind::Invalid
-            .because("that task is not waiting for input; send the message with no task id")
-            .with(Failure::CONFLICT, true));
+        let reason = match task.is_held() {
+            true => "that task is not waiting for input, but for an approver; approve or reject its call",
+            false => "that task is not waiting for input; send the message with no task id",
+        };
+        return Err(FailureKind::Invalid.because(reason).with(Failure::CONFLICT, true));
     }
     task.history.push(message.clone());
     work_on(task);
@@ -114,7 +116,8 @@ pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, ap
             .with(Failure::CONFLICT, true));
     }
     if approver.name.as_ref() == Some(&task.owner) && !approvals.allow_self {
-        return Err(FailureKind::Denied.because("a caller may not decide its own call (approvals.allow_self)"));
+        let reason = "a caller may not decide its own call; use another key, or set `approvals.allow_self = true`";
+        return Err(FailureKind::Denied.because(reason));
     }
     let Decision { approved, reason, .. } = decision;
     if let Value::Array(decisions) = task.metadata.entry("decisions").or_insert(json!([])) {

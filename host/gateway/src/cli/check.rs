@@ -102,6 +102,7 @@ async fn sources(generation: &Generation) -> Vec<Finding> {
             );
         }
     }
+    findings.extend(generation.idle_patterns().await.into_iter().map(|note| finding(Verdict::Note, note)));
     for tool in settings.all_agents().filter_map(|agent| agent.chat.as_ref()) {
         if !toolbox.has_tool(tool).await {
             findings.push(finding(Verdict::Failed, format!("`chat` names {tool}, which is not in the catalog")));

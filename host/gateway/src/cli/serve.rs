@@ -40,6 +40,8 @@ impl Serve {
             FailureKind::Unavailable
                 .because(format!("cannot listen on {address}: {error}; choose another with --listen"))
         };
+        #[cfg(unix)]
+        allow_open_files(config.settings.connections.max.get().into());
         let listener = TcpListener::bind(address).await.map_err(taken)?;
         let bound = listener.local_addr().map_err(taken)?;
 
@@ -48,7 +50,7 @@ impl Serve {
         let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
         drop(tokio::time::timeout(HEAD_START, gateway.runtime.toolbox().settled()).await);
         let announce_then_wait = async {
-            eprintln!("Listening on {url}");
+            eprintln!("Listening on {url}\nThe console is at {url}/ui/, and MCP at {url}/mcp");
             if is_default {
                 eprintln!("{}", NEXT_STEPS.replace("URL", &url));
             }
@@ -78,13 +80,25 @@ impl Serve {
     }
 }
 
+/// A shell's limit is often 1,024, far below `connections.max`, and a process may raise its own up to the hard one.
+#[cfg(unix)]
+fn allow_open_files(connections: u64) {
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(2 * connections + 1024);
+    if limit.current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Nofile, Rlimit { current: Some(wanted), ..limit })
+    {
+        tracing::debug!("the limit of open files was not raised: {error}");
+    }
+}
+
 const NEXT_STEPS: &str = r#"
 There is no config, so this serves the bundled skills. Try:
 
   curl URL/.well-known/agent-card.json
   curl URL/api/v1/tools/calc__evaluate -d '{"expression": "5 ft + 3 in to cm"}'
   sandgate chat --server URL
-The console is at URL/ui/
 
 Add a model with `--model ollama:qwen2.5:3b`, or write a config with `sandgate init`.
 "#;

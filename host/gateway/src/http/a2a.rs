@@ -15,8 +15,8 @@ use sha2::{Digest, Sha256};
 
 use super::{
     App, MAX_BODY, Problem, auth,
+    extract::Body,
     guard::{self, Addressed},
-    problem::Body,
 };
 
 const BASES: [&str; 3] = ["", "/a2a/{agent}", "/a2a/{agent}/jsonrpc"];

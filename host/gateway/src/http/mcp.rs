@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     App, MAX_BODY,
+    extract::{Body, Parameters},
     guard::Addressed,
-    problem::{Body, Parameters},
 };
 
 const MESSAGES: &str = "/mcp/messages";
@@ -32,7 +32,7 @@ pub(super) fn routes(app: &App, streams_end: CancellationToken) -> Router<App> {
 }
 
 async fn streamable(server: Server, Extension(caller): Extension<Caller>, head: Parts, Body(body): Body) -> Response {
-    server.streamable(caller, Request::from_parts(head, body.into())).await
+    server.streamable(caller, Request::from_parts(head, body)).await
 }
 
 async fn either(
@@ -42,7 +42,7 @@ async fn either(
     head: Parts,
     Body(body): Body,
 ) -> Response {
-    let request = Request::from_parts(head, body.into());
+    let request = Request::from_parts(head, body);
     if !HttpServer::opens_events(&request) {
         return server.streamable(caller, request).await;
     }

@@ -4,6 +4,7 @@ mod a2a;
 mod api;
 mod auth;
 mod console;
+mod extract;
 mod guard;
 mod listener;
 mod mcp;

@@ -2,6 +2,7 @@
 
 mod agents;
 mod mcp;
+mod patterns;
 mod plugins;
 mod providers;
 mod upstreams;

@@ -6,7 +6,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use sandgate_core::{Failure, FailureKind, Host, HttpRequest, Reply, Request};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::guest::{Guest, Log};
+use crate::{guest::Guest, log::Log};
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 

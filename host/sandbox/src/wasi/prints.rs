@@ -16,7 +16,7 @@ use wasmtime_wasi::{
     p2::{OutputStream, Pollable, StreamResult},
 };
 
-use crate::guest::Log;
+use crate::log::Log;
 
 const MAX_LINE: usize = 4096;
 

@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream::FuturesUnordered};
 use rmcp::{
     ErrorData,
-    model::{ClientRequest, GetExtensions, RequestId},
+    model::{CallToolRequest, ClientRequest, GetExtensions, RequestId},
     service::PeerRequestOptions,
 };
 use sandgate_core::{FailureKind, Object, Result};
@@ -36,9 +36,7 @@ impl Connection {
         let invalid = |error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}"));
         // Servers refuse a null where a parameter may only be left out.
         params.as_object_mut().into_iter().for_each(|params| params.retain(|_, value| !value.is_null()));
-        let mut request = json!({ "method": method });
-        request["params"] = params;
-        let mut request: ClientRequest = serde_json::from_value(request).map_err(invalid)?;
+        let mut request = typed(method, params).map_err(invalid)?;
         let (inquiries, mut inbox) = mpsc::channel(MAX_INQUIRIES);
         if let Some(Asker { with, client, .. }) = asker {
             let wants_logs =
@@ -86,6 +84,14 @@ impl Connection {
             Err(error) => Err(self.failure(error).await),
         }
     }
+}
+
+/// `rmcp` reads a request by trying each kind in turn, so the commonest is named outright.
+fn typed(method: &str, params: Value) -> serde_json::Result<ClientRequest> {
+    if method == "tools/call" {
+        return serde_json::from_value(params).map(|params| CallToolRequest::new(params).into());
+    }
+    serde_json::from_value(Value::from_iter([("method", method.into()), ("params", params)]))
 }
 
 /// Answers a server's request, unless it takes that back. The call fails if it needs a person whom nobody can ask.

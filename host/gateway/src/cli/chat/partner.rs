@@ -36,7 +36,7 @@ impl Partner {
 
     pub(super) fn name(&self) -> String {
         match self {
-            Self::Own { agent, .. } => agent.profile().name,
+            Self::Own { agent, .. } => agent.profile().name.clone(),
             Self::Remote { card, .. } => text(&card["name"]),
         }
     }

@@ -20,8 +20,8 @@ use super::{Answer, events, tasks::shown};
 use crate::http::{
     App, Problem,
     auth::Admin,
+    extract::{Body, Named, Parameters},
     guard::Addressed,
-    problem::{Body, Named, Parameters},
 };
 
 pub(super) async fn list_tools(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Value> {

@@ -14,6 +14,7 @@ use axum::{
     routing::{get, post},
 };
 use futures::{Stream, StreamExt};
+use sandgate_core::HEARTBEAT;
 use serde_json::Value;
 
 pub(crate) use self::calls::{reply_json, tools_json};
@@ -59,6 +60,6 @@ pub(super) fn description() -> Router<App> {
 fn events(items: impl Stream<Item: serde::Serialize> + Send + 'static) -> impl IntoResponse {
     (
         [("x-accel-buffering", "no")],
-        Sse::new(items.map(|item| Event::default().json_data(item))).keep_alive(KeepAlive::default()),
+        Sse::new(items.map(|item| Event::default().json_data(item))).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
     )
 }

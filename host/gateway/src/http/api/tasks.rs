@@ -10,7 +10,7 @@ use super::Answer;
 use crate::http::{
     App,
     auth::Admin,
-    problem::{Body, Named, Parameters},
+    extract::{Body, Named, Parameters},
 };
 
 const MAX_PAGE: usize = 100;

@@ -1,4 +1,4 @@
-//! What outlives a process, and what processes share.
+//! Stored tasks, and who runs them.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
@@ -8,12 +8,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Hook, Progress, Result, Step, Task, TaskState, Turn, Waiting};
-
-/// Everything that is stored. A write that has returned is durable.
-pub trait Store: TaskStore + HookStore + DataStore {}
-
-impl<T: TaskStore + HookStore + DataStore> Store for T {}
+use crate::{ContextKey, Hook, Progress, Result, Step, Task, TaskFilter, TaskPage, Waiting};
 
 /// Tasks, their journals, and who runs them.
 #[async_trait]
@@ -62,54 +57,6 @@ pub trait TaskStore: Send + Sync {
 
     /// Deletes the components that no journal names, and with `before`, what ended or was said before then.
     async fn prune(&self, before: Option<DateTime<Utc>>) -> Result<()>;
-}
-
-/// Tasks' webhooks. One is due from a change of its task's status until that was delivered.
-#[async_trait]
-pub trait HookStore: Send + Sync {
-    /// Adds a hook, in place of any with its id.
-    async fn set_hook(&self, task: &str, hook: &Hook) -> Result<()>;
-
-    /// A task's hooks.
-    async fn hooks(&self, task: &str) -> Result<Vec<Hook>>;
-
-    /// Removes a hook, if it is there.
-    async fn remove_hook(&self, task: &str, id: &str) -> Result<()>;
-
-    /// Takes up to `limit` hooks that are due. No one else gets them for `reserved`.
-    async fn take_due_hooks(&self, limit: usize, reserved: Duration) -> Result<Vec<Delivery>>;
-
-    /// Ends a delivery. The hook is due again after `retry`, or at once if its task has changed meanwhile.
-    async fn settle_hook(&self, delivery: &Delivery, retry: Option<Duration>) -> Result<()>;
-}
-
-/// Conversations, plugins' data, and what callers have spent.
-#[async_trait]
-pub trait DataStore: Send + Sync {
-    /// Makes a write. With a lease, it commits with those steps, the last of which stands for the write itself, so
-    /// making it a second time changes nothing.
-    async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written>;
-
-    /// The last `limit` turns of a conversation that are no older than `since`, oldest first.
-    async fn turns(&self, context: &ContextKey, limit: usize, since: Option<DateTime<Utc>>) -> Result<Vec<Turn>>;
-
-    /// Where a conversation stands with an upstream agent.
-    async fn link(&self, context: &ContextKey, upstream: &str) -> Result<Link>;
-
-    /// Deletes a conversation's turns and links.
-    async fn forget(&self, context: &ContextKey) -> Result<()>;
-
-    /// One value of an owner's data.
-    async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>>;
-
-    /// One page of an owner's keys, in order.
-    async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>>;
-
-    /// Counts tokens to a caller, for the current UTC day.
-    async fn spend(&self, caller: &str, tokens: u64) -> Result<()>;
-
-    /// The tokens counted to a caller today.
-    async fn spent(&self, caller: &str) -> Result<u64>;
 }
 
 /// The right to write for one task. Each new run has a higher epoch, so a process that lost the task cannot write.
@@ -253,102 +200,4 @@ pub enum News {
     Followed,
     /// It took a step.
     Progress(Progress),
-}
-
-/// A hook that is due.
-pub struct Delivery {
-    /// Its task.
-    pub task: String,
-    /// The hook.
-    pub hook: Hook,
-    /// How often this change has failed to arrive.
-    pub failures: u32,
-    /// How many changes the task had had.
-    pub changes: i64,
-}
-
-/// A write that may have to happen exactly once.
-#[derive(Clone, Copy)]
-#[allow(missing_docs, reason = "the fields are what their names say")]
-pub enum Write<'a> {
-    /// Sets or removes a value of an owner, whose data may grow to `quota` bytes. With `expected`, only if that is
-    /// what the key holds.
-    Value { owner: &'a str, key: &'a str, value: Option<&'a [u8]>, expected: Option<Option<&'a [u8]>>, quota: usize },
-    /// Adds turns to a conversation.
-    Turns(&'a ContextKey, &'a [Turn]),
-    /// Records where a conversation stands with an upstream agent.
-    Link(&'a ContextKey, &'a str, &'a Link),
-}
-
-/// What became of a [`Write`]. Unless it is done, nothing was written.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Written {
-    /// It is stored.
-    Done,
-    /// The key held something else.
-    Unexpected,
-    /// The lease was lost.
-    Fenced,
-}
-
-/// A conversation. Two callers who name the same context get one each.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ContextKey {
-    /// The agent that it is with.
-    pub agent: String,
-    /// The caller that it belongs to.
-    pub owner: String,
-    /// The context's id.
-    pub id: String,
-}
-
-/// Where one of our conversations stands with an upstream agent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Link {
-    /// The agent's context for it.
-    pub context_id: Option<String>,
-    /// The agent's task that waits for an answer.
-    pub task_id: Option<String>,
-}
-
-/// Which tasks to list. What is not set does not narrow the list.
-#[derive(Clone, Debug, Default)]
-pub struct TaskFilter {
-    /// Only this agent's.
-    pub agent: Option<String>,
-    /// Only this caller's.
-    pub owner: Option<String>,
-    /// Only those in this context.
-    pub context_id: Option<String>,
-    /// Only those in this state.
-    pub state: Option<TaskState>,
-    /// Only those that wait for an approver.
-    pub held: bool,
-    /// Only those whose status is no older than this.
-    pub since: Option<DateTime<Utc>>,
-    /// The [`TaskPage::next`] of the page before.
-    pub page_token: Option<String>,
-    /// The most tasks to return.
-    pub page_size: usize,
-}
-
-/// One page of a list of tasks.
-#[derive(Clone, Debug, Default)]
-pub struct TaskPage {
-    /// The tasks.
-    pub tasks: Vec<Task>,
-    /// The token of the next page, if there is one.
-    pub next: Option<String>,
-    /// How many tasks match, on all pages.
-    pub total: usize,
-}
-
-impl TaskPage {
-    /// The first `size` of these tasks, with a token if there are more.
-    pub fn first(size: usize, mut tasks: Vec<Task>) -> Self {
-        let total = tasks.len();
-        tasks.truncate(size);
-        let last = tasks.last().filter(|_| total > size);
-        Self { next: last.map(|task| format!("{}-{}", task.status.at.timestamp_micros(), task.id)), tasks, total }
-    }
 }

@@ -1,78 +1,31 @@
 //! One run of a task: from when this process takes it until it ends, parks, or is lost.
 
+mod control;
+mod saving;
+mod watching;
+
 use std::{
     panic::AssertUnwindSafe,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
+    sync::{Arc, atomic::Ordering},
 };
 
-use async_trait::async_trait;
 use chrono::Utc;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use sandgate_core::{
-    Custody, Event, Failure, FailureKind, Guard, Held, Hook, Lease, News, Outcome, Progress, Question, Result, Save,
-    Status, Step, Task, TaskRecord, TaskState, Update, Waiting, Watcher, new_id, trace,
+    Custody, Failure, FailureKind, Lease, Outcome, Progress, Result, Status, Task, TaskRecord, TaskState, Waiting,
+    trace,
 };
-use tokio::sync::{Notify, SetOnce};
 use tracing::Instrument;
 
+pub(super) use self::control::{Control, Stop};
 use super::{
     Plan, Runner, Work,
     feed::Feed,
     output::Output,
-    transitions::{self, move_on, work_on},
+    transitions::{self, move_on},
 };
-use crate::journal::{Asked, Halt, Journal, persistently};
-
-/// How often a streamed answer is stored for followers on other replicas, and how many steps may wait to be told.
-const SHARE_EVERY: Duration = Duration::from_millis(100);
-const MAX_UNSHARED: usize = 256;
-
-/// Why a run is ended from outside.
-#[derive(Clone, Copy)]
-pub(super) enum Stop {
-    Cancel,
-    /// The process is stopping.
-    HandBack,
-    /// The task is no longer this run's.
-    Lost,
-}
-
-/// What the rest of the process has of a run.
-#[derive(Default)]
-pub(super) struct Control {
-    pub(super) epoch: i64,
-    /// Someone else has changed the stored task.
-    pub(super) amended: Notify,
-    pub(super) journal: SetOnce<Arc<Journal>>,
-    stopped: SetOnce<Stop>,
-    ended: SetOnce<()>,
-    /// Whether another replica may follow the task.
-    shared: AtomicBool,
-    /// The stored task is behind.
-    stale: Notify,
-}
-
-impl Control {
-    pub(super) fn stop(&self, stop: Stop) {
-        // The first reason stands.
-        drop(self.stopped.set(stop));
-    }
-
-    pub(super) async fn ended(&self) {
-        self.ended.wait().await;
-    }
-
-    pub(super) fn share(&self) {
-        if !self.shared.swap(true, Ordering::Relaxed) {
-            self.stale.notify_one();
-        }
-    }
-}
+use crate::journal::{Halt, Journal, persistently};
 
 struct Run {
     runner: Arc<Runner>,
@@ -234,144 +187,6 @@ impl Run {
         self.feed.end_run(&self.control);
         self.runner.doubt();
         self.runner.refresh(&self.feed).await.unwrap_or_else(|failure| tracing::debug!("{failure}"));
-    }
-
-    async fn set(&self, custody: Custody<'_>, status: Status) -> Result<()> {
-        let setting = |task: &mut Task| {
-            move_on(task, status.clone());
-            None
-        };
-        self.save(custody, setting).await
-    }
-
-    /// Stores a change, however long that takes, and only then lets anyone see it. `edit` gives what the task waits for.
-    async fn save(&self, custody: Custody<'_>, edit: impl Fn(&mut Task) -> Option<Waiting>) -> Result<()> {
-        if !persistently(|| self.try_to_save(custody, &edit)).await? {
-            self.lost().await;
-        }
-        Ok(())
-    }
-
-    async fn try_to_save(&self, custody: Custody<'_>, edit: &impl Fn(&mut Task) -> Option<Waiting>) -> Result<bool> {
-        let (store, journal) = (self.runner.store(), self.control.journal.get());
-        let changing = self.feed.changing.lock().await;
-        let mut task = self.feed.with_task(Task::clone);
-        let since = task.status.at;
-        let waiting = edit(&mut task);
-        let usage = journal.map(|journal| journal.usage()).filter(|usage| *usage != Default::default());
-        task.metadata.extend(usage.map(|usage| ("usage".into(), serde_json::json!(usage))));
-        // While the work goes on, it stores its own steps, in their order.
-        let (custody, steps) = match (custody, journal) {
-            (Custody::Release(wake), Some(journal)) => {
-                if !task.status.state.is_terminal() {
-                    journal.keep_builds(store).await?;
-                }
-                (Custody::Release(waiting.as_ref().map(|waiting| waiting.until).or(wake)), journal.unsaved())
-            }
-            _ => (custody, Vec::new()),
-        };
-        let (guard, is_news) = (Guard::Epoch(self.control.epoch), task.status.at != since);
-        let hook = (task.is_held() && self.runner.toolbox.load().courier.tells_approvers()).then(|| Hook {
-            id: Hook::APPROVERS.into(),
-            url: String::new(),
-            settings: Default::default(),
-        });
-        let save = Save {
-            task: &task,
-            waiting: waiting.as_ref(),
-            guard,
-            custody,
-            steps: &steps,
-            is_news,
-            hook: hook.as_ref(),
-        };
-        let Some(saved) = store.save(save).await? else { return Ok(false) };
-        self.feed.stored(&task, saved);
-        drop(changing);
-        self.share_steps().await;
-        self.runner.after(&task, saved, self.control.shared.load(Ordering::Relaxed)).await;
-        Ok(true)
-    }
-
-    async fn share_steps(&self) {
-        let steps = std::mem::take(&mut *self.unshared.lock());
-        for step in steps {
-            self.runner.signal(&self.feed.id, News::Progress(step)).await;
-        }
-    }
-
-    /// Stores the answer so far for other replicas' followers, and takes back a question whose asker has gone.
-    async fn keep_store_current(&self) -> std::convert::Infallible {
-        loop {
-            self.control.stale.notified().await;
-            self.share_steps().await;
-            tokio::time::sleep(SHARE_EVERY).await;
-            let _not_asking = self.asking.lock().await;
-            let stored = self.save(Custody::Keep, |task| task.is_at_rest().then(|| work_on(task)).and(None)).await;
-            stored.unwrap_or_else(|failure| tracing::debug!("{failure}"));
-        }
-    }
-
-    /// Waits for a person with the call still open, since it cannot be resumed. The reply may come to any replica.
-    async fn wait(&self, asked: Asked) -> Outcome {
-        struct Withdraws<'a>(&'a Control);
-        impl Drop for Withdraws<'_> {
-            fn drop(&mut self) {
-                self.0.stale.notify_one();
-            }
-        }
-        let (_asking, _withdraws) = (self.asking.lock().await, Withdraws(&self.control));
-        let ((kind, name), runner, id) = (asked.subject(), &self.runner, &self.feed.id);
-        let (step, until) = (Step::begin(format!("/open/{}", new_id()), kind, name), Mutex::new(Utc::now()));
-        let waiting = |task: &mut Task| {
-            let waiting = transitions::wait(task, step.clone(), &asked, runner.toolbox.load().approvals);
-            *until.lock() = waiting.until;
-            Some(waiting)
-        };
-        self.control.shared.store(true, Ordering::Relaxed);
-        self.save(Custody::Keep, waiting).await?;
-        loop {
-            let left = (*until.lock() - Utc::now()).to_std().unwrap_or_default();
-            if tokio::time::timeout(left, self.control.amended.notified()).await.is_err() {
-                persistently(|| runner.lapse(id, &step.path)).await?;
-            }
-            let steps = persistently(|| runner.store().steps(id)).await?;
-            if let Some(outcome) = steps.iter().find(|stored| stored.path == step.path).and_then(Step::recalled) {
-                return outcome;
-            }
-        }
-    }
-}
-
-#[async_trait]
-impl Watcher for Run {
-    fn update(&self, update: Update) {
-        let event = match update {
-            Update::Progress(step) => Event::Progress(step),
-            Update::Relayed { note: Some(text), .. } => Event::Progress(Progress::Note { text }),
-            Update::Relayed { note: None, .. } | Update::Detached => return,
-            Update::Retract => return *self.output.lock() = Output::Fresh,
-            Update::Output(part) => match self.output.lock().chunk(part) {
-                Some(event) => event,
-                None => return,
-            },
-        };
-        if self.control.shared.load(Ordering::Relaxed) {
-            let mut unshared = self.unshared.lock();
-            if let (Event::Progress(step), ..MAX_UNSHARED) = (&event, unshared.len()) {
-                unshared.push(step.clone());
-            }
-            self.control.stale.notify_one();
-        }
-        self.feed.publish_for(&self.control, event);
-    }
-
-    async fn ask(&self, question: Question) -> Outcome {
-        self.wait(Asked::Question(question)).await
-    }
-
-    async fn approve(&self, call: Held) -> Result<()> {
-        self.wait(Asked::Approval(call)).await.map(drop)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The host, as one guest sees it during one call. Grants are enforced here and nowhere else.
 
+mod upstreams;
+
 use std::{
     fmt::Display,
     sync::{
@@ -12,24 +14,25 @@ use std::{
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use sandgate_core::{
-    A2aRequest, Failure, FailureKind, Host, KvRequest, McpRequest, Progress, Prompt, Reply, Request, Result, Shelf,
-    StepKind, Tool, ToolCall, ToolId, Update,
+    Failure, FailureKind, Host, KvRequest, Progress, Prompt, Reply, Request, Result, StepKind, Update,
 };
-use serde_json::{Value, json};
-
 use tokio::sync::Notify;
 
-use super::{Reach, Scope, question, raw, storage};
+use super::{Reach, Scope, question, storage};
 use crate::{
     Mount,
     chat::{Loop, Offered},
     journal::{Ambient, Nature},
-    sources::{Kind, Raw, Role},
+    sources::Role,
 };
 
 /// How many calls of one `tools.call-all` run at once.
 const CONCURRENT_CALLS: usize = 16;
+
+/// Journals hold failures that end with these words and are read back by them, so they cannot change.
 const CALLS_LIMIT: &str = "(limits.calls)";
+
+/// What stands between a refusal and the line of config that would allow it.
 const GRANT: &str = "; the grant would be ";
 
 /// A shorter sleep is not worth a write to the store.
@@ -50,8 +53,7 @@ impl Host for GuestHost {
     /// Every request of every guest passes here, with its place in the call tree.
     async fn serve(&self, request: Request) -> Result<Reply> {
         let (step, function) = (self.scope.step(), request.function());
-        let wanted_origin =
-            if let Request::Http(request) = &request { Some(origin(&request.url).to_owned()) } else { None };
+        let wanted_origin = if let Request::Http(request) = &request { Some(origin(&request.url)) } else { None };
         self.ambient.cut();
         let reply = self.recall_or_answer(&step, request).await;
         if step.is_parked() {
@@ -232,69 +234,6 @@ impl GuestHost {
         self.calls.fetch_add(calls, Ordering::Relaxed);
     }
 
-    fn require_upstream(&self, upstream: &str) -> Result<()> {
-        if self.mount.grants.upstreams.iter().any(|granted| granted == upstream || granted == "*") {
-            return Ok(());
-        }
-        Err(not_granted(
-            &self.mount,
-            format_args!("reach upstream {upstream:?}"),
-            format_args!("upstreams = [{upstream:?}]"),
-        ))
-    }
-
-    async fn mcp(&self, scope: &Scope, upstream: &str, request: McpRequest) -> Result<Reply> {
-        self.require_upstream(upstream)?;
-        let reach = Reach::Plugin(&self.mount);
-        let data = async |way: Raw, arguments: Value| {
-            let content = raw::enter(&scope.step(), upstream, way, arguments).await?;
-            Ok(Reply::Json(content.first_data().cloned().unwrap_or_else(|| json!([]))))
-        };
-        match request {
-            McpRequest::ListTools => {
-                let source = scope.toolbox.sources.iter().find(|source| {
-                    source.name == upstream
-                        && matches!(&source.kind, Kind::Upstream(upstream) if upstream.mcp.is_some())
-                });
-                let missing = || FailureKind::NotFound.because(format!("there is no MCP upstream named {upstream:?}"));
-                source.ok_or_else(missing)?.trouble().map_or(Ok(()), Err)?;
-                let items =
-                    reach.list(&scope.toolbox, &scope.caller).into_iter().filter(|item| item.source.name == upstream);
-                let own_name = |item: Arc<crate::catalog::Item>| {
-                    let name = item.offer.form(sandgate_core::Protocol::Mcp)?.tool.name.clone();
-                    Some(Tool { name, ..item.entry.tool.clone() })
-                };
-                Ok(Reply::Tools(items.filter_map(own_name).collect()))
-            }
-            McpRequest::CallTool { name, arguments } => {
-                let item = scope.toolbox.by_id(ToolId::new(upstream, &name).as_str()).await?;
-                let protocol = Some(sandgate_core::Protocol::Mcp);
-                let call = ToolCall { protocol, ..ToolCall::new(item.entry.tool.name.clone(), arguments) };
-                super::run(&scope.step(), &reach, &item, call).await.map(Reply::Content)
-            }
-            McpRequest::ReadResource { uri } => {
-                raw::enter(&scope.step(), upstream, Raw::Shelf(Shelf::Resources), json!({ "uri": uri }))
-                    .await
-                    .map(Reply::Content)
-            }
-            McpRequest::ListResources => data(Raw::Shelf(Shelf::Resources), json!({})).await,
-            McpRequest::ListPrompts => data(Raw::Shelf(Shelf::Prompts), json!({})).await,
-            McpRequest::GetPrompt { name, arguments } => {
-                data(Raw::Shelf(Shelf::Prompts), json!({"name": name, "arguments": arguments})).await
-            }
-        }
-    }
-
-    async fn a2a(&self, scope: &Scope, upstream: &str, request: A2aRequest) -> Result<Reply> {
-        self.require_upstream(upstream)?;
-        if request != A2aRequest::Card {
-            return raw::send_raw(&scope.step(), upstream, request).await.map(Reply::Agent);
-        }
-        let source = &raw::item(scope, upstream, Raw::Message).await?.source;
-        let card = source.current().agent.as_ref().map(|agent| Reply::Json(agent.card.clone()));
-        card.ok_or_else(|| source.trouble().unwrap_or_else(|| FailureKind::Unavailable.because("it has no card")))
-    }
-
     /// The model that the prompt may have, and the prompt within the grant.
     fn model_for(&self, prompt: &mut Prompt) -> Result<String> {
         let grant =
@@ -340,7 +279,20 @@ pub(super) fn not_granted(mount: &Mount, action: impl Display, line: impl Displa
     FailureKind::Denied.because(format!("{} may not {action}{GRANT}`allow.{line}`", mount.name))
 }
 
-fn origin(url: &str) -> &str {
-    let path = url.match_indices(['/', '?', '#']).nth(2);
-    path.map_or(url, |(start, _)| &url[..start])
+/// The start of a URL, as a grant would name it. Credentials in it are left out.
+fn origin(url: &str) -> String {
+    let start = url.match_indices(['/', '?', '#']).nth(2).map_or(url, |(path, _)| &url[..path]);
+    match start.split_once("//").zip(start.rsplit_once('@')) {
+        Some(((scheme, _), (_, host))) => format!("{scheme}//{host}"),
+        None => start.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_suggested_origin_has_no_path_and_no_password() {
+        assert_eq!(super::origin("https://ann:secret@example.com:8443/a@b?c"), "https://example.com:8443");
+        assert_eq!(super::origin("http://example.com"), "http://example.com");
+    }
 }

@@ -1,9 +1,12 @@
 //! MCP's two transports over HTTP. The gateway has checked `Host`, `Origin` and the caller.
 
-use std::{collections::HashMap, sync::Arc};
+mod direct;
+mod sse;
+
+use std::sync::Arc;
 
 use axum::{
-    body::Body,
+    body::{Body, Bytes},
     extract::Request,
     http::{HeaderValue, Method, StatusCode, header},
     response::{
@@ -11,28 +14,22 @@ use axum::{
         sse::{Event, KeepAlive, Sse},
     },
 };
-use futures::{SinkExt, StreamExt, channel::mpsc, stream};
-use parking_lot::Mutex;
-use rmcp::{
-    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
-    transport::{
-        StreamableHttpServerConfig, StreamableHttpService, streamable_http_server::session::local::LocalSessionManager,
-    },
+use futures::Stream;
+use rmcp::transport::{
+    StreamableHttpServerConfig, StreamableHttpService, streamable_http_server::session::local::LocalSessionManager,
 };
-use sandgate_core::{Caller, new_id, trace};
+use sandgate_core::{Caller, HEARTBEAT, new_id, trace};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
-use super::{Front, Session};
+use self::{direct::DirectCall, sse::Inboxes};
+use super::{Front, Session, Visitor};
 
-const SESSION: &str = "mcp-session-id";
+pub(super) const SESSION: &str = "mcp-session-id";
 
 /// For each transport.
 const MAX_SESSIONS: usize = 10_000;
-
-/// Each HTTP+SSE session's owner and inbox, by its id.
-type Inboxes = Mutex<HashMap<String, (Option<String>, mpsc::Sender<ClientJsonRpcMessage>)>>;
 
 /// Streamable HTTP, and the HTTP+SSE of the 2024-11-05 revision.
 pub struct HttpServer {
@@ -55,6 +52,8 @@ impl HttpServer {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(max_body)
+            .with_json_response(true)
+            .with_sse_keep_alive(Some(HEARTBEAT))
             .with_cancellation_token(shutdown.clone());
         let (sessions, own_front) = (Arc::new(LocalSessionManager::default()), front.clone());
         let streamable =
@@ -63,7 +62,15 @@ impl HttpServer {
     }
 
     /// Answers a request by Streamable HTTP.
-    pub async fn streamable(&self, caller: Caller, mut request: Request) -> Response {
+    pub async fn streamable(&self, caller: Caller, request: Request<Bytes>) -> Response {
+        let agent = (self.front)();
+        match DirectCall::read(&request, &*agent) {
+            Some((call, client)) => call.answer(Visitor { agent, caller, session: None }, client).await,
+            None => Box::pin(self.by_service(caller, request.map(Body::from))).await,
+        }
+    }
+
+    async fn by_service(&self, caller: Caller, mut request: Request) -> Response {
         let (owner, ends_session) = (caller.id().to_owned(), request.method() == Method::DELETE);
         if let Some(sealed) = request.headers_mut().get_mut(SESSION) {
             let id = sealed
@@ -97,50 +104,10 @@ impl HttpServer {
         HeaderValue::from_bytes(&[id.as_bytes(), b".", hex::encode(&seal[..16]).as_bytes()].concat())
             .unwrap_or_else(|_| id.clone())
     }
+}
 
-    /// Whether a request opens a session by HTTP+SSE.
-    pub fn opens_events(request: &Request) -> bool {
-        request.method() == Method::GET && !request.headers().contains_key(SESSION)
-    }
-
-    /// Opens a session by HTTP+SSE. Its client is told to post to `endpoint`.
-    pub fn events(&self, caller: Caller, endpoint: &str) -> Response {
-        struct Registered(Arc<Inboxes>, String);
-        impl Drop for Registered {
-            fn drop(&mut self) {
-                self.0.lock().remove(&self.1);
-            }
-        }
-        let ((inbox, incoming), (outgoing, outbox)) = (mpsc::channel(64), mpsc::channel::<ServerJsonRpcMessage>(64));
-        let registered = Registered(self.inboxes.clone(), new_id());
-        match &mut *self.inboxes.lock() {
-            inboxes if inboxes.len() >= MAX_SESSIONS => return too_many_sessions(),
-            inboxes => inboxes.insert(registered.1.clone(), (caller.name.clone(), inbox)),
-        };
-        let session = Session::new(self.front.clone(), Some((caller, registered.1.clone())));
-        tokio::spawn(async move { rmcp::serve_server(session, (outgoing, incoming)).await.ok()?.waiting().await.ok() });
-        let opening = Event::default().event("endpoint").data(format!("{endpoint}?sessionId={}", registered.1));
-        let messages = outbox.map(move |message| (&registered, Event::default().event("message").json_data(message)).1);
-        let events = stream::iter([Ok(opening)]).chain(messages).take_until(self.shutdown.clone().cancelled_owned());
-        ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
-    }
-
-    /// Takes a message that is posted to such a session.
-    pub async fn message(&self, caller: Caller, session: &str, request: Request<axum::body::Bytes>) -> Response {
-        let inbox =
-            self.inboxes.lock().get(session).filter(|(owner, _)| *owner == caller.name).map(|(_, inbox)| inbox.clone());
-        let (Some(mut inbox), (mut head, body)) = (inbox, request.into_parts()) else { return no_such_session() };
-        let mut message: ClientJsonRpcMessage = match serde_json::from_slice(&body) {
-            Ok(message) => message,
-            Err(error) => {
-                return (StatusCode::BAD_REQUEST, format!("The body is no MCP message: {error}.")).into_response();
-            }
-        };
-        head.extensions.insert(caller);
-        trace::current().map(|parent| head.extensions.insert(Trace(parent)));
-        message.insert_extension(head);
-        inbox.send(message).await.map_or_else(|_| no_such_session(), |()| StatusCode::ACCEPTED.into_response())
-    }
+fn event_stream(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
 }
 
 fn no_such_session() -> Response {

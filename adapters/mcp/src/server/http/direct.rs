@@ -1,0 +1,111 @@
+//! The commonest request, answered without the service, the channels and the stream that `rmcp` sets up for each.
+//!
+//! It is a stateless `tools/call` that asks for no progress and no logs, so nothing can come before its result. Only one
+//! that is plainly valid is taken. Any other is left to `rmcp`, which also words the refusals.
+
+use axum::{
+    Json,
+    body::Bytes,
+    http::{Method, Request, StatusCode, header},
+    response::{IntoResponse, Response, sse::Event},
+};
+use futures::{FutureExt, stream};
+use rmcp::{
+    ErrorData,
+    model::{
+        CallToolRequestMethod, CallToolRequestParams, CallToolResponse, ErrorCode, JsonRpcVersion2_0, ProtocolVersion,
+        RequestId, ServerJsonRpcMessage, ServerResult,
+    },
+};
+use sandgate_core::{Agent, Caller, HEARTBEAT};
+use serde::Deserialize;
+use serde_json::Value;
+
+use tracing::Instrument;
+
+use super::{SESSION, event_stream};
+use crate::server::{Client, Visitor, calls};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DirectCall {
+    #[serde(rename = "jsonrpc")]
+    _version: JsonRpcVersion2_0,
+    #[serde(rename = "method")]
+    _method: CallToolRequestMethod,
+    id: RequestId,
+    params: CallToolRequestParams,
+}
+
+impl DirectCall {
+    /// The request and its client, if it is such a call.
+    pub(super) fn read(request: &Request<Bytes>, agent: &dyn Agent) -> Option<(Self, Client)> {
+        let only = |name: &str| {
+            let mut values = request.headers().get_all(name).iter();
+            values.next().filter(|_| values.next().is_none())?.to_str().ok()
+        };
+        let accepts =
+            |kind| only(header::ACCEPT.as_str()).is_some_and(|all| all.split(',').any(|one| one.trim() == kind));
+        let is_candidate = request.method() == Method::POST
+            && only("mcp-method")? == "tools/call"
+            && only("mcp-protocol-version")? == ProtocolVersion::V_2026_07_28.as_str()
+            && only(header::CONTENT_TYPE.as_str())? == "application/json"
+            && (accepts("application/json") && accepts("text/event-stream"))
+            && !request.headers().contains_key(SESSION);
+        // A name that starts so is in Base64.
+        let name = only("mcp-name").filter(|name| is_candidate && !name.starts_with("=?"))?;
+        if wants_headers(&agent.tool(&Caller::anonymous(), name)?.tool.input_schema) {
+            return None;
+        }
+        let mut call = serde_json::from_slice::<Self>(request.body()).ok().filter(|call| call.params.name == name)?;
+        let client = Client::without_stream(call.params.meta.take()?, ProtocolVersion::V_2026_07_28)?;
+        Some((call, client))
+    }
+
+    /// A quick result is plain JSON. A slow one comes on a stream, whose heartbeat keeps clients and proxies waiting.
+    pub(super) async fn answer(self, visitor: Visitor, client: Client) -> Response {
+        // The call has a task of its own, so that it is canceled in good order if the client goes.
+        let gone = client.canceled.clone().drop_guard();
+        let calling = async move { calls::call_tool(&visitor, &client.into(), self.params, None).await };
+        let bug = |_| Err(ErrorData::internal_error("the gateway hit a bug; its log has the details", None));
+        let mut answering = tokio::spawn(calling.in_current_span()).map(move |ended| {
+            drop(gone);
+            reply(ended.unwrap_or_else(bug), self.id)
+        });
+        match tokio::time::timeout(HEARTBEAT, &mut answering).await {
+            Ok((status, message)) => (status, Json(message)).into_response(),
+            Err(_) => event_stream(stream::once(answering.map(|(_, message)| Event::default().json_data(message)))),
+        }
+    }
+}
+
+/// Whether a schema may have arguments that must come as headers too.
+fn wants_headers(schema: &Value) -> bool {
+    match schema {
+        Value::Object(fields) => fields.iter().any(|(key, field)| key == "x-mcp-header" || wants_headers(field)),
+        Value::Array(items) => items.iter().any(wants_headers),
+        _ => false,
+    }
+}
+
+/// The message and the status that this revision has for how a call ended.
+fn reply(ended: Result<CallToolResponse, ErrorData>, id: RequestId) -> (StatusCode, ServerJsonRpcMessage) {
+    let mut error = match ended.map(ServerResult::from) {
+        Ok(mut result) => {
+            result.fill_missing_result_type();
+            return (StatusCode::OK, ServerJsonRpcMessage::response(result, id));
+        }
+        Err(error) => error,
+    };
+    let status = match error.code {
+        ErrorCode::UNSUPPORTED_PROTOCOL_VERSION
+        | ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
+        | ErrorCode::HEADER_MISMATCH => StatusCode::BAD_REQUEST,
+        ErrorCode::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
+        _ => StatusCode::OK,
+    };
+    if error.code == ErrorCode::RESOURCE_NOT_FOUND {
+        error.code = ErrorCode::INVALID_PARAMS;
+    }
+    (status, ServerJsonRpcMessage::error(error, Some(id)))
+}

@@ -1,0 +1,66 @@
+//! HTTP+SSE, the transport of the 2024-11-05 revision.
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    body::Bytes,
+    extract::Request,
+    http::{Method, StatusCode},
+    response::{IntoResponse, Response, sse::Event},
+};
+use futures::{SinkExt, StreamExt, channel::mpsc, stream};
+use parking_lot::Mutex;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use sandgate_core::{Caller, new_id, trace};
+
+use super::{HttpServer, MAX_SESSIONS, SESSION, Trace, event_stream, no_such_session, too_many_sessions};
+use crate::server::Session;
+
+/// Each HTTP+SSE session's owner and inbox, by its id.
+pub(super) type Inboxes = Mutex<HashMap<String, (Option<String>, mpsc::Sender<ClientJsonRpcMessage>)>>;
+
+impl HttpServer {
+    /// Whether a request opens a session by HTTP+SSE.
+    pub fn opens_events(request: &Request<Bytes>) -> bool {
+        request.method() == Method::GET && !request.headers().contains_key(SESSION)
+    }
+
+    /// Opens a session by HTTP+SSE. Its client is told to post to `endpoint`.
+    pub fn events(&self, caller: Caller, endpoint: &str) -> Response {
+        struct Registered(Arc<Inboxes>, String);
+        impl Drop for Registered {
+            fn drop(&mut self) {
+                self.0.lock().remove(&self.1);
+            }
+        }
+        let ((inbox, incoming), (outgoing, outbox)) = (mpsc::channel(64), mpsc::channel::<ServerJsonRpcMessage>(64));
+        let registered = Registered(self.inboxes.clone(), new_id());
+        match &mut *self.inboxes.lock() {
+            inboxes if inboxes.len() >= MAX_SESSIONS => return too_many_sessions(),
+            inboxes => inboxes.insert(registered.1.clone(), (caller.name.clone(), inbox)),
+        };
+        let session = Session::new(self.front.clone(), Some((caller, registered.1.clone())));
+        tokio::spawn(async move { rmcp::serve_server(session, (outgoing, incoming)).await.ok()?.waiting().await.ok() });
+        let opening = Event::default().event("endpoint").data(format!("{endpoint}?sessionId={}", registered.1));
+        let messages = outbox.map(move |message| (&registered, Event::default().event("message").json_data(message)).1);
+        let events = stream::iter([Ok(opening)]).chain(messages).take_until(self.shutdown.clone().cancelled_owned());
+        event_stream(events)
+    }
+
+    /// Takes a message that is posted to such a session.
+    pub async fn message(&self, caller: Caller, session: &str, request: Request<Bytes>) -> Response {
+        let inbox =
+            self.inboxes.lock().get(session).filter(|(owner, _)| *owner == caller.name).map(|(_, inbox)| inbox.clone());
+        let (Some(mut inbox), (mut head, body)) = (inbox, request.into_parts()) else { return no_such_session() };
+        let mut message: ClientJsonRpcMessage = match serde_json::from_slice(&body) {
+            Ok(message) => message,
+            Err(error) => {
+                return (StatusCode::BAD_REQUEST, format!("The body is no MCP message: {error}.")).into_response();
+            }
+        };
+        head.extensions.insert(caller);
+        trace::current().map(|parent| head.extensions.insert(Trace(parent)));
+        message.insert_extension(head);
+        inbox.send(message).await.map_or_else(|_| no_such_session(), |()| StatusCode::ACCEPTED.into_response())
+    }
+}

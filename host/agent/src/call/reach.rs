@@ -1,0 +1,79 @@
+//! The first step of the pipeline: whether the maker of a call may have the tool at all.
+
+use std::sync::{Arc, LazyLock};
+
+use sandgate_core::{Caller, Entry, Failure, FailureKind, Patterns, Result, ToolId};
+
+use super::Scope;
+use crate::{AgentSpec, Mount, Toolbox, catalog::Item, toolbox::no_such_tool};
+
+/// Which tools the maker of a call may reach.
+pub(crate) enum Reach<'a> {
+    /// The operator named this tool, or granted this way in.
+    Chosen,
+    /// A peer or its model: the agent's patterns, less some tools, within the caller's own.
+    Agent { tools: &'a Patterns, except: &'a [ToolId] },
+    /// A plugin: its grant.
+    Plugin(&'a Mount),
+}
+
+impl<'a> Reach<'a> {
+    pub(crate) fn published(agent: &'a AgentSpec) -> Self {
+        Self::Agent { tools: &agent.publish, except: &[] }
+    }
+
+    /// The whole catalog, within the caller's own tools.
+    pub(crate) fn everything() -> Self {
+        static ALL: LazyLock<Patterns> = LazyLock::new(Patterns::all);
+        Self::Agent { tools: &ALL, except: &[] }
+    }
+
+    pub(crate) fn includes(&self, caller: &Caller, id: &ToolId) -> bool {
+        match self {
+            Self::Chosen => true,
+            Self::Agent { tools, except } => tools.contains(id) && !except.contains(id) && caller.tools.contains(id),
+            Self::Plugin(mount) => mount.grants.tools.contains(id),
+        }
+    }
+
+    /// Finds a tool by name. What is wrong with a source is told only to those who could have called it.
+    pub(crate) async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<Item>> {
+        let hush = |failure: Failure| {
+            let may_know =
+                failure.kind != FailureKind::NotFound && self.includes(&scope.caller, &name.to_owned().into());
+            if may_know { failure } else { self.miss(scope, name) }
+        };
+        scope.toolbox.by_name(name).await.map_err(hush)
+    }
+
+    /// The tool within reach that has this name after its prefix, which is easy to forget.
+    pub(crate) fn meant(&self, scope: &Scope, name: &str) -> Option<String> {
+        let has_it = |own: &&str| own.strip_suffix(name).is_some_and(|prefix| prefix.ends_with("__"));
+        self.list(&scope.toolbox, &scope.caller).iter().map(|item| &*item.entry.tool.name).find(has_it).map(Into::into)
+    }
+
+    fn miss(&self, scope: &Scope, name: &str) -> Failure {
+        // The command line has its own suggestion.
+        let meant = self.meant(scope, name).filter(|_| !matches!(self, Self::Chosen));
+        let mut failure = no_such_tool(name);
+        failure.message.extend(meant.map(|meant| format!("; the nearest is {meant}")));
+        failure
+    }
+
+    pub(crate) fn list(&self, toolbox: &Toolbox, caller: &Caller) -> Vec<Arc<Item>> {
+        toolbox.catalog().items().filter(|item| self.includes(caller, &item.entry.id)).cloned().collect()
+    }
+
+    pub(crate) fn admit(&self, scope: &Scope, entry: &Entry) -> Result<()> {
+        let id = &entry.id;
+        Err(match self {
+            _ if self.includes(&scope.caller, id) => return Ok(()),
+            Self::Plugin(mount) => {
+                super::host::not_granted(mount, format_args!("call {id}"), format_args!("tools = [\"{id}\"]"))
+            }
+            Self::Agent { tools, except } if tools.contains(id) && !except.contains(id) => FailureKind::Denied
+                .because(format!("caller {} may not call {id}; its `tools` leave it out", scope.caller.id())),
+            _ => self.miss(scope, &entry.tool.name),
+        })
+    }
+}

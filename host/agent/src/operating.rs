@@ -1,0 +1,99 @@
+//! Tasks on the operator's API: who may see them, and who may steer them.
+
+use std::sync::Arc;
+
+use sandgate_core::{Caller, Content, FailureKind, Message, Result, Role, Task, TaskFilter, TaskPage, new_id};
+
+use crate::{Decision, Replayed, Runtime, TimelineEntry, tasks::no_such_task};
+
+impl Runtime {
+    /// One page of the tasks that this caller may see on the operator's API.
+    pub async fn tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
+        if caller.admin {
+            return self.store().tasks(&filter).await;
+        }
+        if caller.name.is_none() {
+            return Err(FailureKind::Denied.because("an anonymous caller may not list tasks; send a key"));
+        }
+        if caller.approve.is_empty() {
+            return self.own_tasks(caller, filter).await;
+        }
+        self.approvers_tasks(caller, filter).await
+    }
+
+    async fn own_tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
+        if filter.owner.is_some() && filter.owner != caller.name {
+            return Ok(TaskPage::default());
+        }
+        self.store().tasks(&TaskFilter { owner: caller.name.clone(), ..filter }).await
+    }
+
+    /// Its own tasks, and the held ones that it may decide. A page's token names a task, so it must be one of those.
+    async fn approvers_tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
+        let size = filter.page_size.max(1);
+        let mut tasks = Vec::new();
+        let mut held = TaskFilter { held: true, page_size: size.max(100), ..filter.clone() };
+        loop {
+            let page = self.store().tasks(&held).await?;
+            tasks.extend(page.tasks.into_iter().filter(|task| task.owner != caller.id() && may_see(caller, task)));
+            held.page_token = page.next;
+            if tasks.len() > size || held.page_token.is_none() {
+                break;
+            }
+        }
+        tasks.extend(self.own_tasks(caller, TaskFilter { page_size: size + 1, ..filter }).await?.tasks);
+        tasks.sort_by_cached_key(|task| std::cmp::Reverse((task.status.at.timestamp_micros(), task.id.clone())));
+        let page = TaskPage::first(size, tasks);
+        Ok(TaskPage { total: page.tasks.len(), ..page })
+    }
+
+    /// A task of any agent, if this caller may see it.
+    pub async fn task(&self, caller: &Caller, id: &str) -> Result<Task> {
+        Some(self.runner.task(id).await?).filter(|task| may_see(caller, task)).ok_or_else(|| no_such_task(id))
+    }
+
+    /// Cancels the caller's own task, or for an admin anyone's.
+    pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<Task> {
+        self.require_own(caller, id, "cancel").await?;
+        self.runner.cancel(id).await
+    }
+
+    /// Answers the question of the caller's own task, or for an admin anyone's.
+    pub async fn answer(&self, caller: &Caller, id: &str, content: Content) -> Result<Task> {
+        self.require_own(caller, id, "answer").await?;
+        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }).await?.task)
+    }
+
+    async fn require_own(&self, caller: &Caller, id: &str, action: &str) -> Result<()> {
+        if self.task(caller, id).await?.owner != caller.id() && !caller.admin {
+            return Err(FailureKind::Denied
+                .because(format!("only its caller or an admin may {action} a task; reject the call instead")));
+        }
+        Ok(())
+    }
+
+    /// Decides the call that a task holds.
+    pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Task> {
+        self.task(caller, id).await?;
+        self.runner.decide(id, caller, decision).await
+    }
+
+    /// The steps of any task.
+    pub async fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
+        self.runner.task(id).await?;
+        self.runner.timeline(id).await
+    }
+
+    /// Runs a task's plugins again over its journal, with no outside effect, and fails with the first difference.
+    /// `build` stands in for the plugin that it names, or for the only one.
+    pub async fn replay(&self, id: &str, build: Option<(Option<&str>, Arc<[u8]>)>) -> Result<Replayed> {
+        self.runner.replay(id, build).await
+    }
+}
+
+fn may_see(caller: &Caller, task: &Task) -> bool {
+    let held = task.metadata.get(Task::WAITING).and_then(|waiting| waiting["tool"].as_str());
+    caller.admin
+        || task.owner == caller.id()
+        || held.is_some_and(|tool| caller.approve.contains(&tool.to_owned().into()))
+}

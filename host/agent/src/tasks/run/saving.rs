@@ -1,0 +1,92 @@
+//! Storing a running task's changes.
+
+use std::{sync::atomic::Ordering, time::Duration};
+
+use sandgate_core::{Custody, Guard, Hook, News, Result, Save, Status, Task, Waiting};
+
+use super::Run;
+use crate::{
+    journal::persistently,
+    tasks::transitions::{move_on, work_on},
+};
+
+/// How often a streamed answer is stored for followers on other replicas.
+const SHARE_EVERY: Duration = Duration::from_millis(100);
+
+impl Run {
+    pub(super) async fn set(&self, custody: Custody<'_>, status: Status) -> Result<()> {
+        let setting = |task: &mut Task| {
+            move_on(task, status.clone());
+            None
+        };
+        self.save(custody, setting).await
+    }
+
+    /// Stores a change, however long that takes, and only then lets anyone see it. `edit` gives what the task waits for.
+    pub(super) async fn save(&self, custody: Custody<'_>, edit: impl Fn(&mut Task) -> Option<Waiting>) -> Result<()> {
+        if !persistently(|| self.try_to_save(custody, &edit)).await? {
+            self.lost().await;
+        }
+        Ok(())
+    }
+
+    async fn try_to_save(&self, custody: Custody<'_>, edit: &impl Fn(&mut Task) -> Option<Waiting>) -> Result<bool> {
+        let (store, journal) = (self.runner.store(), self.control.journal.get());
+        let changing = self.feed.changing.lock().await;
+        let mut task = self.feed.with_task(Task::clone);
+        let since = task.status.at;
+        let waiting = edit(&mut task);
+        let usage = journal.map(|journal| journal.usage()).filter(|usage| *usage != Default::default());
+        task.metadata.extend(usage.map(|usage| ("usage".into(), serde_json::json!(usage))));
+        // While the work goes on, it stores its own steps, in their order.
+        let (custody, steps) = match (custody, journal) {
+            (Custody::Release(wake), Some(journal)) => {
+                if !task.status.state.is_terminal() {
+                    journal.keep_builds(store).await?;
+                }
+                (Custody::Release(waiting.as_ref().map(|waiting| waiting.until).or(wake)), journal.unsaved())
+            }
+            _ => (custody, Vec::new()),
+        };
+        let (guard, is_news) = (Guard::Epoch(self.control.epoch), task.status.at != since);
+        let hook = (task.is_held() && self.runner.toolbox.load().courier.tells_approvers()).then(|| Hook {
+            id: Hook::APPROVERS.into(),
+            url: String::new(),
+            settings: Default::default(),
+        });
+        let save = Save {
+            task: &task,
+            waiting: waiting.as_ref(),
+            guard,
+            custody,
+            steps: &steps,
+            is_news,
+            hook: hook.as_ref(),
+        };
+        let Some(saved) = store.save(save).await? else { return Ok(false) };
+        self.feed.stored(&task, saved);
+        drop(changing);
+        self.share_steps().await;
+        self.runner.after(&task, saved, self.control.shared.load(Ordering::Relaxed)).await;
+        Ok(true)
+    }
+
+    async fn share_steps(&self) {
+        let steps = std::mem::take(&mut *self.unshared.lock());
+        for step in steps {
+            self.runner.signal(&self.feed.id, News::Progress(step)).await;
+        }
+    }
+
+    /// Stores the answer so far for other replicas' followers, and takes back a question whose asker has gone.
+    pub(super) async fn keep_store_current(&self) -> std::convert::Infallible {
+        loop {
+            self.control.stale.notified().await;
+            self.share_steps().await;
+            tokio::time::sleep(SHARE_EVERY).await;
+            let _not_asking = self.asking.lock().await;
+            let stored = self.save(Custody::Keep, |task| task.is_at_rest().then(|| work_on(task)).and(None)).await;
+            stored.unwrap_or_else(|failure| tracing::debug!("{failure}"));
+        }
+    }
+}

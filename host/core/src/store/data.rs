@@ -1,0 +1,82 @@
+//! What is stored beside tasks.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{Lease, Result, Step, Turn};
+
+/// Conversations, plugins' data, and what callers have spent.
+#[async_trait]
+pub trait DataStore: Send + Sync {
+    /// Makes a write. With a lease, it commits with those steps, the last of which stands for the write itself, so
+    /// making it a second time changes nothing.
+    async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written>;
+
+    /// The last `limit` turns of a conversation that are no older than `since`, oldest first.
+    async fn turns(&self, context: &ContextKey, limit: usize, since: Option<DateTime<Utc>>) -> Result<Vec<Turn>>;
+
+    /// Where a conversation stands with an upstream agent.
+    async fn link(&self, context: &ContextKey, upstream: &str) -> Result<Link>;
+
+    /// Deletes a conversation's turns and links.
+    async fn forget(&self, context: &ContextKey) -> Result<()>;
+
+    /// One value of an owner's data.
+    async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>>;
+
+    /// One page of an owner's keys, in order.
+    async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>>;
+
+    /// Counts tokens to a caller, for the current UTC day.
+    async fn spend(&self, caller: &str, tokens: u64) -> Result<()>;
+
+    /// The tokens counted to a caller today.
+    async fn spent(&self, caller: &str) -> Result<u64>;
+}
+
+/// A write that may have to happen exactly once.
+#[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "the fields are what their names say")]
+pub enum Write<'a> {
+    /// Sets or removes a value of an owner, whose data may grow to `quota` bytes. With `expected`, only if that is
+    /// what the key holds.
+    Value { owner: &'a str, key: &'a str, value: Option<&'a [u8]>, expected: Option<Option<&'a [u8]>>, quota: usize },
+    /// Adds turns to a conversation.
+    Turns(&'a ContextKey, &'a [Turn]),
+    /// Records where a conversation stands with an upstream agent.
+    Link(&'a ContextKey, &'a str, &'a Link),
+}
+
+/// What became of a [`Write`]. Unless it is done, nothing was written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Written {
+    /// It is stored.
+    Done,
+    /// The key held something else.
+    Unexpected,
+    /// The lease was lost.
+    Fenced,
+}
+
+/// A conversation. Two callers who name the same context get one each.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ContextKey {
+    /// The agent that it is with.
+    pub agent: String,
+    /// The caller that it belongs to.
+    pub owner: String,
+    /// The context's id.
+    pub id: String,
+}
+
+/// Where one of our conversations stands with an upstream agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    /// The agent's context for it.
+    pub context_id: Option<String>,
+    /// The agent's task that waits for an answer.
+    pub task_id: Option<String>,
+}
