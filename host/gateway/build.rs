@@ -1,7 +1,7 @@
 //! Embeds the console; and the SDKs, the templates and the WIT, so that `sandgate plugin` works anywhere.
 //!
-//! The latter reach `assets/` by links, which `cargo package` follows. It leaves out a folder that has a `Cargo.toml`, so
-//! there that file is `Cargo.toml.in`.
+//! The latter reach `assets/` by links, which `cargo package` follows. It leaves out a folder that has a `Cargo.toml`,
+//! so there that file is `Cargo.toml.in`.
 
 use std::{env, fmt::Write, fs, io, path::Path};
 

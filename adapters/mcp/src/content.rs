@@ -40,7 +40,10 @@ pub(crate) fn read_result(mut result: Value) -> Outcome {
     if structured.is_null() {
         return Ok(content);
     }
-    let is_copy = |part: &Part, of: &Value| matches!(part, Part::Text(text) if serde_json::from_str::<Value>(text).is_ok_and(|json| json == *of));
+    let is_copy = |part: &Part, of: &Value| match part {
+        Part::Text(text) => serde_json::from_str::<Value>(text).is_ok_and(|json| json == *of),
+        _ => false,
+    };
     let wrapped = structured.as_object().filter(|object| object.len() == 1).and_then(|object| object.iter().next());
     match (content.parts.iter().position(|part| is_copy(part, &structured)), wrapped, content.parts.as_mut_slice()) {
         (Some(place), _, parts) => parts[place] = Part::Data(structured),
@@ -82,7 +85,10 @@ pub(crate) fn write_result(outcome: Outcome) -> Result<Value, ErrorData> {
 
 fn write_failure(failure: &Failure) -> Value {
     let said = json!([block(Part::Text(failure.message.clone()))]);
-    let mut result = json!({"content": failure.detail("content").filter(|blocks| blocks.is_array()).unwrap_or(&said), "isError": true});
+    let mut result = json!({
+        "content": failure.detail("content").filter(|blocks| blocks.is_array()).unwrap_or(&said),
+        "isError": true,
+    });
     failure.detail("structuredContent").inspect(|data| result["structuredContent"] = json!(data));
     let mut meta = failure.detail("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
     meta.insert("sandgate/kind".into(), json!(failure.kind));
@@ -111,7 +117,10 @@ pub(crate) fn fit_to(version: &ProtocolVersion, result: &mut Value) {
                 *block = json!({"type": "text", "text": block["uri"]})
             }
             Some("audio") if *version < ProtocolVersion::V_2025_03_26 => {
-                *block = json!({"type": "resource", "resource": {"uri": "file:///audio", "mimeType": block["mimeType"], "blob": block["data"]}});
+                *block = json!({
+                    "type": "resource",
+                    "resource": {"uri": "file:///audio", "mimeType": block["mimeType"], "blob": block["data"]},
+                });
             }
             _ => {}
         }
@@ -216,7 +225,10 @@ fn block(part: Part) -> Value {
         }
         (FileSource::Bytes(bytes), _) => {
             let uri = url::Url::parse("file:///").and_then(|root| root.join(&name)).map_or(name, Into::into);
-            json!({"type": "resource", "resource": {"uri": uri, "mimeType": media_type, "blob": BASE64_STANDARD.encode(bytes)}})
+            json!({
+                "type": "resource",
+                "resource": {"uri": uri, "mimeType": media_type, "blob": BASE64_STANDARD.encode(bytes)},
+            })
         }
     }
 }

@@ -43,7 +43,8 @@ impl SqlStore {
         sqlite::Sqlite::in_memory().map(Self::on)
     }
 
-    /// Connects to PostgreSQL, and brings the database to the current format. Files in `url` are relative to `directory`.
+    /// Connects to PostgreSQL, and brings the database to the current format. Files in `url` are relative to
+    /// `directory`.
     pub async fn postgres(url: &str, directory: &Path) -> Result<Self> {
         postgres::Postgres::connect(url, directory).await.map(Self::on)
     }

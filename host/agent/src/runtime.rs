@@ -93,7 +93,8 @@ impl Runtime {
         call::by_name(&self.scope(caller, watcher), &Reach::Chosen, call).await
     }
 
-    /// Sends the operator's message to an A2A upstream, as `UPSTREAM__$message`. A reply that is no answer or question is a failure.
+    /// Sends the operator's message to an A2A upstream, as `UPSTREAM__$message`. A reply that is no answer or question
+    /// is a failure.
     pub async fn ask(
         &self,
         caller: Caller,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use sandgate_core::abridge;
 use serde_json::Value;
 
-/// Checking runs on the host, outside any guest's limits, so a schema with its references followed must be within these.
+/// Checking runs on the host, outside any guest's limits, so a schema with its references followed must be within
+/// these.
 const MAX_NODES: usize = 50_000;
 const MAX_DEPTH: usize = 128;
 

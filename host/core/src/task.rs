@@ -131,7 +131,7 @@ impl Task {
 
     /// Whether a blocking request returns here: the task has ended, or waits for a person.
     pub fn is_at_rest(&self) -> bool {
-        self.status.state.is_terminal() || self.status.state.is_interrupted() || self.is_held()
+        self.status.state.is_at_rest() || self.is_held()
     }
 
     /// Whether a call waits for an approver.
@@ -197,6 +197,11 @@ impl Status {
 }
 
 impl TaskState {
+    /// Whether nothing more happens unless the caller acts: it is terminal, or interrupted.
+    pub fn is_at_rest(self) -> bool {
+        self.is_terminal() || self.is_interrupted()
+    }
+
     /// Every state.
     pub const ALL: [Self; 8] = [
         Self::Submitted,

@@ -63,7 +63,8 @@ impl Gateway {
         crate::http::serve(self, listener, stop).await
     }
 
-    /// Gives running tasks the time of `tasks.drain` to end, hands the rest back to the store, and stops the upstreams' processes.
+    /// Gives running tasks the time of `tasks.drain` to end, hands the rest back to the store, and stops the upstreams'
+    /// processes.
     pub async fn shutdown(&self) {
         self.runtime.shutdown(self.generation().config.settings.tasks.drain.0).await;
     }

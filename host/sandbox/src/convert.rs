@@ -16,7 +16,8 @@ pub(crate) fn sentence(text: String) -> String {
     if text.len() > MAX_SENTENCE { sandgate_core::abridge(&text, MAX_SENTENCE) } else { text }
 }
 
-/// The bytes of some parts, known before their JSON is parsed. No part is free, so that a limit bounds their number too.
+/// The bytes of some parts, known before their JSON is parsed. No part is free, so that a limit bounds their number
+/// too.
 pub(crate) fn weight(parts: &[types::Part]) -> usize {
     let bytes = |part: &types::Part| match part {
         types::Part::Text(text) | types::Part::Data(text) | types::Part::Other(text) => text.len(),

@@ -39,8 +39,9 @@ pub struct Sandbox {
     outermost: Semaphore,
     reserve: Semaphore,
     setup: Semaphore,
-    /// A guest that waits for a person and cannot park keeps its instance, so only half of the outermost and of the reserve may.
-    waiting: [Arc<Semaphore>; 2],
+    /// A guest that waits for a person and cannot park keeps its instance, so only half of each lane may.
+    waiting_outermost: Arc<Semaphore>,
+    waiting_nested: Arc<Semaphore>,
     /// Plugins made of the same bytes share their machine code, and compile it once.
     linked: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Weak<Linked>>>>>,
 }
@@ -63,7 +64,8 @@ impl Sandbox {
             outermost: Semaphore::new(instances),
             reserve: Semaphore::new(reserve),
             setup: Semaphore::new(SETUP_SLOTS),
-            waiting: [instances, reserve].map(|slots| Arc::new(Semaphore::new(slots.div_ceil(2)))),
+            waiting_outermost: Semaphore::new(instances.div_ceil(2)).into(),
+            waiting_nested: Semaphore::new(reserve.div_ceil(2)).into(),
             linked: Mutex::default(),
         }))
     }
@@ -91,8 +93,8 @@ impl Sandbox {
     }
 
     pub(crate) fn admit_waiting(&self, lane: Lane) -> Result<OwnedSemaphorePermit> {
-        let permit = self.waiting[usize::from(lane == Lane::Nested)].clone().try_acquire_owned();
-        permit.map_err(|_| {
+        let waiting = if lane == Lane::Nested { &self.waiting_nested } else { &self.waiting_outermost };
+        waiting.clone().try_acquire_owned().map_err(|_| {
             FailureKind::OverLimit.because("half of the instances already wait for a person (sandbox.instances)")
         })
     }

@@ -1,6 +1,7 @@
 //! The state of one instance, and the limits that end it.
 //!
-//! A [`Failure`] that an import returns is the guest's to handle. One that is raised as a wasmtime error ends the guest.
+//! A [`Failure`] that an import returns is the guest's to handle. One that is raised as a wasmtime error ends the
+//! guest.
 
 use std::sync::Arc;
 

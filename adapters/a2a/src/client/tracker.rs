@@ -48,7 +48,7 @@ impl Tracker {
     }
 
     pub(super) fn is_at_rest(&self) -> bool {
-        self.state.is_some_and(|state| state.is_terminal() || state.is_interrupted())
+        self.state.is_some_and(TaskState::is_at_rest)
     }
 
     /// Whether a stream has nothing more to bring.

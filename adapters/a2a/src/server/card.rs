@@ -42,7 +42,12 @@ pub(super) fn write(visit: &Visit, is_pure: bool) -> Value {
         "description": profile.description,
         "version": env!("CARGO_PKG_VERSION"),
         "supportedInterfaces": interfaces(&url, visit.tenant.as_deref()),
-        "capabilities": {"streaming": true, "pushNotifications": profile.pushes, "extendedAgentCard": true, "extensions": [extension]},
+        "capabilities": {
+            "streaming": true,
+            "pushNotifications": profile.pushes,
+            "extendedAgentCard": true,
+            "extensions": [extension],
+        },
         "defaultInputModes": modes,
         "defaultOutputModes": modes,
         "skills": std::iter::once(chat).chain(skills).collect::<Value>(),
@@ -65,7 +70,13 @@ pub(super) fn write(visit: &Visit, is_pure: bool) -> Value {
 }
 
 fn interfaces(url: &str, tenant: Option<&str>) -> Value {
-    let interface = |url: &str, binding: Binding, version| json!({"url": url, "protocolBinding": binding.name(), "protocolVersion": version});
+    let interface = |url: &str, binding: Binding, version| {
+        json!({
+            "url": url,
+            "protocolBinding": binding.name(),
+            "protocolVersion": version,
+        })
+    };
     // A gRPC client takes a host and a port, so the tenant is all that can tell agents apart.
     let target =
         url::Url::parse(url).ok().and_then(|url| Some(format!("{}:{}", url.host()?, url.port_or_known_default()?)));

@@ -122,9 +122,8 @@ async fn list(request: &Request) -> Result<Value, RpcError> {
         request.with_history(task).map(|task| dialect.task(&task))
     };
     let tasks = page.tasks.into_iter().map(shown).collect::<Result<Value, _>>()?;
-    Ok(
-        json!({"tasks": tasks, "nextPageToken": page.next.unwrap_or_default(), "pageSize": page_size, "totalSize": page.total}),
-    )
+    let next = page.next.unwrap_or_default();
+    Ok(json!({"tasks": tasks, "nextPageToken": next, "pageSize": page_size, "totalSize": page.total}))
 }
 
 /// Takes the agent id from the message's metadata.

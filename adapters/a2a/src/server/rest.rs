@@ -40,7 +40,12 @@ pub(super) fn failure(error: &RpcError) -> Response {
     let letters = format!("{:?}", error.names.grpc).into_bytes().into_iter().map(char::from);
     let status: String =
         letters.flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_uppercase())).skip(1).collect();
-    let body = json!({"code": error.names.http.as_u16(), "status": status, "message": error.message, "details": error.details()});
+    let body = json!({
+        "code": error.names.http.as_u16(),
+        "status": status,
+        "message": error.message,
+        "details": error.details(),
+    });
     (error.names.http, error.retry_after(), Json(json!({ "error": body }))).into_response()
 }
 

@@ -29,7 +29,7 @@ pub(super) fn results(version: Version, Following { task, events }: Following) -
     let rest = stream::unfold(Some((task, events)), move |open| async move {
         let (task, mut events) = open?;
         let event = events.next().await?;
-        let last = matches!(&event, Event::Status { status, .. } if status.state.is_terminal() || status.state.is_interrupted());
+        let last = matches!(&event, Event::Status { status, .. } if status.state.is_at_rest());
         let result = match event {
             Event::Status { status, metadata } => dialect.status_update(&task, &status, &metadata, last),
             Event::Output { chunk, append, last } => dialect.artifact_update(&task, &chunk, append, last),

@@ -104,7 +104,14 @@ impl ServerHandler for Session {
     fn get_info(&self) -> ServerConfig {
         let (mut config, changing) = (ServerConfig::default(), json!({"listChanged": true}));
         let resources = json!({"listChanged": true, "subscribe": true});
-        let capabilities = json!({"tools": changing, "prompts": changing, "resources": resources, "completions": {}, "logging": {}, "extensions": {TASKS_EXTENSION_ID: {}}});
+        let capabilities = json!({
+            "tools": changing,
+            "prompts": changing,
+            "resources": resources,
+            "completions": {},
+            "logging": {},
+            "extensions": {TASKS_EXTENSION_ID: {}},
+        });
         config.capabilities = serde_json::from_value(capabilities).unwrap_or_default();
         config.server_info = Implementation::new("sandgate", env!("CARGO_PKG_VERSION"));
         config
@@ -218,7 +225,12 @@ impl ServerHandler for Session {
         let request = json!(request);
         let (shelf, key) =
             if request["ref"]["type"] == "ref/prompt" { (Shelf::Prompts, "name") } else { (Shelf::Resources, "uri") };
-        let arguments = json!({"action": "complete", key: request["ref"][key], "argument": request["argument"], "context": request["context"]});
+        let arguments = json!({
+            "action": "complete",
+            key: request["ref"][key],
+            "argument": request["argument"],
+            "context": request["context"],
+        });
         let write =
             |content: Content| json!({"completion": content.first_data().cloned().unwrap_or(json!({"values": []}))});
         Ok(self

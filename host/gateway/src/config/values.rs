@@ -66,7 +66,10 @@ impl JsonSchema for Span {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["string", "number"], "description": "Such as \"60s\" or \"7d\", or a number of seconds."})
+        json_schema!({
+            "type": ["string", "number"],
+            "description": "Such as \"60s\" or \"7d\", or a number of seconds.",
+        })
     }
 }
 

@@ -33,8 +33,15 @@ pub(crate) fn require_safe(config: &Config, address: SocketAddr) -> Result<()> {
 #[derive(Clone)]
 pub(super) struct Addressed {
     pub(super) direct: Url,
-    /// What a proxy says of the scheme, the host and the path.
-    forwarded: [Option<String>; 3],
+    forwarded: Forwarded,
+}
+
+/// What a proxy says of the URL that the peer used.
+#[derive(Clone)]
+struct Forwarded {
+    scheme: Option<String>,
+    host: Option<String>,
+    prefix: Option<String>,
 }
 
 impl Addressed {
@@ -43,7 +50,8 @@ impl Addressed {
         if let Some(public) = &app.gateway.generation().public_url {
             return public.to_string();
         }
-        let [scheme, host, prefix] = self.forwarded.each_ref().map(Option::as_deref);
+        let Forwarded { scheme, host, prefix } = &self.forwarded;
+        let (scheme, host, prefix) = (scheme.as_deref(), host.as_deref(), prefix.as_deref());
         let scheme = if scheme.map_or(app.has_tls, |scheme| scheme == "https") { "https" } else { "http" };
         let prefix = prefix.filter(|prefix| prefix.starts_with('/')).unwrap_or_default().trim_end_matches('/');
         let url = Url::parse(&format!("{scheme}://{}{prefix}/", host.unwrap_or(self.direct.authority())));
@@ -88,7 +96,11 @@ pub(super) async fn front(State(app): State<App>, mut request: Request, next: Ne
         }
     }
     let first = |name| header(request.headers(), name)?.split(',').next().map(|value| value.trim().to_owned());
-    let forwarded = ["x-forwarded-proto", "x-forwarded-host", "x-forwarded-prefix"].map(first);
+    let forwarded = Forwarded {
+        scheme: first("x-forwarded-proto"),
+        host: first("x-forwarded-host"),
+        prefix: first("x-forwarded-prefix"),
+    };
     request.extensions_mut().insert(Addressed { direct: addressed, forwarded });
 
     let whole = request.uri().path();

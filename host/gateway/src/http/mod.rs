@@ -107,12 +107,19 @@ fn routes(app: App, streams_end: CancellationToken) -> Router {
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
         .route("/readyz", get(readiness))
         .with_state(app)
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, FailureKind::NotFound.because("there is no such route; see /docs")))
-        .method_not_allowed_fallback(async || {
-            let reason = "this route does not take that method; the card is at /.well-known/agent-card.json, and the API at /docs";
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, FailureKind::Invalid.because(reason))
-        })
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
         .layer(DefaultBodyLimit::max(MAX_BODY))
+}
+
+async fn no_route() -> Problem {
+    FailureKind::NotFound.because("there is no such route; see /docs").into()
+}
+
+async fn wrong_method() -> Problem {
+    let reason =
+        "this route does not take that method; the card is at /.well-known/agent-card.json, and the API at /docs";
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, FailureKind::Invalid.because(reason))
 }
 
 async fn counts(State(app): State<App>, _: Admin) -> impl IntoResponse {

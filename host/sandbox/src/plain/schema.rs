@@ -28,11 +28,21 @@ fn of(kind: &Type) -> Option<Value> {
         Type::Record(record) => object(record.fields().map(|field| (field.name, field.ty)))?,
         Type::Tuple(tuple) => {
             let items = tuple.types().map(|item| of(&item)).collect::<Option<Vec<_>>>()?;
-            json!({"type": "array", "minItems": items.len(), "maxItems": items.len(), "prefixItems": items, "items": {}})
+            json!({
+                "type": "array",
+                "minItems": items.len(),
+                "maxItems": items.len(),
+                "prefixItems": items,
+                "items": {},
+            })
         }
         Type::Enum(cases) => json!({"type": "string", "enum": cases.names().collect::<Vec<_>>()}),
         Type::Flags(flags) => {
-            json!({"type": "array", "uniqueItems": true, "items": {"type": "string", "enum": flags.names().collect::<Vec<_>>()}})
+            json!({
+                "type": "array",
+                "uniqueItems": true,
+                "items": {"type": "string", "enum": flags.names().collect::<Vec<_>>()},
+            })
         }
         // Null already stands for the outer none, so an inner option is wrapped.
         Type::Option(option) => match option.ty() {

@@ -1,7 +1,7 @@
 //! The commonest request, answered without the service, the channels and the stream that `rmcp` sets up for each.
 //!
-//! It is a stateless `tools/call` that asks for no progress and no logs, so nothing can come before its result. Only one
-//! that is plainly valid is taken. Any other is left to `rmcp`, which also words the refusals.
+//! It is a stateless `tools/call` that asks for no progress and no logs, so nothing can come before its result. Only
+//! one that is plainly valid is taken. Any other is left to `rmcp`, which also words the refusals.
 
 use axum::{
     Json,

@@ -22,7 +22,8 @@ impl Run {
         self.save(custody, setting).await
     }
 
-    /// Stores a change, however long that takes, and only then lets anyone see it. `edit` gives what the task waits for.
+    /// Stores a change, however long that takes, and only then lets anyone see it. `edit` gives what the task waits
+    /// for.
     pub(super) async fn save(&self, custody: Custody<'_>, edit: impl Fn(&mut Task) -> Option<Waiting>) -> Result<()> {
         if !persistently(|| self.try_to_save(custody, &edit)).await? {
             self.lost().await;

@@ -32,7 +32,14 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer {
         .toolbox
         .agents()
         .map(|agent| sparse(json!({"id": agent.profile.id, "name": agent.profile.name, "model": agent.model})));
-    let caller = |name: &str, roles: &[String], admin, calls: u64| json!({"name": name, "roles": roles, "admin": admin, "calls": calls});
+    let caller = |name: &str, roles: &[String], admin, calls: u64| {
+        json!({
+            "name": name,
+            "roles": roles,
+            "admin": admin,
+            "calls": calls,
+        })
+    };
     let mut known: Vec<_> = generation
         .callers
         .all()

@@ -40,9 +40,10 @@ pub(super) async fn list(
         since: None,
     };
     let page = app.gateway.runtime.tasks(&caller, filter).await?;
-    Ok(Json(
-        json!({"tasks": page.tasks.iter().map(shown).collect::<Value>(), "nextPageToken": page.next.unwrap_or_default()}),
-    ))
+    Ok(Json(json!({
+        "tasks": page.tasks.iter().map(shown).collect::<Value>(),
+        "nextPageToken": page.next.unwrap_or_default(),
+    })))
 }
 
 pub(super) async fn get(State(app): State<App>, Extension(caller): Extension<Caller>, Named(id): Named) -> Answer {
