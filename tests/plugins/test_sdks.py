@@ -202,6 +202,17 @@ def test_a_value_that_the_schema_admits_and_the_type_does_not_is_invalid(gateway
     assert gateway.call("sdk__order", **arguments).failed("invalid", "someday")
 
 
+@pytest.mark.parametrize("language", ["python"])
+def test_a_traceback_is_not_taken_for_a_refused_file(gateway):
+    assert gateway.call("bare__crash").body["detail"].endswith("the oven is cold")
+
+
+@pytest.mark.parametrize("language", ["python"])
+def test_the_habits_of_other_http_clients_get_directions(gateway, peers):
+    assert gateway.call("sdk__use_urllib", url=peers.web.url).failed("denied", "no sockets", "sandgate.http")
+    assert gateway.call("sdk__misuse_http", url=peers.web.url).failed("failed", "`params`", "query")
+
+
 @pytest.mark.parametrize("language", ["c"])
 def test_the_json_reader_takes_spaces_nesting_and_escapes(gateway):
     text = r' {"x": {"list": 0}, "l\u0069st" : [ {"a": ["]\"", {}]} , "\u00e9\ud83d\ude42\ud83d\/\n", -2.5e1 , true ] }'

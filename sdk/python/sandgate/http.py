@@ -51,7 +51,8 @@ class Options(TypedDict, total=False):
 def send(method: str, url: str, **options: Unpack[Options]) -> Response:
     """Sends a request and reads the whole response."""
     if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"a request has no option `{min(unknown)}`")
+        known = ", ".join(sorted(Options.__optional_keys__))
+        raise TypeError(f"a request has no option `{min(unknown)}`; it takes {known}")
     headers = {name.lower(): value for name, value in options.get("headers", {}).items()}
     body = options.get("body", b"")
     if "json" in options:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+import urllib.request
 import uuid
 from dataclasses import dataclass
 from datetime import date
@@ -91,6 +92,16 @@ def use_kv() -> Json:
 def use_http(url: str) -> Json:
     response = http.post(url, query={"q": "a&b"}, headers={"X-Sent": "1"}, json={"n": 1}, timeout=60)
     return {"status": response.status, "header": response.headers["x-reply"], "body": response.json()}
+
+
+@tool
+def use_urllib(url: str) -> str:
+    return str(urllib.request.urlopen(url).status)
+
+
+@tool
+def misuse_http(url: str) -> str:
+    return http.get(url, params={"q": 1}).text  # type: ignore[call-arg]
 
 
 @tool

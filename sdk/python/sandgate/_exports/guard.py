@@ -13,12 +13,14 @@ from componentize_py_types import Err
 from .. import runtime
 from .._values import Failure
 from .._wire import lower_failure
+from . import stdlib
 
 T = TypeVar("T")
 
 
 def attempt(work: Callable[[], T]) -> T | Failure:
     """Returns what `work` raises, as a failure."""
+    stdlib.adapt()
     try:
         return work()
     except Failure as failure:
