@@ -52,7 +52,7 @@ def test_a_new_translator_maps_an_agent(lab):
 def test_a_new_project_has_its_name_and_its_sdk(lab, language, kind):
     project = new(lab, language, kind)
     assert 'name = "word-tools"' in (project / "plugin.toml").read_text()
-    assert ".sandgate" in (project / ".gitignore").read_text()
+    assert {"/.sandgate/", ".env", "sandgate.db*"} <= set((project / ".gitignore").read_text().split())
     assert list((project / ".sandgate" / "sdk").iterdir())
     assert list((project / ".sandgate" / "wit").glob("*.wit"))
 
