@@ -10,6 +10,9 @@ mod content;
 mod forms;
 mod server;
 
+use rmcp::model::Implementation;
+use serde_json::Value;
+
 pub use client::{
     Address, ClientOptions, Command, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Revision, Sampling, dial_in,
 };
@@ -17,3 +20,17 @@ pub use server::{Front, HttpServer, serve_stdio};
 
 /// The key in a call's `extra` by which the server tells the client who calls: `capabilities`, `stateless`, `logLevel`.
 const CLIENT: &str = "sandgate.client";
+
+/// Who the gateway says that it is, as a client and as a server.
+fn identity() -> Implementation {
+    Implementation::new("sandgate", env!("CARGO_PKG_VERSION"))
+}
+
+/// Whether a schema may have arguments that must come as headers too.
+fn wants_headers(schema: &Value) -> bool {
+    match schema {
+        Value::Object(fields) => fields.iter().any(|(key, field)| key == "x-mcp-header" || wants_headers(field)),
+        Value::Array(items) => items.iter().any(wants_headers),
+        _ => false,
+    }
+}

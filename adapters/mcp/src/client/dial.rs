@@ -16,7 +16,7 @@ use url::Url;
 
 use super::{
     Address, Connection, HttpTransport, McpClient, OAuth,
-    connection::{CHALLENGE, FarEnd, Handshake, REFUSED},
+    connection::{CHALLENGE, Direct, FarEnd, Handshake, REFUSED},
     frames::Frames,
     listener::Notices,
     sse, stdio,
@@ -59,7 +59,11 @@ impl McpClient {
         };
         let connected = match (transport, refreshes) {
             (HttpTransport::Sse, _) => return over_sse().await,
-            (_, None) => self.in_either_era(|| Ok(streamable(client_for(url)?, url, &headers)), &handshake).await,
+            (_, None) => {
+                let client = client_for(url)?;
+                let connected = self.in_either_era(|| Ok(streamable(client.clone(), url, &headers)), &handshake).await;
+                connected.map(|connection| connection.with(Direct::new(client, url, &headers)))
+            }
             (_, Some(oauth)) => {
                 let client = AuthClient::new(client_for(url)?, oauth.logged_in(&self.name, url).await?);
                 self.in_either_era(|| Ok(streamable(client.clone(), url, &headers)), &handshake).await

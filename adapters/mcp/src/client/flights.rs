@@ -85,20 +85,28 @@ impl Flights {
 /// A transport, listened in on.
 pub(super) struct Tapped<T> {
     pub(super) transport: T,
+    pub(super) tap: Tap,
+}
+
+/// Takes a server's notifications to whom they concern.
+#[derive(Clone)]
+pub(super) struct Tap {
     pub(super) flights: Flights,
     pub(super) notices: Notices,
     pub(super) redactor: Redactor,
 }
 
-impl<T> Tapped<T> {
-    fn hear(&self, mut notification: Value) {
+impl Tap {
+    /// `own` is the call on whose stream it came, where that is known.
+    pub(super) fn hear(&self, mut notification: Value, own: Option<&Flight>) {
         let method = notification["method"].as_str().unwrap_or_default().to_owned();
         match method.trim_start_matches("notifications/") {
             "tools/list_changed" => self.notices.tools_changed(),
             "subscriptions/acknowledged" => return,
             "progress" => {
                 let (params, flights) = (&notification["params"], self.flights.open.lock());
-                if let Some((.., flight)) = flights.iter().find(|(_, token, _)| *token == params["progressToken"]) {
+                let by_token = || flights.iter().find(|(_, token, _)| *token == params["progressToken"]);
+                if let Some(flight) = own.or_else(|| by_token().map(|(.., flight)| flight)) {
                     let number = |key| params[key].as_f64();
                     let total = number("total").map(|total| format!(" of {total}")).unwrap_or_default();
                     let count = || format!("{}{total}", number("progress").unwrap_or_default());
@@ -108,7 +116,8 @@ impl<T> Tapped<T> {
             }
             "message" => {
                 self.redactor.json(&mut notification);
-                if let Some(flight) = self.flights.concerned(None).filter(|flight| flight.wants_logs) {
+                let flight = own.cloned().or_else(|| self.flights.concerned(None));
+                if let Some(flight) = flight.filter(|flight| flight.wants_logs) {
                     flight.watcher.update(Update::Relayed { notification: notification.clone(), note: None });
                     notification["params"].as_object_mut().map(|params| params.insert(RELAYED.into(), true.into()));
                 }
@@ -128,7 +137,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tapped<T> {
                 sent.request.extensions().get::<Flight>().filter(|flight| !flight.inquiries.is_closed())
         {
             let token = json!(sent.request.get_meta().get_progress_token());
-            self.flights.open.lock().push((sent.id.clone(), token, flight.clone()));
+            self.tap.flights.open.lock().push((sent.id.clone(), token, flight.clone()));
         }
         self.transport.send(message)
     }
@@ -136,8 +145,8 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tapped<T> {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         let message = self.transport.receive().await?;
         match &message {
-            JsonRpcMessage::Notification(said) => self.hear(json!(said.notification)),
-            JsonRpcMessage::Response(response) => self.flights.land(&response.id),
+            JsonRpcMessage::Notification(said) => self.tap.hear(json!(said.notification), None),
+            JsonRpcMessage::Response(response) => self.tap.flights.land(&response.id),
             _ => {}
         }
         Some(message)

@@ -101,7 +101,7 @@ impl Service<RoleClient> for Listener {
 
     fn get_info(&self) -> ClientConfig {
         let mut config = ClientConfig::default();
-        config.client_info = rmcp::model::Implementation::new("sandgate", env!("CARGO_PKG_VERSION"));
+        config.client_info = crate::identity();
         config.protocol_version = self.version.clone();
         config.capabilities = serde_json::from_value(self.offers.capabilities(None)).unwrap_or_default();
         config

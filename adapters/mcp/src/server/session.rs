@@ -11,7 +11,7 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CancelTaskParams, CompleteRequestParams, CompleteResult, Extensions,
-        GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult, Implementation, ListPromptsResult,
+        GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult, ListPromptsResult,
         ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
         ReadResourceRequestParams, ReadResourceResponse, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
         SubscriptionFilter, TASKS_EXTENSION_ID, Tool, UnsubscribeRequestParams, UpdateTaskParams,
@@ -113,7 +113,7 @@ impl ServerHandler for Session {
             "extensions": {TASKS_EXTENSION_ID: {}},
         });
         config.capabilities = serde_json::from_value(capabilities).unwrap_or_default();
-        config.server_info = Implementation::new("sandgate", env!("CARGO_PKG_VERSION"));
+        config.server_info = crate::identity();
         config
     }
 

@@ -2,12 +2,7 @@
 
 use std::net::SocketAddr;
 
-use axum::{
-    extract::{Request, State},
-    http::HeaderMap,
-    middleware::Next,
-    response::Response,
-};
+use axum::{extract::Request, http::HeaderMap};
 use sandgate_core::{FailureKind, Result, abridge};
 use sandgate_net::is_loopback;
 use url::Url;
@@ -69,7 +64,7 @@ pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
 }
 
 /// Keeps web pages out, and takes the path of `public_url` and any trailing slash off the request's.
-pub(super) async fn front(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
+pub(super) fn front(app: &App, mut request: Request) -> Result<Request, Problem> {
     let generation = app.gateway.generation();
     let public = generation.public_url.as_ref();
     let authority = request.uri().authority().map(|authority| authority.as_str());
@@ -113,6 +108,5 @@ pub(super) async fn front(State(app): State<App>, mut request: Request, next: Ne
             *request.uri_mut() = uri;
         }
     }
-    drop(generation);
-    Ok(next.run(request).await)
+    Ok(request)
 }

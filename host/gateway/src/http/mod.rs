@@ -17,15 +17,15 @@ use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, State},
     http::{StatusCode, header},
-    middleware,
     response::IntoResponse,
     routing::get,
 };
+use futures::FutureExt;
 use sandgate_core::{FailureKind, Result};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
-use tower::Layer;
+use tower::ServiceExt;
 
 pub(crate) use self::{
     api::{reply_json, tools_json},
@@ -74,7 +74,11 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     let _metrics = AbortOnDropHandle::new(metrics::record());
     gateway.runtime.attend();
     // Around the router, because it may change the path.
-    let service = middleware::from_fn_with_state(app.clone(), guard::front).layer(routes(app, streams_end.clone()));
+    let routes = routes(app.clone(), streams_end.clone());
+    let service = tower::service_fn(move |request| match guard::front(&app, request) {
+        Ok(request) => routes.clone().oneshot(request).left_future(),
+        Err(problem) => std::future::ready(Ok(problem.into_response())).right_future(),
+    });
     let server = Server {
         service: listener::Service::new(service),
         tls,

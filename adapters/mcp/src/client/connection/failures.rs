@@ -42,7 +42,7 @@ impl Connection {
         if failure.detail(CHALLENGE).or(failure.detail(EXPIRED)).is_some() {
             self.retired.store(true, Ordering::Relaxed);
         }
-        self.redactor.failure(failure)
+        self.tap.redactor.failure(failure)
     }
 }
 

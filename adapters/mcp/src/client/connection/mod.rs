@@ -1,5 +1,6 @@
 //! One connection to a server, from its handshake to its end.
 
+mod direct;
 mod failures;
 mod request;
 mod subscriptions;
@@ -26,10 +27,13 @@ use tokio_util::{
     task::AbortOnDropHandle,
 };
 
-pub(super) use self::failures::{CHALLENGE, EXPIRED, FarEnd, REFUSED, challenge_of, rpc_failure};
+pub(super) use self::{
+    direct::Direct,
+    failures::{CHALLENGE, EXPIRED, FarEnd, REFUSED, challenge_of, rpc_failure},
+};
 use super::{
     Offers,
-    flights::{Flights, Tapped},
+    flights::{Flights, Tap, Tapped},
     listener::{Listener, Notices},
 };
 
@@ -40,8 +44,8 @@ const SETUP: Duration = Duration::from_secs(3);
 pub(super) struct Connection {
     peer: Peer<RoleClient>,
     far_end: FarEnd,
-    flights: Flights,
-    redactor: Redactor,
+    tap: Tap,
+    direct: Option<Direct>,
     capabilities: Value,
     is_stateless: bool,
     /// It takes no new calls.
@@ -74,9 +78,8 @@ impl Connection {
             true => ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] },
             false => ClientLifecycleMode::Initialize,
         };
-        let transport =
-            Tapped { transport, flights: flights.clone(), notices: notices.clone(), redactor: redactor.clone() };
-        let listener = Listener { flights: flights.clone(), offers, version };
+        let tap = Tap { flights: flights.clone(), notices: notices.clone(), redactor };
+        let (transport, listener) = (Tapped { transport, tap: tap.clone() }, Listener { flights, offers, version });
         let service = match serve_client_with_lifecycle(listener, transport, mode).await {
             Ok(service) => service,
             Err(error) => return Err(far_end.handshake_failure(error).await),
@@ -86,8 +89,8 @@ impl Connection {
             capabilities: json!(service.peer().peer_info().map(|server| server.capabilities.clone())),
             peer: service.peer().clone(),
             far_end,
-            flights,
-            redactor,
+            tap,
+            direct: None,
             is_stateless,
             retired: AtomicBool::new(false),
             logging: OnceCell::new(),
@@ -111,6 +114,11 @@ impl Connection {
         });
         connection.watch_lists(lists).await;
         Ok(connection)
+    }
+
+    /// Lets a stateless server's calls take the short way.
+    pub(super) fn with(self, direct: Direct) -> Self {
+        Self { direct: self.is_stateless.then_some(direct), ..self }
     }
 
     pub(super) fn is_stateless(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use rmcp::{
-    ErrorData,
-    model::{CallToolRequest, ClientRequest, GetExtensions, RequestId},
+    ErrorData, ServiceError,
+    model::{CallToolRequest, ClientRequest, GetExtensions, MetaObject, RequestId, RequestMetaObject, ServerResult},
     service::PeerRequestOptions,
 };
 use sandgate_core::{FailureKind, Object, Result};
@@ -36,23 +36,49 @@ impl Connection {
         let invalid = |error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}"));
         // Servers refuse a null where a parameter may only be left out.
         params.as_object_mut().into_iter().for_each(|params| params.retain(|_, value| !value.is_null()));
+        let is_first_page = params["cursor"].is_null();
         let mut request = typed(method, params).map_err(invalid)?;
-        let (inquiries, mut inbox) = mpsc::channel(MAX_INQUIRIES);
-        if let Some(Asker { with, client, .. }) = asker {
-            let wants_logs =
-                client.is_some_and(|client| client["stateless"] != true || client.get("logLevel").is_some());
-            request.extensions_mut().insert(Flight {
-                watcher: with.watcher.clone(),
-                owner: Flight::owner_of(with.caller),
-                wants_logs,
-                inquiries,
-            });
+        let (meta, (inquiries, inbox)) = (RequestMetaObject(MetaObject(meta)), mpsc::channel(MAX_INQUIRIES));
+        let flight = asker.map(|Asker { with, client, .. }| Flight {
+            watcher: with.watcher.clone(),
+            owner: Flight::owner_of(with.caller),
+            wants_logs: client.is_some_and(|client| client["stateless"] != true || client.get("logLevel").is_some()),
+            inquiries,
+        });
+        let response = if let (Some(direct), Some(flight)) = (&self.direct, &flight)
+            && let Some(name) = direct.name_in(&request)
+        {
+            direct.call((name, request, meta), flight, &self.tap).await
+        } else {
+            flight.map(|flight| request.extensions_mut().insert(flight));
+            Box::pin(self.by_service(request, meta, asker, inbox)).await?
+        };
+        let mut result = match response {
+            Ok(result) => crate::content::exactly(&result),
+            Err(error) => return Err(self.failure(error).await),
+        };
+        if result["isError"] == true {
+            self.tap.redactor.json(&mut result);
         }
+        if let (Some(direct), "tools/list") = (&self.direct, method) {
+            direct.learn(&result, is_first_page);
+        }
+        Ok(result)
+    }
+
+    /// The outer error is the call's own, and the inner one the server's or the connection's.
+    async fn by_service(
+        &self,
+        request: ClientRequest,
+        meta: RequestMetaObject,
+        asker: Option<&Asker<'_>>,
+        mut inbox: mpsc::Receiver<Inquiry>,
+    ) -> Result<Result<ServerResult, ServiceError>> {
         let mut options = PeerRequestOptions::no_options();
-        options.meta = Some(serde_json::from_value(meta.into()).map_err(invalid)?);
+        options.meta = Some(meta);
         let handle = match self.peer.send_cancellable_request(request, options).await {
             Ok(handle) => handle,
-            Err(error) => return Err(self.failure(error).await),
+            Err(error) => return Ok(Err(error)),
         };
         let mut pending = Pending { connection: self, id: handle.id.clone(), is_answered: false };
         let (mut response, mut answering, mut asked) =
@@ -73,16 +99,7 @@ impl Connection {
             }
         };
         pending.is_answered = true;
-        match response {
-            Ok(result) => {
-                let mut result = crate::content::exactly(&result);
-                if result["isError"] == true {
-                    self.redactor.json(&mut result);
-                }
-                Ok(result)
-            }
-            Err(error) => Err(self.failure(error).await),
-        }
+        Ok(response)
     }
 }
 
@@ -119,9 +136,9 @@ struct Pending<'a> {
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
         if !self.is_answered {
-            self.connection.flights.abandon(&self.id);
+            self.connection.tap.flights.abandon(&self.id);
         }
-        self.connection.flights.land(&self.id);
+        self.connection.tap.flights.land(&self.id);
         let (false, Ok(runtime)) = (self.is_answered, tokio::runtime::Handle::try_current()) else { return };
         let Ok(cancellation) =
             serde_json::from_value(json!({"requestId": self.id, "reason": "the caller stopped waiting"}))

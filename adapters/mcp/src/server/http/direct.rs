@@ -19,12 +19,14 @@ use rmcp::{
 };
 use sandgate_core::{Agent, Caller, HEARTBEAT};
 use serde::Deserialize;
-use serde_json::Value;
 
 use tracing::Instrument;
 
 use super::{SESSION, event_stream};
-use crate::server::{Client, Visitor, calls};
+use crate::{
+    server::{Client, Visitor, calls},
+    wants_headers,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -76,15 +78,6 @@ impl DirectCall {
             Ok((status, message)) => (status, Json(message)).into_response(),
             Err(_) => event_stream(stream::once(answering.map(|(_, message)| Event::default().json_data(message)))),
         }
-    }
-}
-
-/// Whether a schema may have arguments that must come as headers too.
-fn wants_headers(schema: &Value) -> bool {
-    match schema {
-        Value::Object(fields) => fields.iter().any(|(key, field)| key == "x-mcp-header" || wants_headers(field)),
-        Value::Array(items) => items.iter().any(wants_headers),
-        _ => false,
     }
 }
 
