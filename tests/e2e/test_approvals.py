@@ -110,7 +110,7 @@ def test_the_tasks_command_lists_only_what_is_held(gateway, module_lab):
     assert ended not in only_held
 
 
-@pytest.mark.parametrize("command", [("tasks", "list")], ids=["tasks"])
+@pytest.mark.parametrize("command", [("tasks", "list"), ("chat", "--prompt", "Hi")], ids=["tasks", "chat"])
 def test_a_command_says_how_to_give_it_a_key(gateway, module_lab, command):
     result = module_lab.cli(*command, "--server", gateway.url)
     assert result.returncode == 1

@@ -14,7 +14,10 @@ use sandgate_core::{
 };
 use serde_json::Value;
 
-use crate::{Gateway, cli::operator::confirm};
+use crate::{
+    Gateway,
+    cli::{operator::confirm, remote::with_key_advice},
+};
 
 const RESUBSCRIBE: Duration = Duration::from_secs(5);
 
@@ -30,8 +33,8 @@ impl Partner {
 
     pub(super) async fn remote(client: A2aClient) -> Result<Self> {
         let card = tokio::time::timeout(Duration::from_secs(30), client.card()).await;
-        let card = card.map_err(|_| FailureKind::Timeout.because("the agent did not send its card within 30s"))??;
-        Ok(Self::Remote { card, client: Arc::new(client) })
+        let card = card.map_err(|_| FailureKind::Timeout.because("the agent did not send its card within 30s"))?;
+        Ok(Self::Remote { card: card.map_err(with_key_advice)?, client: Arc::new(client) })
     }
 
     pub(super) fn name(&self) -> String {
@@ -107,9 +110,8 @@ impl Partner {
     pub(super) async fn send(&self, message: Outgoing, watcher: Arc<dyn Watcher>) -> Result<AgentReply> {
         let (gateway, agent, caller) = match self {
             Self::Remote { client, .. } => {
-                return client
-                    .send(UpstreamCall { caller: &Caller::local(), watcher: &watcher, model: None }, message)
-                    .await;
+                let with = UpstreamCall { caller: &Caller::local(), watcher: &watcher, model: None };
+                return client.send(with, message).await.map_err(with_key_advice);
             }
             Self::Own { gateway, agent, caller } => (gateway, agent, caller),
         };
