@@ -11,7 +11,7 @@ from harness.environment import required
 HOME = CACHE / "bench"
 CRATES = {
     "mcp-proxy": ["mcp-proxy@0.6.0", "--no-default-features", "--features", "protocol-2026-07-28"],
-    "hyper-mcp": ["hyper-mcp@0.8.3"],
+    "hyper-mcp": ["hyper-mcp@0.8.3", "--config", "bench/environments/hyper-mcp.toml"],
 }
 
 
