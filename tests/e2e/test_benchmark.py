@@ -1,0 +1,73 @@
+"""The benchmark still runs, and fails when a reply is wrong. Nothing here asserts how fast anything is."""
+
+import itertools
+import json
+
+import pytest
+
+from harness import ROOT, Response, sandgate
+from harness.guests import run_toolchain
+
+# The others need a release build's speed, an installed crate, ContextForge, or minutes of compiling.
+SCENARIOS = ["rest", "mcp", "a2a", "policy", "stdio", "floor", "store", "spin", "streams", "message", "turns"]
+
+
+def arguments(lab, *chosen):
+    return [ROOT / "bench" / "run", "--brief", "--results", lab.directory, *chosen]
+
+
+def saved(lab, scenario):
+    return json.loads((lab.directory / f"{scenario}.json").read_text())
+
+
+def test_a_brief_run_gives_every_figure(lab):
+    chosen = arguments(lab, "--contenders", "axum,rmcp,a2a-sdk", *SCENARIOS)
+    # Not `lab.run`, which would not wait for the skill to be built.
+    printed = run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *chosen], lab.directory)
+
+    for scenario in SCENARIOS:
+        result = saved(lab, scenario)
+        assert result["series"] or result["tables"], scenario
+        for verdict in result["verdicts"]:
+            assert f"| {verdict['work']} | {verdict['beside']} | " in printed
+        for series in result["series"]:
+            [figures] = series["rounds"]
+            assert len(figures) == 6
+            assert all(value > 0 for value in figures.values()), (series["name"], figures)
+            assert f"| {series['name']} | " in printed
+    [verdict], (ours, axum) = saved(lab, "rest")["verdicts"], saved(lab, "rest")["series"]
+    ours, axum = (series["rounds"][0]["calls"] / series["rounds"][0]["seconds"] for series in (ours, axum))
+    assert (verdict["values"], verdict["target"]) == ([pytest.approx(ours / axum)], 0.6)
+
+
+def run_beside(lab, texts):
+    """Benchmarks an MCP server whose tool gives these texts. Returns the run, and the id of each call."""
+
+    def answer(request):
+        result = {"content": [{"type": "text", "text": next(texts)}]}
+        return Response({"jsonrpc": "2.0", "id": request.json["id"], "result": result})
+
+    server = lab.web(answer)
+    other = ["--mcp-url", f"{server.url}/mcp", "--mcp-revision", "2026-07-28", "--mcp-tool", "greet"]
+    other += ["--mcp-arguments", '{"name": "100%"}', "--mcp-text", "Hello"]
+    run = lab.run(arguments(lab, "--contenders", "", "mcp", *other), SANDGATE_BIN=sandgate())
+    return run, [request.json for request in server.requests if request.body]
+
+
+def test_any_mcp_server_can_be_a_contender(lab):
+    run, calls = run_beside(lab, itertools.repeat("Hello"))
+
+    assert run.returncode == 0, run.stderr
+    assert "| `greet` on your server | " in run.stdout
+    assert len({call["id"] for call in calls}) == len(calls) > 1
+    assert all(call["params"]["arguments"] == {"name": "100%"} for call in calls)
+
+
+@pytest.mark.parametrize(("right", "complaint"), [(0, "should give"), (1, "wrong replies")])
+def test_a_wrong_reply_fails_the_run_before_or_under_load(lab, right, complaint):
+    run, _ = run_beside(lab, itertools.chain(["Hello"] * right, itertools.repeat("Goodbye")))
+
+    assert run.returncode == 1
+    assert complaint in run.stderr
+    assert "Goodbye" in run.stderr
+    assert not (lab.directory / "mcp.json").exists()
