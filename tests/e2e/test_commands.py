@@ -46,6 +46,13 @@ def test_a_failure_goes_to_stderr_with_its_exit_status(lab, args, status, word):
     assert word in result.stderr
 
 
+def test_call_suggests_a_tool_only_if_one_is_near(lab):
+    lab.write("sandgate.toml", CALC)
+    for name in ("calc__evalute", "evaluate"):
+        assert lab.cli("call", name).stderr.count("the nearest is calc__evaluate") == 1
+    assert "nearest" not in lab.cli("call", "weather__forecast").stderr
+
+
 def test_call_settles_questions_and_held_calls_by_flags(lab):
     lab.write("sandgate.toml", PROBE + 'policies = [{ source = "builtin:rules", config.confirm = ["probe__count"] }]')
     assert lab.cli("call", "probe__ask", '{"text": "Size?"}', "--answer", "large").stdout == "large\n"

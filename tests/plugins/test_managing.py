@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from harness import ROOT, Response
-from harness.guests import PROBE, build_plain, build_plugin
+from harness.guests import PROBE, build_plain, build_plugin, custom_section
 
 CONFIG = """\
 # The gateway of the night shift.
@@ -82,6 +82,40 @@ def test_add_with_grant_writes_what_was_asked_and_no_secret_value(lab, asker, co
     assert helper["allow"] == {"http": ["https://api.example.com"], "tools": ["calc__*"], "kv": True}
     assert helper["secrets"] == {"https://api.example.com": {"headers": {"Authorization": "Bearer ${API_TOKEN}"}}}
     assert lab.serve(API_TOKEN="t0ken-for-tests").call("helper__use_kv").data["a"] == 11
+
+
+def test_adding_again_pins_the_new_build_and_keeps_what_the_operator_wrote(lab, asker, config):
+    component = lab.write("asker.wasm", asker.read_bytes())
+    lab.cli("plugin", "add", component)
+    config.write_text(config.read_text() + 'allow.tools = ["notes__*"]\nconfig.team = "night"\n')
+    component.write_bytes(asker.read_bytes() + custom_section("new", b""))
+
+    assert lab.cli("plugin", "add", component).returncode == 0
+    entry = plugins(config)["asker"]
+    assert (entry["sha256"], entry["allow"]) == (digest(component), {"tools": ["notes__*"]})
+
+    assert lab.cli("plugin", "add", component, "--grant").returncode == 0
+    entry = plugins(config)["asker"]
+    assert entry["allow"] == {"tools": ["notes__*", "calc__*"], "http": ["https://api.example.com"], "kv": True}
+    assert entry["secrets"] == {"https://api.example.com": {"headers": {"Authorization": "Bearer ${API_TOKEN}"}}}
+    assert entry["config"] == {"team": "night"}
+    assert config.read_text().startswith(CONFIG)
+    assert "Uncomment" not in config.read_text()
+
+
+def test_run_names_the_flags_for_what_the_manifest_asks_and_was_not_given(lab, asker):
+    notes = lab.cli("plugin", "run", asker, "use_kv", "--allow-kv").stderr
+    assert "here, pass --allow-http" in notes
+    assert "here, pass --secret" in notes
+    assert "--allow-kv" not in notes
+
+
+def test_new_says_what_a_python_project_needs_installed(lab):
+    assert "pip install componentize-py" in lab.cli("plugin", "new", "words", "--lang", "python").stderr
+
+
+def test_build_names_the_manifest_that_is_missing(lab):
+    assert lab.cli("plugin", "build").stderr.startswith("error: ./plugin.toml: ")
 
 
 def test_a_config_that_misses_the_manifests_schema_is_refused(lab, asker):

@@ -47,7 +47,7 @@ def test_an_unknown_tool_is_named(lab):
 def test_nothing_is_granted_without_a_flag(lab):
     result = run(lab, "kv", {"op": "get", "key": "a"})
     assert result.returncode == 1
-    assert "kv" in result.stderr
+    assert "here, pass --allow-kv" in result.stderr
     assert json.loads(run(lab, "kv", {"op": "get", "key": "a"}, "--allow-kv").stdout) == {"value": None}
 
 

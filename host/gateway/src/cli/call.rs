@@ -13,9 +13,12 @@ use super::{
 };
 use crate::{
     Gateway,
-    config::native::nearest,
+    config::native::misspelt,
     http::{reply_json, tools_json},
 };
+
+/// The pipeline says this too, of a name that lacks only its prefix.
+const NEAREST: &str = "; the nearest is";
 
 pub(super) async fn list_tools(common: &Common) -> Done {
     let mut config = common.config()?;
@@ -71,9 +74,10 @@ impl Call {
             if let Err(failure) = &mut outcome
                 && failure.kind == FailureKind::NotFound
                 && tools.iter().all(|tool| tool.name != self.tool)
-                && let Some(nearest) = nearest(&self.tool, tools.iter().map(|tool| tool.name.as_str()))
+                && !failure.message.contains(NEAREST)
+                && let Some(nearest) = misspelt(&self.tool, tools.iter().map(|tool| tool.name.as_str()))
             {
-                failure.message.push_str(&format!("; the nearest is {nearest}"));
+                failure.message.push_str(&format!("{NEAREST} {nearest}"));
             }
             report(outcome, common)
         })

@@ -22,7 +22,7 @@ pub(super) enum Slip<'a> {
 
 type Advice = fn(Slip<'_>) -> Option<String>;
 
-/// How alike two keys must be, from 0 to 1, for one to be taken as a misspelling of the other.
+/// How alike two names must be, from 0 to 1, for one to be taken as a misspelling of the other.
 const ALIKE: f64 = 0.8;
 
 /// Parses TOML. With an environment, variables in its strings are expanded first.
@@ -108,10 +108,15 @@ fn meaning(path: &str, message: &str, advice: Advice) -> String {
 }
 
 fn instead_of(unknown: &str, valid: &[&str]) -> String {
-    match nearest(unknown, valid.iter().copied()).filter(|nearest| likeness(unknown, nearest) >= ALIKE) {
+    match misspelt(unknown, valid.iter().copied()) {
         Some(nearest) => format!("the nearest valid key is `{nearest}`"),
         None => format!("the valid keys there are {}", valid.join(", ")),
     }
+}
+
+/// The nearest, if it is near.
+pub(crate) fn misspelt<'a>(written: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    nearest(written, valid).filter(|nearest| likeness(written, nearest) >= ALIKE)
 }
 
 pub(crate) fn nearest<'a>(written: &str, valid: impl Iterator<Item = &'a str>) -> Option<&'a str> {

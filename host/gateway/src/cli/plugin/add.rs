@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use toml_edit::Value;
 
-use super::{config_file::ConfigFile, inspect::Report, list::entries, unexpanded};
+use super::{config_file::ConfigFile, inspect::Report, list::entries, unexpanded, update};
 use crate::{
     cli::{
         Common, Done,
@@ -40,7 +40,17 @@ impl Add {
 
         let name = self.name.unwrap_or_else(|| report.name.clone());
         require_name(&name).map_err(|failure| usage(format!("{failure}; pass --name")))?;
-        let settings = &config.settings;
+        let (settings, source) = (&config.settings, as_written(&self.source, &config.directory));
+        // A bundled component changes with the binary.
+        let pin = (!source.starts_with("builtin:")).then_some(report.sha256.as_str());
+        if entries(settings).any(|(own, _, entry)| own == name && entry.source == source) {
+            let granted = if self.grant { &report.asks[..] } else { &[] };
+            file.save(&update::entry(&file.text, settings, &name, pin, granted)?)?;
+            let grants =
+                if granted.is_empty() { "its grants are as they were" } else { "it has the grants that it asks for" };
+            aside(&format!("Updated {name} in {}; {grants}.", file.path.display()));
+            return Ok(());
+        }
         if entries(settings).any(|(own, ..)| own == name) || settings.upstreams.contains_key(&name) {
             return Err(usage(format!(
                 "the name {name} is taken; pass another with --name, or run `sandgate plugin remove {name}` first"
@@ -57,17 +67,10 @@ impl Add {
             None => return Err(usage("it exports nothing that Sandgate can call")),
         };
         // Above `source`, so that these comments are part of this table and go with it.
-        lines.extend(
-            (!self.grant && !report.asks.is_empty())
-                .then(|| "# It asks for the following. Uncomment what you grant.".into()),
-        );
+        lines.extend((!self.grant && !report.asks.is_empty()).then(|| update::INVITATION.into()));
         lines.extend(report.asks.iter().map(|ask| if self.grant { ask.clone() } else { format!("# {ask}") }));
-        lines.push(format!(
-            "source = {}",
-            Value::from(as_written(&self.source, &config.directory).replace("${", "$${"))
-        ));
-        // A bundled component changes with the binary.
-        lines.extend((!self.source.starts_with("builtin:")).then(|| format!("sha256 = \"{}\"", report.sha256)));
+        lines.push(format!("source = {}", Value::from(source.replace("${", "$${"))));
+        lines.extend(pin.map(|pin| format!("sha256 = \"{pin}\"")));
 
         let before = file.text.trim_end();
         file.save(&format!("{before}{}{}\n", if before.is_empty() { "" } else { "\n\n" }, lines.join("\n")))?;

@@ -52,7 +52,11 @@ impl New {
             Kind::Skill => format!("sandgate plugin run {name}.wasm count_words '{{\"text\": \"one two three\"}}'"),
             Kind::Policy | Kind::Translator => format!("sandgate plugin inspect {name}.wasm"),
         };
-        aside(&format!("Created {name}. Next:\n  cd {name}\n  sandgate plugin build\n  {then}"));
+        let prepare = match language {
+            Language::Python => "  python3 -m venv .venv && .venv/bin/pip install componentize-py\n",
+            _ => "",
+        };
+        aside(&format!("Created {name}. Next:\n  cd {name}\n{prepare}  sandgate plugin build\n  {then}"));
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ mod kit;
 mod list;
 mod remove;
 mod run;
+mod update;
 
 use std::path::PathBuf;
 
@@ -64,7 +65,7 @@ impl PluginCommand {
     pub(super) async fn run(self, common: &Common) -> Done {
         match self {
             Self::New(new) => new.run(common),
-            Self::Build { folder } => build::run(&common.directory().join(folder)),
+            Self::Build { folder } => build::run(&common.directory().join(folder).components().collect::<PathBuf>()),
             Self::Run(run) => run.run(common).await,
             Self::Inspect { source } => inspect::run(&source, common).await,
             Self::Add(add) => add.run(common).await,

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use sandgate_core::{Caller, FailureKind, ToolCall};
+use sandgate_core::{Caller, Failure, FailureKind, ToolCall};
 
 use super::inspect;
 use crate::{
@@ -66,6 +66,23 @@ struct Grants {
     secret: Vec<String>,
 }
 
+/// Names the flags that stand for the keys of the config which a sentence quotes.
+fn as_flags(sentence: &str) -> String {
+    const FLAGS: [(&str, &str); 9] = [
+        ("`allow.http", "--allow-http"),
+        ("`allow.read", "--allow-read"),
+        ("`allow.write", "--allow-write"),
+        ("`allow.kv", "--allow-kv"),
+        ("`allow.llm", "--allow-llm"),
+        ("`allow.tools", "--allow-tools"),
+        ("`allow.upstreams", "--allow-upstream"),
+        ("`allow.env", "--env"),
+        ("`secrets.\"", "--secret"),
+    ];
+    let flags: Vec<_> = FLAGS.iter().filter(|(key, _)| sentence.contains(key)).map(|(_, flag)| *flag).collect();
+    if flags.is_empty() { String::new() } else { format!("; here, pass {}", flags.join(" or ")) }
+}
+
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it needs an equals sign")
 }
@@ -85,8 +102,8 @@ impl Run {
         config.warnings.clear();
 
         let fetcher = inspect::fetcher(&config, &self.file)?;
-        let name =
-            Manifest::embedded_in(&fetcher.fetch().await?).map_or_else(|| stem(&self.file), |manifest| manifest.name);
+        let manifest = Manifest::embedded_in(&fetcher.fetch().await?);
+        let name = manifest.as_ref().map_or_else(|| stem(&self.file), |manifest| manifest.name.clone());
         let source = match &fetcher.source {
             Source::File(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
             _ => self.file,
@@ -97,6 +114,9 @@ impl Run {
             config: self.keys.into_iter().map(|(key, text)| (key, value(text))).collect(),
             ..self.grants.into_settings()?
         };
+        for ask in manifest.iter().flat_map(|manifest| manifest.needs.beyond(&plugin)) {
+            aside(&format!("note: it asks for `{ask}`, which is not granted{}", as_flags(&format!("`{}", ask.key))));
+        }
         config.settings.plugins.insert(name.clone(), plugin);
 
         with_gateway(config, async |gateway| {
@@ -115,7 +135,9 @@ impl Run {
             let (call, started) = (ToolCall::new(prefix + &self.tool, arguments), Instant::now());
             let outcome = gateway.runtime.call(Caller::local(), call, Arc::new(Operator::from(self.replies))).await;
             aside(&format!("The call took {:.1} ms of wall time.", started.elapsed().as_secs_f64() * 1000.0));
-            call::report(outcome, common)
+            let with_flags =
+                |failure: Failure| Failure { message: format!("{failure}{}", as_flags(&failure.message)), ..failure };
+            call::report(outcome.map_err(with_flags), common)
         })
         .await
     }
