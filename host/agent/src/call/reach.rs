@@ -53,10 +53,8 @@ impl<'a> Reach<'a> {
     }
 
     fn miss(&self, scope: &Scope, name: &str) -> Failure {
-        // The command line has its own suggestion.
-        let meant = self.meant(scope, name).filter(|_| !matches!(self, Self::Chosen));
         let mut failure = no_such_tool(name);
-        failure.message.extend(meant.map(|meant| format!("; the nearest is {meant}")));
+        failure.message.extend(self.meant(scope, name).map(|meant| format!("; the nearest is {meant}")));
         failure
     }
 
