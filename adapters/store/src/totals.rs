@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -20,23 +21,30 @@ const LONGEST: Duration = Duration::from_secs(60);
 /// A statement's text and its values.
 type Query = (String, Vec<Cell>);
 
-/// The large totals that were counted lately, and until when each may be used.
+/// A total, and until when it may be used. It is locked while it is counted, so requests that come meanwhile share that.
+type Total = Arc<tokio::sync::Mutex<Option<(usize, Instant)>>>;
+
+/// The totals that are being counted, and the large ones that were counted lately.
 #[derive(Default)]
-pub(crate) struct Totals(Mutex<HashMap<Query, (usize, Instant)>>);
+pub(crate) struct Totals(Mutex<HashMap<Query, Total>>);
 
 impl Totals {
     pub(crate) async fn count(&self, db: &dyn Database, count: Statement) -> Result<usize> {
-        let (query, began) = ((count.sql.to_string(), count.values.clone()), Instant::now());
-        if let Some((total, _)) = self.0.lock().get(&query).filter(|(_, until)| *until > began) {
-            return Ok(*total);
+        let known = self.of((count.sql.to_string(), count.values.clone()));
+        let (mut known, began) = (known.lock().await, Instant::now());
+        if let Some((total, _)) = known.filter(|(_, until)| *until > began) {
+            return Ok(total);
         }
         let total = db.read(count).await?.first().map_or(0, |row| row.number(0) as usize);
-        let (mut known, now) = (self.0.lock(), Instant::now());
-        known.retain(|_, (_, until)| *until > now);
-        if total >= LARGE {
-            known.insert(query, (total, now + LONGEST.min((now - began) * REUSE)));
-        }
+        *known = (total >= LARGE).then(|| (total, Instant::now() + LONGEST.min(began.elapsed() * REUSE)));
         Ok(total)
+    }
+
+    fn of(&self, query: Query) -> Total {
+        let (mut all, now) = (self.0.lock(), Instant::now());
+        let is_fresh = |total: &Total| total.try_lock().is_ok_and(|known| known.is_some_and(|(_, until)| until > now));
+        all.retain(|_, total| Arc::strong_count(total) > 1 || is_fresh(total));
+        all.entry(query).or_default().clone()
     }
 }
 
@@ -58,7 +66,11 @@ mod tests {
             set("ann", total).await;
             assert_eq!(count("ann").await, total);
         }
-        let keep_until = |until| totals.0.lock().values_mut().for_each(|(_, own)| *own = until);
+        let keep_until = |until| {
+            for total in totals.0.lock().values() {
+                total.try_lock().unwrap().iter_mut().for_each(|(_, own)| *own = until);
+            }
+        };
         keep_until(Instant::now() + LONGEST);
         set("ann", LARGE + 1).await;
         assert_eq!(count("ann").await, LARGE);
@@ -67,5 +79,11 @@ mod tests {
         keep_until(Instant::now() + LONGEST);
         set("bob", 2).await;
         assert_eq!(count("bob").await, 2);
+
+        // A request that comes during a count waits for it, and makes none of its own.
+        let under_way = totals.of(("SELECT tokens FROM spending WHERE owner = $1".into(), vec!["bob".into()]));
+        let mut counted = under_way.lock().await;
+        let finishing = async move { *counted = Some((LARGE, Instant::now() + LONGEST)) };
+        assert_eq!(futures::join!(count("bob"), finishing).0, LARGE);
     }
 }

@@ -8,12 +8,13 @@ use std::{
 use serde_json::{Value, json};
 use wasmtime::{
     Config, Enabled, Engine, PoolingAllocationConfig, Store,
-    component::{Component, Linker, ResourceTable},
+    component::{Component, Linker, types::ComponentItem},
     format_err,
 };
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use self::bindings::{SkillOnlyPre, sandgate::plugin::types::Part};
+
+use crate::wasi::{self, Wasi};
 
 mod bindings {
     #![allow(unreachable_pub, reason = "generated code")]
@@ -25,22 +26,11 @@ mod bindings {
     });
 }
 
-/// Made on first use, so that a guest without WASI does not pay for it.
-#[derive(Default)]
-struct Wasi(Option<(WasiCtx, ResourceTable)>);
-
-impl WasiView for Wasi {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        let (ctx, table) = self.0.get_or_insert_with(|| (WasiCtx::builder().build(), ResourceTable::new()));
-        WasiCtxView { ctx, table }
-    }
-}
-
 pub(crate) fn measure(component: &Path, tool: &str, arguments: &str, span: Duration) -> wasmtime::Result<Value> {
     let engine = engine()?;
     let (component, mut linker) = (Component::new(&engine, std::fs::read(component)?)?, Linker::new(&engine));
-    linker.allow_shadowing(true).define_unknown_imports_as_traps(&component)?;
-    wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+    wasi::link(&mut linker)?;
+    stub_host(&mut linker, &component)?;
     let (skill, arguments) = (SkillOnlyPre::new(linker.instantiate_pre(&component)?)?, arguments.to_owned());
     let call = || -> wasmtime::Result<String> {
         let mut store = Store::new(&engine, Wasi::default());
@@ -56,6 +46,22 @@ pub(crate) fn measure(component: &Path, tool: &str, arguments: &str, span: Durat
         calls += 1;
     }
     Ok(json!({"calls": calls, "seconds": began.elapsed().as_secs_f64(), "reply": reply}))
+}
+
+/// The skill calls none of the gateway's functions, but may import them.
+fn stub_host(linker: &mut Linker<Wasi>, component: &Component) -> wasmtime::Result<()> {
+    let engine = component.engine();
+    for (name, import) in component.component_type().imports(engine).filter(|(name, _)| name.starts_with("sandgate:")) {
+        let (ComponentItem::ComponentInstance(interface), mut stubs) = (import.ty, linker.instance(name)?) else {
+            continue;
+        };
+        for (function, export) in interface.exports(engine) {
+            if let ComponentItem::ComponentFunc(_) = export.ty {
+                stubs.func_new(function, |_, _, _, _| Err(format_err!("the floor has no host")))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn engine() -> wasmtime::Result<Engine> {

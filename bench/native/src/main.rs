@@ -4,6 +4,7 @@
 
 mod floor;
 mod tool;
+mod wasi;
 
 use std::{net::Ipv4Addr, path::PathBuf, time::Duration};
 
