@@ -5,7 +5,7 @@ use rmcp::{
     ErrorData,
     model::{ErrorCode, ProtocolVersion},
 };
-use sandgate_core::{Content, Failure, FailureKind, File, FileSource, INTERNAL_PREFIX, Object, Outcome, Part};
+use sandgate_core::{Content, Failure, FailureKind, File, FileSource, INTERNAL_PREFIX, Object, Outcome, Part, object};
 use serde_json::{Value, json};
 
 /// How `structuredContent` stood to the text blocks: `true` for apart from them, or the one key that wrapped them.
@@ -78,7 +78,7 @@ pub(crate) fn write_result(outcome: Outcome) -> Result<Value, ErrorData> {
             .find_map(|part| if let Part::Data(data @ Value::Object(_)) = part { Some(data.clone()) } else { None }),
     };
 
-    let mut result = json!({"content": parts.into_iter().map(block).collect::<Value>(), "isError": false});
+    let mut result = object! {"content": parts.into_iter().map(block).collect::<Value>(), "isError": false};
     structured.into_iter().for_each(|data| result["structuredContent"] = data);
     Ok(with_meta(result, metadata))
 }
@@ -192,10 +192,13 @@ fn with_meta(mut result: Value, mut meta: Object) -> Value {
 
 pub(crate) fn blocks(list: Value) -> Vec<Part> {
     let part = |mut block: Value| {
-        let fields = block.as_object().map_or(0, Object::len);
+        let fields = block.as_object_mut().map_or(0, |fields| {
+            fields.retain(|_, value| !value.is_null());
+            fields.len()
+        });
         match (block["type"].as_str(), fields) {
             (Some("text"), 2) if block["text"].is_string() => {
-                Part::Text(take(&mut block, "text").as_str().unwrap_or_default().into())
+                Part::Text(serde_json::from_value(take(&mut block, "text")).unwrap_or_default())
             }
             (Some("image" | "audio"), 3) => file(&block, "data").map_or(Part::Other(block), Part::File),
             _ => Part::Other(block),
@@ -212,8 +215,8 @@ fn file(holder: &Value, key: &str) -> Option<File> {
 
 fn block(part: Part) -> Value {
     let File { name, media_type, source, .. } = match part {
-        Part::Text(text) => return json!({"type": "text", "text": text}),
-        Part::Data(data) => return json!({"type": "text", "text": data.to_string()}),
+        Part::Text(text) => return object! {"type": "text", "text": text},
+        Part::Data(data) => return object! {"type": "text", "text": data.to_string()},
         Part::Other(block) => return block,
         Part::File(file) => file,
     };
@@ -221,7 +224,7 @@ fn block(part: Part) -> Value {
     match (source, media_type.split('/').next()) {
         (FileSource::Url(url), _) => json!({"type": "resource_link", "uri": url, "name": name, "mimeType": media_type}),
         (FileSource::Bytes(bytes), Some(kind @ ("image" | "audio"))) => {
-            json!({"type": kind, "data": BASE64_STANDARD.encode(bytes), "mimeType": media_type})
+            object! {"type": kind, "data": BASE64_STANDARD.encode(bytes), "mimeType": media_type.as_str()}
         }
         (FileSource::Bytes(bytes), _) => {
             let uri = url::Url::parse("file:///").and_then(|root| root.join(&name)).map_or(name, Into::into);

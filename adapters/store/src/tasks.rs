@@ -27,6 +27,12 @@ const IS_NEXT: &str = "t.turn = 0
         WHERE o.turn = 0 AND o.context_id = t.context_id AND o.agent = t.agent AND o.owner = t.owner
         AND (o.changed, o.id) < (t.changed, t.id))";
 
+/// A task's version, its epoch if it runs, and a number if any task queues for its context.
+const STANDING: &str = "SELECT version, CASE WHEN runner IS NOT NULL THEN epoch END,
+    (SELECT o.changed FROM tasks o
+        WHERE o.turn = 0 AND o.context_id = t.context_id AND o.agent = t.agent AND o.owner = t.owner LIMIT 1)
+    FROM tasks t WHERE id = $1";
+
 #[async_trait]
 impl TaskStore for SqlStore {
     async fn admit(&self, new: Admission<'_>) -> Result<Admitted> {
@@ -58,8 +64,7 @@ impl TaskStore for SqlStore {
             format!(
                 "UPDATE tasks SET state = $3, changed = $4, body = $5, waiting = $6, held = $7, version = version + 1,
                     turn = CASE WHEN $8 = 0 THEN turn END {hands_over}
-                WHERE id = $1 AND {holds} = $2 AND {UNFINISHED}
-                RETURNING version, CASE WHEN runner IS NOT NULL THEN epoch END"
+                WHERE id = $1 AND {holds} = $2 AND {UNFINISHED} RETURNING 1"
             ),
             &task.id,
             number,
@@ -71,16 +76,16 @@ impl TaskStore for SqlStore {
             task.is_at_rest(),
         );
         update.values.extend::<Option<Cell>>(to);
-        let mut statements = vec![update.or(FENCED), in_context("SELECT 1", "turn = 0", &task.context())];
+        let mut statements = vec![update.or(FENCED), sql!(STANDING, &task.id)];
         statements.extend(hook.map(|hook| hooks::upsert(&task.id, hook)).transpose()?);
         statements.extend(is_news.then(|| hooks::make_due(&task.id)));
         let news = statements.len() - 1;
         statements.extend(step_upserts(&task.id, steps)?);
         let Ok(rows) = self.db.write(statements).await? else { return Ok(None) };
-        Ok(rows[0].first().map(|row| Saved {
+        Ok(rows[1].first().map(|row| Saved {
             version: row.number(0),
             epoch: row.integer(1),
-            frees_context: task.is_at_rest() && !rows[1].is_empty(),
+            frees_context: task.is_at_rest() && row.integer(2).is_some(),
             has_hooks: is_news && !rows[news].is_empty(),
         }))
     }

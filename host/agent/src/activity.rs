@@ -77,8 +77,10 @@ impl Activity {
         let failure = failure.filter(|failure| failure.kind != sandgate_core::FailureKind::Canceled);
         let (now, millis) = (Utc::now().timestamp(), took.as_secs_f64() * 1000.0);
         let (at, recent) = (now - now % Self::INTERVAL, &mut *self.0.lock());
-        if recent.callers.len() < CALLERS || recent.callers.contains_key(caller) {
-            *recent.callers.entry(caller.into()).or_default() += 1;
+        if let Some(calls) = recent.callers.get_mut(caller) {
+            *calls += 1;
+        } else if recent.callers.len() < CALLERS {
+            recent.callers.insert(caller.into(), 1);
         }
         if let Some(failure) = failure {
             let error = LastError { at: now, tool: tool.into(), message: abridge(&failure.message, 500) };

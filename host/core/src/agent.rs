@@ -11,9 +11,6 @@ use crate::{
     Caller, Content, Entry, Event, Hook, Result, Shelf, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher,
 };
 
-/// The longest that a stream to a peer stays silent. Python's `httpx` gives up after five seconds.
-pub const HEARTBEAT: Duration = Duration::from_secs(4);
-
 /// The skill that takes plain messages.
 pub const CHAT_SKILL: &str = "ai_chat";
 

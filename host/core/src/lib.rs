@@ -16,6 +16,7 @@ mod grants;
 mod hook;
 mod host;
 mod journal;
+mod json;
 mod model;
 mod pattern;
 mod plugin;
@@ -30,8 +31,8 @@ mod watcher;
 mod web;
 
 pub use agent::{
-    Agent, Announcement, CHAT_SKILL, CallOutcome, Change, Following, HEARTBEAT, Incoming, PlainCall, Profile,
-    SourceStatus, UPSTREAM_KEY,
+    Agent, Announcement, CHAT_SKILL, CallOutcome, Change, Following, Incoming, PlainCall, Profile, SourceStatus,
+    UPSTREAM_KEY,
 };
 pub use caller::{AgentId, Caller, CallerSecrets, Directory, Identity, Quotas};
 pub use content::{Content, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
@@ -50,9 +51,9 @@ pub use store::{
     Admission, Admitted, ContextKey, Custody, DataStore, Delivery, Guard, HookStore, Lease, Link, News, Save, Saved,
     Signal, Store, TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
 };
-pub use task::{Event, Message, Role, Status, Task, TaskState, new_id, new_ordered_id};
+pub use task::{Event, MAX_ID, Message, Role, Status, Task, TaskState, new_id, new_ordered_id, require_label};
 pub use template::Template;
-pub use tool::{Protocol, Tool, ToolCall, ToolId};
+pub use tool::{Protocol, Tool, ToolCall, ToolId, with_prefix};
 pub use upstream::{
     AgentReply, HOPS_KEY, Notice, NoticeSink, Outgoing, RemoteAgent, Sampler, Shelf, TOOLS_GONE, ToolServer,
     UpstreamCall,

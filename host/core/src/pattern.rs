@@ -1,12 +1,14 @@
 //! Wildcard patterns over tool ids.
 
+use std::sync::Arc;
+
 use wildmatch::WildMatch;
 
 use crate::ToolId;
 
 /// A set of tools, written as patterns with `*` and `?`. The default is the empty set.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Patterns(Vec<WildMatch>);
+pub struct Patterns(Arc<[WildMatch]>);
 
 impl Patterns {
     /// Every tool.

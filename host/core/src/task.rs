@@ -3,7 +3,17 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, ContextKey, Failure, FailureKind, Object, Part, Progress};
+use crate::{Content, ContextKey, Failure, FailureKind, Object, Part, Progress, Result};
+
+/// The most bytes of an id that a peer chooses.
+pub const MAX_ID: usize = 256;
+
+/// A peer's text, if it is fit for a header or a log. `what` names it in the failure.
+pub fn require_label<'a>(text: Option<&'a str>, what: &str, most: usize) -> Result<&'a str> {
+    text.filter(|text| text.len() <= most && !text.contains(char::is_control)).ok_or_else(|| {
+        FailureKind::Invalid.because(format!("{what} must be text of at most {most} bytes, on one line"))
+    })
+}
 
 /// An id that nobody can guess.
 pub fn new_id() -> String {

@@ -43,6 +43,11 @@ impl fmt::Display for ToolId {
     }
 }
 
+/// The first of the names that is `bare` after a source's prefix, which is easy to forget.
+pub fn with_prefix<'a>(bare: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    names.into_iter().find(|name| name.strip_suffix(bare).is_some_and(|prefix| prefix.ends_with("__")))
+}
+
 /// Something that can be called by name with JSON arguments. It serializes as MCP's tool does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,4 +1,5 @@
 //! The one HTTP client: proxies, private addresses, redirects, and secrets by origin.
+//! Also the one way to serve a stream.
 //!
 //! This crate depends only on `sandgate-core`. It is internal: its API may change in any release.
 //!
@@ -10,6 +11,7 @@ mod client;
 mod events;
 mod guest;
 mod headers;
+mod heartbeat;
 mod origin;
 mod redactor;
 mod refusal;
@@ -21,6 +23,7 @@ pub use client::{client_for, download_client, grpc_client_for, install_tls, show
 pub use events::{ServerEvent, events, is_event_stream};
 pub use guest::GuestWeb;
 pub use headers::Headers;
+pub use heartbeat::{HEARTBEAT, serve_events, serve_json_events};
 pub use origin::OriginPattern;
 pub use redactor::{Redactor, RotatingSecret};
 pub use refusal::{refusal, refusal_of};

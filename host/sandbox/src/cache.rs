@@ -5,9 +5,12 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Write},
     path::{Path, PathBuf},
+    sync::{Arc, Weak},
     time::SystemTime,
 };
 
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use sandgate_core::{FailureKind, Result, abridge};
 use wasmtime::{Engine, component::Component};
 
@@ -19,13 +22,14 @@ pub(crate) struct Cache {
     root: PathBuf,
     /// Tells this build of wasmtime, on this processor, from others that share the folder.
     compatibility: u64,
+    threads: Mutex<Weak<ThreadPool>>,
 }
 
 impl Cache {
     pub(crate) fn new(engine: &Engine, root: PathBuf) -> Self {
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        let cache = Self { engine: engine.clone(), root, compatibility: hasher.finish() };
+        let cache = Self { engine: engine.clone(), root, compatibility: hasher.finish(), threads: Mutex::default() };
         if let Err(error) = private_folder(&cache.compiled()).and_then(|()| private_folder(&cache.empty_folder())) {
             tracing::warn!(
                 "components will compile at every start: {}: {error}; set sandbox.cache",
@@ -54,7 +58,7 @@ impl Cache {
                 bytesize::ByteSize(bytes.len() as u64)
             );
         }
-        let component = Component::new(&self.engine, bytes).map_err(|error| {
+        let component = self.threads()?.install(|| Component::new(&self.engine, bytes)).map_err(|error| {
             FailureKind::Invalid.because(format!("it is no valid component: {}", abridge(&format!("{error:#}"), 300)))
         })?;
         if let Err(error) = self.write(&path, &component) {
@@ -62,6 +66,21 @@ impl Cache {
         }
         // The mapped file is shared between processes, and can be paged out.
         Ok(self.read(&path).unwrap_or(component))
+    }
+
+    /// The threads that compile. They end with the last compilation, since an idle one would keep the memory it used.
+    fn threads(&self) -> Result<Arc<ThreadPool>> {
+        let mut known = self.threads.lock();
+        let threads = match known.upgrade() {
+            Some(threads) => threads,
+            None => Arc::new(
+                ThreadPoolBuilder::new().stack_size(8 << 20).thread_name(|_| "compile".into()).build().map_err(
+                    |error| FailureKind::Unavailable.because(format!("there are no threads to compile it: {error}")),
+                )?,
+            ),
+        };
+        *known = Arc::downgrade(&threads);
+        Ok(threads)
     }
 
     #[expect(unsafe_code, reason = "loading machine code cannot be made safe")]

@@ -1,7 +1,7 @@
 //! What each method does.
 
-use sandgate_core::{FailureKind, Incoming, Message, Result, Role, Task, TaskFilter, TaskState};
-use serde_json::{Value, json};
+use sandgate_core::{FailureKind, Incoming, Message, Result, Role, Task, TaskFilter, TaskState, object};
+use serde_json::Value;
 
 use super::{Reply, Request, RpcError, Visit, card, push, request::number, stream};
 use crate::{
@@ -123,7 +123,7 @@ async fn list(request: &Request) -> Result<Value, RpcError> {
     };
     let tasks = page.tasks.into_iter().map(shown).collect::<Result<Value, _>>()?;
     let next = page.next.unwrap_or_default();
-    Ok(json!({"tasks": tasks, "nextPageToken": next, "pageSize": page_size, "totalSize": page.total}))
+    Ok(object! {"tasks": tasks, "nextPageToken": next, "pageSize": page_size, "totalSize": page.total})
 }
 
 /// Takes the agent id from the message's metadata.

@@ -1,6 +1,6 @@
 //! A request of any binding and dialect, and what several methods read of it.
 
-use sandgate_core::{Caller, FailureKind, Following, Incoming, Result, Task, new_id};
+use sandgate_core::{Caller, FailureKind, Following, Incoming, MAX_ID, Result, Task, new_id};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -28,7 +28,7 @@ impl Request {
             content.metadata.entry(key).or_insert_with(|| value.clone());
         }
         let id = |candidates: &[&Value]| {
-            candidates.iter().find_map(|id| read::label(id, "an id", read::MAX_ID).transpose()).transpose()
+            candidates.iter().find_map(|id| read::label(id, "an id", MAX_ID).transpose()).transpose()
         };
         let chosen = if self.version == Version::V01 { id(&[&params["id"]])? } else { None };
         if self.version == Version::V01 && chosen.is_none() {

@@ -6,10 +6,11 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::StreamExt;
-use sandgate_core::abridge;
+use sandgate_core::{abridge, object};
+use sandgate_net::serve_json_events;
 use serde_json::{Value, json};
 
-use super::{Reply, Request, RpcError, Visit, is_foreign, methods, parse, stream};
+use super::{Reply, Request, RpcError, Visit, is_foreign, methods, parse};
 use crate::wire::{Method, Version, errors::Code};
 
 /// Answers a JSON-RPC request.
@@ -26,18 +27,16 @@ pub async fn rpc(visit: Visit, headers: &HeaderMap, body: &[u8]) -> Response {
     match reply {
         // Clients of 0.3 read only events here.
         Err(error) if named == Some((Version::V03, Method::Subscribe)) && !error.is_of_transport => {
-            stream::events(futures::stream::iter([envelope_of(&id, version, &error)]))
+            serve_json_events(futures::stream::iter([envelope_of(&id, version, &error)]))
         }
         Err(error) => failure(&id, version, &error),
         Ok(Reply::One(result)) => Json(success(&id, result)).into_response(),
-        Ok(Reply::Many(results)) => stream::events(results.map(move |result| success(&id, result))),
+        Ok(Reply::Many(results)) => serve_json_events(results.map(move |result| success(&id, result))),
     }
 }
 
 fn success(id: &Value, result: Value) -> Value {
-    let mut envelope = json!({"jsonrpc": "2.0", "id": id});
-    envelope["result"] = result;
-    envelope
+    object! {"jsonrpc": "2.0", "id": id.clone(), "result": result}
 }
 
 pub(super) fn failure(id: &Value, version: Version, error: &RpcError) -> Response {

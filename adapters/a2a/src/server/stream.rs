@@ -1,23 +1,13 @@
 //! A task's events, as the results of a stream.
 
-use axum::response::{
-    IntoResponse, Response,
-    sse::{self, KeepAlive, Sse},
-};
 use futures::{
-    Stream, StreamExt,
+    StreamExt,
     stream::{self, BoxStream},
 };
-use sandgate_core::{Content, Event, Following, HEARTBEAT, Object, Progress, Status, TaskState};
+use sandgate_core::{Content, Event, Following, Object, Progress, Status, TaskState};
 use serde_json::{Value, json};
 
 use crate::wire::Version;
-
-/// Results as server-sent events, with comments to keep a quiet stream open.
-pub(super) fn events(results: impl Stream<Item = Value> + Send + 'static) -> Response {
-    let events = results.map(|result| sse::Event::default().json_data(result));
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
-}
 
 /// The task, then each event, until the task ends or asks its caller something.
 pub(super) fn results(version: Version, Following { task, events }: Following) -> BoxStream<'static, Value> {

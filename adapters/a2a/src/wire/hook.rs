@@ -1,6 +1,6 @@
 //! A peer's push notification config.
 
-use sandgate_core::{FailureKind, Hook, Result, new_id};
+use sandgate_core::{FailureKind, Hook, MAX_ID, Result, new_id};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ impl Config {
     pub(crate) fn read(config: &Value, version: Version) -> Result<Self> {
         let (text, authentication) = (|value, what| read::label(value, what, MAX_TEXT), &config["authentication"]);
         let url = text(&config["url"], "a webhook's `url`")?;
-        let id = read::label(&config["id"], "a webhook's `id`", read::MAX_ID)?;
+        let id = read::label(&config["id"], "a webhook's `id`", MAX_ID)?;
         Ok(Self {
             // Before 1.0, a config with no id is the task's one config.
             id: id.unwrap_or_else(|| if version == Version::V1 { new_id() } else { "default".into() }),

@@ -10,7 +10,7 @@ mod v03;
 mod v1;
 
 use chrono::SecondsFormat;
-use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
+use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState, object};
 use serde_json::{Value, json};
 
 use self::plain::Plain;
@@ -117,14 +117,14 @@ pub(crate) trait Dialect: Sync {
 
     /// What 1.0 and 0.3 have in a task.
     fn task_fields(&self, task: &Task) -> Value {
-        sparse(json!({
-            "id": task.id,
-            "contextId": task.context_id,
+        sparse(object! {
+            "id": task.id.as_str(),
+            "contextId": task.context_id.as_str(),
             "status": self.status(task, &task.status),
             "artifacts": artifacts(task, |answer| self.artifact(answer)),
             "history": self.history(task),
-            "metadata": task.metadata,
-        }))
+            "metadata": task.metadata.clone(),
+        })
     }
 
     fn outgoing(&self, Outgoing { content, task_id, context_id, .. }: &Outgoing, id: &str) -> Value {
@@ -143,7 +143,7 @@ pub(crate) trait Dialect: Sync {
         let message =
             status.message.as_ref().map(|message| self.message(message, Some(&task.id), Some(&task.context_id)));
         let timestamp = status.at.to_rfc3339_opts(SecondsFormat::Micros, true);
-        sparse(json!({"state": self.state(status.state), "message": message, "timestamp": timestamp}))
+        sparse(object! {"state": self.state(status.state), "message": message, "timestamp": timestamp})
     }
 
     fn history(&self, task: &Task) -> Value {

@@ -4,13 +4,12 @@ use base64::{
     alphabet,
     engine::{DecodePaddingMode, Engine, GeneralPurpose, GeneralPurposeConfig},
 };
-use sandgate_core::{Content, FailureKind, File, FileSource, Object, Part, Result, TaskState};
+use sandgate_core::{Content, FailureKind, File, FileSource, Object, Part, Result, TaskState, require_label};
 use serde_json::Value;
 
 /// How the official Python SDK marks a value that had to be wrapped, since before 1.0 data is always an object.
 pub(super) const WRAPPED: &str = "data_part_compat";
 
-pub(crate) const MAX_ID: usize = 256;
 const MAX_PARTS: usize = 100_000;
 
 /// Text that is set. Several peers write an empty string for none.
@@ -20,13 +19,8 @@ pub(crate) fn text(value: &Value) -> Option<&str> {
 
 /// Text that is set, and fit for a header or a log.
 pub(crate) fn label(value: &Value, what: &str, most: usize) -> Result<Option<String>> {
-    match value {
-        Value::Null => Ok(None),
-        Value::String(text) if text.len() <= most && !text.contains(char::is_control) => {
-            Ok(Some(text.clone()).filter(|text| !text.is_empty()))
-        }
-        _ => Err(FailureKind::Invalid.because(format!("{what} must be text of at most {most} bytes, on one line"))),
-    }
+    let text = if value.is_null() { "" } else { require_label(value.as_str(), what, most)? };
+    Ok((!text.is_empty()).then(|| text.into()))
 }
 
 /// The `parts` and `metadata` of a message or an artifact.

@@ -1,6 +1,6 @@
 //! A2A 1.0: the JSON form of its protobuf messages.
 
-use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
+use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState, object};
 use serde_json::{Value, json};
 
 use super::{Dialect, Method, Plain, hook::Config, sparse, with};
@@ -61,27 +61,28 @@ impl Dialect for V1 {
     }
 
     fn replied(&self, message: &Message, context_id: &str) -> Value {
-        json!({"message": self.message(message, None, Some(context_id))})
+        object! {"message": self.message(message, None, Some(context_id))}
     }
 
     fn sent(&self, task: &Task) -> Value {
-        json!({"task": self.task(task)})
+        object! {"task": self.task(task)}
     }
 
     fn status_update(&self, task: &Task, status: &Status, metadata: &Object, _: bool) -> Value {
         let status = self.status(task, status);
         let update = json!({"taskId": task.id, "contextId": task.context_id, "status": status, "metadata": metadata});
-        json!({"statusUpdate": sparse(update)})
+        object! {"statusUpdate": sparse(update)}
     }
 
     fn artifact_update(&self, task: &Task, chunk: &Content, append: bool, last: bool) -> Value {
-        json!({"artifactUpdate": {
-            "taskId": task.id,
-            "contextId": task.context_id,
+        let update = object! {
+            "taskId": task.id.as_str(),
+            "contextId": task.context_id.as_str(),
             "artifact": self.artifact(chunk),
             "append": append,
             "lastChunk": last,
-        }})
+        };
+        object! {"artifactUpdate": update}
     }
 
     fn send_params(&self, outgoing: &Outgoing, id: &str, blocking: bool) -> Value {

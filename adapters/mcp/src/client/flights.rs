@@ -35,7 +35,8 @@ pub(super) struct Flight {
     /// None for an anonymous caller, who may be anyone.
     pub(super) owner: Option<String>,
     pub(super) wants_logs: bool,
-    pub(super) inquiries: mpsc::Sender<Inquiry>,
+    /// None for a call during which the server can make no requests.
+    pub(super) inquiries: Option<mpsc::Sender<Inquiry>>,
 }
 
 impl Flight {
@@ -133,8 +134,11 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tapped<T> {
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         if let JsonRpcMessage::Request(sent) = &message
-            && let Some(flight) =
-                sent.request.extensions().get::<Flight>().filter(|flight| !flight.inquiries.is_closed())
+            && let Some(flight) = sent
+                .request
+                .extensions()
+                .get::<Flight>()
+                .filter(|flight| flight.inquiries.as_ref().is_some_and(|inbox| !inbox.is_closed()))
         {
             let token = json!(sent.request.get_meta().get_progress_token());
             self.tap.flights.open.lock().push((sent.id.clone(), token, flight.clone()));

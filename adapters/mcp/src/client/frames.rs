@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{SetOnce, mpsc};
 
-use super::mend::mended;
+use super::mend;
 
 /// Why a channel ended, once it has.
 pub(super) type Ending = Arc<SetOnce<String>>;
@@ -95,11 +95,11 @@ fn read(frame: &str) -> Option<ServerJsonRpcMessage> {
         #[expect(dead_code, reason = "only JSON-RPC has it, and a log line in JSON does not")]
         jsonrpc: String,
     }
-    let error = match serde_json::from_str(frame).or_else(|_| serde_json::from_str(&mended(frame))) {
+    let error = match mend::parse(frame) {
         Ok(message) => return Some(message),
         Err(error) => error,
     };
-    let head = serde_json::from_str::<Head>(&mended(frame)).ok().filter(|head| head.method.is_none())?;
+    let head = mend::parse::<Head>(frame).ok().filter(|head| head.method.is_none())?;
     let error = json!({"code": -32700, "message": format!("it answered, but its reply is not valid MCP: {error}")});
     serde_json::from_value(json!({"jsonrpc": "2.0", "id": head.id, "error": error})).ok()
 }

@@ -75,12 +75,11 @@ impl Service<RoleClient> for Listener {
             ("roots/list", None) => self.offers.own_roots(),
             ("roots/list" | "elicitation/create" | "sampling/createMessage", flight) => {
                 let unanswered = |reason: &'static str| ErrorData::invalid_request(reason, None);
-                let flight = flight.ok_or_else(|| unanswered("the gateway cannot tell whose call this is about"))?;
+                let inquiries = flight
+                    .and_then(|flight| flight.inquiries)
+                    .ok_or_else(|| unanswered("the gateway cannot tell whose call this is about"))?;
                 let (reply, replied) = oneshot::channel();
-                flight
-                    .inquiries
-                    .try_send((asked, reply))
-                    .map_err(|_| unanswered("the call has too many requests open"))?;
+                inquiries.try_send((asked, reply)).map_err(|_| unanswered("the call has too many requests open"))?;
                 let replied = context.ct.run_until_cancelled(replied).await.and_then(Result::ok);
                 replied.ok_or_else(|| unanswered("the call has ended"))??
             }

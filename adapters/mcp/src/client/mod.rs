@@ -22,7 +22,7 @@ use std::{collections::HashSet, sync::Arc};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use sandgate_core::{
-    Caller, FailureKind, NoticeSink, Outcome, Result, Shelf, Template, Tool, ToolCall, ToolServer, UpstreamCall,
+    Caller, FailureKind, NoticeSink, Outcome, Result, Shelf, Template, Tool, ToolCall, ToolServer, UpstreamCall, object,
 };
 use sandgate_net::Redactor;
 use serde_json::{Value, json};
@@ -194,8 +194,7 @@ impl ToolServer for McpClient {
     }
 
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome {
-        let mut params = json!({"name": call.name});
-        params["arguments"] = call.arguments;
+        let params = object! {"name": call.name, "arguments": call.arguments};
         let result = self.exchange(with, "tools/call", params, &call.extra).await?;
         content::read_result(result).map_err(|failure| self.redactor.with_secrets_of(with.caller).failure(failure))
     }

@@ -7,8 +7,8 @@ use rmcp::{
     model::{CallToolRequestParams, CallToolResponse, InputResponses},
 };
 use sandgate_core::{
-    CallOutcome, Caller, Content, FailureKind, Following, Incoming, Object, Outcome, PlainCall, Profile, Question,
-    Result, Shelf, Tool, ToolCall, new_id, trace,
+    CallOutcome, Caller, Content, FailureKind, Following, Incoming, MAX_ID, Object, Outcome, PlainCall, Profile,
+    Question, Result, Shelf, Tool, ToolCall, new_id, require_label, trace,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -181,9 +181,7 @@ async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {
     let text =
         arguments["message"].as_str().ok_or_else(|| FailureKind::Invalid.because("chat needs `message`, as text"))?;
     let context_id = arguments["context_id"].as_str().map(Into::into).or(visitor.session.clone());
-    if context_id.as_ref().is_some_and(|id: &String| id.len() > 256 || id.contains(char::is_control)) {
-        return Err(FailureKind::Invalid.because("`context_id` may have 256 bytes, on one line"));
-    }
+    context_id.as_deref().map(|id| require_label(Some(id), "`context_id`", MAX_ID)).transpose()?;
     let message = Incoming {
         message_id: new_id(),
         content: Content::text(text),

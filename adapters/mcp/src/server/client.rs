@@ -9,7 +9,7 @@ use rmcp::{
     model::{ClientCapabilities, CustomRequest, ProtocolVersion, RequestMetaObject, ServerRequest, TASKS_EXTENSION_ID},
     service::RequestContext,
 };
-use sandgate_core::{Content, FailureKind, Object, Outcome, Progress, Question, Unwatched, Update, Watcher};
+use sandgate_core::{Content, FailureKind, Object, Outcome, Progress, Question, Unwatched, Update, Watcher, object};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -113,7 +113,7 @@ impl Client {
 
     /// What the client's side needs to know, to let an MCP upstream speak to it.
     pub(super) fn description(&self) -> Value {
-        let mut description = json!({"capabilities": self.capabilities, "stateless": self.is_stateless()});
+        let mut description = object! {"capabilities": self.capabilities.clone(), "stateless": self.is_stateless()};
         self.log_level.as_ref().inspect(|level| description["logLevel"] = (*level).clone());
         description
     }

@@ -2,16 +2,16 @@
 
 use std::{collections::HashMap, sync::mpsc};
 
-use rusqlite::{
-    Connection, params_from_iter,
-    types::{Value, ValueRef},
-};
+use rusqlite::{Connection, params_from_iter, types::ValueRef};
 use sandgate_core::Result;
 use tokio::sync::oneshot;
 
 use crate::sql::{Cell, Row, Statement, Transacted, unavailable};
 
 const MAX_BATCH: usize = 256;
+
+/// For this, SQLite would make a table and copy the changed pages. Its count of changes says the same.
+const ROW_FOR_EACH_CHANGE: &str = "RETURNING 1";
 
 pub(super) struct Worker(mpsc::Sender<Job>);
 
@@ -36,7 +36,7 @@ impl Worker {
                 let batch = [first].into_iter().chain(queue.try_iter().take(MAX_BATCH));
                 let (writes, reads): (Vec<_>, Vec<_>) = batch.partition(|job| job.writes);
                 for Job { statements, reply, .. } in reads {
-                    drop(reply.send(session.run(statements).map_err(unavailable)));
+                    drop(reply.send(session.run(&statements).map_err(unavailable)));
                 }
                 if !writes.is_empty() {
                     session.commit(writes);
@@ -57,47 +57,73 @@ impl Worker {
 
 impl Session {
     fn commit(&mut self, writes: Vec<Job>) {
-        let mut open = self.db.execute_batch("BEGIN IMMEDIATE").map_err(unavailable);
-        let mut answers = Vec::new();
-        for Job { statements, reply, .. } in writes {
-            let done = open.clone().and_then(|()| self.all_or_nothing(statements).map_err(unavailable));
-            // On some errors, such as a full disk, SQLite ends the transaction itself. No job may then run outside it.
-            if let (Err(failure), true) = (&done, self.db.is_autocommit()) {
-                open = Err(failure.clone());
-            }
-            answers.push((reply, done));
+        let committed = self.run_all(&writes).and_then(|answers| self.command("COMMIT").map(|()| answers));
+        self.roll_back().unwrap_or_else(|error| tracing::error!("{}", unavailable(error)));
+        match committed {
+            Ok(answers) => writes.into_iter().zip(answers).for_each(|(job, answer)| drop(job.reply.send(answer))),
+            Err(error) => writes.into_iter().for_each(|job| drop(job.reply.send(Err(unavailable(&error))))),
         }
-        let committed = open.and_then(|()| self.db.execute_batch("COMMIT").map_err(unavailable));
-        if !self.db.is_autocommit() {
-            self.db.execute_batch("ROLLBACK").unwrap_or_else(|error| tracing::error!("{}", unavailable(error)));
-        }
-        answers.into_iter().for_each(|(reply, done)| drop(reply.send(committed.clone().and(done))));
     }
 
-    fn all_or_nothing(&mut self, statements: Vec<Statement>) -> rusqlite::Result<Transacted> {
-        self.db.prepare_cached("SAVEPOINT job")?.execute([])?;
+    /// A savepoint copies each page that its job changes. So the jobs first run with none, and only if one of them
+    /// must be undone do they all run again.
+    fn run_all(&mut self, writes: &[Job]) -> rusqlite::Result<Vec<Result<Transacted>>> {
+        self.command("BEGIN IMMEDIATE")?;
+        if let Some(answers) = writes.iter().map(|job| self.cleanly(&job.statements).map(Ok)).collect() {
+            return Ok(answers);
+        }
+        self.roll_back()?;
+        self.command("BEGIN IMMEDIATE")?;
+        let answer = |job: &Job| match self.all_or_nothing(&job.statements) {
+            // On some errors, such as a full disk, SQLite ends the transaction itself. No job may then run outside it.
+            Err(error) if self.db.is_autocommit() => Err(error),
+            done => Ok(done.map_err(unavailable)),
+        };
+        writes.iter().map(answer).collect()
+    }
+
+    /// Gives none if the job failed, or was refused after it had changed something.
+    fn cleanly(&mut self, statements: &[Statement]) -> Option<Transacted> {
+        let before = self.db.total_changes();
+        self.run(statements).ok().filter(|done| done.is_ok() || self.db.total_changes() == before)
+    }
+
+    fn all_or_nothing(&mut self, statements: &[Statement]) -> rusqlite::Result<Transacted> {
+        self.command("SAVEPOINT job")?;
         let done = self.run(statements);
         if self.db.is_autocommit() {
             return done;
         }
         if !matches!(done, Ok(Ok(_))) {
-            self.db.prepare_cached("ROLLBACK TO job")?.execute([])?;
+            self.command("ROLLBACK TO job")?;
         }
-        self.db.prepare_cached("RELEASE job")?.execute([])?;
+        self.command("RELEASE job")?;
         done
     }
 
-    fn run(&mut self, statements: Vec<Statement>) -> rusqlite::Result<Transacted> {
+    fn roll_back(&self) -> rusqlite::Result<()> {
+        if self.db.is_autocommit() { Ok(()) } else { self.command("ROLLBACK") }
+    }
+
+    fn command(&self, sql: &str) -> rusqlite::Result<()> {
+        self.db.prepare_cached(sql)?.execute([]).map(drop)
+    }
+
+    fn run(&mut self, statements: &[Statement]) -> rusqlite::Result<Transacted> {
         let mut results = Vec::new();
         for Statement { sql, values, requirement } in statements {
-            if !self.translated.contains_key(&*sql) {
-                self.translated.insert(sql.to_string(), translate(&sql));
-            }
-            let mut prepared = self.db.prepare_cached(&self.translated[&*sql])?;
-            let columns = prepared.column_count();
-            let read = |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get_ref(column).map(cell)).collect();
-            let rows = prepared.query_map(params_from_iter(values.into_iter().map(value)), read)?;
-            let rows: Vec<_> = rows.map(|cells| cells.map(Row)).collect::<Result<_, _>>()?;
+            let own = match self.translated.get(&**sql) {
+                Some(own) => own,
+                None => self.translated.entry(sql.to_string()).or_insert(translate(sql)),
+            };
+            let (mut prepared, values) = (self.db.prepare_cached(own)?, params_from_iter(values.iter().map(value)));
+            let rows: Vec<_> = if sql.ends_with(ROW_FOR_EACH_CHANGE) {
+                (0..prepared.execute(values)?).map(|_| Row(vec![1_i64.into()])).collect()
+            } else {
+                let columns = prepared.column_count();
+                let read = |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get_ref(column).map(cell)).collect();
+                prepared.query_map(values, read)?.map(|cells| cells.map(Row)).collect::<Result<_, _>>()?
+            };
             if let Some(unmet) = requirement.filter(|_| rows.is_empty()) {
                 return Ok(Err(unmet));
             }
@@ -109,15 +135,16 @@ impl Session {
 
 /// One transaction writes at a time, so no row needs a lock.
 fn translate(sql: &str) -> String {
-    sql.replace('$', "?").replace("{lock}", "").replace("{now}", "CAST(unixepoch('subsec') * 1000000 AS INTEGER)")
+    let sql = sql.trim_end_matches(ROW_FOR_EACH_CHANGE).replace('$', "?").replace("{lock}", "");
+    sql.replace("{now}", "CAST(unixepoch('subsec') * 1000000 AS INTEGER)")
 }
 
-fn value(cell: Cell) -> Value {
+fn value(cell: &Cell) -> ValueRef<'_> {
     match cell {
-        Cell::Integer(number) => number.into(),
-        Cell::Text(text) => text.into(),
-        Cell::Bytes(bytes) => bytes.into(),
-        Cell::Key(text) => text.into(),
+        Cell::Integer(number) => number.map_or(ValueRef::Null, ValueRef::Integer),
+        Cell::Text(text) => text.as_deref().into(),
+        Cell::Bytes(bytes) => bytes.as_deref().into(),
+        Cell::Key(text) => text.as_str().into(),
     }
 }
 

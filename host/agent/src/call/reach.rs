@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use sandgate_core::{Caller, Entry, Failure, FailureKind, Patterns, Result, ToolId};
+use sandgate_core::{Caller, Entry, Failure, FailureKind, Patterns, Result, ToolId, with_prefix};
 
 use super::Scope;
 use crate::{AgentSpec, Mount, Toolbox, catalog::Item, toolbox::no_such_tool};
@@ -46,10 +46,11 @@ impl<'a> Reach<'a> {
         scope.toolbox.by_name(name).await.map_err(hush)
     }
 
-    /// The tool within reach that has this name after its prefix, which is easy to forget.
+    /// The tool within reach that has this name after its prefix.
     pub(crate) fn meant(&self, scope: &Scope, name: &str) -> Option<String> {
-        let has_it = |own: &&str| own.strip_suffix(name).is_some_and(|prefix| prefix.ends_with("__"));
-        self.list(&scope.toolbox, &scope.caller).iter().map(|item| &*item.entry.tool.name).find(has_it).map(Into::into)
+        let catalog = scope.toolbox.catalog();
+        let within = catalog.items().filter(|item| self.includes(&scope.caller, &item.entry.id));
+        with_prefix(name, within.map(|item| &*item.entry.tool.name)).map(Into::into)
     }
 
     fn miss(&self, scope: &Scope, name: &str) -> Failure {

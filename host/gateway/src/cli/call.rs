@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use sandgate_core::{AgentId, Caller, Content, FailureKind, Outcome, Outgoing, Protocol, Tool, ToolCall, abridge};
+use sandgate_core::{
+    AgentId, Caller, Content, FailureKind, Outcome, Outgoing, Protocol, Tool, ToolCall, abridge, with_prefix,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -16,9 +18,6 @@ use crate::{
     config::native::misspelt,
     http::{reply_json, tools_json},
 };
-
-/// The pipeline says this too, of a name that lacks only its prefix.
-const NEAREST: &str = "; the nearest is";
 
 pub(super) async fn list_tools(common: &Common) -> Done {
     let mut config = common.config()?;
@@ -71,13 +70,15 @@ impl Call {
         with_gateway(common.config()?, async |gateway| {
             let mut outcome = gateway.runtime.call(caller, call, Arc::new(Operator::from(self.replies))).await;
             let tools = gateway.runtime.toolbox().tools();
+            let names = || tools.iter().map(|tool| tool.name.as_str());
+            // The pipeline itself points out a forgotten prefix.
             if let Err(failure) = &mut outcome
                 && failure.kind == FailureKind::NotFound
-                && tools.iter().all(|tool| tool.name != self.tool)
-                && !failure.message.contains(NEAREST)
-                && let Some(nearest) = misspelt(&self.tool, tools.iter().map(|tool| tool.name.as_str()))
+                && names().all(|name| name != self.tool)
+                && with_prefix(&self.tool, names()).is_none()
+                && let Some(nearest) = misspelt(&self.tool, names())
             {
-                failure.message.push_str(&format!("{NEAREST} {nearest}"));
+                failure.message.push_str(&format!("; the nearest is {nearest}"));
             }
             report(outcome, common)
         })

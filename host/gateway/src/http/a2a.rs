@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
+    body::Body,
     extract::{FromRequestParts, RawPathParams, Request, State},
     http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
@@ -12,10 +13,11 @@ use axum::{
 use sandgate_a2a::{Binding, Site, Visit};
 use sandgate_core::{Agent, Caller, FailureKind};
 use sha2::{Digest, Sha256};
+use tower_http::timeout::TimeoutBody;
 
 use super::{
     App, MAX_BODY, Problem, auth,
-    extract::Body,
+    extract::Whole,
     guard::{self, Addressed},
 };
 
@@ -47,8 +49,8 @@ pub(super) fn routes(app: &App) -> Router<App> {
     }
     for (base, path) in REST_BASES.into_iter().flat_map(|base| REST_PATHS.map(|path| (base, path))) {
         let depth = base.matches('/').count();
-        http_json = http_json
-            .route(&format!("{base}{path}"), any(move |visiting, head, body| rest(depth, visiting, head, body)));
+        http_json =
+            http_json.route(&format!("{base}{path}"), any(move |visiting, request| rest(depth, visiting, request)));
     }
     let protobuf = Router::new().route("/lf.a2a.v1.A2AService/{method}", post(grpc));
     let bindings = [(json_rpc, Binding::JsonRpc), (http_json, Binding::Rest), (protobuf, Binding::Grpc)];
@@ -101,21 +103,23 @@ impl Site for Here {
     }
 }
 
-async fn rpc(Visiting(visit): Visiting, headers: axum::http::HeaderMap, Body(body): Body) -> Response {
-    sandgate_a2a::rpc(visit, &headers, &body).await
+async fn rpc(Visiting(visit): Visiting, Whole(head, body): Whole) -> Response {
+    sandgate_a2a::rpc(visit, &head.headers, &body).await
 }
 
 /// `depth` is the number of segments that name the agent.
-async fn rest(depth: usize, Visiting(visit): Visiting, head: Parts, body: Result<Body, Problem>) -> Response {
-    let path = head.uri.path().splitn(depth + 2, '/').last().unwrap_or_default();
-    match body {
-        Ok(Body(body)) => sandgate_a2a::rest(visit, path, &head, &body).await,
+async fn rest(depth: usize, Visiting(visit): Visiting, request: Result<Whole, Problem>) -> Response {
+    match request {
+        Ok(Whole(head, body)) => {
+            let path = head.uri.path().splitn(depth + 2, '/').last().unwrap_or_default();
+            sandgate_a2a::rest(visit, path, &head, &body).await
+        }
         Err(problem) => sandgate_a2a::refusal(Binding::Rest, problem.status, problem.failure),
     }
 }
 
-async fn grpc(Visiting(visit): Visiting, request: Request) -> Response {
-    sandgate_a2a::grpc(visit, request, MAX_BODY).await
+async fn grpc(State(app): State<App>, Visiting(visit): Visiting, request: Request) -> Response {
+    sandgate_a2a::grpc(visit, request.map(|body| Body::new(TimeoutBody::new(app.idle, body))), MAX_BODY).await
 }
 
 async fn card(State(app): State<App>, Visiting(visit): Visiting, head: Parts) -> Response {

@@ -1,38 +1,58 @@
 //! The parts of a request, each refused as a [`Problem`].
 
 use axum::{
-    body::Bytes,
+    body::{Bytes, HttpBody},
     extract::{FromRequest, FromRequestParts, Path, Request},
     http::{StatusCode, request::Parts},
 };
+use http_body_util::BodyExt;
 use sandgate_core::{Failure, FailureKind};
 use serde::de::DeserializeOwned;
 
-use super::Problem;
+use super::{App, MAX_BODY, Problem};
 
-/// A request's whole body.
-pub(super) struct Body(pub(super) Bytes);
+/// A request's head, and its whole body.
+pub(super) struct Whole(pub(super) Parts, pub(super) Bytes);
 
-impl<S: Send + Sync> FromRequest<S> for Body {
+impl FromRequest<App> for Whole {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        Bytes::from_request(request, state).await.map(Self).map_err(|rejection| match rejection.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                Problem::new(status, FailureKind::OverLimit.because("the body is over the limit of 16 MiB"))
+    async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
+        let stalled = |_| {
+            let failure = FailureKind::Timeout.because("the body stopped coming (connections.idle)");
+            Problem::new(StatusCode::REQUEST_TIMEOUT, failure)
+        };
+        let unreadable = |error| FailureKind::Invalid.because(format!("the body could not be read: {error}"));
+        let ((head, mut body), mut chunks, mut size) = (request.into_parts(), Vec::new(), 0);
+        while !body.is_end_stream()
+            && let Some(frame) = tokio::time::timeout(app.idle, body.frame()).await.map_err(stalled)?
+        {
+            let chunk = frame.map_err(unreadable)?.into_data().unwrap_or_default();
+            size += chunk.len();
+            if size > MAX_BODY {
+                let failure = FailureKind::OverLimit.because("the body is over the limit of 16 MiB");
+                return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, failure));
             }
-            _ if has_stalled(&rejection) => Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                FailureKind::Timeout.because("the body stopped coming (connections.idle)"),
-            ),
-            _ => FailureKind::Invalid.because(rejection.body_text()).into(),
-        })
+            chunks.extend(Some(chunk).filter(|chunk| !chunk.is_empty()));
+        }
+        Ok(Self(head, if chunks.len() == 1 { chunks.remove(0) } else { chunks.concat().into() }))
+    }
+}
+
+/// The body alone.
+pub(super) struct Body(Bytes);
+
+impl FromRequest<App> for Body {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
+        Whole::from_request(request, app).await.map(|Whole(_, body)| Self(body))
     }
 }
 
 impl Body {
     /// The body as JSON, whatever its `Content-Type`. An empty one is an empty object.
-    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+    pub(super) fn json<T: DeserializeOwned>(self) -> Result<T, Failure> {
         let json = self.0.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.0).trim_ascii();
         if json.starts_with(b"[") {
             return Err(FailureKind::Invalid.because("the body must be a JSON object"));
@@ -42,11 +62,6 @@ impl Body {
             FailureKind::Invalid.because(format!("the body is not the JSON that this route takes: {error}"))
         })
     }
-}
-
-fn has_stalled(error: &(dyn std::error::Error + 'static)) -> bool {
-    std::iter::successors(Some(error), |error| error.source())
-        .any(|cause| cause.is::<tower_http::timeout::TimeoutError>())
 }
 
 /// The one name in a request's path.

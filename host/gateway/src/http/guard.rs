@@ -1,7 +1,8 @@
 //! How a request was addressed, and the checks of its `Host` and `Origin`.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
+use arc_swap::ArcSwapOption;
 use axum::{extract::Request, http::HeaderMap};
 use sandgate_core::{FailureKind, Result, abridge};
 use sandgate_net::is_loopback;
@@ -27,7 +28,7 @@ pub(crate) fn require_safe(config: &Config, address: SocketAddr) -> Result<()> {
 /// The URL by which a request reached us, as its own headers have it.
 #[derive(Clone)]
 pub(super) struct Addressed {
-    pub(super) direct: Url,
+    pub(super) direct: Arc<Url>,
     forwarded: Forwarded,
 }
 
@@ -50,12 +51,27 @@ impl Addressed {
         let scheme = if scheme.map_or(app.has_tls, |scheme| scheme == "https") { "https" } else { "http" };
         let prefix = prefix.filter(|prefix| prefix.starts_with('/')).unwrap_or_default().trim_end_matches('/');
         let url = Url::parse(&format!("{scheme}://{}{prefix}/", host.unwrap_or(self.direct.authority())));
-        url.unwrap_or_else(|_| self.direct.clone()).into()
+        url.unwrap_or_else(|_| Url::clone(&self.direct)).into()
     }
 
     /// Its path, with no slash at the end.
     pub(super) fn base_path(&self, app: &App) -> String {
         Url::parse(&self.base_url(app)).map(|url| url.path().trim_end_matches('/').into()).unwrap_or_default()
+    }
+}
+
+/// The last `Host` and its URL. Most requests have the same one, and parsing it costs more than the other checks.
+#[derive(Default)]
+pub(super) struct LastHost(ArcSwapOption<(String, Arc<Url>)>);
+
+impl LastHost {
+    fn url(&self, has_tls: bool, host: &str) -> Option<Arc<Url>> {
+        if let Some((_, url)) = self.0.load().as_deref().filter(|(last, _)| last == host) {
+            return Some(url.clone());
+        }
+        let url = Arc::new(Url::parse(&format!("{}://{host}", if has_tls { "https" } else { "http" })).ok()?);
+        self.0.store(Some(Arc::new((host.into(), url.clone()))));
+        Some(url)
     }
 }
 
@@ -75,8 +91,7 @@ pub(super) fn front(app: &App, mut request: Request) -> Result<Request, Problem>
                 .because(format!("the {what} {:?} is not this gateway's; set `public_url` to it", abridge(value, 100))),
         )
     };
-    let addressed = Url::parse(&format!("{}://{host}", if app.has_tls { "https" } else { "http" }))
-        .map_err(|_| refuse("Host", host))?;
+    let addressed = app.last_host.url(app.has_tls, host).ok_or_else(|| refuse("Host", host))?;
     // A page can point its own name at loopback. On any other listener, the names that lead here cannot be known.
     if app.is_loopback && !is_loopback(&addressed) && public.is_none_or(|public| public.host() != addressed.host()) {
         return Err(refuse("Host", host));

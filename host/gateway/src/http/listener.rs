@@ -12,6 +12,7 @@ use axum_server::{
     accept::Accept,
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
+use futures::future::BoxFuture;
 use http_body_util::BodyExt;
 use hyper_util::{
     rt::{TokioExecutor, TokioIo},
@@ -27,12 +28,10 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use tower::{ServiceExt, util::BoxCloneSyncService};
-use tower_http::timeout::TimeoutBody;
 
 use crate::{Config, config::settings};
 
-pub(super) type Service = BoxCloneSyncService<Request, Response, Infallible>;
+type Service = Arc<dyn Fn(Request) -> BoxFuture<'static, Result<Response, Infallible>> + Send + Sync>;
 
 /// What is done with each connection.
 #[derive(Clone)]
@@ -104,7 +103,7 @@ impl Server {
         let service = tower::service_fn(move |request: Request<_>| {
             let busy = Busy(clock.upgrade());
             let has_body = request.version() < Version::HTTP_2 && !HttpBody::is_end_stream(request.body());
-            let responding = service.clone().oneshot(request.map(|body| Body::new(TimeoutBody::new(idle, body))));
+            let responding = service(request.map(Body::new));
             async move {
                 let is_whole = |body: &Body| body.size_hint().exact().is_some();
                 let streaming = move |body: Body| Body::new(body.map_frame(move |frame| (&busy, frame).1));

@@ -15,13 +15,14 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, State},
+    extract::State,
     http::{StatusCode, header},
     response::IntoResponse,
     routing::get,
 };
 use futures::FutureExt;
 use sandgate_core::{FailureKind, Result};
+use sandgate_mcp::HttpServer;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -31,7 +32,7 @@ pub(crate) use self::{
     api::{reply_json, tools_json},
     guard::require_safe,
 };
-use self::{auth::Admin, listener::Server, problem::Problem};
+use self::{auth::Admin, guard::LastHost, listener::Server, problem::Problem};
 use crate::{Gateway, callers::Rates, telemetry::metrics};
 
 const MAX_BODY: usize = 16 << 20;
@@ -48,7 +49,11 @@ struct Shared {
     /// Whether only this machine can connect.
     is_loopback: bool,
     has_tls: bool,
+    /// How long a body may pause.
+    idle: Duration,
     rates: Rates,
+    last_host: LastHost,
+    mcp: HttpServer,
     /// In seconds since 1970.
     started: i64,
 }
@@ -66,25 +71,28 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     let config = gateway.generation().config.clone();
     require_safe(&config, address)?;
     let tls = listener::acceptor(&config, "tls", config.settings.tls.as_ref()).await?;
-    let (is_loopback, has_tls, started) = (address.ip().is_loopback(), tls.is_some(), chrono::Utc::now().timestamp());
-    let app =
-        App(Arc::new(Shared { gateway: gateway.clone(), is_loopback, has_tls, rates: Rates::default(), started }));
-    let (closing, streams_end) = (CancellationToken::new(), CancellationToken::new());
+    let (closing, streams_end, runtime) = (CancellationToken::new(), CancellationToken::new(), gateway.runtime.clone());
+    let app = App(Arc::new(Shared {
+        gateway: gateway.clone(),
+        is_loopback: address.ip().is_loopback(),
+        has_tls: tls.is_some(),
+        idle: config.settings.connections.idle.0,
+        rates: Rates::default(),
+        last_host: LastHost::default(),
+        mcp: HttpServer::new(Arc::new(move || runtime.main_agent()), MAX_BODY, streams_end.clone()),
+        started: chrono::Utc::now().timestamp(),
+    }));
     let _reverse = reverse::listen(&app).await?;
     let _metrics = AbortOnDropHandle::new(metrics::record());
     gateway.runtime.attend();
     // Around the router, because it may change the path.
-    let routes = routes(app.clone(), streams_end.clone());
-    let service = tower::service_fn(move |request| match guard::front(&app, request) {
-        Ok(request) => routes.clone().oneshot(request).left_future(),
-        Err(problem) => std::future::ready(Ok(problem.into_response())).right_future(),
-    });
-    let server = Server {
-        service: listener::Service::new(service),
-        tls,
-        limits: config.settings.connections,
-        closing: closing.clone(),
+    let routes = routes(app.clone());
+    let service = move |request| match guard::front(&app, request) {
+        Ok(request) => routes.clone().oneshot(request).boxed(),
+        Err(problem) => std::future::ready(Ok(problem.into_response())).boxed(),
     };
+    let server =
+        Server { service: Arc::new(service), tls, limits: config.settings.connections, closing: closing.clone() };
     let serving = tokio::spawn(server.serve(listener));
     tracing::info!(%address, "Serving");
     stop.await;
@@ -96,11 +104,8 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     Ok(())
 }
 
-fn routes(app: App, streams_end: CancellationToken) -> Router {
-    let guarded = Router::new()
-        .merge(mcp::routes(&app, streams_end))
-        .nest("/api/v1", api::routes())
-        .route("/metrics", get(counts));
+fn routes(app: App) -> Router {
+    let guarded = Router::new().merge(mcp::routes()).merge(api::routes()).route("/metrics", get(counts));
     Router::new()
         .merge(auth::require_caller(guarded, &app, None))
         .merge(a2a::routes(&app))
@@ -113,7 +118,6 @@ fn routes(app: App, streams_end: CancellationToken) -> Router {
         .with_state(app)
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
-        .layer(DefaultBodyLimit::max(MAX_BODY))
 }
 
 async fn no_route() -> Problem {

@@ -1,6 +1,6 @@
 //! Where MCP servers dial in.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Router,
@@ -9,14 +9,15 @@ use axum::{
     response::Response,
     routing::get,
 };
-
+use futures::FutureExt;
 use sandgate_core::Result;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
+use tower::ServiceExt;
 
 use super::{
     App,
-    listener::{Server, Service, acceptor},
+    listener::{Server, acceptor},
 };
 
 pub(super) async fn dial_in(
@@ -40,7 +41,8 @@ pub(super) async fn listen(app: &App) -> Result<Option<AbortOnDropHandle<()>>> {
     let listener = TcpListener::bind(&settings.listen).await.map_err(unusable)?;
     let (address, scheme) = (listener.local_addr().map_err(unusable)?, if tls.is_some() { "wss" } else { "ws" });
     let routes = Router::new().route("/ws", get(dial_in)).route("/", get(dial_in)).route("/health", get("OK"));
-    let (service, limits) = (Service::new(routes.with_state(app.clone())), config.settings.connections.clone());
+    let (routes, limits): (Router, _) = (routes.with_state(app.clone()), config.settings.connections.clone());
+    let service = Arc::new(move |request: axum::extract::Request| routes.clone().oneshot(request).boxed());
     tracing::info!("Tool servers can dial {scheme}://{address}/ws");
     Ok(Some(AbortOnDropHandle::new(tokio::spawn(
         Server { service, tls, limits, closing: Default::default() }.serve(listener),

@@ -3,46 +3,44 @@
 //! It is made in the call's own future. Dropping that closes the stream, which in this revision cancels the call.
 
 use std::{
-    collections::{HashMap, HashSet},
-    sync::{
-        Arc,
-        atomic::{AtomicI64, Ordering},
-    },
+    collections::HashSet,
+    sync::atomic::{AtomicI64, Ordering},
     time::Duration,
 };
 
 use futures::StreamExt;
 use parking_lot::RwLock;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use rmcp::{
-    ServiceError,
-    model::{
-        ClientJsonRpcMessage, ClientRequest, GetMeta, JsonRpcMessage, ProgressToken, ProtocolVersion, RequestId,
-        RequestMetaObject, ServerJsonRpcMessage, ServerResult,
-    },
-    transport::{
-        DynamicTransportError,
-        streamable_http_client::{
-            StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse, StreamableHttpResponseLimits,
-        },
-    },
+use reqwest::{
+    Response,
+    header::{HeaderMap, HeaderName, HeaderValue, WWW_AUTHENTICATE},
 };
-use sandgate_net::MAX_REPLY;
+use sandgate_core::{Failure, FailureKind, Object, Result, object};
+use sandgate_net::{MAX_REPLY, events, is_event_stream, read_body, unreachable};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::failures::{denied, not_mcp, rpc_failure};
 use crate::{
-    client::flights::{Flight, Tap},
+    client::{
+        flights::{Flight, Tap},
+        mend::parse,
+    },
+    content::take,
     identity, wants_headers,
 };
+
+const REVISION: &str = "2026-07-28";
+const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// How long a stream has to end after its result, so that its connection can be used again.
 const LINGER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Direct {
     client: reqwest::Client,
-    url: Arc<str>,
-    headers: HashMap<HeaderName, HeaderValue>,
+    url: Url,
+    headers: HeaderMap,
+    /// What the `_meta` of each request says of us.
+    introduction: Object,
     /// The listed tools whose name is all that the headers need. `rmcp` makes the calls to any other.
     plain_tools: RwLock<HashSet<String>>,
     /// These count down, as `rmcp`'s count up.
@@ -51,10 +49,28 @@ pub(crate) struct Direct {
 
 impl Direct {
     pub(crate) fn new(client: reqwest::Client, url: &Url, headers: &HeaderMap) -> Self {
-        let mut headers: HashMap<_, _> = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        let own = [("mcp-protocol-version", "2026-07-28"), ("mcp-method", "tools/call")];
-        headers.extend(own.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))));
-        Self { client, url: url.as_str().into(), headers, plain_tools: RwLock::default(), ids: AtomicI64::new(-1) }
+        let own = [
+            ("accept", "application/json, text/event-stream"),
+            ("content-type", "application/json"),
+            ("mcp-protocol-version", REVISION),
+            ("mcp-method", "tools/call"),
+        ];
+        let mut headers = headers.clone();
+        for (name, value) in own {
+            headers.insert(name, HeaderValue::from_static(value));
+        }
+        let introduction = [("protocolVersion", REVISION.into()), ("clientInfo", json!(identity()))];
+        Self {
+            client,
+            url: url.clone(),
+            headers,
+            introduction: introduction
+                .into_iter()
+                .map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value))
+                .collect(),
+            plain_tools: RwLock::default(),
+            ids: AtomicI64::new(-1),
+        }
     }
 
     /// Takes in a page of `tools/list`.
@@ -66,58 +82,81 @@ impl Direct {
         known.extend(tools.filter_map(|tool| tool["name"].as_str()).filter(is_plain).map(Into::into));
     }
 
-    /// The tool's name as a header, if the request is a call that can be made here.
-    pub(super) fn name_in(&self, request: &ClientRequest) -> Option<HeaderValue> {
-        let ClientRequest::CallToolRequest(call) = request else { return None };
-        HeaderValue::from_str(self.plain_tools.read().get(&*call.params.name)?).ok()
+    /// The tool's name as a header, if these are the parameters of a call that can be made here.
+    pub(super) fn name_in(&self, params: &Value) -> Option<HeaderValue> {
+        let name = params["name"].as_str().filter(|_| params.get("arguments").is_none_or(Value::is_object))?;
+        HeaderValue::from_str(self.plain_tools.read().get(name)?).ok()
     }
 
     pub(super) async fn call(
         &self,
-        (name, mut request, mut meta): (HeaderValue, ClientRequest, RequestMetaObject),
+        (name, mut params, mut meta): (HeaderValue, Value, Object),
         flight: &Flight,
         tap: &Tap,
-    ) -> Result<ServerResult, ServiceError> {
-        let id = RequestId::Number(self.ids.fetch_sub(1, Ordering::Relaxed));
-        meta.set_protocol_version(ProtocolVersion::V_2026_07_28);
-        meta.set_client_info(identity());
-        meta.set_progress_token(ProgressToken(id.clone()));
-        *request.get_meta_mut() = meta;
-        let (mut headers, mut limits) = (self.headers.clone(), StreamableHttpResponseLimits::default());
-        headers.insert(HeaderName::from_static("mcp-name"), name);
-        (limits.max_sse_event_size, limits.max_json_response_size) = (MAX_REPLY, MAX_REPLY);
-
-        let message = ClientJsonRpcMessage::request(request, id);
-        let posting =
-            self.client.post_message_with_response_limits(self.url.clone(), message, None, None, headers, limits);
-        let hear = |message| match message {
-            JsonRpcMessage::Response(response) => Some(Ok(response.result)),
-            JsonRpcMessage::Error(error) => Some(Err(ServiceError::McpError(error.error))),
-            ServerJsonRpcMessage::Notification(said) => {
-                tap.hear(json!(said.notification), Some(flight));
-                None
+    ) -> Result<Value> {
+        let id = self.ids.fetch_sub(1, Ordering::Relaxed);
+        meta.extend(self.introduction.clone());
+        meta.insert("progressToken".into(), id.into());
+        params["_meta"] = meta.into();
+        let body = object! {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}.to_string();
+        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).header(NAME, name).body(body);
+        let response = request.send().await.map_err(|error| unreachable(&self.url, &error))?;
+        if !response.status().is_success() {
+            return Err(self.refusal(response).await);
+        }
+        let hear = |text: &str| -> Result<Option<Value>> {
+            let mut message: Value = parse(text).map_err(|error| not_mcp(&self.url, error))?;
+            if message["method"].is_null() {
+                return self.result_in(message, id).map(Some);
             }
-            // A server of this revision makes none.
-            JsonRpcMessage::Request(_) => None,
-        };
-        let mut events = match posting.await.map_err(unsent)? {
-            StreamableHttpPostResponse::Sse(events, _) => events,
-            StreamableHttpPostResponse::Json(message, _) => {
-                return hear(message).unwrap_or(Err(ServiceError::UnexpectedResponse));
+            // A server of this revision makes no requests.
+            if message["id"].is_null() {
+                tap.hear(
+                    object! {"method": take(&mut message, "method"), "params": take(&mut message, "params")},
+                    Some(flight),
+                );
             }
-            _ => return Err(ServiceError::UnexpectedResponse),
+            Ok(None)
         };
-        while let Some(Ok(event)) = events.next().await {
-            if let Some(ended) = event.data.and_then(|data| serde_json::from_str(&data).ok()).and_then(hear) {
+        let unanswered = || FailureKind::OutcomeUnknown.because("the connection broke: it ended with no result");
+        if !is_event_stream(&response) {
+            return hear(&String::from_utf8_lossy(&read_body(response, MAX_REPLY).await?))?.ok_or_else(unanswered);
+        }
+        let mut events = events(response);
+        while let Some(event) = events.next().await.transpose()? {
+            if event.name.is_none_or(|name| name == "message")
+                && let Some(ended) = hear(&event.data).transpose()
+            {
                 tokio::spawn(tokio::time::timeout(LINGER, events.into_future()));
                 return ended;
             }
         }
-        Err(ServiceError::TransportClosed)
+        Err(unanswered())
     }
-}
 
-fn unsent(error: StreamableHttpError<reqwest::Error>) -> ServiceError {
-    let transport = std::any::TypeId::of::<Direct>();
-    ServiceError::TransportSend(DynamicTransportError::from_parts("direct", transport, Box::new(error)))
+    /// Some servers give an id back as text, and an error may have none.
+    fn result_in(&self, mut reply: Value, id: i64) -> Result<Value> {
+        let is_ours = reply["id"] == id || reply["id"].as_str().is_some_and(|text| text.parse() == Ok(id));
+        match take(&mut reply, "result") {
+            _ if reply["error"].is_object() && (is_ours || reply["id"].is_null()) => Err(rpc_failure(&reply["error"])),
+            result @ Value::Object(_) if is_ours => Ok(result),
+            Value::Object(_) => Err(not_mcp(&self.url, "its reply has the id of another request")),
+            _ => Err(not_mcp(&self.url, "its reply has no result")),
+        }
+    }
+
+    async fn refusal(&self, response: Response) -> Failure {
+        let (status, challenge) = (response.status(), response.headers().get(WWW_AUTHENTICATE));
+        if let (401 | 403, Some(challenge)) = (status.as_u16(), challenge) {
+            return denied(&self.url, &String::from_utf8_lossy(challenge.as_bytes()));
+        }
+        let body = read_body(response, MAX_REPLY).await.unwrap_or_else(|failure| failure.message.into());
+        let said = String::from_utf8_lossy(&body);
+        match parse::<Value>(&said) {
+            Ok(reply) if reply["error"]["code"].is_i64() && !matches!(status.as_u16(), 401 | 403 | 429) => {
+                rpc_failure(&reply["error"])
+            }
+            _ => not_mcp(&self.url, format_args!("HTTP {status}: {said}")),
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! What went wrong on a connection, as a sentence and the details that say what to try next.
 
-use std::{error::Error, sync::atomic::Ordering, time::Duration};
+use std::{error::Error, fmt::Display, sync::atomic::Ordering, time::Duration};
 
 use rmcp::{
     ServiceError,
@@ -33,12 +33,16 @@ pub(crate) enum FarEnd {
 
 impl Connection {
     pub(super) async fn failure(&self, error: ServiceError) -> Failure {
-        let failure = match error {
+        match error {
             ServiceError::McpError(error) => rpc_failure(&json!(error)),
             ServiceError::TransportSend(error) => self.far_end.transport_failure(&error).await,
             error => FailureKind::OutcomeUnknown
                 .because(self.far_end.ending().await.unwrap_or_else(|| format!("the connection broke: {error}"))),
-        };
+        }
+    }
+
+    /// Takes the connection out of use if the failure calls for that, and takes secrets out of the failure.
+    pub(super) fn heed(&self, failure: Failure) -> Failure {
         if failure.detail(CHALLENGE).or(failure.detail(EXPIRED)).is_some() {
             self.retired.store(true, Ordering::Relaxed);
         }
@@ -76,31 +80,30 @@ impl FarEnd {
                 .because(self.ending().await.unwrap_or_else(|| "its connection is closed".into()));
         };
         let cause: &(dyn Error + 'static) = &*error.error;
-        let denied = |challenge: &str| {
-            FailureKind::Denied
-                .because(format!("{} refused our credentials; check its `headers` or `oauth`", shown(url)))
-                .with(CHALLENGE, challenge)
-        };
         match cause.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
             Some(StreamableHttpError::Client(error)) if error.status().is_none() => unreachable(url, error),
-            Some(StreamableHttpError::AuthRequired(error)) => denied(&error.www_authenticate_header),
-            Some(StreamableHttpError::InsufficientScope(error)) => denied(&error.www_authenticate_header),
+            Some(StreamableHttpError::AuthRequired(error)) => denied(url, &error.www_authenticate_header),
+            Some(StreamableHttpError::InsufficientScope(error)) => denied(url, &error.www_authenticate_header),
             Some(StreamableHttpError::SessionExpired) => FailureKind::Unavailable
                 .because(format!("{} has forgotten its session", shown(url)))
                 .with(EXPIRED, true),
             Some(StreamableHttpError::Auth(error)) => {
                 FailureKind::Unavailable.because(format!("no OAuth token: {}", abridge(&error.to_string(), 300)))
             }
-            _ => {
-                let said = cause.to_string().replace(url.as_str(), &shown(url));
-                FailureKind::Failed.because(format!(
-                    "{} did not answer as an MCP server does: {}",
-                    shown(url),
-                    abridge(&said, 300)
-                ))
-            }
+            _ => not_mcp(url, cause),
         }
     }
+}
+
+pub(super) fn denied(url: &Url, challenge: &str) -> Failure {
+    FailureKind::Denied
+        .because(format!("{} refused our credentials; check its `headers` or `oauth`", shown(url)))
+        .with(CHALLENGE, challenge)
+}
+
+pub(super) fn not_mcp(url: &Url, cause: impl Display) -> Failure {
+    let said = cause.to_string().replace(url.as_str(), &shown(url));
+    FailureKind::Failed.because(format!("{} did not answer as an MCP server does: {}", shown(url), abridge(&said, 300)))
 }
 
 /// A JSON-RPC error, of which an MCP client gets the code and the data.

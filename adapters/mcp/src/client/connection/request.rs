@@ -2,8 +2,8 @@
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use rmcp::{
-    ErrorData, ServiceError,
-    model::{CallToolRequest, ClientRequest, GetExtensions, MetaObject, RequestId, RequestMetaObject, ServerResult},
+    ErrorData,
+    model::{CallToolRequest, ClientRequest, GetExtensions, MetaObject, RequestId, RequestMetaObject},
     service::PeerRequestOptions,
 };
 use sandgate_core::{FailureKind, Object, Result};
@@ -33,29 +33,16 @@ impl Connection {
         meta: Object,
         asker: Option<&Asker<'_>>,
     ) -> Result<Value> {
-        let invalid = |error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}"));
         // Servers refuse a null where a parameter may only be left out.
         params.as_object_mut().into_iter().for_each(|params| params.retain(|_, value| !value.is_null()));
         let is_first_page = params["cursor"].is_null();
-        let mut request = typed(method, params).map_err(invalid)?;
-        let (meta, (inquiries, inbox)) = (RequestMetaObject(MetaObject(meta)), mpsc::channel(MAX_INQUIRIES));
-        let flight = asker.map(|Asker { with, client, .. }| Flight {
-            watcher: with.watcher.clone(),
-            owner: Flight::owner_of(with.caller),
-            wants_logs: client.is_some_and(|client| client["stateless"] != true || client.get("logLevel").is_some()),
-            inquiries,
-        });
-        let response = if let (Some(direct), Some(flight)) = (&self.direct, &flight)
-            && let Some(name) = direct.name_in(&request)
+        let mut result = if let (Some(direct), Some(asker), "tools/call") = (&self.direct, asker, method)
+            && let Some(name) = direct.name_in(&params)
         {
-            direct.call((name, request, meta), flight, &self.tap).await
+            let flight = asker.flight();
+            direct.call((name, params, meta), &flight, &self.tap).await.map_err(|failure| self.heed(failure))?
         } else {
-            flight.map(|flight| request.extensions_mut().insert(flight));
-            Box::pin(self.by_service(request, meta, asker, inbox)).await?
-        };
-        let mut result = match response {
-            Ok(result) => crate::content::exactly(&result),
-            Err(error) => return Err(self.failure(error).await),
+            Box::pin(self.by_service(method, params, meta, asker)).await?
         };
         if result["isError"] == true {
             self.tap.redactor.json(&mut result);
@@ -66,19 +53,16 @@ impl Connection {
         Ok(result)
     }
 
-    /// The outer error is the call's own, and the inner one the server's or the connection's.
-    async fn by_service(
-        &self,
-        request: ClientRequest,
-        meta: RequestMetaObject,
-        asker: Option<&Asker<'_>>,
-        mut inbox: mpsc::Receiver<Inquiry>,
-    ) -> Result<Result<ServerResult, ServiceError>> {
+    async fn by_service(&self, method: &str, params: Value, meta: Object, asker: Option<&Asker<'_>>) -> Result<Value> {
+        let invalid = |error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}"));
+        let (mut request, (inquiries, mut inbox)) =
+            (typed(method, params).map_err(invalid)?, mpsc::channel(MAX_INQUIRIES));
+        asker.map(|asker| request.extensions_mut().insert(Flight { inquiries: Some(inquiries), ..asker.flight() }));
         let mut options = PeerRequestOptions::no_options();
-        options.meta = Some(meta);
+        options.meta = Some(RequestMetaObject(MetaObject(meta)));
         let handle = match self.peer.send_cancellable_request(request, options).await {
             Ok(handle) => handle,
-            Err(error) => return Ok(Err(error)),
+            Err(error) => return Err(self.heed(self.failure(error).await)),
         };
         let mut pending = Pending { connection: self, id: handle.id.clone(), is_answered: false };
         let (mut response, mut answering, mut asked) =
@@ -99,7 +83,24 @@ impl Connection {
             }
         };
         pending.is_answered = true;
-        Ok(response)
+        drop(pending);
+        match response {
+            Ok(result) => Ok(crate::content::exactly(&result)),
+            Err(error) => Err(self.heed(self.failure(error).await)),
+        }
+    }
+}
+
+impl Asker<'_> {
+    fn flight(&self) -> Flight {
+        Flight {
+            watcher: self.with.watcher.clone(),
+            owner: Flight::owner_of(self.with.caller),
+            wants_logs: self
+                .client
+                .is_some_and(|client| client["stateless"] != true || client.get("logLevel").is_some()),
+            inquiries: None,
+        }
     }
 }
 

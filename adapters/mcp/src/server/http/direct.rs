@@ -3,11 +3,13 @@
 //! It is a stateless `tools/call` that asks for no progress and no logs, so nothing can come before its result. Only
 //! one that is plainly valid is taken. Any other is left to `rmcp`, which also words the refusals.
 
+use std::{panic::AssertUnwindSafe, task::Poll};
+
 use axum::{
     Json,
     body::Bytes,
     http::{Method, Request, StatusCode, header},
-    response::{IntoResponse, Response, sse::Event},
+    response::{IntoResponse, Response},
 };
 use futures::{FutureExt, stream};
 use rmcp::{
@@ -17,12 +19,12 @@ use rmcp::{
         RequestId, ServerJsonRpcMessage, ServerResult,
     },
 };
-use sandgate_core::{Agent, Caller, HEARTBEAT};
+use sandgate_core::{Agent, Caller};
+use sandgate_net::{HEARTBEAT, serve_json_events};
 use serde::Deserialize;
-
 use tracing::Instrument;
 
-use super::{SESSION, event_stream};
+use super::SESSION;
 use crate::{
     server::{Client, Visitor, calls},
     wants_headers,
@@ -66,19 +68,29 @@ impl DirectCall {
 
     /// A quick result is plain JSON. A slow one comes on a stream, whose heartbeat keeps clients and proxies waiting.
     pub(super) async fn answer(self, visitor: Visitor, client: Client) -> Response {
-        // The call has a task of its own, so that it is canceled in good order if the client goes.
-        let gone = client.canceled.clone().drop_guard();
-        let calling = async move { calls::call_tool(&visitor, &client.into(), self.params, None).await };
-        let bug = |_| Err(ErrorData::internal_error("the gateway hit a bug; its log has the details", None));
+        let Self { id, params, .. } = self;
+        let canceled = client.canceled.clone();
+        let calling = async move { calls::call_tool(&visitor, &client.into(), params, None).await };
+        let mut calling = AssertUnwindSafe(Box::pin(calling)).catch_unwind().map(|ended| ended.unwrap_or_else(bug));
+        let json = |(status, message): (StatusCode, _)| (status, Json(message)).into_response();
+        if let Poll::Ready(ended) = futures::poll!(&mut calling) {
+            return json(reply(ended, id));
+        }
+        // One that waits gets a task of its own, so that it is canceled in good order if the client goes.
+        let gone = canceled.drop_guard();
         let mut answering = tokio::spawn(calling.in_current_span()).map(move |ended| {
             drop(gone);
-            reply(ended.unwrap_or_else(bug), self.id)
+            reply(ended.unwrap_or_else(bug), id)
         });
         match tokio::time::timeout(HEARTBEAT, &mut answering).await {
-            Ok((status, message)) => (status, Json(message)).into_response(),
-            Err(_) => event_stream(stream::once(answering.map(|(_, message)| Event::default().json_data(message)))),
+            Ok(answer) => json(answer),
+            Err(_) => serve_json_events(stream::once(answering.map(|(_, message)| message))),
         }
     }
+}
+
+fn bug<T>(_panic: T) -> Result<CallToolResponse, ErrorData> {
+    Err(ErrorData::internal_error("the gateway hit a bug; its log has the details", None))
 }
 
 /// The message and the status that this revision has for how a call ended.

@@ -1,6 +1,7 @@
 //! MCP's two transports over HTTP. The gateway has checked `Host`, `Origin` and the caller.
 
 mod direct;
+mod sessions;
 mod sse;
 
 use std::sync::Arc;
@@ -9,21 +10,16 @@ use axum::{
     body::{Body, Bytes},
     extract::Request,
     http::{HeaderValue, Method, StatusCode, header},
-    response::{
-        IntoResponse, Response,
-        sse::{Event, KeepAlive, Sse},
-    },
+    response::{IntoResponse, Response},
 };
-use futures::Stream;
-use rmcp::transport::{
-    StreamableHttpServerConfig, StreamableHttpService, streamable_http_server::session::local::LocalSessionManager,
-};
-use sandgate_core::{Caller, HEARTBEAT, new_id, trace};
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use sandgate_core::{Caller, new_id, trace};
+use sandgate_net::HEARTBEAT;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
-use self::{direct::DirectCall, sse::Inboxes};
+use self::{direct::DirectCall, sessions::Sessions, sse::Inboxes};
 use super::{Front, Session, Visitor};
 
 pub(super) const SESSION: &str = "mcp-session-id";
@@ -34,8 +30,8 @@ const MAX_SESSIONS: usize = 10_000;
 /// Streamable HTTP, and the HTTP+SSE of the 2024-11-05 revision.
 pub struct HttpServer {
     front: Front,
-    streamable: StreamableHttpService<Session, LocalSessionManager>,
-    sessions: Arc<LocalSessionManager>,
+    streamable: StreamableHttpService<Session, Sessions>,
+    sessions: Arc<Sessions>,
     /// Seals a session's id to the caller that opened it.
     secret: String,
     inboxes: Arc<Inboxes>,
@@ -55,7 +51,7 @@ impl HttpServer {
             .with_json_response(true)
             .with_sse_keep_alive(Some(HEARTBEAT))
             .with_cancellation_token(shutdown.clone());
-        let (sessions, own_front) = (Arc::new(LocalSessionManager::default()), front.clone());
+        let (sessions, own_front) = (Arc::new(Sessions::default()), front.clone());
         let streamable =
             StreamableHttpService::new(move || Ok(Session::new(own_front.clone(), None)), sessions.clone(), config);
         Self { front, streamable, sessions, secret: new_id(), inboxes: Arc::default(), shutdown }
@@ -82,7 +78,7 @@ impl HttpServer {
                 Some(id) => *sealed = id,
                 None => return no_such_session(),
             }
-        } else if !is_stateless(request.headers()) && self.sessions.sessions.read().await.len() >= MAX_SESSIONS {
+        } else if !is_stateless(request.headers()) && self.sessions.count() >= MAX_SESSIONS {
             return too_many_sessions();
         }
         request.extensions_mut().insert(caller);
@@ -104,10 +100,6 @@ impl HttpServer {
         HeaderValue::from_bytes(&[id.as_bytes(), b".", hex::encode(&seal[..16]).as_bytes()].concat())
             .unwrap_or_else(|_| id.clone())
     }
-}
-
-fn event_stream(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
 }
 
 fn no_such_session() -> Response {

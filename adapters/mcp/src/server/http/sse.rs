@@ -12,8 +12,9 @@ use futures::{SinkExt, StreamExt, channel::mpsc, stream};
 use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use sandgate_core::{Caller, new_id, trace};
+use sandgate_net::serve_events;
 
-use super::{HttpServer, MAX_SESSIONS, SESSION, Trace, event_stream, no_such_session, too_many_sessions};
+use super::{HttpServer, MAX_SESSIONS, SESSION, Trace, no_such_session, too_many_sessions};
 use crate::server::Session;
 
 /// Each HTTP+SSE session's owner and inbox, by its id.
@@ -44,7 +45,7 @@ impl HttpServer {
         let opening = Event::default().event("endpoint").data(format!("{endpoint}?sessionId={}", registered.1));
         let messages = outbox.map(move |message| (&registered, Event::default().event("message").json_data(message)).1);
         let events = stream::iter([Ok(opening)]).chain(messages).take_until(self.shutdown.clone().cancelled_owned());
-        event_stream(events)
+        serve_events(events)
     }
 
     /// Takes a message that is posted to such a session.

@@ -11,12 +11,14 @@ use axum::{
 use sandgate_a2a::{content_json, task_events};
 use sandgate_agent::Toolbox;
 use sandgate_core::{
-    AgentReply, CallOutcome, Caller, Content, FailureKind, Incoming, Outgoing, Tool, ToolCall, Unwatched, new_id,
+    AgentReply, CallOutcome, Caller, Content, Incoming, MAX_ID, Outgoing, Tool, ToolCall, Unwatched, new_id,
+    require_label,
 };
+use sandgate_net::serve_json_events;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, events, tasks::shown};
+use super::{Answer, tasks::shown};
 use crate::http::{
     App, Problem,
     auth::Admin,
@@ -74,13 +76,11 @@ pub(super) async fn send_message(
     body: Body,
 ) -> Result<impl IntoResponse, Problem> {
     let Words { text, context_id, task_id } = body.json()?;
-    if context_id.as_ref().is_some_and(|id| id.len() > 256 || id.contains(char::is_control)) {
-        return Err(FailureKind::Invalid.because("`contextId` may have 256 bytes, on one line").into());
-    }
+    context_id.as_deref().map(|id| require_label(Some(id), "`contextId`", MAX_ID)).transpose()?;
     let (context_id, task_id) = (context_id.filter(|id| !id.is_empty()), task_id.filter(|id| !id.is_empty()));
     let message =
         Incoming { message_id: new_id(), content: Content::text(text), context_id, task_id, ..Incoming::default() };
-    Ok(events(task_events(app.gateway.runtime.main_agent().send(caller, message).await?)))
+    Ok(serve_json_events(task_events(app.gateway.runtime.main_agent().send(caller, message).await?)))
 }
 
 /// It takes any context and task id of the upstream, whoever they belong to, so it is the operator's.

@@ -7,14 +7,8 @@ mod tasks;
 use axum::{
     Json, Router,
     http::header,
-    response::{
-        IntoResponse,
-        sse::{Event, KeepAlive, Sse},
-    },
     routing::{get, post},
 };
-use futures::{Stream, StreamExt};
-use sandgate_core::HEARTBEAT;
 use serde_json::Value;
 
 pub(crate) use self::calls::{reply_json, tools_json};
@@ -24,28 +18,29 @@ type Answer = Result<Json<Value>, Problem>;
 
 const DESCRIPTION: &str = include_str!("../../../assets/openapi.json");
 
+/// Each path is written whole, since a nested router would rewrite every request's.
 pub(super) fn routes() -> Router<App> {
     Router::new()
-        .route("/me", get(overview::me))
-        .route("/overview", get(overview::overview))
-        .route("/sources", get(overview::sources))
-        .route("/plugins", get(overview::plugins))
-        .route("/notifications", get(overview::notifications))
-        .route("/tools", get(calls::list_tools))
-        .route("/tools/{*name}", post(calls::call_tool))
-        .route("/messages", post(calls::send_message))
-        .route("/upstreams/{name}/messages", post(calls::ask_upstream))
-        .route("/tasks", get(tasks::list))
-        .route("/tasks/{id}", get(tasks::get))
-        .route("/tasks/{id}/steps", get(tasks::steps))
-        .route("/tasks/{id}/cancel", post(tasks::cancel))
-        .route("/tasks/{id}/answer", post(tasks::answer))
+        .route("/api/v1/me", get(overview::me))
+        .route("/api/v1/overview", get(overview::overview))
+        .route("/api/v1/sources", get(overview::sources))
+        .route("/api/v1/plugins", get(overview::plugins))
+        .route("/api/v1/notifications", get(overview::notifications))
+        .route("/api/v1/tools", get(calls::list_tools))
+        .route("/api/v1/tools/{*name}", post(calls::call_tool))
+        .route("/api/v1/messages", post(calls::send_message))
+        .route("/api/v1/upstreams/{name}/messages", post(calls::ask_upstream))
+        .route("/api/v1/tasks", get(tasks::list))
+        .route("/api/v1/tasks/{id}", get(tasks::get))
+        .route("/api/v1/tasks/{id}/steps", get(tasks::steps))
+        .route("/api/v1/tasks/{id}/cancel", post(tasks::cancel))
+        .route("/api/v1/tasks/{id}/answer", post(tasks::answer))
         .route(
-            "/tasks/{id}/approve",
+            "/api/v1/tasks/{id}/approve",
             post(async |app, caller, id, body| tasks::decide(true, app, caller, id, body).await),
         )
         .route(
-            "/tasks/{id}/reject",
+            "/api/v1/tasks/{id}/reject",
             post(async |app, caller, id, body| tasks::decide(false, app, caller, id, body).await),
         )
 }
@@ -55,11 +50,4 @@ pub(super) fn description() -> Router<App> {
     let settings = utoipa_swagger_ui::Config::from("../openapi.json").validator_url("none").use_base_layout();
     let page = utoipa_swagger_ui::SwaggerUi::new("/docs").config(settings);
     Router::from(page).route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], DESCRIPTION)))
-}
-
-fn events(items: impl Stream<Item: serde::Serialize> + Send + 'static) -> impl IntoResponse {
-    (
-        [("x-accel-buffering", "no")],
-        Sse::new(items.map(|item| Event::default().json_data(item))).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
-    )
 }

@@ -5,7 +5,7 @@ use sandgate_agent::{Activity, Recent};
 use sandgate_core::{Caller, Object, SourceStatus};
 use serde_json::{Value, json};
 
-use super::{Answer, events};
+use super::Answer;
 use crate::{
     http::{App, auth::Admin},
     plugins::{Loader, imports},
@@ -22,7 +22,7 @@ pub(super) async fn sources(State(app): State<App>, _: Admin) -> Json<Value> {
 }
 
 pub(super) async fn notifications(State(app): State<App>, Admin(caller): Admin) -> impl IntoResponse {
-    events(app.gateway.runtime.main_agent().announcements(&caller))
+    sandgate_net::serve_json_events(app.gateway.runtime.main_agent().announcements(&caller))
 }
 
 pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer {
