@@ -1,6 +1,7 @@
-"""What a client says twice in one session counts once."""
+"""What a session remembers: what a client says twice counts once, and only its last results are kept."""
 
 import itertools
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -75,3 +76,19 @@ def test_parallel_subscriptions_to_one_resource_are_one(served):
     assert hotel.watches(uri)
     session.rpc("resources/unsubscribe", uri=uri)
     assert [call.method for call in hotel.called(uri)] == ["resources/subscribe", "resources/unsubscribe"]
+
+
+def test_a_stream_can_be_resumed_until_16_newer_results_were_sent(lab):
+    session = Session(lab.serve('plugins.probe.source = "${PROBE}"'))
+
+    def echo(words):
+        call = {"name": "probe__echo", "arguments": {"text": words}}
+        stream = session.post(id=next(session.ids), method="tools/call", params=call).text
+        return re.search(r"^id: ?(.+)$", stream, re.MULTILINE)[1]
+
+    def resumed(event_id):
+        return session.http.get("/mcp", headers=session.headers | {"Last-Event-ID": event_id}).text
+
+    first, second, *_ = (echo(f"words {number}.") for number in range(17))
+    assert "words 1." in resumed(second)
+    assert "words 0." not in resumed(first)

@@ -1,6 +1,9 @@
 //! The skill template's tool, native, on `rmcp`.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use axum::Router;
 use rmcp::{
@@ -23,7 +26,10 @@ static TOOL: LazyLock<Tool> = LazyLock::new(|| {
 
 pub(crate) fn routes() -> Router {
     let config = StreamableHttpServerConfig::default().with_json_response(true);
-    let service = StreamableHttpService::new(|| Ok(Words), Arc::<LocalSessionManager>::default(), config);
+    // By default a session keeps each result for a minute, and gets slower with each. The gateway bounds that too.
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.completed_cache_ttl = Duration::ZERO;
+    let service = StreamableHttpService::new(|| Ok(Words), Arc::new(sessions), config);
     Router::new().route_service("/mcp", service)
 }
 

@@ -128,7 +128,9 @@ impl Agent for Published {
         let PlainCall { call, shelf, session, defers, patience } = plain;
         let scope = self.scope(caller, session.as_deref(), watcher.clone());
         let holders = match shelf {
-            Some(shelf) => Some((shelf, library::holders(&scope.named("route"), shelf, &call.arguments).await)),
+            Some(shelf) => {
+                Some((shelf, Box::pin(library::holders(&scope.named("route"), shelf, &call.arguments)).await))
+            }
             None => None,
         };
         let direct =

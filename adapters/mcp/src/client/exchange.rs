@@ -40,7 +40,7 @@ async fn rounds(
     let level = asker.client.and_then(|client| client.get("logLevel"));
     if !connection.is_stateless() {
         if level.is_some() {
-            connection.ask_for_logs().await;
+            Box::pin(connection.ask_for_logs()).await;
         }
         let result = connection.request(method, params, meta, Some(asker)).await?;
         return if result["resultType"] == "input_required" {
@@ -62,7 +62,7 @@ async fn rounds(
     for _ in 0..MAX_ROUNDS {
         let mut result = connection.request(method, params.clone(), meta.clone(), Some(asker)).await?;
         match result["resultType"].as_str() {
-            Some("task") => return follow(connection, asker, result, meta).await,
+            Some("task") => return Box::pin(follow(connection, asker, result, meta)).await,
             Some("input_required") => {}
             _ => return Ok(result),
         }
@@ -70,7 +70,7 @@ async fn rounds(
         if requests.is_empty() {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
-        params["inputResponses"] = asker.gather(requests, Some(&result)).await?.into();
+        params["inputResponses"] = Box::pin(asker.gather(requests, Some(&result))).await?.into();
         params["requestState"] = take(&mut result, "requestState");
     }
     Err(FailureKind::OverLimit.because(format!("it still asks for input after {MAX_ROUNDS} rounds")))

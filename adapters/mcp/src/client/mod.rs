@@ -106,7 +106,7 @@ impl McpClient {
             .try_for_each(|text| text.fill(caller).map(drop))?;
         let audience = self.audience(caller);
         let (key, notices) = (audience.clone().unwrap_or_default(), self.notices.for_audience(audience));
-        let opening = async {
+        let opening = || async {
             let connection = self.open(caller, notices, self.options.oauth.as_ref()).await?;
             // `rmcp` learns from the list which arguments a stateless server wants in headers too.
             if connection.is_stateless() && !key.is_empty() {
@@ -141,7 +141,7 @@ impl McpClient {
         {
             done = attempt().await;
             if let Some(challenge) = challenge_of(&done) {
-                done = Err(FailureKind::Denied.because(oauth.advice(&self.name, url, &challenge).await?));
+                done = Err(FailureKind::Denied.because(Box::pin(oauth.advice(&self.name, url, &challenge)).await?));
             }
         }
         done.map_err(|mut failure| {

@@ -37,13 +37,17 @@ impl Pool {
         pool
     }
 
-    /// The label's connection. `open` is awaited only if it has none that works.
-    pub(super) async fn lease(&self, label: &str, open: impl Future<Output = Result<Connection>>) -> Result<Lease> {
+    /// The label's connection. `open` is called only if it has none that works.
+    pub(super) async fn lease<F: Future<Output = Result<Connection>>>(
+        &self,
+        label: &str,
+        open: impl FnOnce() -> F,
+    ) -> Result<Lease> {
         let slot = self.slot(label)?;
         let mut held = slot.connection.lock().await;
         let connection = match held.take().filter(|connection| connection.is_open()) {
             Some(connection) => connection,
-            None => Arc::new(Box::pin(open).await?),
+            None => Arc::new(Box::pin(open()).await?),
         };
         *held = Some(connection.clone());
         drop(held);

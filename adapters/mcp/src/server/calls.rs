@@ -118,7 +118,7 @@ impl Work {
             .as_deref()
             .map(|state| (state.strip_prefix(OWN_STATE), state.strip_prefix(UPSTREAM_STATE)))
         {
-            Some((Some(own), _)) => Ok(tasks::come_back(visitor, own, &responses.unwrap_or_default()).await?),
+            Some((Some(own), _)) => Ok(Box::pin(tasks::come_back(visitor, own, &responses.unwrap_or_default())).await?),
             Some((None, None)) => {
                 return Err(ErrorData::invalid_params("the `requestState` is not one that this gateway gave", None));
             }
@@ -156,7 +156,7 @@ impl Work {
                 return Ok(Reply::Task(tasks::handle(&following.task)));
             }
             let context_id = following.task.context_id.clone();
-            let mut reply = tasks::see_through(visitor, following, client).await?;
+            let mut reply = Box::pin(tasks::see_through(visitor, following, client)).await?;
             if let (Reply::Done(Ok(content)), true) = (&mut reply, is_chat) {
                 content.metadata.insert("sandgate/contextId".into(), context_id.into());
             }

@@ -155,3 +155,29 @@ fn cell(value: ValueRef<'_>) -> Cell {
         ValueRef::Null | ValueRef::Real(_) => Cell::Integer(None),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::sql;
+
+    #[test]
+    fn a_job_that_fails_half_way_is_undone_and_the_rest_of_its_batch_is_written_once() {
+        let mut session = Session { db: Connection::open_in_memory().unwrap(), translated: HashMap::new() };
+        session.command("CREATE TABLE numbers (number INTEGER UNIQUE)").unwrap();
+        let insert = |number: i64| sql!("INSERT INTO numbers VALUES ($1)", number);
+        let unmet = sql!("UPDATE numbers SET number = 0 WHERE number = 99 RETURNING 1").or("missing");
+        let batch = [vec![insert(1)], vec![insert(2), unmet], vec![insert(3), insert(1)], vec![insert(4)]];
+        let job = |statements| {
+            let (reply, replied) = oneshot::channel();
+            (Job { writes: true, statements, reply }, replied)
+        };
+        let (jobs, replies): (Vec<_>, Vec<_>) = batch.into_iter().map(job).unzip();
+        session.commit(jobs);
+
+        let endings = replies.into_iter().map(|mut replied| replied.try_recv().unwrap().ok().map(Result::err));
+        assert_eq!(endings.collect::<Vec<_>>(), [Some(None), Some(Some("missing")), None, Some(None)]);
+        let rows = session.run(&[sql!("SELECT number FROM numbers ORDER BY 1")]).unwrap().unwrap().remove(0);
+        assert_eq!(rows.iter().map(|row| row.number(0)).collect::<Vec<_>>(), [1, 4]);
+    }
+}

@@ -43,8 +43,8 @@ impl<'a> Route<'a> {
             Kind::Upstream(upstream) => {
                 let streams = self.form.streams || self.item.offer.raw == Some(Raw::Message);
                 let relay = Relay::new(scope.watcher.clone(), streaming && streams);
-                let outcome =
-                    relay.within(scope, upstream.timeout, self.call_upstream(scope, upstream, &relay, call)).await;
+                let mut calling = Box::pin(self.call_upstream(scope, upstream, &relay, call));
+                let outcome = relay.within(scope, upstream.timeout, calling.as_mut()).await;
                 outcome.unwrap_or_else(|| Err(upstream.out_of_time())).map_err(|failure| failure.about(source))
             }
         }
@@ -61,8 +61,8 @@ impl<'a> Route<'a> {
                 .ok_or_else(|| FailureKind::Unavailable.because("it has no address for this call"))?;
             let conversation = Conversation { scope: &asking, source: &self.item.source, remote, relay, repeatable };
             return match self.item.offer.raw {
-                Some(_) => raw::message(&conversation, call.arguments).await,
-                None => conversation.call_tool(&self.form.tool, call).await,
+                Some(_) => Box::pin(raw::message(&conversation, call.arguments)).await,
+                None => Box::pin(conversation.call_tool(&self.form.tool, call)).await,
             };
         };
         let scope = asking.named("send");

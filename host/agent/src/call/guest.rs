@@ -1,6 +1,6 @@
 //! Running a guest during a call.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use async_trait::async_trait;
 use sandgate_core::{
@@ -76,10 +76,10 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
         inside.policies.push(mount.clone());
     }
     let host = Arc::new(GuestHost::new(inside, mount.clone(), role));
-    let running = relay.within(scope, mount.limits.time, export(Invocation { host: host.clone(), lane: lane(scope) }));
+    let running = pin!(export(Invocation { host: host.clone(), lane: lane(scope) }));
     let ended = tokio::select! {
         biased;
-        ended = running => ended.unwrap_or_else(|| Err(mount.out_of_time())),
+        ended = relay.within(scope, mount.limits.time, running) => ended.unwrap_or_else(|| Err(mount.out_of_time())),
         () = host.parked.notified() => Err(parked()),
     };
     ended.map_err(|failure| failure.about(mount.title(role)))

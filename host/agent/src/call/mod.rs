@@ -1,4 +1,7 @@
 //! The one call pipeline: grant, policies, schema, tool, policies, record.
+//!
+//! A future is as large as its largest branch, and is copied as it is passed on. So branches that most calls do not
+//! take are boxed.
 
 mod account;
 mod dispatch;
@@ -118,7 +121,7 @@ async fn judge_and_call(
         None => route.call(scope, call.clone(), streaming).await,
     };
     scope.unless_parked()?;
-    policies::review(scope, item, &judged.reviewers, &call, outcome).await
+    Box::pin(policies::review(scope, item, &judged.reviewers, &call, outcome)).await
 }
 
 /// One approval covers the final tool, arguments and protocol. A rejection stands even if no policy now asks.
@@ -129,7 +132,7 @@ async fn approval(scope: &Scope, item: &Item, held: Option<Held>, account: &mut 
         (None, Some(held)) => {
             account.ruling = Ruling::Held;
             let step = scope.keyed("approval", &(&held.tool, &held.arguments, held.protocol));
-            step.wait(Asked::Approval(held), None).await
+            Box::pin(step.wait(Asked::Approval(held), None)).await
         }
     };
     scope.unless_parked()?;

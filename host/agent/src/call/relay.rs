@@ -1,6 +1,6 @@
 //! The watcher around one guest or upstream: it keeps that call's time, and holds back its chunks.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -28,7 +28,12 @@ impl Relay {
     }
 
     /// Runs the work for at most `limit`, not counting the time that it waits for a person or for the store.
-    pub(super) async fn within<T>(&self, scope: &Scope, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn within<T>(
+        &self,
+        scope: &Scope,
+        limit: Duration,
+        work: Pin<&mut impl Future<Output = T>>,
+    ) -> Option<T> {
         let stalled = || scope.journal.as_ref().map_or(Duration::ZERO, |journal| journal.stalled());
         let mut made_up = stalled();
         let expiry = async {

@@ -59,7 +59,7 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<Arc<Item>>, mut content
         return call_with(scope, &Reach::everything(), &item, content).await;
     }
     if let Some(model) = &agent.model {
-        return conversation::continue_with(scope, model, content).await;
+        return Box::pin(conversation::continue_with(scope, model, content)).await;
     }
     let text = content.only_text();
     let Some(command) = text.trim().strip_prefix('/') else { return Ok(guide(scope)) };

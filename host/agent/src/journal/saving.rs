@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{FailureKind, Result, Step, Store, Write, Written};
+use sandgate_core::{FailureKind, Lease, Result, Step, Store, Write, Written};
 
 use super::{Halt, Journal};
 
@@ -36,7 +36,12 @@ impl Journal {
     }
 
     pub(super) async fn flush_if(&self, even_unchanged: bool) {
-        let Some((store, lease)) = self.sink.get() else { return };
+        if let Some((store, lease)) = self.sink.get() {
+            Box::pin(self.flush_to(&**store, lease, even_unchanged)).await;
+        }
+    }
+
+    async fn flush_to(&self, store: &dyn Store, lease: &Lease, even_unchanged: bool) {
         let _flushing = self.flushing.lock().await;
         let _writing = self.stalls.time();
         let steps = self.unsaved();
@@ -44,7 +49,7 @@ impl Journal {
             return;
         }
         let storing = || async {
-            self.keep_builds(&**store).await?;
+            self.keep_builds(store).await?;
             store.append_steps(lease, &steps).await
         };
         match persistently(storing).await {

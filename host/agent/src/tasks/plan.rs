@@ -91,7 +91,7 @@ impl Plan {
 impl Direct {
     pub(crate) async fn perform(&self, scope: Scope) -> Outcome {
         match &self.holders {
-            Some((shelf, upstreams)) => library::consult(&scope, *shelf, upstreams, &self.call).await,
+            Some((shelf, upstreams)) => Box::pin(library::consult(&scope, *shelf, upstreams, &self.call)).await,
             None if self.by_operator && scope.caller.admin => {
                 call::by_name(&scope, &Reach::everything(), self.call.clone()).await
             }

@@ -49,7 +49,7 @@ pub(crate) async fn run_promotable(
         drop(promoted.task.set(run));
         handed.lock().take().unwrap_or_else(|| std::future::ready(Err(parked())).boxed())
     };
-    let refusal = match runner.start(as_task(Box::new(taking_over))).await {
+    let refusal = match Box::pin(runner.start(as_task(Box::new(taking_over)))).await {
         Ok(mut following) => {
             while waits && !following.task.is_at_rest() && following.next().await.is_some() {}
             return Ok(CallOutcome::Task(Box::new(following)));

@@ -90,7 +90,7 @@ pub(super) async fn identify(app: &App, Parts { headers, extensions, .. }: &Part
     if let Some(first) = bearer.or(in_header).filter(|_| !callers.is_empty()) {
         return match callers.with_key(first).or_else(|| callers.with_key(in_header?)) {
             Some(caller) => Ok(caller),
-            None => callers.with_token(first).await.map_err(|failure| match failure.kind {
+            None => Box::pin(callers.with_token(first)).await.map_err(|failure| match failure.kind {
                 FailureKind::Denied => Problem::new(StatusCode::UNAUTHORIZED, failure),
                 _ => failure.into(),
             }),

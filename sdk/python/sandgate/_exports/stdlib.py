@@ -1,8 +1,10 @@
 """Fits the standard library to a sandbox that has neither its source files nor sockets."""
 
 import linecache
+import os
+import random
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .._values import Failure
 
@@ -22,3 +24,12 @@ def _no_lines(filename: str, module_globals: object = None) -> list[str]:
 
 def _no_sockets(*_args: object, **_options: object) -> NoReturn:
     raise Failure("a plugin has no sockets, which `urllib` and `requests` need; use `sandgate.http`", "denied")
+
+
+def _seed(a: Any = None, version: int = 2) -> None:
+    _own_seed(int.from_bytes(os.urandom(32)) if a is None else a, version)
+
+
+# componentize-py seeds `random` in each instance. Left to itself, that asks the host for 2,496 bytes, which costs as
+# much as the rest of a small call.
+_own_seed, random.seed = random.seed, _seed

@@ -102,7 +102,7 @@ impl Direct {
         let request = self.client.post(self.url.clone()).headers(self.headers.clone()).header(NAME, name).body(body);
         let response = request.send().await.map_err(|error| unreachable(&self.url, &error))?;
         if !response.status().is_success() {
-            return Err(self.refusal(response).await);
+            return Err(Box::pin(self.refusal(response)).await);
         }
         let hear = |text: &str| -> Result<Option<Value>> {
             let mut message: Value = parse(text).map_err(|error| not_mcp(&self.url, error))?;

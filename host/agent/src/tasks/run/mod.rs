@@ -10,7 +10,7 @@ use std::{
 };
 
 use chrono::Utc;
-use futures::FutureExt;
+use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use sandgate_core::{
     Custody, Failure, FailureKind, Lease, Outcome, Progress, Result, Status, Task, TaskRecord, TaskState, Waiting,
@@ -42,7 +42,7 @@ impl Runner {
     pub(super) fn begin(self: &Arc<Self>, feed: Arc<Feed>, journal: Arc<Journal>, plan: Plan, work: Work) {
         let run = self.new_run(feed, 1);
         run.attach(journal);
-        self.spawn(run.clone(), plan.trace.as_deref(), async move { work(run).await });
+        self.spawn(run.clone(), plan.trace.as_deref(), async move { work(run).await }.boxed());
     }
 
     /// Runs a task that this process has taken from the store.
@@ -55,7 +55,7 @@ impl Runner {
         self.spawn(
             run.clone(),
             parent.as_deref(),
-            async move { run.wake(plan.ok_or_else(interrupted)?, waiting).await },
+            async move { run.wake(plan.ok_or_else(interrupted)?, waiting).await }.boxed(),
         );
     }
 
@@ -73,7 +73,7 @@ impl Runner {
         })
     }
 
-    fn spawn(&self, run: Arc<Run>, parent: Option<&str>, work: impl Future<Output = Outcome> + Send + 'static) {
+    fn spawn(&self, run: Arc<Run>, parent: Option<&str>, work: BoxFuture<'static, Outcome>) {
         let traced = run.feed.with_task(|task| {
             tracing::info_span!(
                 target: trace::TARGET,
@@ -90,7 +90,9 @@ impl Runner {
         // At this level it is on whenever anything is logged.
         let logged = traced.in_scope(|| tracing::error_span!("task", task = run.feed.id));
         let running = async move {
-            run.conclude(run.drive(Box::pin(work)).await).await;
+            let ending = run.drive(work).await;
+            // Boxed, so that a task that runs for long does not hold the room for it.
+            Box::pin(run.conclude(ending)).await;
             run.feed.end_run(&run.control);
             drop(run.control.ended.set(()));
         };

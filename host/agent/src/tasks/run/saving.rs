@@ -86,7 +86,8 @@ impl Run {
             self.share_steps().await;
             tokio::time::sleep(SHARE_EVERY).await;
             let _not_asking = self.asking.lock().await;
-            let stored = self.save(Custody::Keep, |task| task.is_at_rest().then(|| work_on(task)).and(None)).await;
+            let resuming = |task: &mut Task| task.is_at_rest().then(|| work_on(task)).and(None);
+            let stored = Box::pin(self.save(Custody::Keep, resuming)).await;
             stored.unwrap_or_else(|failure| tracing::debug!("{failure}"));
         }
     }
