@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             drop((content.to_text(), content.size()));
         }
     }
-    drop((read::state(&body["status"]["state"]), read::label(&body["id"], "an id", read::MAX_ID)));
+    drop((read::state(&body["status"]["state"]), read::label(&body["id"], "an id", sandgate_core::MAX_ID)));
     read::with_json_names(&mut json);
     let once = json.clone();
     read::with_json_names(&mut json);

@@ -6,7 +6,7 @@ pub(super) fn parse<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::R
 }
 
 /// The JSON without the half of a character that JavaScript leaves in a cut string, and without Python's `NaN`.
-fn mended(json: &str) -> String {
+pub(super) fn mended(json: &str) -> String {
     let surrogate = |text: &str| {
         u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok().filter(|unit| (0xd800..0xe000).contains(unit))
     };
