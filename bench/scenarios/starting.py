@@ -69,7 +69,8 @@ def idle(lab: Lab, options: Options) -> Result:
         calls.rest(gateway.url, "calc__evaluate", {"expression": "6 * 7"}, "42").verify()
         if failed := [source for source in gateway.sources().values() if not source["ready"]]:
             raise WrongReply(f"a bundled plugin did not load: {failed}")
-        time.sleep(options.seconds)
+        # The allocator gives freed memory back after a few seconds.
+        time.sleep(options.size(12, brief=0))
         resident = usage.resident(gateways.pid(gateway))
         rows.append(memory_row(when, gateways.pid(gateway)))
         gateway.stop()

@@ -138,13 +138,13 @@ impl Agent for Published {
         if !defers && patience.is_none() && !self.toolbox.has_policies() {
             return direct.perform(scope).await.map(CallOutcome::Done);
         }
-        let (journal, caller, direct) = (Arc::new(Journal::plain(defers)), scope.caller.clone(), Arc::new(direct));
+        let (journal, caller) = (Arc::new(Journal::plain(defers)), scope.caller.clone());
         let (scope, own) = (Scope { journal: Some(journal.clone()), ..scope }, direct.clone());
         let work = |watcher| async move { own.perform(Scope { watcher, ..scope }).await }.boxed();
         let as_task = |work| {
             let message = Message { id: new_id(), role: Role::User, content: direct.as_content() };
             let task = new_task(new_ordered_id(), self.spec.context(&caller, &new_ordered_id()), message);
-            let (plan, most_at_once) = (Plan::new(&caller, Some(direct.clone())), caller.quotas.concurrent_tasks);
+            let (plan, most_at_once) = (Plan::new(&caller, Some(direct)), caller.quotas.concurrent_tasks);
             NewTask { task, plan, key: None, hook: None, most_at_once, journal: journal.clone(), work }
         };
         run_promotable(&self.runtime.runner, (journal.clone(), patience), watcher, work, as_task).await

@@ -23,17 +23,11 @@ impl McpClient {
         extra: &Object,
     ) -> Result<Value> {
         let asker = Asker { upstream: &self.name, offers: &self.options.offers, with, client: extra.get(CLIENT) };
-        self.connected(with.caller, |connection| rounds(connection, &asker, method, params.clone(), extra)).await
+        self.connected(with.caller, |connection| rounds(connection, &asker, method, &params, extra)).await
     }
 }
 
-async fn rounds(
-    connection: Lease,
-    asker: &Asker<'_>,
-    method: &str,
-    mut params: Value,
-    extra: &Object,
-) -> Result<Value> {
+async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Value, extra: &Object) -> Result<Value> {
     let mut meta = extra.get("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
     meta.retain(|key, _| key != "progressToken" && !key.starts_with("io.modelcontextprotocol/"));
     meta.extend(trace::current().map(|parent| (trace::HEADER.into(), parent.into())));
@@ -42,7 +36,7 @@ async fn rounds(
         if level.is_some() {
             Box::pin(connection.ask_for_logs()).await;
         }
-        let result = connection.request(method, params, meta, Some(asker)).await?;
+        let result = connection.request(method, params.clone(), meta, Some(asker)).await?;
         return if result["resultType"] == "input_required" {
             Err(FailureKind::Failed.because("it asks for input in a way that its revision of MCP does not have"))
         } else {
@@ -53,14 +47,15 @@ async fn rounds(
     capabilities["extensions"] = json!({TASKS_EXTENSION_ID: {}});
     meta.insert(CAPABILITIES.into(), capabilities);
     meta.extend(level.map(|level| (LOG_LEVEL.into(), level.clone())));
+    let mut round = params.clone();
     for key in ["inputResponses", "requestState"] {
-        extra.get(key).inspect(|brought| params[key] = (*brought).clone());
+        extra.get(key).inspect(|brought| round[key] = (*brought).clone());
     }
-    if let Some(Value::Object(responses)) = params.get_mut("inputResponses") {
+    if let Some(Value::Object(responses)) = round.get_mut("inputResponses") {
         responses.retain(|_, response| asker.offers.leaves_to_caller(response));
     }
     for _ in 0..MAX_ROUNDS {
-        let mut result = connection.request(method, params.clone(), meta.clone(), Some(asker)).await?;
+        let mut result = connection.request(method, round, meta.clone(), Some(asker)).await?;
         match result["resultType"].as_str() {
             Some("task") => return Box::pin(follow(connection, asker, result, meta)).await,
             Some("input_required") => {}
@@ -70,8 +65,9 @@ async fn rounds(
         if requests.is_empty() {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
-        params["inputResponses"] = Box::pin(asker.gather(requests, Some(&result))).await?.into();
-        params["requestState"] = take(&mut result, "requestState");
+        round = params.clone();
+        round["inputResponses"] = Box::pin(asker.gather(requests, Some(&result))).await?.into();
+        round["requestState"] = take(&mut result, "requestState");
     }
     Err(FailureKind::OverLimit.because(format!("it still asks for input after {MAX_ROUNDS} rounds")))
 }

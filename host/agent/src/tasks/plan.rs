@@ -27,11 +27,11 @@ pub(crate) struct Plan {
     pub(crate) trace: Option<String>,
     /// For a plain call that became a task. Any other task answers the first message of its history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) direct: Option<Arc<Direct>>,
+    pub(crate) direct: Option<Direct>,
 }
 
 /// A plain call.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Direct {
     pub(crate) call: ToolCall,
     /// For a resource or a prompt: the upstreams to ask.
@@ -43,7 +43,7 @@ pub(crate) struct Direct {
 }
 
 impl Plan {
-    pub(crate) fn new(caller: &Caller, direct: Option<Arc<Direct>>) -> Self {
+    pub(crate) fn new(caller: &Caller, direct: Option<Direct>) -> Self {
         Self { caller: caller.identity(), trace: trace::current(), direct }
     }
 
@@ -72,9 +72,10 @@ impl Plan {
                 watcher,
             );
             let scope = Scope { journal: Some(journal.clone()), ..scope };
-            match (&self.direct, task.history.first()) {
+            match (self.direct, task.history.first()) {
                 (Some(direct), _) => {
-                    direct.perform(Scope { data_scope: direct.data_scope.as_str().into(), ..scope }).await
+                    let data_scope = direct.data_scope.as_str().into();
+                    direct.perform(Scope { data_scope, ..scope }).await
                 }
                 (None, Some(message)) => {
                     let scope = answering(scope, &task.id, &task.context_id, message);
@@ -89,13 +90,13 @@ impl Plan {
 }
 
 impl Direct {
-    pub(crate) async fn perform(&self, scope: Scope) -> Outcome {
+    pub(crate) async fn perform(self, scope: Scope) -> Outcome {
         match &self.holders {
             Some((shelf, upstreams)) => Box::pin(library::consult(&scope, *shelf, upstreams, &self.call)).await,
             None if self.by_operator && scope.caller.admin => {
-                call::by_name(&scope, &Reach::everything(), self.call.clone()).await
+                call::by_name(&scope, &Reach::everything(), self.call).await
             }
-            None => call::by_name(&scope, &Reach::published(&scope.agent), self.call.clone()).await,
+            None => call::by_name(&scope, &Reach::published(&scope.agent), self.call).await,
         }
     }
 

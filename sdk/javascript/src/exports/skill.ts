@@ -12,7 +12,24 @@ export interface Described {
   parameters?: string[];
 }
 
-export function bind(plugin: Record<string, (...args: unknown[]) => unknown>, tools: Described[]) {
+type Functions = Record<string, (...args: unknown[]) => unknown>;
+
+export function bind(plugin: Functions, tools: Described[]) {
+  warmUp();
+  return exportsOf(plugin, tools);
+}
+
+/**
+ * The engine compiles a function, and sets up a built-in, on first use. This runs during the build, so that each
+ * instance finds that done. It calls none of the plugin's own code.
+ */
+function warmUp() {
+  const tool = { name: "warm", description: "", inputSchema: {} };
+  const warm = (text: unknown) => lowerContent({ letters: String(text).match(/\w/g) });
+  void exportsOf({ warm }, [{ tool, exported: "warm", parameters: ["text"] }]).call("warm", '{"text": "up"}');
+}
+
+function exportsOf(plugin: Functions, tools: Described[]) {
   return {
     describe: () => attempt(() => tools.map(({ tool }) => lowerTool(tool))),
 
