@@ -6,6 +6,7 @@ import pytest
 
 from harness import eventually
 from harness.a2a import sse_data
+from peers.mcp_wire import STATELESS, McpError, McpServer
 
 OWN = "io.modelcontextprotocol/"
 META = {f"{OWN}protocolVersion": "2026-07-28", f"{OWN}clientCapabilities": {}}
@@ -13,10 +14,18 @@ META = {f"{OWN}protocolVersion": "2026-07-28", f"{OWN}clientCapabilities": {}}
 
 @pytest.fixture(scope="module")
 def gateway(module_lab):
-    return module_lab.serve("""
+    upstream = McpServer(STATELESS)
+
+    @upstream.tool("Fails with a code.")
+    def fail(call):
+        raise McpError(call.arguments["code"], "As you asked.")
+
+    config = """
         plugins.probe.source = "${PROBE}"
+        upstreams.odd.mcp = "${ODD}"
         policies = [{ source = "builtin:rules", config = { deny = "probe__flood", confirm = "probe__count" } }]
-    """)
+    """
+    return module_lab.serve(config, ODD=module_lab.web(upstream).url + "/mcp")
 
 
 def request(tool, arguments, *, meta=META, headers=None):
@@ -43,13 +52,14 @@ def message_of(response):
         ("probe__echo", {"text": 1}, "are wrong"),
         ("probe__flood", {"bytes": 1}, "denied"),
         ("probe__trap", {}, "trapped"),
+        *[("odd__fail", {"code": code}, "As you asked") for code in (-32002, -32020, -32021, -32022, -32601, -32603)],
     ],
 )
 def test_the_reply_is_the_one_that_a_client_with_a_stream_gets(gateway, tool, arguments, word):
     direct = gateway.http.post("/mcp", **request(tool, arguments))
     streamed = gateway.http.post("/mcp", **request(tool, arguments, meta=META | {"progressToken": 1}))
     assert (direct.status_code, message_of(direct)) == (streamed.status_code, message_of(streamed))
-    assert word in json.dumps(message_of(direct)["result"])
+    assert word in json.dumps(message_of(direct))
 
 
 @pytest.mark.parametrize(

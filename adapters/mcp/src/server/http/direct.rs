@@ -95,7 +95,7 @@ fn bug<T>(_panic: T) -> Result<CallToolResponse, ErrorData> {
 
 /// The message and the status that this revision has for how a call ended.
 fn reply(ended: Result<CallToolResponse, ErrorData>, id: RequestId) -> (StatusCode, ServerJsonRpcMessage) {
-    let mut error = match ended.map(ServerResult::from) {
+    let error = match ended.map(ServerResult::from) {
         Ok(mut result) => {
             result.fill_missing_result_type();
             return (StatusCode::OK, ServerJsonRpcMessage::response(result, id));
@@ -109,8 +109,5 @@ fn reply(ended: Result<CallToolResponse, ErrorData>, id: RequestId) -> (StatusCo
         ErrorCode::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
         _ => StatusCode::OK,
     };
-    if error.code == ErrorCode::RESOURCE_NOT_FOUND {
-        error.code = ErrorCode::INVALID_PARAMS;
-    }
     (status, ServerJsonRpcMessage::error(error, Some(id)))
 }
