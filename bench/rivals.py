@@ -15,6 +15,17 @@ APPS = Path(__file__).with_name("peers")
 WORKERS = f"{CORES} workers"
 
 
+def install_ahead(options: Options, *peers: str) -> None:
+    """For a scenario that opens MCP sessions, which would expire while a peer is being installed."""
+    wanted = set(peers).intersection(options.contenders)
+    if "fastmcp" in wanted and not options.brief:
+        install.venv("speedups")
+    if "contextforge" in wanted:
+        install.venv("contextforge")
+    if "mcp-proxy" in wanted:
+        install.crate("mcp-proxy")
+
+
 def native(lab: Lab, server: str) -> Process:
     """`server` is `echo` or `mcp`."""
     port = free_port()

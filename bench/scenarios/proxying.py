@@ -42,6 +42,7 @@ def _sandgate(lab: Lab, options: Options, revision: str, policies: int = 1) -> C
 
 def proxy(lab: Lab, options: Options) -> Result:
     """MCP to MCP through one policy, beside mcp-proxy, FastMCP's proxy and ContextForge"""
+    rivals.install_ahead(options, "fastmcp", "contextforge", "mcp-proxy")
     ours = {revision: _sandgate(lab, options, revision) for revision in (STATELESS, SESSIONS)}
     work = {STATELESS: WORK, SESSIONS: f"{WORK}, in sessions"}
     pairing = Pairing(ours[STATELESS])

@@ -30,6 +30,7 @@ def mcp(lab: Lab, options: Options) -> Result:
         call = calls.mcp(f"{process.url}/mcp", tool, revision, sessions=options.connections)
         return wrk.contender(f"{name}, {revision}", process, call)
 
+    rivals.install_ahead(options, "fastmcp")
     ours = {
         revision: contender("Sandgate", gateways.serve(lab, gateways.words()).process, TOOL, revision)
         for revision in REVISIONS

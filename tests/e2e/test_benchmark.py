@@ -2,6 +2,8 @@
 
 import itertools
 import json
+from importlib import import_module
+from unittest.mock import Mock
 
 import pytest
 
@@ -38,6 +40,20 @@ def test_a_brief_run_gives_every_figure(lab):
     [verdict], (ours, axum) = saved(lab, "rest")["verdicts"], saved(lab, "rest")["series"]
     ours, axum = (series["rounds"][0]["calls"] / series["rounds"][0]["seconds"] for series in (ours, axum))
     assert (verdict["values"], verdict["target"]) == ([pytest.approx(ours / axum)], 0.6)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "peer"), [("mcp", "fastmcp"), ("proxy", "fastmcp"), ("proxy", "contextforge"), ("proxy", "mcp-proxy")]
+)
+def test_a_peer_is_installed_before_a_session_can_expire(lab, monkeypatch, scenario, peer):
+    monkeypatch.syspath_prepend(ROOT)
+    install, scenarios, options = (import_module(f"bench.{name}") for name in ("install", "scenarios", "options"))
+    monkeypatch.setattr(install, "venv", Mock(side_effect=InterruptedError))
+    monkeypatch.setattr(install, "crate", Mock(side_effect=InterruptedError))
+    monkeypatch.setattr("bench.gateways.serve", Mock(side_effect=AssertionError("a gateway was started first")))
+
+    with pytest.raises(InterruptedError):
+        scenarios.ALL[scenario](lab, options.Options(1, 1, 1, (peer,), None, brief=False))
 
 
 def run_beside(lab, texts):
