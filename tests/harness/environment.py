@@ -36,6 +36,8 @@ def environment(**extra: object) -> dict[str, str]:
     }
     provided = {
         "SANDGATE_CACHE": CACHE / "sandgate",
+        # A gateway keeps its operator's key there. Each lab has a folder of its own instead.
+        "XDG_STATE_HOME": CACHE / "state",
         "PROBE": CACHE / "guests" / "probe.wasm",
         "PROBE_POLICY": CACHE / "guests" / "probe_policy.wasm",
         "PYTHON": python(),

@@ -18,6 +18,7 @@ class Gateway:
         self.url = self.url.replace("0.0.0.0", "127.0.0.1")
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
         self.a2a = A2A(self.http)
+        self._operator: Gateway | None = None
 
     @property
     def log(self) -> str:
@@ -31,6 +32,22 @@ class Gateway:
 
     def with_key(self, key: str) -> "Gateway":
         return self.with_headers({"Authorization": f"Bearer {key}"})
+
+    def operator_key(self) -> str | None:
+        """The key that a gateway with no callers has made. A lab has one for each config that it has served."""
+        files = Path(self.process.env["XDG_STATE_HOME"]).glob("sandgate/*/operator.key")
+        for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
+            key = file.read_text().strip()
+            if self.http.get("/api/v1/me", headers={"Authorization": f"Bearer {key}"}).status_code != 401:
+                return key
+        return None
+
+    def as_operator(self) -> "Gateway":
+        """The admin `local`, or a caller with no key if the gateway has made none."""
+        if self._operator is None:
+            key = self.operator_key()
+            self._operator = self.with_key(key) if key else self.with_headers({})
+        return self._operator
 
     def get(self, path: str) -> dict:
         response = self.http.get(path)
@@ -48,7 +65,8 @@ class Gateway:
         return {tool["name"]: tool for tool in self.get("/api/v1/tools")["tools"]}
 
     def sources(self) -> dict[str, dict]:
-        return {source["name"]: source for source in self.get("/api/v1/sources")["sources"]}
+        admin = self if {"authorization", "x-api-key"} & set(self.http.headers) else self.as_operator()
+        return {source["name"]: source for source in admin.get("/api/v1/sources")["sources"]}
 
     def call(self, tool: str, /, **arguments: object) -> Reply:
         """Calls a tool over REST. `tool` may end in `?protocol=NAME`."""

@@ -20,7 +20,11 @@ class Lab(contextlib.ExitStack):
     def __init__(self, directory: Path):
         super().__init__()
         self.directory = directory
+        self.state = directory / ".state"
         self.processes: list[Process] = []
+
+    def environment(self, **extra: object) -> dict[str, str]:
+        return environment(**({"XDG_STATE_HOME": self.state} | extra))
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.directory / name
@@ -31,7 +35,7 @@ class Lab(contextlib.ExitStack):
     def spawn(self, name: str, command: Sequence[object], *, port: int | None = None, **env: object) -> Process:
         """Starts any program. Given a `port`, waits until it listens there."""
         log = self.directory / f"{name}-{len(self.processes)}.log"
-        process = Process(command, cwd=self.directory, env=environment(**env), log=log)
+        process = Process(command, cwd=self.directory, env=self.environment(**env), log=log)
         self.processes.append(process)
         self.callback(process.stop, grace=2)
         if port:
@@ -54,7 +58,7 @@ class Lab(contextlib.ExitStack):
         return subprocess.run(
             [str(word) for word in command],
             cwd=self.directory,
-            env=environment(**env),
+            env=self.environment(**env),
             input=stdin,
             capture_output=True,
             text=True,

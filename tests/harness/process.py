@@ -43,6 +43,7 @@ class Process:
 
     def __init__(self, command: Sequence[object], *, cwd: Path, env: dict[str, str], log: Path):
         self.name = log.stem
+        self.env = env
         self._log = log
         with log.open("wb") as output:
             self.popen = subprocess.Popen(

@@ -7,7 +7,7 @@ import subprocess
 import termios
 import threading
 
-from .environment import environment, sandgate
+from .environment import sandgate
 from .lab import Lab
 from .process import PATIENCE, eventually
 
@@ -19,7 +19,7 @@ class Terminal:
         self._keyboard, device = pty.openpty()
         termios.tcsetwinsize(device, (40, 120))
         # Line editors keep their history in the home folder.
-        env = environment(TERM="xterm", HOME=lab.directory, XDG_DATA_HOME=lab.directory, XDG_STATE_HOME=lab.directory)
+        env = lab.environment(TERM="xterm", HOME=lab.directory, XDG_DATA_HOME=lab.directory)
         self._process = subprocess.Popen(
             [sandgate(), *args],
             cwd=lab.directory,
@@ -52,6 +52,10 @@ class Terminal:
         lines = self._screen.count(b"\n")
         self.press(f"{keys}\r")
         eventually(lambda: self._screen.count(b"\n") > lines)
+
+    def reply(self, line: str) -> None:
+        """Types a line for a plain prompt, which has no line editor."""
+        os.write(self._keyboard, f"{line}\n".encode())
 
     def expect(self, *texts: str) -> None:
         """Waits for each text to appear after the one before."""
