@@ -33,6 +33,11 @@ def chromium() -> Iterator[BrowserContext]:
         yield browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
 
 
+def printed_link(gateway: Gateway) -> str:
+    """The link with which `serve` offers to sign the operator in."""
+    return gateway.process.wait_for(lambda: re.search(r"(http\S+/ui/#sign-in=\S+)\s", gateway.log))[1]
+
+
 class Console:
     """One tab. `faults` collects every script error, CSP violation and failed request that no test has allowed."""
 
@@ -62,6 +67,11 @@ class Console:
             self.sign_in(key)
         expect(self.page.get_by_role("heading").first).to_be_visible()
         return self.page
+
+    def open_as_operator(self, gateway: Gateway, address: str = "") -> Page:
+        self.page.goto(printed_link(gateway))
+        expect(self.title).to_have_text("Overview")
+        return self.open(gateway, address) if address else self.page
 
     def sign_in(self, key: str) -> None:
         self.page.get_by_label("Key", exact=True).fill(key)

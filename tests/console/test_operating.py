@@ -40,9 +40,9 @@ def test_the_overview_follows_the_traffic(console, gateway):
 
 
 def test_a_source_that_is_down_and_a_gateway_that_is_gone_are_told_of(console, lab):
-    console.allow_failure("net::ERR_")
+    console.allow_failure("net::ERR_", 401)
     gateway = lab.serve('upstreams.crm.mcp = "${DEAD}"', DEAD=lab.dead_url())
-    page = console.open(gateway)
+    page = console.open_as_operator(gateway)
     expect(page.get_by_text("crm is down")).to_be_visible()
     expect(console.panel("Last errors")).to_contain_text(gateway.sources()["crm"]["error"])
     console.go("Plugins")
@@ -50,8 +50,26 @@ def test_a_source_that_is_down_and_a_gateway_that_is_gone_are_told_of(console, l
 
     gateway.stop()
     expect(console.alert).to_contain_text("The gateway does not answer. Trying again")
-    lab.serve('plugins.calc.source = "builtin:calc"', listen=gateway.url.removeprefix("http://"))
+    gateway = lab.serve('plugins.calc.source = "builtin:calc"', listen=gateway.url.removeprefix("http://"))
+    expect(console.alert).to_contain_text("Your sign-in has ended")
+    expect(page.get_by_role("main")).to_contain_text("sandgate console")
+    console.open_as_operator(gateway, "plugins")
     expect(page.get_by_role("article", name="calc")).to_be_visible()
+    expect(console.alert).to_have_count(0)
+
+
+def test_a_failed_reload_is_on_the_overview_until_one_succeeds(console, lab):
+    config = 'plugins.calc.source = "builtin:calc"\n'
+    page = console.open_as_operator(lab.serve(config))
+    expect(page.get_by_text("Everything is up")).to_be_visible()
+
+    lab.write("sandgate.toml", config + "colour = true")
+    expect(console.alert).to_contain_text(re.compile("Reloading failed.*colour", re.DOTALL))
+    expect(page.get_by_text("The last reload failed")).to_be_visible()
+    expect(page.get_by_text("Everything is up")).to_have_count(0)
+
+    lab.write("sandgate.toml", config + 'agent.name = "Mended"')
+    expect(page.get_by_text("Everything is up")).to_be_visible()
     expect(console.alert).to_have_count(0)
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from console.browser import MARKUP
@@ -123,7 +124,7 @@ def test_a_tool_is_called_over_the_chosen_protocol(console, lab):
         openapi = "builtin:opendirect"
         base_url = "${SELLER}/api/v2.1"
     """
-    page = console.open(lab.serve(config, SELLER=seller.url), "playground/tools")
+    page = console.open_as_operator(lab.serve(config, SELLER=seller.url), "playground/tools")
     page.get_by_label("Search tools").fill("get_product")
     page.keyboard.press("Enter")
     page.keyboard.type("radio\n")
@@ -185,3 +186,47 @@ def test_a_form_sends_each_kind_of_value_with_its_type(console, lab):
     page.get_by_label("Arguments").fill('{"price": "free"}')
     console.button("Call").click()
     expect(console.alert).to_contain_text("price")
+
+
+@pytest.fixture
+def bank(lab):
+    """Gives back the bytes that it was sent, once the operator has approved."""
+    properties = {"amount": {"type": "integer"}, "rate": {"type": "number"}, "shares": {"type": "array"}}
+    body = {"content": {"application/json": {"schema": {"type": "object", "properties": properties}}}}
+    paths = {"/pay": {"post": {"operationId": "pay", "requestBody": body, "responses": {}}}}
+    lab.write("bank.json", json.dumps({"openapi": "3.1.0", "info": {"title": "", "version": ""}, "paths": paths}))
+    web = lab.web(lambda request: Response(request.body, headers={"Content-Type": "application/json"}))
+    config = """
+        upstreams.bank = { openapi = "bank.json", base_url = "${BANK}" }
+        policies = [{ source = "builtin:rules", config = { confirm = ["bank__pay"] } }]
+    """
+    return lab.serve(config, BANK=web.url)
+
+
+def test_long_numbers_are_sent_held_and_shown_with_all_their_digits(console, bank):
+    page = console.open_as_operator(bank, "playground/tools/bank__pay")
+    page.get_by_label("amount").fill("025000000000000000001")
+    page.get_by_label("rate").fill(".1234567890123456789012")
+    page.get_by_label("shares").fill("[9007199254740993.5]")
+    console.button("Edit as JSON").click()
+    console.button("Edit as JSON").click()
+    console.button("Call").click()
+
+    numbers = ["25000000000000000001", "0.1234567890123456789012", "9007199254740993.5"]
+    for number in numbers:
+        expect(page.get_by_role("article").get_by_text(number, exact=True)).to_be_visible()
+    console.button("Approve").click()
+    for number in numbers:
+        expect(console.panel("Result").get_by_text(number, exact=True)).to_be_visible()
+
+
+def test_a_browser_without_raw_json_refuses_a_long_number_and_shows_one_unrounded(console, bank):
+    console.page.add_init_script("delete JSON.rawJSON")
+    page = console.open_as_operator(bank, "playground/tools/bank__pay")
+    page.get_by_label("amount").fill("25000000000000000001")
+    console.button("Call").click()
+    expect(console.alert).to_contain_text("amount has the number 25000000000000000001")
+
+    bank.call("bank__pay", amount=25000000000000000001)
+    console.go("Approvals")
+    expect(page.get_by_role("article")).to_contain_text("25000000000000000001")

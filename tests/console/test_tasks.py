@@ -79,6 +79,25 @@ def test_a_question_is_answered_in_the_form_of_its_schema_or_declined(console, g
     assert gateway.a2a.get(task["id"]).data == ['{"seats":2}', "Lisbon", "ERROR denied: the caller declined to answer"]
 
 
+def test_an_answer_to_a_question_that_has_passed_does_not_answer_the_next(console, gateway):
+    console.allow_failure(409)
+    steps = [{"op": "ask", "text": "Tea?"}, {"op": "ask", "text": "Sell the house?"}]
+    task = gateway.a2a.send({"steps": steps}, skill="probe__script")
+    page = console.open(gateway, f"tasks/{task['id']}", "ada-key")
+    page.get_by_label("Answer").fill("Yes")
+
+    def after_another_answer(route):
+        gateway.a2a.send("No", task=task["id"])
+        route.continue_()
+
+    page.route("**/answer", after_another_answer)
+    with page.expect_response("**/answer") as answered:
+        console.button("Send answer").click()
+    assert answered.value.status == 409
+    expect(page.get_by_role("form", name="Question")).to_contain_text("Sell the house?")
+    gateway.a2a.cancel(task["id"])
+
+
 def test_a_running_task_is_canceled(console, gateway):
     task = gateway.a2a.start({"millis": 50_000}, skill="probe__sleep")
     console.open(gateway, f"tasks/{task['id']}", "ada-key")

@@ -22,3 +22,11 @@ export function currentAddress() {
 
 /** Changes the address without opening the page again. @param {string} address */
 export const replaceAddress = (address) => history.replaceState(null, "", address);
+
+/** The code of a sign-in link, #sign-in=CODE, which this takes out of the address and the tab's history. */
+export function takeSignInCode() {
+  const code = location.hash.match(/^#sign-in=(.*)/)?.[1];
+  if (code === undefined) return undefined;
+  replaceAddress(link([]));
+  return decoded(code);
+}

@@ -27,6 +27,27 @@ export async function useKey(key) {
   sessionStorage.setItem(KEY, key);
 }
 
+/** Exchanges the code of a sign-in link for a token, which is kept as a key is. @param {string} code */
+export async function useCode(code) {
+  const { token } = await (await request("sign-in", { body: { code }, key: "" })).json();
+  sessionStorage.setItem(KEY, token);
+}
+
+/** @param {string} key @returns {Promise<import("./types.js").Me | undefined>} */
+const holderOf = (key) =>
+  request("me", { key })
+    .then((response) => response.json())
+    .catch(() => undefined);
+
+/** Who a visitor with no key is, if the gateway lets one in. */
+export const keylessVisitor = () => holderOf("");
+
+/** Whether this tab has a key that the gateway still accepts. */
+export async function isSignedIn() {
+  const key = sessionStorage.getItem(KEY);
+  return key !== null && (await holderOf(key)) !== undefined;
+}
+
 let clockOffset = 0;
 
 /** The gateway's time in milliseconds, since the browser's clock may be wrong. */
@@ -44,7 +65,10 @@ export const apiUrl = (route) => new URL(`../api/v1/${route}`, document.baseURI)
 
 const unreachable = () => new ApiError("The gateway does not answer.", 0, "unavailable");
 
-/** @param {string} route @param {{body?: unknown, signal?: AbortSignal, key?: string}} options */
+/**
+ * A `key` is sent in place of the tab's own, and an empty one sends none.
+ * @param {string} route @param {{body?: unknown, signal?: AbortSignal, key?: string}} options
+ */
 async function request(route, { body, signal, key }) {
   const bearer = key ?? sessionStorage.getItem(KEY);
   const headers = new Headers(bearer ? { Authorization: `Bearer ${bearer}` } : {});
@@ -57,7 +81,9 @@ async function request(route, { body, signal, key }) {
   setClock(response);
   if (response.ok) return response;
 
-  if (response.status === 401 && key === undefined) session.dispatchEvent(new Event("unauthorized"));
+  // A late refusal of an earlier key says nothing of the one that has replaced it.
+  const usedOwnKey = key === undefined && bearer === sessionStorage.getItem(KEY);
+  if (response.status === 401 && usedOwnKey) session.dispatchEvent(new Event("unauthorized"));
   const problem = await response.json().catch(() => null);
   const detail = problem?.detail ?? `The answer was HTTP ${response.status}, and not the gateway's own.`;
   throw new ApiError(detail, response.status, problem?.kind ?? "failed", Number(response.headers.get("Retry-After")));

@@ -7,14 +7,43 @@ const INVISIBLE = /[\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu;
 /** Longer text is shown without colours, which would take an element for each value. */
 const MAX_COLOURED = 50_000;
 
-/** Like `JSON.parse`, but integers beyond 2^53 keep their digits where the browser can. @param {string} text */
+/** A double holds every number of up to 15 digits whose exponent has up to two. */
+const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+
+const { rawJSON } = /** @type {{rawJSON?: (text: string) => object}} */ (JSON);
+
+/** @param {string} number */
+const digitsOf = (number) => number.match(/^[-0.]*([\d.]*[1-9])?/)?.[1]?.replace(".", "");
+
+/** Whether it is a number that JavaScript would write back as another. @param {string} token */
+function wouldRound(token) {
+  const written = String(Number(token));
+  if (/^-?\d{16,}$/.test(token)) return written !== token;
+  return /^-?\d/.test(token) && digitsOf(written) !== digitsOf(token);
+}
+
+/**
+ * Like `JSON.parse`, but every number keeps its digits: as raw JSON, or as a string in a browser that has none.
+ * @param {string} text
+ */
 export function parseJson(text) {
-  const { rawJSON } = /** @type {{rawJSON?: (text: string) => object}} */ (JSON);
-  if (!rawJSON || !/\d{16}/.test(text)) return JSON.parse(text);
+  if (!LONG_NUMBER.test(text)) return JSON.parse(text);
+  if (!rawJSON) return JSON.parse(text.replace(TOKEN, (token) => (wouldRound(token) ? `"${token}"` : token)));
   /** @type {(key: string, value: unknown, context?: {source: string}) => unknown} */
   const keep = (_key, value, context) =>
-    context && Number.isInteger(value) && !Number.isSafeInteger(value) ? rawJSON(context.source) : value;
+    typeof value === "number" && context && wouldRound(context.source) ? rawJSON(context.source) : value;
   return JSON.parse(text, keep);
+}
+
+/** Reads what the user typed, unless it could not be sent exactly. @param {string} name @param {string} text */
+export function parseTyped(name, text) {
+  const long = !rawJSON && text.match(TOKEN)?.find(wouldRound);
+  if (long) throw new Error(`${name} has the number ${long}, which this browser is too old to send exactly.`);
+  try {
+    return parseJson(text);
+  } catch (error) {
+    throw new Error(`${name} must be JSON: ${/** @type {Error} */ (error).message}`);
+  }
 }
 
 /** @param {string} character */

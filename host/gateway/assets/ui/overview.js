@@ -4,6 +4,7 @@ import { link } from "./address.js";
 import { get } from "./api.js";
 import { h, update } from "./dom.js";
 import { count, moment, number } from "./format.js";
+import { icon } from "./icons.js";
 import { gatewayMap } from "./map.js";
 import { poll } from "./poll.js";
 import { trafficPanel } from "./traffic.js";
@@ -12,12 +13,20 @@ import { badge, loading, pageHeader, panel } from "./widgets.js";
 /** @typedef {import("./types.js").Overview} Overview */
 /** @typedef {import("./types.js").Source} Source */
 
-/** @param {Source[]} sources */
-function health(sources) {
+/** @param {Overview} overview */
+function health({ sources, reloadFailure }) {
+  if (reloadFailure) return badge("The last reload failed", "bad");
   const down = sources.filter((source) => source.error);
   if (down.length)
     return badge(down.length === 1 ? `${down[0].name} is down` : `${down.length} sources are down`, "bad");
   return sources.every((source) => source.ready) ? badge("Everything is up", "good") : badge("Starting", "waiting");
+}
+
+/** @param {{at: number, message: string}} failure */
+function reloadNotice({ at, message }) {
+  const title = h("strong", {}, "The gateway does not run the config as it is written.");
+  const text = h("p", "text", title, " Reloading failed ", moment(at * 1000), `:\n${message}`);
+  return h("div", { class: "notice bad", role: "alert" }, icon("alert"), text);
 }
 
 /** @param {Overview} overview */
@@ -68,6 +77,7 @@ function errorList(sources) {
 /** @param {import("./types.js").Visit} visit */
 export function overviewPage({ signal }) {
   const [about, status, counts, errors] = [h("span"), h("div"), h("div", "tiles"), h("div")];
+  const reload = h("div", "slot");
   const body = h("div", "stack", loading());
   /** @type {Overview} */
   let latest;
@@ -83,11 +93,12 @@ export function overviewPage({ signal }) {
   /** @param {Overview} overview */
   function show(overview) {
     latest = overview;
-    const { sources, tasks, version, started } = overview;
+    const { sources, tasks, version, started, reloadFailure } = overview;
     const shown = sources.filter(({ name }) => !chosen || name === chosen.name);
     update(body, null, () => [counts, map.element, traffic.element, panel("Last errors", null, errors)]);
     update(about, [version, started], () => [`Sandgate ${version}, started `, moment(started * 1000)]);
-    update(status, sources, () => health(sources));
+    update(status, [sources, reloadFailure], () => health(overview));
+    update(reload, reloadFailure, () => reloadFailure && reloadNotice(reloadFailure));
     update(counts, [sources, tasks], () => tiles(overview));
     update(errors, shown, () => errorList(shown));
     map.show(overview, chosen?.name);
@@ -95,5 +106,5 @@ export function overviewPage({ signal }) {
   }
 
   const { trouble } = poll({ signal, load: () => get("overview", signal), show });
-  return [pageHeader("Overview", about, status), trouble, body];
+  return [pageHeader("Overview", about, status), trouble, reload, body];
 }

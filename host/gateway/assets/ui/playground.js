@@ -3,6 +3,8 @@
 import { link } from "./address.js";
 import { chat } from "./chat.js";
 import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { linkAdvice } from "./key-prompt.js";
 import { toolBrowser } from "./tool-browser.js";
 import { pageHeader } from "./widgets.js";
 
@@ -20,5 +22,7 @@ export function playgroundPage({ me, path: [view, tool], signal }) {
   );
   if (!chats.has(me)) chats.set(me, chat(me));
   const header = pageHeader("Playground", "Calls made here are real, and pass the same policies as any other.", tabs);
-  return [header, onTools ? toolBrowser(me, tool, signal) : chats.get(me)];
+  const isVisitor = me.signIn === "link" && !me.admin;
+  const advice = isVisitor && h("div", "notice", icon("key"), h("p", {}, "You are anonymous. ", linkAdvice()));
+  return [header, advice, onTools ? toolBrowser(me, tool, signal) : chats.get(me)];
 }

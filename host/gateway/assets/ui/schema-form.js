@@ -1,7 +1,7 @@
 // Makes form fields from a JSON Schema. What has no better control is typed as JSON.
 
 import { h, uniqueId } from "./dom.js";
-import { parseJson } from "./json.js";
+import { parseTyped } from "./json.js";
 import { textBox } from "./widgets.js";
 
 /** @typedef {import("./types.js").Schema} Schema */
@@ -45,14 +45,19 @@ function choiceControl(choices, placeholder, value) {
   return { element, read: () => choices[element.selectedIndex - 1] };
 }
 
-/** @param {Schema} schema @param {string} placeholder @param {unknown} value @returns {Field} */
-function numberControl(schema, placeholder, value) {
+/** @param {Schema} schema @param {string} placeholder @param {Place} place @returns {Field} */
+function numberControl(schema, placeholder, { name, value }) {
   const element = h("input", { type: "number", step: schema.type === "integer" ? 1 : "any", placeholder });
   if (typeof schema.minimum === "number") element.min = String(schema.minimum);
   if (typeof schema.maximum === "number") element.max = String(schema.maximum);
   element.value = written(value);
-  const number = () => (/^-?[1-9]\d*$/.test(element.value) ? parseJson(element.value) : element.valueAsNumber);
-  return { element, read: () => (element.value ? number() : undefined) };
+  // The field also takes 007, .5 and 5.e1, which JSON does not.
+  const asJson = () =>
+    element.value
+      .replace(/^(-?)0*(?=\d)/, "$1")
+      .replace(/(?<!\d)\./, "0.")
+      .replace(/\.(?!\d)/, "");
+  return { element, read: () => (element.value ? parseTyped(name, asJson()) : undefined) };
 }
 
 /** @param {string} name @param {string} placeholder @param {unknown} value @returns {Field} */
@@ -61,21 +66,22 @@ export function jsonControl(name, placeholder, value) {
   element.value = JSON.stringify(value, null, 2) ?? "";
   function read() {
     try {
-      return element.value.trim() ? parseJson(element.value) : undefined;
+      return element.value.trim() ? parseTyped(name, element.value) : undefined;
     } catch (error) {
       element.focus();
-      throw new Error(`${name} must be JSON: ${/** @type {Error} */ (error).message}`);
+      throw error;
     }
   }
   return { element, read };
 }
 
 /** @param {Schema} schema @param {Place} place @returns {Field} */
-function control(schema, { name, value }) {
+function control(schema, place) {
+  const { name, value } = place;
   const placeholder = schema.default == null ? "" : `Default: ${written(schema.default)}`;
   if (Array.isArray(schema.enum)) return choiceControl(schema.enum, placeholder, value);
   if (schema.type === "boolean") return choiceControl([true, false], placeholder, value);
-  if (schema.type === "number" || schema.type === "integer") return numberControl(schema, placeholder, value);
+  if (schema.type === "number" || schema.type === "integer") return numberControl(schema, placeholder, place);
   if (schema.type === "string") {
     const element = textBox({ placeholder, spellcheck: "false", autocapitalize: "off" });
     element.value = written(value);

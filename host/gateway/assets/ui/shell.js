@@ -13,7 +13,7 @@ import { iconButton, toasts } from "./widgets.js";
 /** @param {import("./types.js").Me} me */
 function identity(me) {
   const rights = me.admin ? "Admin" : me.approve ? "Approver" : me.roles.join(", ") || "Caller";
-  const name = me.name ?? (me.admin ? "Local operator" : "Anonymous");
+  const name = me.name ?? "Anonymous";
   return h("div", "identity", h("strong", { class: "clip", title: name }, name), h("span", "hint clip", rights));
 }
 
@@ -47,7 +47,7 @@ export function shell(me, signal, signIn) {
       identity(me),
       helpButton,
       themeButton,
-      hasKey() ? iconButton("leave", "Sign out", signOut) : !me.admin && iconButton("key", "Sign in", signIn),
+      hasKey() ? iconButton("leave", "Sign out", signOut) : iconButton("key", "Sign in", signIn),
     ),
   );
   const skip = h("button", { type: "button", class: "button skip", onclick: () => main.focus() }, "Skip to content");

@@ -43,11 +43,11 @@ function heldResult(me, id, signal) {
   return [trouble, view];
 }
 
-/** @param {string} route @param {unknown} body */
-function curl(route, body) {
+/** @param {Me} me @param {string} route @param {unknown} body */
+function curl(me, route, body) {
   /** @param {string} word */
   const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
-  const key = hasKey() ? ' -H "Authorization: Bearer $SANDGATE_KEY"' : "";
+  const key = hasKey() && me.signIn === "key" ? ' -H "Authorization: Bearer $SANDGATE_KEY"' : "";
   return `curl ${quoted(apiUrl(route).href)}${key} -d ${quoted(JSON.stringify(body))}`;
 }
 
@@ -107,7 +107,7 @@ export function toolForm(me, { name, description, inputSchema, annotations = {},
       h("button", "button primary", icon("tool"), "Call"),
       protocols.length > 1 && protocol,
       asJson,
-      copyButton("Copy as a curl command", () => curl(route(), given())),
+      copyButton("Copy as a curl command", () => curl(me, route(), given())),
     ),
   );
   asJson.addEventListener("click", () => attempt(element, result, switchEditor));

@@ -1,7 +1,7 @@
 // The shapes that /api/v1 sends. This file is only for the type checker.
 
 /**
- * @typedef {{name: string | null, admin: boolean, roles: string[], approve: boolean}} Me
+ * @typedef {{name: string | null, admin: boolean, roles: string[], approve: boolean, signIn: "link" | "key"}} Me
  * @typedef {Record<string, any>} Schema A JSON Schema from a peer, which may be malformed.
  * @typedef {{name: string, description?: string, inputSchema: Schema, annotations?: Record<string, unknown>,
  *   protocols?: string[], source?: string}} Tool
@@ -19,7 +19,7 @@
  * @typedef {{tasks: Task[], nextPageToken?: string}} TaskPage
  * @typedef {{task?: Task, statusUpdate?: {status: Status, metadata?: Metadata},
  *   artifactUpdate?: {artifact: {parts: Part[]}, append?: boolean}}} StreamEvent
- * @typedef {{text?: string, data?: unknown, decline?: boolean}} Answer
+ * @typedef {{text?: string, data?: unknown, decline?: boolean, question?: string}} Answer
  *
  * @typedef {{at: number, level: string, text: string}} Log
  * @typedef {{path: string, kind: string, name: string, started: number, ended?: number, input?: string,
@@ -30,7 +30,8 @@
  * @typedef {{at: number, calls: number, errors: number, millis: number, maxMillis: number}} Bucket
  * @typedef {{version: string, started: number, agents: {id: string, name: string, model?: string}[],
  *   callers: {name: string, roles: string[], admin: boolean, calls: number}[], sources: Source[],
- *   tasks: Record<string, number>, interval: number, activity: Record<string, Bucket[]>}} Overview
+ *   tasks: Record<string, number>, interval: number, activity: Record<string, Bucket[]>,
+ *   reloadFailure?: {at: number, message: string}}} Overview
  *
  * @typedef {{interface: string, grant: string | null, granted: boolean}} Import
  * @typedef {{at: number, message: string, line?: string}} Denial
