@@ -3,12 +3,13 @@
 import base64
 import json
 import time
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
 
-from harness import SDKS, Lab, Response, eventually, say, use
-from harness.guests import BUILD_TIMEOUT, build_sdk_guest
+from harness import ROOT, SDKS, Lab, Reply, Response, eventually, say, use
+from harness.guests import BUILD_TIMEOUT, build_plugin, build_sdk_guest
 
 pytestmark = pytest.mark.timeout(BUILD_TIMEOUT)
 
@@ -31,13 +32,27 @@ allow.http = ["${WEB}"]
 source = "${GUEST}"
 """
 
+NUMBERS = '{"ids": [9007199254740993, -25000000000000000001], "rate": 0.1234567890123456789012, "plain": 0.1}'
+
 every_language = pytest.mark.parametrize("language", ["python", "typescript", "c"])
 typed_languages = pytest.mark.parametrize("language", ["python", "typescript"])
 
 
+def call_exactly(gateway, tool, arguments):
+    """`arguments` is JSON text, and the reply's decimals are not floats, so that the test itself rounds nothing."""
+    response = gateway.http.post(
+        f"/api/v1/tools/{tool}", content=arguments, headers={"Content-Type": "application/json"}
+    )
+    return Reply(response.status_code, response.json(parse_float=Decimal))
+
+
+def respond(request):
+    return Response(NUMBERS) if request.path == "/numbers" else Response({"got": request.json}, 201, {"X-Reply": "yes"})
+
+
 @pytest.fixture(scope="module")
 def peers(module_lab):
-    web = module_lab.web(lambda request: Response({"got": request.json}, 201, {"X-Reply": "yes"}))
+    web = module_lab.web(respond)
     return SimpleNamespace(web=web, model=module_lab.model(), travel=SDKS["1.0"].agent(module_lab))
 
 
@@ -194,6 +209,59 @@ def test_arguments_are_checked_and_parsed(gateway):
     assert gateway.call("sdk__order", **arguments).data == common | {"city": "Oslo", "speed": "slow", "coupon": None}
     assert gateway.call("sdk__order", **arguments, speed="warp").failed("invalid", "speed")
     assert gateway.call("sdk__order", **arguments, sped="fast").failed("invalid", "sped")
+
+
+@typed_languages
+def test_ordinary_numbers_are_taken_and_a_large_integer_is_returned_exactly(gateway):
+    arguments = '{"id": 9007199254740990, "rates": [0.1, 0.10000000000000001, 0.30000000000000004, 1e300]}'
+    result = call_exactly(gateway, "sdk__use_numbers", arguments).data
+    assert [float(rate) for rate in result.pop("rates")] == [0.1, 0.1, 0.1 + 0.2, 1e300]
+    assert result == {"id": 9007199254740990, "next": "9007199254740991", "large": 25000000000000000001}
+
+
+@typed_languages
+def test_numbers_that_only_pass_through_keep_their_digits(gateway, peers):
+    result = call_exactly(gateway, "sdk__relay_numbers", json.dumps({"url": f"{peers.web.url}/numbers"})).data
+    assert result == json.loads(NUMBERS, parse_float=Decimal) | {"seen": True}
+
+
+@pytest.mark.parametrize("language", ["typescript"])
+def test_an_argument_that_a_number_would_round_is_refused_by_name(gateway):
+    for number in ("9007199254740993", "25000000000000000001", "9007199254740993.0"):
+        assert call_exactly(gateway, "sdk__use_numbers", f'{{"id": {number}, "rates": []}}').failed("invalid", "`id`")
+    arguments = '{"id": 1, "rates": [0.1234567890123456789012]}'
+    assert call_exactly(gateway, "sdk__use_numbers", arguments).failed("invalid", "`rates`")
+    assert gateway.call("sdk__echo", text="25000000000000000001").text == "25000000000000000001"
+
+
+def test_a_javascript_policy_that_copies_a_result_keeps_its_numbers(lab, peers):
+    config = """
+        plugins.sdk = { source = "${GUEST}", allow = { kv = true, http = ["${WEB}"] } }
+        policies = [{ source = "${POLICY}" }]
+    """
+    policy = build_plugin(ROOT / "guest-examples" / "javascript" / "redact")
+    gateway = lab.serve(config, GUEST=build_sdk_guest("typescript"), POLICY=policy, WEB=peers.web.url)
+    result = call_exactly(gateway, "sdk__relay_numbers", json.dumps({"url": f"{peers.web.url}/numbers"})).data
+    assert result == json.loads(NUMBERS, parse_float=Decimal) | {"seen": True}
+    # The policy reads this argument with its own `JSON.stringify`, and lets it reach the skill.
+    assert gateway.call("sdk__use_numbers", id=25000000000000000001, rates=[]).failed("invalid", "`id`")
+
+
+@pytest.mark.parametrize("language", ["python"])
+def test_an_int_is_exact_however_it_is_written(gateway):
+    for number in ("25000000000000000001", "25000000000000000001.0", "2.5000000000000000001e19", "1e30"):
+        result = call_exactly(gateway, "sdk__use_numbers", f'{{"id": {number}, "rates": [{number}]}}').data
+        assert (result["next"], result["rates"]) == (str(int(Decimal(number)) + 1), [Decimal(number)])
+    arguments = '{"id": 1.0000000000000000001, "rates": []}'
+    assert call_exactly(gateway, "sdk__use_numbers", arguments).failed("invalid", "id")
+
+
+@pytest.mark.parametrize("language", ["c"])
+def test_an_integer_is_read_exactly_or_not_at_all(gateway):
+    for number in ("9007199254740993", "9223372036854775807", "-9223372036854775808", "2.0", "1e18", "120e-1"):
+        assert call_exactly(gateway, "sdk__read_integer", f'{{"id": {number}}}').text == str(int(Decimal(number)))
+    for other in ("9223372036854775808", "25000000000000000001", "1e19", "2.5", '"2"'):
+        assert call_exactly(gateway, "sdk__read_integer", f'{{"id": {other}}}').failed("invalid", "`id`")
 
 
 @pytest.mark.parametrize("language", ["python"])

@@ -93,9 +93,34 @@ const char *sg_json_string(sg_json value, const char *otherwise) {
     return text;
 }
 
+// The text of a number, with a NUL after it. NULL for a value of another type.
+static const char *number_text(sg_json value) {
+    if (!value.len || !(*value.ptr == '-' || isdigit((unsigned char)*value.ptr))) return NULL;
+    return memcpy(sg_allocate(value.len), value.ptr, value.len);
+}
+
 double sg_json_number(sg_json value, double otherwise) {
-    if (!value.len || !(*value.ptr == '-' || isdigit((unsigned char)*value.ptr))) return otherwise;
-    return strtod(memcpy(sg_allocate(value.len), value.ptr, value.len), NULL);
+    const char *text = number_text(value);
+    return text ? strtod(text, NULL) : otherwise;
+}
+
+bool sg_json_integer(sg_json value, int64_t *integer) {
+    const char *at = number_text(value);
+    if (!at) return false;
+    int sign = *at == '-' ? -1 : 1;
+    if (sign < 0) at++;
+    const char *end = at + strcspn(at, "eE");
+    // How many digits are before the point, once the exponent has moved it.
+    int64_t places = (int64_t)strcspn(at, ".eE") + (*end ? strtol(end + 1, NULL, 10) : 0);
+    int64_t sum = 0;
+    for (; at < end || (sum && places > 0); places--) {
+        if (*at == '.') at++;
+        int digit = at < end ? sign * (*at++ - '0') : 0;
+        if (places <= 0 && digit) return false;
+        if (places > 0 && (__builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, digit, &sum))) return false;
+    }
+    *integer = sum;
+    return true;
 }
 
 bool sg_json_bool(sg_json value, bool otherwise) { return starts(value, 't') || (otherwise && !starts(value, 'f')); }

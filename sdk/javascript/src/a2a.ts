@@ -1,8 +1,9 @@
 // The A2A agents that the plugin was granted with `allow.upstreams`, in whichever version they speak.
 
 import * as wit from "sandgate:plugin/a2a@0.1.0";
+import { loadObject } from "./json";
 import type { JsonObject, Reply } from "./values";
-import { host, liftReply, loadObject, lowerContent } from "./wire";
+import { host, liftReply, lowerContent } from "./wire";
 
 export interface Options {
   /** The task whose question this answers. */

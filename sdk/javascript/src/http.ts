@@ -2,8 +2,9 @@
 // `fetch` works too, under the same grant.
 
 import * as wit from "sandgate:plugin/http@0.1.0";
+import { dump, load } from "./json";
 import type { Json } from "./values";
-import { dump, host, millis } from "./wire";
+import { host, millis } from "./wire";
 
 export interface Options {
   query?: Record<string, string | number | boolean>;
@@ -49,7 +50,7 @@ export function send(method: string, url: string, options: Options = {}): Respon
   }
   const text = () => new TextDecoder().decode(body);
   const ok = status >= 200 && status < 300;
-  return { status, ok, headers: Object.fromEntries(received), body, text, json: () => JSON.parse(text()) };
+  return { status, ok, headers: Object.fromEntries(received), body, text, json: () => load(text()) };
 }
 
 /** Sends a GET request. */

@@ -1,13 +1,14 @@
 // The plugin's own storage, granted with `allow.kv`: the only thing that outlives a call. Values are JSON.
 
 import * as wit from "sandgate:plugin/kv@0.1.0";
+import { dump, load } from "./json";
 import type { Json } from "./values";
-import { dump, host } from "./wire";
+import { host } from "./wire";
 
 const PAGE = 256;
 
 const encode = (value: unknown) => new TextEncoder().encode(dump(value));
-const decode = (stored: Uint8Array | undefined) => stored && JSON.parse(new TextDecoder().decode(stored));
+const decode = (stored: Uint8Array | undefined) => stored && load(new TextDecoder().decode(stored));
 
 /** The key's value, or `undefined`. */
 export function get(key: string): Json {

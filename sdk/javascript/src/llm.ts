@@ -1,8 +1,9 @@
 // The agent's language model, granted with `allow.llm`. Provider keys stay in the host.
 
 import * as wit from "sandgate:plugin/llm@0.1.0";
+import { dump, loadObject } from "./json";
 import { Content, type JsonObject, type Tool } from "./values";
-import { dump, host, liftContent, loadObject, lowerContent, lowerOutcome, lowerTool } from "./wire";
+import { host, liftContent, lowerContent, lowerOutcome, lowerTool } from "./wire";
 
 /** A call that the model wants made. */
 export interface ToolRequest {

@@ -1,8 +1,9 @@
 // The MCP servers that the plugin was granted with `allow.upstreams`.
 
 import * as wit from "sandgate:plugin/mcp@0.1.0";
+import { dump, load, loadObject } from "./json";
 import type { Content, Json, JsonObject, Tool } from "./values";
-import { dump, host, liftContent, liftTool, loadObject } from "./wire";
+import { host, liftContent, liftTool } from "./wire";
 
 /** The server's tools, under its own names. */
 export function listTools(upstream: string): Tool[] {
@@ -31,5 +32,5 @@ export function listPrompts(upstream: string): JsonObject[] {
 
 /** The prompt's messages. */
 export function getPrompt(upstream: string, name: string, args: Record<string, string> = {}): Json {
-  return JSON.parse(host(() => wit.getPrompt(upstream, name, dump(args))));
+  return load(host(() => wit.getPrompt(upstream, name, dump(args))));
 }

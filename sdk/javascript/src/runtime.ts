@@ -1,8 +1,8 @@
 // The plugin's config, the gateway's log, a clock and random bytes. Needs no grant.
 
 import * as wit from "sandgate:plugin/runtime@0.1.0";
+import { loadObject } from "./json";
 import type { JsonObject } from "./values";
-import { loadObject } from "./wire";
 
 /** The plugin's `config` table. Read it in a function: the module's top level runs when the plugin is built. */
 export function config(): JsonObject {

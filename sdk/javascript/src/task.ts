@@ -1,8 +1,9 @@
 // The call in progress and whoever made it. Needs no grant.
 
 import * as wit from "sandgate:plugin/task@0.1.0";
+import { dump, loadObject } from "./json";
 import type { Content, Json, JsonObject } from "./values";
-import { dump, host, liftContent, loadObject, lowerContent, millis } from "./wire";
+import { host, liftContent, lowerContent, millis } from "./wire";
 
 export interface Caller {
   /** The authenticated name, or `anonymous`. */

@@ -1,5 +1,9 @@
 // The values that every interface shares.
 
+/**
+ * No number from the host is rounded. An integer that a `number` cannot hold is a `bigint`, and such a decimal is an
+ * object that computes as the nearest `number`. Both are written back with all their digits.
+ */
 // biome-ignore lint/suspicious/noExplicitAny: what `JSON.parse` gives, so that plugins need no casts
 export type Json = any;
 

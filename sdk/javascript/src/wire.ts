@@ -1,6 +1,7 @@
 // Converts between the SDK's values and those of the generated bindings.
 
 import type * as wit from "sandgate:plugin/types@0.1.0";
+import { dump, load, loadObject } from "./json";
 import type { FailureKind, JsonObject, Part, Reply, Tool, ToolCall } from "./values";
 import { Content, Failure } from "./values";
 
@@ -31,16 +32,8 @@ export function millis(duration: number): bigint {
   return BigInt(Math.max(0, Math.round(duration)));
 }
 
-export function dump(value: unknown): string {
-  return JSON.stringify(value) ?? "null";
-}
-
 function dumpObject(value: JsonObject | undefined): string | undefined {
   return value && Object.keys(value).length ? dump(value) : undefined;
-}
-
-export function loadObject(text: string | undefined): JsonObject {
-  return (text && JSON.parse(text)) || {};
 }
 
 function liftFailure({ kind, message, extra }: wit.Failure): Failure {
@@ -57,9 +50,9 @@ function liftPart(part: wit.Part): Part {
     case "text":
       return part.val;
     case "data":
-      return { data: JSON.parse(part.val) };
+      return { data: load(part.val) };
     case "other":
-      return { other: JSON.parse(part.val) };
+      return { other: load(part.val) };
     case "file": {
       const { source, mediaType, name, extra } = part.val;
       return { file: source.val, mediaType, name, extra: loadObject(extra) };
@@ -99,7 +92,7 @@ export function lowerOutcome(outcome: unknown): wit.Result<wit.Content> {
 }
 
 export function liftTool(tool: wit.Tool): Tool {
-  return { ...tool, inputSchema: JSON.parse(tool.inputSchema), extra: loadObject(tool.extra) };
+  return { ...tool, inputSchema: load(tool.inputSchema), extra: loadObject(tool.extra) };
 }
 
 export function lowerTool({ name, description = "", inputSchema = { type: "object" }, extra }: Tool): wit.Tool {

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import math
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,7 @@ from enum import Enum
 from typing import Annotated, Any, Literal
 
 from . import _docstring
-from ._json import dump
+from ._json import dump, whole
 from ._values import Json
 
 _SCALARS: dict[Any, str] = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
@@ -89,12 +90,18 @@ def _object(owner: Any, required: frozenset[str], defaults: dict[str, Any], with
         if isinstance(defaults.get(name), str | int | float | Enum):
             schema["default"] = json.loads(dump(defaults[name]))
 
+    def parse_field(name: str, value: Json) -> Any:
+        try:
+            return fields[name].parse(value)
+        except ValueError as error:
+            raise ValueError(f"in `{name}`, {error}") from None
+
     def parse(value: Json) -> dict[str, Any]:
         if missing := required - _expect(value, dict).keys():
             raise ValueError(f"`{min(missing)}` is missing")
         if unknown := value.keys() - fields.keys():
             raise ValueError(f"`{min(unknown)}` is unknown")
-        return {name: fields[name].parse(each) for name, each in value.items()}
+        return {name: parse_field(name, each) for name, each in value.items()}
 
     schema = {"type": "object", "properties": properties, "required": [name for name in names if name in required]}
     return Shape({**schema, "additionalProperties": False}, parse)
@@ -123,8 +130,13 @@ def _expect(value: Json, kind: type) -> Any:
 def _scalar(kind: type) -> Shape:
     def parse(value: Json) -> Any:
         # JSON has one kind of number: 2 is a float, and 2.0 an integer.
-        if kind in (int, float) and type(value) in (int, float) and (kind is float or value == int(value)):
-            return kind(value)
+        if kind is int and isinstance(value, float) and (integer := whole(value)) is not None:
+            return integer
+        if kind is float and isinstance(value, float) and math.isfinite(value):
+            return value
+        if kind is float and type(value) is int:
+            # Typing lets an `int` stand for a `float`, which here might round it.
+            return float(value) if abs(value) <= 2**53 else value
         return _expect(value, kind)
 
     return Shape({"type": _SCALARS[kind]}, parse)

@@ -1,6 +1,5 @@
 """Converts between the SDK's values and those of the generated bindings."""
 
-import json
 from collections.abc import Callable
 from enum import Enum
 from typing import Any, ParamSpec, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 from componentize_py_types import Err, Ok, Result
 from wit_world.imports import types as wit
 
-from ._json import dump, dump_object, load_object
+from ._json import dump, dump_object, load, load_object
 from ._values import Content, Data, Failure, File, Other, Part, Reply, Tool, ToolCall
 
 P = ParamSpec("P")
@@ -49,9 +48,9 @@ def _lift_part(part: wit.Part) -> Part:
     if isinstance(part, wit.Part_Text):
         return part.value
     if isinstance(part, wit.Part_Data):
-        return Data(json.loads(part.value))
+        return Data(load(part.value))
     if isinstance(part, wit.Part_Other):
-        return Other(json.loads(part.value))
+        return Other(load(part.value))
     file = part.value
     return File(file.source.value, file.media_type, file.name, load_object(file.extra))
 
@@ -87,7 +86,7 @@ def lower_outcome(outcome: object) -> Result[wit.Content, wit.Failure]:
 
 
 def lift_tool(tool: wit.Tool) -> Tool:
-    return Tool(tool.name, tool.description, json.loads(tool.input_schema), load_object(tool.extra))
+    return Tool(tool.name, tool.description, load(tool.input_schema), load_object(tool.extra))
 
 
 def lower_tool(tool: Tool) -> wit.Tool:

@@ -1,6 +1,5 @@
 """Requests to the origins that were granted with `allow.http`. The host adds the operator's secrets."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypedDict, Unpack
@@ -8,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 
 from wit_world.imports import http as wit
 
-from ._json import dump
+from ._json import dump, load
 from ._values import Json
 from ._wire import host, millis
 
@@ -35,7 +34,7 @@ class Response:
 
     def json(self) -> Json:
         """The body, read as JSON."""
-        return json.loads(self.body)
+        return load(self.body)
 
 
 class Options(TypedDict, total=False):

@@ -1,11 +1,10 @@
 """The plugin's own storage, granted with `allow.kv`: the only thing that outlives a call. Values are JSON."""
 
-import json
 from collections.abc import Callable, Iterator
 
 from wit_world.imports import kv as wit
 
-from ._json import dump
+from ._json import dump, load
 from ._values import Json
 from ._wire import host
 
@@ -17,7 +16,7 @@ _PAGE = 256
 def get(key: str, default: Json = None) -> Json:
     """The key's value, or `default`."""
     stored = get_bytes(key)
-    return default if stored is None else json.loads(stored)
+    return default if stored is None else load(stored)
 
 
 def set(key: str, value: object) -> None:
@@ -29,7 +28,7 @@ def update(key: str, change: Callable[[Json], object], default: Json = None) -> 
     """Stores and returns `change(value)`. If another call writes the key meanwhile, `change` runs again."""
     while True:
         stored = get_bytes(key)
-        changed = change(json.loads(dump(default) if stored is None else stored))
+        changed = change(load(dump(default) if stored is None else stored))
         if host(wit.swap, key, stored, dump(changed).encode()):
             return changed
 

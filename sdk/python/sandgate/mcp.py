@@ -1,10 +1,8 @@
 """The MCP servers that the plugin was granted with `allow.upstreams`."""
 
-import json
-
 from wit_world.imports import mcp as wit
 
-from ._json import dump
+from ._json import dump, load
 from ._values import Content, Json, Tool
 from ._wire import host, lift_content, lift_tool
 
@@ -23,7 +21,7 @@ def call_tool(upstream: str, name: str, arguments: dict[str, Json] | None = None
 
 def list_resources(upstream: str) -> list[dict[str, Json]]:
     """MCP resource descriptions, each with its `uri` and `name`."""
-    return [json.loads(resource) for resource in host(wit.list_resources, upstream)]
+    return [load(resource) for resource in host(wit.list_resources, upstream)]
 
 
 def read_resource(upstream: str, uri: str) -> Content:
@@ -33,9 +31,9 @@ def read_resource(upstream: str, uri: str) -> Content:
 
 def list_prompts(upstream: str) -> list[dict[str, Json]]:
     """MCP prompt descriptions, each with its `name` and `arguments`."""
-    return [json.loads(prompt) for prompt in host(wit.list_prompts, upstream)]
+    return [load(prompt) for prompt in host(wit.list_prompts, upstream)]
 
 
 def get_prompt(upstream: str, name: str, arguments: dict[str, str] | None = None) -> Json:
     """The prompt's messages."""
-    return json.loads(host(wit.get_prompt, upstream, name, dump(arguments or {})))
+    return load(host(wit.get_prompt, upstream, name, dump(arguments or {})))

@@ -121,11 +121,17 @@ static sg_result read_json(sg_json arguments) {
                 sg_json_at(list, 4).ptr != NULL);
 }
 
+static sg_result read_integer(sg_json arguments) {
+    int64_t id;
+    if (!sg_json_integer(sg_json_get(arguments, "id"), &id)) return sg_fail(SG_INVALID, "`id` is no 64-bit integer.");
+    return sg_text(sg_format("%lld", id));
+}
+
 #define TOOL(function) {#function, .run = function}
 
 const sg_skill_tool sg_skill[] = {
     TOOL(use_tools), TOOL(use_mcp),     TOOL(use_a2a), TOOL(use_llm),  TOOL(use_task),
     TOOL(use_ask),   TOOL(use_runtime), TOOL(use_kv),  TOOL(use_http), TOOL(refuse),
-    TOOL(read_json), {"echo", "Gives the text back.", .read_only = true, .run = echo},
+    TOOL(read_json), TOOL(read_integer), {"echo", "Gives the text back.", .read_only = true, .run = echo},
     {0},
 };

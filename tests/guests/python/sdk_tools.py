@@ -131,6 +131,19 @@ def echo(text: str) -> str:
 
 
 @tool
+def use_numbers(id: int, rates: list[float]) -> Json:
+    return {"id": id, "rates": rates, "next": str(id + 1), "large": 25000000000000000001}
+
+
+@tool
+def relay_numbers(url: str) -> Json:
+    kv.set("numbers", http.get(url).json() | {"seen": True})
+    numbers = kv.get("numbers")
+    kv.remove("numbers")
+    return numbers
+
+
+@tool
 def refuse() -> str:
     raise Failure("There is no such order.", "not-found")
 

@@ -102,6 +102,17 @@ export function echo({ text }: { text: string }) {
   return text;
 }
 
+export function useNumbers(id: Integer, rates: number[]) {
+  return { id, rates, next: `${id + 1}`, large: 25000000000000000001n };
+}
+
+export function relayNumbers(url: string) {
+  kv.set("numbers", { ...http.get(url).json(), seen: true });
+  const numbers = kv.get("numbers");
+  kv.remove("numbers");
+  return numbers;
+}
+
 export function refuse() {
   throw new Failure("There is no such order.", "not-found");
 }

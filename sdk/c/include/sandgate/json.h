@@ -18,8 +18,12 @@ sg_json sg_json_at(sg_json array, size_t index);
 
 // Each gives `otherwise` for a value of another type.
 const char *sg_json_string(sg_json value, const char *otherwise);
-double sg_json_number(sg_json value, double otherwise);
 bool sg_json_bool(sg_json value, bool otherwise);
+// The nearest double, which rounds an integer beyond 2^53. Read an id or an amount with `sg_json_integer`.
+double sg_json_number(sg_json value, double otherwise);
+
+// Reads an integer exactly, even if it is written as `2.0` or `1e3`. False for any other value, or one too large.
+bool sg_json_integer(sg_json value, int64_t *integer);
 
 // The text as a JSON string, with its quotes.
 const char *sg_json_quote(const char *text);

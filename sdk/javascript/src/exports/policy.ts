@@ -2,8 +2,9 @@
 
 import type * as wit from "sandgate:plugin/types@0.1.0";
 import type { Entry, Policy, Verdict } from "../hooks";
+import { dump } from "../json";
 import { Failure } from "../values";
-import { dump, liftCall, liftOutcome, liftTool, lowerContent, lowerTool } from "../wire";
+import { liftCall, liftOutcome, liftTool, lowerContent, lowerTool } from "../wire";
 import { attempt } from "./guard";
 
 type WitEntry = { id: string; tool: wit.Tool };

@@ -1,7 +1,8 @@
 // The `skill` export.
 
+import { loadArguments } from "../json";
 import { Failure, type Tool } from "../values";
-import { loadObject, lowerContent, lowerTool } from "../wire";
+import { lowerContent, lowerTool } from "../wire";
 import { attempt } from "./guard";
 
 /** What the build read from one exported function. */
@@ -38,7 +39,7 @@ function exportsOf(plugin: Functions, tools: Described[]) {
         const found = tools.find(({ tool }) => tool.name === name);
         const run = found && plugin[found.exported];
         if (!run) throw new Failure(`This plugin has no tool named ${name}.`, "not-found");
-        const args = loadObject(json);
+        const args = loadArguments(json);
         const given = new Map(Object.entries(args));
         return lowerContent(await run(...(found.parameters?.map((parameter) => given.get(parameter)) ?? [args])));
       }),

@@ -2,7 +2,8 @@
 
 import type * as wit from "sandgate:plugin/types@0.1.0";
 import type { Agent, Translator } from "../hooks";
-import { liftCall, liftReply, liftTool, loadObject, lowerContent, lowerTool } from "../wire";
+import { loadObject } from "../json";
+import { liftCall, liftReply, liftTool, lowerContent, lowerTool } from "../wire";
 import { attempt } from "./guard";
 
 type WitAgent = { name: string; card: string };

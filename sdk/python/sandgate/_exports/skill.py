@@ -1,11 +1,11 @@
 """The `skill` export."""
 
 import importlib
-import json
 
 from wit_world import exports
 from wit_world.imports import types as wit
 
+from .._json import load
 from .._skill import registry
 from .._values import Failure
 from .._wire import lower_content, lower_tool
@@ -24,6 +24,6 @@ class Skill(exports.Skill):
         def dispatch() -> wit.Content:
             if name not in registry:
                 raise Failure(f"This plugin has no tool named {name}.", "not-found")
-            return lower_content(registry[name].call(json.loads(arguments)))
+            return lower_content(registry[name].call(load(arguments)))
 
         return result(dispatch)

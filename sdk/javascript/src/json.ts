@@ -1,0 +1,73 @@
+// JSON as it crosses the component's boundary: as text, in which no number is rounded.
+
+import { Failure, type Json, type JsonObject } from "./values";
+
+/** A double holds every number of up to 15 digits whose exponent has up to two. */
+const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+const INTEGER = /^-?\d+$/;
+
+const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
+
+// On the prototype, so that a plugin's own `JSON.stringify` takes whatever the SDK has given it.
+Object.defineProperty(BigInt.prototype, "toJSON", {
+  value(this: bigint) {
+    return rawJSON(String(this));
+  },
+  writable: true,
+  configurable: true,
+});
+
+export function dump(value: unknown): string {
+  return JSON.stringify(value) ?? "null";
+}
+
+/** An integer that a `number` would round becomes a `bigint`, and any other such number a `longDecimal`. */
+export function load(text: string): Json {
+  return LONG_NUMBER.test(text) ? JSON.parse(text, exactly) : JSON.parse(text);
+}
+
+export function loadObject(text: string | undefined): JsonObject {
+  return (text && load(text)) || {};
+}
+
+/** A tool's types promise it a `number`, so an argument that would need more is refused. */
+export function loadArguments(text: string): JsonObject {
+  if (!LONG_NUMBER.test(text)) return (text && JSON.parse(text)) || {};
+  const args = JSON.parse(text, exactly);
+  const name = Object.keys(args).find((key) => hasLongNumber(args[key]));
+  if (name === undefined) return args;
+  throw new Failure(`The argument \`${name}\` has a number that JavaScript cannot hold exactly.`, "invalid");
+}
+
+function hasLongNumber(value: Json): boolean {
+  if (typeof value?.toJSON === "function") return true;
+  return typeof value === "object" && value !== null && Object.values(value).some(hasLongNumber);
+}
+
+function exactly(_key: string, value: unknown, context?: { source: string }): unknown {
+  if (typeof value !== "number") return value;
+  if (!context) throw new TypeError("this JavaScript engine cannot read long numbers exactly; update jco");
+  const { source } = context;
+  if (source === String(value)) return value;
+  if (INTEGER.test(source)) return Number.isSafeInteger(value) ? value : BigInt(source);
+  return spells(source, value) ? value : longDecimal(source);
+}
+
+/** Whether the decimal is that double, in the fewest digits or in more, as 0.10000000000000001 is 0.1. */
+function spells(source: string, value: number): boolean {
+  const digits = digitsOf(source);
+  if (digits === digitsOf(String(value))) return true;
+  // Beyond 2^53, the further digits are those of an integer, and would be lost when it is written.
+  if (Math.abs(value) > Number.MAX_SAFE_INTEGER || digits.length > 100) return false;
+  return digits === digitsOf(value.toPrecision(digits.length));
+}
+
+/** The significant ones. */
+function digitsOf(number: string): string {
+  return number.match(/^[-0.]*([\d.]*[1-9])?/)?.[1]?.replace(".", "") ?? "";
+}
+
+/** Computes as the nearest `number`, and is written as it came. Its methods are its own, so a copy keeps them. */
+function longDecimal(source: string) {
+  return { valueOf: () => Number(source), toString: () => source, toJSON: () => rawJSON(source) };
+}
