@@ -30,7 +30,8 @@ def browser():
 
 
 @pytest.fixture
-def console(browser):
+def console(browser, lab):
+    """It takes `lab` so that the tab closes before the gateways stop, or a request under way would be a fault."""
     console = Console(browser)
     yield console
     console.page.close()
