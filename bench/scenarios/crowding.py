@@ -62,9 +62,10 @@ def _store_of(lab: Lab, count: int) -> dict[str, Contender]:
         return {"state": page["tasks"][-1]["status"]["state"]} if is_whole else {}
 
     get = calls.a2a(gateway.url, "GetTask", {"id": PICK}, calls.read_task, state=COMPLETED, text=COUNT)
+    listing = calls.a2a(gateway.url, "ListTasks", {"pageSize": PAGE}, read_page, state=COMPLETED)
     operations = {
         "get": replace(get, picks=ids),
-        "list": calls.a2a(gateway.url, "ListTasks", {"pageSize": PAGE}, read_page, state=COMPLETED),
+        "list": replace(listing, headers=listing.headers | {"Authorization": f"Bearer {gateway.operator_key()}"}),
         "send": calls.a2a_send(gateway.url, TOOL),
     }
     return {name: wrk.contender(f"{name}, {count:,} tasks", gateway.process, call) for name, call in operations.items()}

@@ -53,8 +53,8 @@ def answer(gateway: Gateway, task: dict, content: str | dict = "yes") -> Task:
     return gateway.a2a.send(content, task=task["id"])
 
 
-def approve(gateway: Gateway, task: dict) -> None:
-    reply = gateway.post(f"/api/v1/tasks/{task['id']}/approve")
+def approve(gateway: Gateway, task: dict, **body: str) -> None:
+    reply = gateway.post(f"/api/v1/tasks/{task['id']}/approve", body)
     assert reply.status == 200, reply.body
 
 
@@ -79,7 +79,7 @@ def at_rest(gateway: Gateway, task: dict) -> Task:
 
 
 def steps_of(gateway: Gateway, task: dict) -> list[dict]:
-    return gateway.get(f"/api/v1/tasks/{task['id']}/steps")["steps"]
+    return gateway.as_operator().get(f"/api/v1/tasks/{task['id']}/steps")["steps"]
 
 
 def wait_until_recorded(gateway: Gateway, task: dict, output: str) -> None:

@@ -135,7 +135,7 @@ class Load:
                 self._send(message("yes", task=task["id"]))
             elif is_held(task):
                 decision = f"/api/v1/tasks/{task['id']}/approve", {"call": task["metadata"]["waiting"]["id"]}
-                self._retry(lambda gateway, decision=decision: gateway.post(*decision))
+                self._retry(lambda gateway, decision=decision: gateway.as_operator().post(*decision))
             else:
                 time.sleep(0.05)
         return task
@@ -193,7 +193,7 @@ def test_no_acknowledged_task_is_lost_and_no_effect_runs_twice(lab, new_store):
 def stored_tasks(gateway) -> dict[str, dict]:
     tasks, token = {}, ""
     while True:
-        page = gateway.get("/api/v1/tasks?pageSize=100" + (f"&pageToken={token}" if token else ""))
+        page = gateway.as_operator().get("/api/v1/tasks?pageSize=100" + (f"&pageToken={token}" if token else ""))
         tasks |= {task["id"]: task["status"] for task in page["tasks"]}
         if not (token := page.get("nextPageToken")):
             return tasks

@@ -58,7 +58,7 @@ def test_a_plain_call_is_no_task_and_writes_nothing(lab, ledger):
             return await client.call_tool(SCRIPT, {"steps": [write("by-mcp")]})
 
     assert "did by-mcp" in asyncio.run(over_mcp()).content[0].text
-    assert gateway.get("/api/v1/tasks")["tasks"] == []
+    assert gateway.as_operator().get("/api/v1/tasks")["tasks"] == []
     assert rows(gateway) == before
 
 

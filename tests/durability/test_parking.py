@@ -59,7 +59,7 @@ def test_a_held_call_leaves_the_task_working_and_takes_no_answer(gateway, ledger
     assert {"kind", "id", "expires"} <= task["metadata"]["waiting"].keys()
     with pytest.raises(RpcError):
         answer(gateway, task)
-    assert gateway.post(f"/api/v1/tasks/{run(gateway, ask())['id']}/approve").status >= 400
+    assert gateway.as_operator().post(f"/api/v1/tasks/{run(gateway, ask())['id']}/approve").status >= 400
     assert ledger.count("unanswered") == 0
 
 
@@ -88,11 +88,11 @@ def test_a_task_parks_when_its_running_calls_have_ended_and_asks_one_question_at
 
 def test_one_approval_covers_one_call(gateway, ledger):
     task = run(gateway, held("twice"), held("twice"))
-    approve(gateway, task)
+    approve(gateway.as_operator(), task)
     again = at_rest(gateway, task)
     assert again["metadata"]["waiting"]["id"] != task["metadata"]["waiting"]["id"]
     assert ledger.count("twice") == 1
-    approve(gateway, task)
+    approve(gateway.as_operator(), task, call=again["metadata"]["waiting"]["id"])
     assert results(at_rest(gateway, task)) == ["did twice"] * 2
 
 
@@ -161,7 +161,7 @@ def test_a_skill_that_cannot_be_resumed_cannot_ask_but_its_calls_can_be_held(gat
     assert run(gateway, step, ask()).failed("unavailable", "file" if op == "read_file" else "wasi:http")
 
     task = run(gateway, step, held(f"after-{op}"))
-    approve(gateway, task)
+    approve(gateway.as_operator(), task)
     assert results(at_rest(gateway, task))[1] == f"did after-{op}"
     assert ledger.count(op) == (2 if op == "wasi_http" else 0)
 
@@ -225,8 +225,8 @@ def test_everything_that_waits_survives_a_crash(lab, ledger, new_store):
     assert streamed_text(list(gateway.a2a.stream("yes", task=asking["id"]))).startswith("kept ")
     assert answer(gateway, relayed, "Oslo").text == "Booked Oslo"
     assert travel.log.count("received ask") == 1
-    approve(gateway, holding)
-    approve(gateway, promoted)
+    approve(gateway.as_operator(), holding)
+    approve(gateway.as_operator(), promoted)
     assert at_rest(gateway, holding).text == "did by-model"
     assert results(at_rest(gateway, promoted)) == ["did by-rest", "did then-held"]
     assert ledger.counts() - before == {"first": 1, "by-model": 1, "by-rest": 1, "then-held": 1}

@@ -137,7 +137,8 @@ def test_one_message_sent_to_all_makes_one_task(replicas, ledger):
 
 def test_of_three_approvals_at_once_one_counts(replicas, ledger):
     task = run(replicas[0], call("ledger__put", key="approved"))
-    replies = at_once(lambda gateway: gateway.post(f"/api/v1/tasks/{task['id']}/approve"), replicas)
+    operators = [replica.as_operator() for replica in replicas]
+    replies = at_once(lambda gateway: gateway.post(f"/api/v1/tasks/{task['id']}/approve"), operators)
     assert [reply.status for reply in replies].count(200) == 1
     assert results(at_rest(replicas[0], task)) == ["did approved"]
     assert ledger.count("approved") == 1

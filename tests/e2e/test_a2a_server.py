@@ -72,7 +72,8 @@ def test_an_official_client_subscribes_and_cancels(client):
 
 
 def test_the_official_client_lists_tasks(module_lab, gateway):
-    sent, listed = SDKS["1.0"].client(module_lab, gateway.url, skill("send", "count"), {"op": "list"})
+    steps = skill("send", "count"), {"op": "list"}
+    sent, listed = SDKS["1.0"].client(module_lab, gateway.url, *steps, key=gateway.operator_key())
     assert listed["tasks"][0] == sent["id"]
 
 

@@ -38,7 +38,9 @@ def test_a_held_call_runs_only_after_approval_and_only_once(gateway):
     waiting = task["metadata"]["waiting"]
     assert task.state == "working"
     assert (waiting["tool"], waiting["summary"]) == ("probe__write_file", "Is this wise?")
-    assert waiting["arguments"] == {"path": "out/approved.txt", "text": "final"}
+    assert waiting["arguments"] == {"path": "out/approved.txt", "text": "draft"}
+    to_decide = gateway.with_key("boss-key").get(f"/api/v1/tasks/{task['id']}")["metadata"]["waiting"]
+    assert to_decide["arguments"] == {"path": "out/approved.txt", "text": "final"}
     assert not file.exists()
 
     assert decide(gateway, "boss-key", task, "approve").status == 200
@@ -158,7 +160,7 @@ def test_an_approval_does_not_outlive_a_change_of_policy(lab):
     task = gateway.a2a.send("hi", skill="probe__echo")["id"]
     lab.write("sandgate.toml", config.replace("confirm", "deny"))
     eventually(lambda: "Reloaded" in gateway.log)
-    gateway.post(f"/api/v1/tasks/{task}/approve")
+    gateway.as_operator().post(f"/api/v1/tasks/{task}/approve")
     assert gateway.a2a.settled(task).failed("denied")
 
 

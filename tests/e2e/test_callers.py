@@ -13,7 +13,7 @@ def gateway(module_lab, model):
         plugins.probe = { source = "${PROBE}", allow.tools = ["probe__whoami"] }
         roles.readers.tools = ["probe__echo"]
         callers.ann = { key = "ann-key", roles = ["readers"], tools = ["probe__whoami", "probe__call"] }
-        callers.bob.key = "bob-key"
+        callers.bob = { key = "bob-key", tools = ["*"] }
         callers.root = { key = "root-key", admin = true }
     """
     return module_lab.serve(model.config() + config)

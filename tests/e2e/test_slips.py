@@ -13,12 +13,12 @@ CONFIG = """
     [[policies]]
     source = "builtin:rules"
     config.hide = "probe__trap"
-    config.confirm = ["probe__count", "evaluate"]
-    config.rules = [{ tools = "calk__*", action = "deny" }]
+    config.confirm = ["probe__count", "calc__evalute"]
+    config.rules = [{ tools = "calc__x*", action = "deny" }]
 """
 IDLE = [
-    'policy rules: "evaluate" matches no tool; the nearest is calc__evaluate',
-    'policy rules: "calk__*" matches no tool',
+    'policy rules: "calc__evalute" matches no tool; the nearest is calc__evaluate',
+    'policy rules: "calc__x*" matches no tool',
 ]
 
 

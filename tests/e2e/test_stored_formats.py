@@ -41,7 +41,7 @@ def restore(lab, postgres):
 
 
 def tasks_in(gateway, context):
-    return [Task(task) for task in gateway.get(f"/api/v1/tasks?contextId={context}")["tasks"]]
+    return [Task(task) for task in gateway.as_operator().get(f"/api/v1/tasks?contextId={context}")["tasks"]]
 
 
 @pytest.mark.parametrize("dump", STORED, ids=lambda dump: dump.name)
@@ -76,7 +76,7 @@ def test_tasks_that_an_earlier_release_parked_go_on_to_their_end(lab, restore, d
 
     held, asking = tasks_in(gateway, "parked")
     assert gateway.a2a.send("Yes", task=asking["id"]).text == "Yes: shipped"
-    assert gateway.post(f"/api/v1/tasks/{held['id']}/approve").status == 200
+    assert gateway.as_operator().post(f"/api/v1/tasks/{held['id']}/approve").status == 200
     assert gateway.a2a.settled(held["id"]).text == "did held"
     assert ledger.counts() == {"stored-shipped": 1, "held": 1}
 

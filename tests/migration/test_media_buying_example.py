@@ -44,7 +44,7 @@ def test_a_large_order_waits_for_approval_and_is_booked_once(gateway, seller):
     assert "Summer" not in seller.log
     haggling = seller.log.count("I offer")
 
-    assert gateway.post(f"/api/v1/tasks/{held['id']}/approve").status == 200
+    assert gateway.as_operator().post(f"/api/v1/tasks/{held['id']}/approve").status == 200
 
     eventually(lambda: gateway.a2a.get(held["id"]).state != "working")
     assert gateway.a2a.get(held["id"]).data["budget"] == 27_000

@@ -45,7 +45,7 @@ def test_native_keys_report_on_the_rest_route(lab):
     """
     gateway = lab.serve(model.config() + config)
 
-    with gateway.http.stream("GET", "/api/v1/notifications") as response:
+    with gateway.as_operator().http.stream("GET", "/api/v1/notifications") as response:
         gateway.call("desk__notify", method=NEW_MAIL, subject="Invoice 7")
         events = map(json.dumps, sse_data(response.iter_lines()))
 

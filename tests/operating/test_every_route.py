@@ -16,7 +16,7 @@ CONFIG = f"""
     push.allow = ["${{WEBHOOK}}"]
     policies = [{{ source = "builtin:rules", config.confirm = ["probe__kv"] }}]
     callers.ann.key = "ann"
-    callers.bob = {{ key = "bob", approve = ["other__*"] }}
+    callers.bob = {{ key = "bob", approve = ["other__*"], agent_ids = ["ann"] }}
     callers.boss = {{ key = "boss", approve = ["probe__*"] }}
     callers.root = {{ key = "root", admin = true }}
 """
@@ -109,7 +109,7 @@ def test_no_caller_gets_through_any_door(gateway, scene, issuer, who):
 
 @pytest.mark.parametrize("who", ["a key", "a token"])
 def test_another_caller_finds_nothing_of_anns_and_is_no_admin(gateway, scene, issuer, who):
-    headers = bearer("bob" if who == "a key" else issuer.token(sub="ann")) | {"X-Agent-Id": "ann"}
+    headers = bearer("bob") | {"X-Agent-Id": "ann"} if who == "a key" else bearer(issuer.token(sub="ann"))
     walk(
         gateway, scene, headers, {"caller": "open", "owner": "not-found", "approver": "not-found", "admin": "forbidden"}
     )

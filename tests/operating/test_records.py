@@ -11,7 +11,7 @@ CONFIG = """
     log = { format = "json", file = "log.jsonl", level = "debug" }
     audit.file = "audit.jsonl"
     plugins.probe = { source = "${PROBE}", allow.tools = ["probe__echo"] }
-    callers.ann = { key = "ann-s3cret", secrets.team = "team-s3cret" }
+    callers.ann = { key = "ann-s3cret", secrets.team = "team-s3cret", agent_ids = ["laptop"] }
     callers.narrow = { key = "narrow-s3cret", tools = ["probe__echo"] }
     callers.boss = { key = "boss-s3cret", approve = ["*"] }
     policies = [

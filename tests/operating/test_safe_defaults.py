@@ -9,6 +9,7 @@ from harness import Response, RpcError, say
 from harness.a2a import message
 
 OPERATORS = ["/api/v1/sources", "/api/v1/overview", "/api/v1/plugins", "/metrics"]
+ANN = "a-long-key-for-ann"
 PROBE = 'plugins.probe.source = "${PROBE}"\n'
 
 
@@ -22,11 +23,11 @@ def public(module_lab, model):
     config = """
         store = "memory"
         allow_anonymous = true
-        callers.ann.key = "ann-key"
+        callers.ann.key = "${ANN}"
         policies = [{ source = "builtin:rules", config.confirm = ["probe__count"] }]
     """
     file = module_lab.write("public.toml", model.config() + PROBE + config)
-    return module_lab.serve(None, "--config", file, listen="0.0.0.0:0")
+    return module_lab.serve(None, "--config", file, listen="0.0.0.0:0", ANN=ANN)
 
 
 def test_it_listens_on_loopback_and_admits_no_strangers(lab):
@@ -35,9 +36,11 @@ def test_it_listens_on_loopback_and_admits_no_strangers(lab):
     assert defaults["allow_anonymous"]["default"] is False
 
 
-def test_on_loopback_with_no_callers_the_user_is_the_operator(local):
-    assert local.get("/api/v1/me") == {"name": None, "admin": True, "roles": [], "approve": True}
-    assert [local.http.get(path).status_code for path in OPERATORS] == [200] * len(OPERATORS)
+def test_on_loopback_with_no_callers_the_user_who_has_the_key_is_the_operator(local):
+    assert local.get("/api/v1/me") == {"name": None, "admin": False, "roles": [], "approve": False}
+    operator = local.as_operator()
+    assert operator.get("/api/v1/me") == {"name": "local", "admin": True, "roles": [], "approve": True}
+    assert [operator.http.get(path).status_code for path in OPERATORS] == [200] * len(OPERATORS)
 
 
 @pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP"])
@@ -91,12 +94,12 @@ def test_an_anonymous_caller_reaches_a_task_only_by_its_random_id(public):
     assert public.a2a.get(task["id"]).text == "private"
     for path in ("/tasks", "/api/v1/tasks", "/api/v1/tasks?owner=anonymous"):
         assert task["id"] not in public.http.get(path, headers={"A2A-Version": "1.0"}).text
-    assert public.with_key("ann-key").http.get(f"/api/v1/tasks/{task['id']}").status_code == 404
+    assert public.with_key(ANN).http.get(f"/api/v1/tasks/{task['id']}").status_code == 404
 
 
 def test_anonymous_callers_have_per_caller_data_per_context(public):
     def whoami(**fields):
-        return public.a2a.send({}, skill="probe__whoami", metadata={"agent_id": "ann"}, **fields).data
+        return public.a2a.send({}, skill="probe__whoami", metadata={"agent_id": "visitor"}, **fields).data
 
     first, second = whoami(), whoami()
     assert first["id"] == "anonymous"
@@ -111,10 +114,10 @@ def test_two_strangers_with_the_same_short_message_id_get_a_task_each(public):
 
 def test_a_claimed_id_opens_neither_that_callers_tasks_nor_its_conversation(public, model):
     model.script(say("Noted."), say("I do not know."))
-    task = public.with_key("ann-key").a2a.send("My PIN is 4321")
+    task = public.with_key(ANN).a2a.send("My PIN is 4321")
     posing = public.with_headers({"X-Agent-Id": "ann"})
-    assert posing.http.get(f"/api/v1/tasks/{task['id']}").status_code == 404
-    posing.a2a.send("PIN?", context=task["contextId"])
+    assert posing.http.get(f"/api/v1/tasks/{task['id']}").status_code in (403, 404)
+    public.with_headers({"X-Agent-Id": "visitor"}).a2a.send("PIN?", context=task["contextId"])
     assert model.seen[1].texts("user") == ["PIN?"]
 
 

@@ -1,5 +1,7 @@
 """Each caller has its own credentials for an upstream."""
 
+import hashlib
+
 import pytest
 
 from harness import Request, Response, say, use
@@ -8,6 +10,11 @@ DESCRIPTION = """{
     "openapi": "3.1.0",
     "paths": {"/me": {"get": {"operationId": "me"}}, "/refuse": {"get": {"operationId": "refuse"}}}
 }"""
+
+
+def digest(text):
+    """How an upstream shows which secret it has, since the secret itself is stripped from its results."""
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +34,7 @@ def gateway(module_lab, model, crm):
         log.level = "debug"
         plugins.probe = { source = "${PROBE}", allow.tools = ["crm__*"] }
         callers.ann = { key = "ann-key", secrets.team = "anns-s3cret" }
-        callers.bob = { key = "bob-key", secrets.team = "bobs-s3cret" }
+        callers.bob = { key = "bob-key", secrets.team = "bobs-s3cret", agent_ids = ["ann"] }
         callers.root = { key = "root-key", admin = true }
 
         [upstreams]
@@ -40,13 +47,13 @@ def gateway(module_lab, model, crm):
 
 def test_an_mcp_server_over_http_gets_each_callers_header(gateway):
     for name in ("ann", "bob", "ann"):
-        seen = gateway.with_key(f"{name}-key").call("shop__header", name="authorization")
-        assert seen.text == f"Bearer {name}s-s3cret"
+        seen = gateway.with_key(f"{name}-key").call("shop__header", name="authorization", digest=True)
+        assert seen.text == digest(f"Bearer {name}s-s3cret")
 
 
 def test_each_caller_has_a_process_with_its_own_environment(gateway):
     ann, bob, again = (gateway.with_key(f"{name}-key").call("desk__whoami").data for name in ("ann", "bob", "ann"))
-    assert (ann["user"], bob["user"]) == ("anns-s3cret", "bobs-s3cret")
+    assert (ann["user_digest"], bob["user_digest"]) == (digest("anns-s3cret"), digest("bobs-s3cret"))
     assert again["pid"] == ann["pid"] != bob["pid"]
 
 
@@ -60,7 +67,7 @@ def test_the_model_and_a_plugin_call_with_the_secret_of_their_caller(gateway, mo
 
 def test_a_claimed_id_borrows_no_secret(gateway):
     posing = gateway.with_headers({"X-API-Key": "bob-key", "X-Agent-Id": "ann"})
-    assert posing.call("desk__whoami").data["user"] == "bobs-s3cret"
+    assert posing.call("desk__whoami").data["user_digest"] == digest("bobs-s3cret")
 
 
 def test_a_caller_without_the_secret_is_denied_and_nothing_is_sent(gateway, crm):

@@ -1,5 +1,6 @@
 """An MCP server over stdio that tells how it was started, and sends notifications. Usage: mcp_desk.py [ARGUMENT]"""
 
+import hashlib
 import os
 import sys
 
@@ -24,8 +25,10 @@ async def notify(method: str, subject: str, context: Context) -> str:
 
 @desk.tool()
 def whoami() -> dict[str, object]:
-    """Gives this process's arguments, its DESK_USER and its id."""
-    return {"arguments": sys.argv[1:], "user": os.environ.get("DESK_USER"), "pid": os.getpid()}
+    """Gives this process's arguments, its DESK_USER with its SHA-256, and its id."""
+    user = os.environ.get("DESK_USER")
+    digest = user and hashlib.sha256(user.encode()).hexdigest()
+    return {"arguments": sys.argv[1:], "user": user, "user_digest": digest, "pid": os.getpid()}
 
 
 desk.run()

@@ -1,5 +1,6 @@
 """An MCP server on FastMCP. Usage: mcp_shop.py PORT http|sse, which serve /mcp and /sse"""
 
+import hashlib
 import sys
 
 from fastmcp import FastMCP
@@ -22,9 +23,10 @@ def order(item: str) -> str:
 
 
 @shop.tool
-def header(name: str) -> str:
-    """Gives a header of the request."""
-    return get_http_headers(include_all=True)[name]
+def header(name: str, digest: bool = False) -> str:
+    """Gives a header of the request, or its SHA-256."""
+    value = get_http_headers(include_all=True)[name]
+    return hashlib.sha256(value.encode()).hexdigest() if digest else value
 
 
 shop.run(sys.argv[2], show_banner=False, host="127.0.0.1", port=int(sys.argv[1]), log_level="warning")

@@ -79,12 +79,12 @@ def test_a_request_that_is_not_plainly_valid_is_still_refused(gateway, fault, st
 
 def test_a_slow_result_comes_on_a_stream_and_a_client_that_goes_cancels_its_call(gateway):
     def held():
-        return gateway.get("/api/v1/tasks?held=true")["tasks"]
+        return gateway.as_operator().get("/api/v1/tasks?held=true")["tasks"]
 
     with gateway.http.stream("POST", "/mcp", **request("probe__count", {})) as response:
         assert response.headers["content-type"] == "text/event-stream"
         [task] = eventually(held)
-        assert gateway.post(f"/api/v1/tasks/{task['id']}/approve").status == 200
+        assert gateway.as_operator().post(f"/api/v1/tasks/{task['id']}/approve").status == 200
         assert next(sse_data(response.iter_lines()))["result"]["content"] == [{"type": "text", "text": "1"}]
 
     with gateway.http.stream("POST", "/mcp", **request("probe__count", {})):
