@@ -64,7 +64,9 @@ fn sentence(tool: &str, arguments: &Map<String, Value>) -> Option<String> {
         "list_creatives" => list("creatives")?,
         "create_account" => format!("Create an account named '{}' of type {}", field("name"), or("type", "advertiser")),
         "create_order" => {
-            let budget = python::with_commas(&format!("{:.2}", number("budget")?.as_f64()?));
+            let budget = number("budget")?;
+            let budget = if budget.is_f64() { format!("{:.2}", budget.as_f64()?) } else { format!("{budget}.00") };
+            let budget = python::with_commas(&budget);
             format!(
                 "Create an order named '{}' for account {} with budget ${budget}",
                 field("name"),

@@ -25,6 +25,11 @@ pub fn number(number: &Number) -> String {
     let Some(float) = number.as_f64().filter(|_| number.is_f64()) else { return number.to_string() };
     // Rust and Python switch to an exponent at the same sizes, but Python gives it a sign and two digits.
     let text = format!("{float:?}");
+    let digits =
+        |text: &str| text.split(['e', 'E']).next().map(|start| start.replace(['-', '.'], "").trim_matches('0').len());
+    if digits(number.as_str()) > digits(&text) {
+        return number.to_string();
+    }
     match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
         Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
         _ => text,

@@ -6,6 +6,8 @@ use sandgate_sdk::{Entry, Value, serde_json::Map, task};
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use crate::{argument::Test, reading::Reading};
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -19,13 +21,14 @@ pub struct Config {
     default: Action,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+/// From the mildest to the strictest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     #[default]
     Allow,
-    Deny,
     Confirm,
+    Deny,
 }
 
 #[derive(Deserialize)]
@@ -48,26 +51,6 @@ pub enum Patterns {
     Any(Vec<String>),
 }
 
-#[derive(Deserialize)]
-#[serde(
-    untagged,
-    expecting = "an argument's test is text, a number, true, false, a list, { above = N } or { below = N }"
-)]
-enum Test {
-    Pattern(String),
-    Number(f64),
-    Flag(bool),
-    Any(Vec<Test>),
-    Range(Range),
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Range {
-    above: Option<f64>,
-    below: Option<f64>,
-}
-
 impl Config {
     /// The pinned arguments of a tool. Where patterns overlap, the longer one comes last, and so wins.
     pub fn pins_for(&self, id: &str) -> impl Iterator<Item = (&String, &Value)> {
@@ -81,20 +64,33 @@ impl Config {
         !self.pin.is_empty() || self.rules.iter().any(|rule| !rule.arguments.is_empty())
     }
 
-    /// The action for a call, and the operator's reason for it.
+    /// The action for a call, and the operator's reason for it: the strictest that any reading of its arguments gets.
     pub fn decide(&self, entry: &Entry, arguments: &Value) -> (Action, Option<&str>) {
         let caller = LazyCell::new(task::current_caller);
-        let rule = self.rules.iter().find(|rule| {
+        let is_about_call = |rule: &&Rule| {
             rule.tools.as_ref().is_none_or(|tools| tools.matches(&entry.id))
                 && rule.callers.as_ref().is_none_or(|callers| callers.matches(&caller.id))
                 && rule.roles.as_ref().is_none_or(|roles| caller.roles.iter().any(|role| roles.matches(role)))
                 && rule.read_only.is_none_or(|read_only| read_only == entry.tool.is_read_only())
-                && rule.arguments.iter().all(|(path, test)| test.holds(at(arguments, path), rule.action))
-        });
+        };
+        let under = |reading| {
+            let fits = |rule: &&Rule| {
+                rule.arguments.iter().all(|(path, test)| test.holds(at(arguments, path), rule.action, reading))
+            };
+            self.action_of(&entry.id, self.rules.iter().filter(is_about_call).find(fits))
+        };
+        if !self.reads_arguments() {
+            return under(Reading::Literal);
+        }
+        Reading::ALL.into_iter().map(under).max_by_key(|(action, _)| *action).unwrap_or((Action::Deny, None))
+    }
+
+    /// `rule` is the first that matches.
+    fn action_of<'a>(&self, id: &str, rule: Option<&'a Rule>) -> (Action, Option<&'a str>) {
         match rule {
-            _ if self.deny.matches(&entry.id) => (Action::Deny, None),
+            _ if self.deny.matches(id) => (Action::Deny, None),
             Some(rule) if rule.action != Action::Allow => (rule.action, rule.reason.as_deref()),
-            _ if self.confirm.matches(&entry.id) => (Action::Confirm, None),
+            _ if self.confirm.matches(id) => (Action::Confirm, None),
             Some(_) => (Action::Allow, None),
             None => (self.default, None),
         }
@@ -121,27 +117,5 @@ impl Patterns {
     }
 }
 
-impl Test {
-    fn holds(&self, value: &Value, action: Action) -> bool {
-        // Many tools take "50000" for 50000, so a rule must too.
-        let number = || value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-        match (self, value) {
-            // One bad item is enough to stop a list, and only a list of good ones goes through.
-            (_, Value::Array(items)) if action == Action::Allow => {
-                !items.is_empty() && items.iter().all(|item| self.holds(item, action))
-            }
-            (_, Value::Array(items)) => items.iter().any(|item| self.holds(item, action)),
-            (Self::Any(tests), _) => tests.iter().any(|test| test.holds(value, action)),
-            (_, Value::Null) => false,
-            (Self::Pattern(pattern), Value::String(text)) => WildMatch::new(pattern).matches(text),
-            (Self::Pattern(pattern), other) => WildMatch::new(pattern).matches(&other.to_string()),
-            (Self::Flag(flag), _) => value == flag,
-            (Self::Number(wanted), _) => number() == Some(*wanted),
-            (Self::Range(Range { above, below }), _) => match number().filter(|number| !number.is_nan()) {
-                Some(number) => above.is_none_or(|above| number > above) && below.is_none_or(|below| number < below),
-                // What is no number cannot be shown to be within bounds.
-                None => action != Action::Allow,
-            },
-        }
-    }
-}
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,8 @@
 //! A policy that is set by its config: rename, describe, hide, pin, deny and confirm.
 
+mod argument;
 mod config;
+mod reading;
 
 use sandgate_sdk::{
     Changes, Entry, FailureKind, Result, Tool, ToolCall, Value, Verdict, json, policy, runtime,

@@ -152,7 +152,12 @@ pub fn parse_arguments<T: DeserializeOwned>(json: &str) -> Result<T> {
         whole(&mut value);
         serde_json::from_str(&value.to_string())
     });
-    parsed.map_err(|error| FailureKind::Invalid.because(format!("the arguments are wrong: {error}")))
+    let arguments =
+        parsed.map_err(|error| FailureKind::Invalid.because(format!("the arguments are wrong: {error}")))?;
+    match crate::numbers::rounded_argument::<T>(json) {
+        Some(name) => Err(FailureKind::Invalid.because(format!("`{name}` has an integer too large to take exactly"))),
+        None => Ok(arguments),
+    }
 }
 
 pub trait IntoContent {

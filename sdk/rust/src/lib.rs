@@ -19,6 +19,7 @@ mod arena;
 mod bindings;
 mod export;
 mod imports;
+mod numbers;
 mod values;
 
 pub use bindings::{

@@ -1,0 +1,137 @@
+//! The ways in which a tool may read a path or a URL. A call is judged under each, and gets the strictest action.
+
+use percent_encoding::percent_decode_str;
+use url::{Position, Url};
+use wildmatch::WildMatch;
+
+/// How often a server behind proxies may have percent-escapes decoded.
+const DECODINGS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// As it is written.
+    Literal,
+    /// As the standards have it: with no `.` or `..`, and a URL with its plain scheme, host and port.
+    Plain,
+    /// As the most forgiving server has it: in either case, with escapes decoded, and `\` for `/`.
+    Lenient,
+}
+
+impl Reading {
+    pub const ALL: [Self; 3] = [Self::Literal, Self::Plain, Self::Lenient];
+
+    /// Whether the text is surely one that the pattern allows. A `*` in a URL's host stands for no part of its path.
+    pub fn is_within(self, text: &str, pattern: &str) -> bool {
+        let (forms, patterns) = self.forms(text, pattern);
+        let fits = |pattern: &str, form: &str| match (origin_and_rest(pattern), origin_and_rest(form)) {
+            (Some(pattern), Some(url)) => matches(pattern.0, url.0) && matches(pattern.1, url.1),
+            _ => matches(pattern, form),
+        };
+        patterns.iter().any(|pattern| forms.iter().any(|form| fits(pattern, form)))
+    }
+
+    /// Whether the text may be one that the pattern stops. What folder a relative path starts from is not known.
+    pub fn may_be_within(self, text: &str, pattern: &str) -> bool {
+        let (forms, patterns) = self.forms(if self == Self::Lenient { text.trim() } else { text }, pattern);
+        let fits = |pattern: &str, form: &str| {
+            matches(pattern, form) || (self == Self::Lenient && meet_in_some_folder(pattern, form))
+        };
+        patterns.iter().any(|pattern| forms.iter().any(|form| fits(pattern, form)))
+    }
+
+    /// The text, a folder both with and without its last slash; and the pattern, as written and as read.
+    fn forms(self, text: &str, pattern: &str) -> (Vec<String>, [String; 2]) {
+        let (mut read, mut patterns) = (self.read(text), [pattern.to_owned(), self.read(pattern)]);
+        if self == Self::Lenient && (read.contains('/') || patterns[1].contains('/')) {
+            read = read.to_lowercase();
+            patterns = patterns.map(|pattern| pattern.to_lowercase());
+        }
+        let without_slash = read.strip_suffix('/').filter(|_| self != Self::Literal).map(String::from);
+        (without_slash.into_iter().chain([read]).collect(), patterns)
+    }
+
+    fn read(self, text: &str) -> String {
+        if self == Self::Literal {
+            return text.into();
+        }
+        let url = Url::parse(text).ok().filter(|url| url.has_host() || url.scheme() == "file");
+        match (self, url) {
+            (Self::Lenient, Some(url)) if url.scheme() == "file" => lenient_path(url.path()),
+            (Self::Lenient, Some(url)) => address(&url, &lenient_path(url.path())),
+            (Self::Lenient, None) => lenient_path(text),
+            (_, Some(url)) => address(&url, url.path()),
+            (_, None) => plain_path(text),
+        }
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    WildMatch::new(pattern).matches(text)
+}
+
+/// The URL with this path, and without what has no say in where it leads: a login, a fragment, a host's last dot.
+fn address(url: &Url, path: &str) -> String {
+    let host = url.host_str().unwrap_or_default().trim_end_matches('.').to_lowercase();
+    let port = &url[Position::AfterHost..Position::AfterPort];
+    let query = url.query().filter(|query| !query.is_empty()).map(|query| format!("?{query}"));
+    format!("{}://{host}{port}{path}{}", url.scheme(), query.unwrap_or_default())
+}
+
+fn origin_and_rest(url: &str) -> Option<(&str, &str)> {
+    let host = url.find("://")? + "://".len();
+    Some(url.split_at(host + url[host..].find('/')?))
+}
+
+/// The path with no empty, `.` or `..` segment, but for those by which a relative one climbs out of its folder.
+fn plain_path(path: &str) -> String {
+    let is_absolute = path.starts_with('/');
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." if segments.last().is_some_and(|last| *last != "..") => drop(segments.pop()),
+            ".." if is_absolute => {}
+            segment => segments.push(segment),
+        }
+    }
+    let names_folder = !segments.is_empty() && ["/", "/.", "/.."].iter().any(|end| path.ends_with(end));
+    match segments.join("/") {
+        joined if joined.is_empty() && !is_absolute && !path.is_empty() => ".".into(),
+        joined => format!("{}{joined}{}", if is_absolute { "/" } else { "" }, if names_folder { "/" } else { "" }),
+    }
+}
+
+fn lenient_path(path: &str) -> String {
+    let decode = |path: String, _| percent_decode_str(&path).decode_utf8_lossy().into_owned();
+    let decoded = (0..DECODINGS).fold(path.to_owned(), decode);
+    // C ends a string at a zero, and Java's servers take `..;x` for `..`.
+    let path = decoded.split('\0').next().unwrap_or_default();
+    let path = if path.contains(['/', '\\']) { path.trim() } else { path };
+    let segments = path.split(['/', '\\']).map(|segment| if segment.starts_with("..;") { ".." } else { segment });
+    plain_path(&segments.collect::<Vec<_>>().join("/"))
+}
+
+/// Whether a path fits a pattern of paths, if the one of them that is relative starts from the right folder.
+fn meet_in_some_folder(pattern: &str, path: &str) -> bool {
+    if !pattern.contains('/') || pattern.contains("://") || path.contains("://") {
+        return false;
+    }
+    let names_something = |pattern: &&str| pattern.contains(|c| !matches!(c, '*' | '?' | '/'));
+    match (relative(pattern), relative(path)) {
+        (None, None) => false,
+        (Some(pattern), None) => ends(path).any(|end| matches(pattern, end)),
+        (None, Some(path)) => ends(pattern).filter(names_something).any(|end| matches(end, path)),
+        (Some(pattern), Some(path)) => matches(pattern, path) || matches(pattern, &format!("/{path}")),
+    }
+}
+
+/// What a relative path names below the folder that it starts from or climbs to.
+fn relative(path: &str) -> Option<&str> {
+    let has_drive = path.get(1..3) == Some(":/");
+    (!path.starts_with('/') && !has_drive).then(|| path.trim_start_matches("~/").trim_start_matches("../"))
+}
+
+/// What follows each slash.
+fn ends(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| &path[slash + 1..])
+}
