@@ -5,11 +5,11 @@ use std::{
     time::Duration,
 };
 
-use sandgate_core::{Answer, Failure, FailureKind, ModelOptions, Prompt, Result, Tool};
+use sandgate_core::{Answer, Failure, FailureKind, ModelOptions, Prompt, Result, TokenMeter, Tool, Turn, Usage};
 use sandgate_net::Redactor;
 use serde_json::Value;
 
-use crate::{Api, Provider, hosted, mock, ollama};
+use crate::{Api, Provider, hosted, mock, ollama, render};
 
 /// How often a provider that is rate-limited or overloaded is asked again, and the longest wait that it may ask for.
 const RETRIES: u32 = 3;
@@ -26,6 +26,7 @@ pub(crate) struct Exchange<'a> {
     pub(crate) options: ModelOptions,
     pub(crate) tools: Vec<Tool>,
     pub(crate) on_text: &'a (dyn Fn(&str) + Send + Sync),
+    pub(crate) meter: &'a TokenMeter,
 }
 
 impl Exchange<'_> {
@@ -33,7 +34,10 @@ impl Exchange<'_> {
     pub(crate) async fn run(&self, spoke: &AtomicBool) -> Result<Answer> {
         let mut retries = 0..RETRIES;
         loop {
-            let failure = match self.attempt().await {
+            self.meter.add_bytes(self.prompt_bytes());
+            let outcome = self.attempt().await;
+            self.settle(&outcome, spoke.load(Ordering::Relaxed));
+            let failure = match outcome {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
             };
@@ -43,6 +47,31 @@ impl Exchange<'_> {
                 None => return Err(explain(self.provider, failure)),
             }
         }
+    }
+
+    /// Roughly what the model has to read.
+    fn prompt_bytes(&self) -> usize {
+        let turn = |turn: &Turn| match turn {
+            Turn::User(content) => content.to_text().len(),
+            Turn::Assistant(answer) => answer.text.len() + request_bytes(answer),
+            Turn::Tool(response) => render::outcome(&response.outcome).text.len(),
+        };
+        let tool = |tool: &Tool| tool.name.len() + tool.description.len() + tool.input_schema.to_string().len();
+        let instructions = self.prompt.instructions.iter().map(String::len);
+        instructions.chain(self.prompt.turns.iter().map(turn)).chain(self.tools.iter().map(tool)).sum()
+    }
+
+    /// A try costs what the provider has counted, or nothing if it was turned away. Otherwise the estimate stands.
+    fn settle(&self, outcome: &Result<Answer>, spoke: bool) {
+        self.meter.settle(match outcome {
+            Ok(answer) => {
+                self.meter.add_bytes(request_bytes(answer));
+                let Usage { input, output } = answer.usage();
+                Some(input.saturating_add(output)).filter(|tokens| *tokens > 0)
+            }
+            Err(failure) if !spoke && was_turned_away(failure) => Some(0),
+            Err(_) => None,
+        });
     }
 
     async fn attempt(&self) -> Result<Answer> {
@@ -63,6 +92,15 @@ impl Exchange<'_> {
         };
         tokio::time::timeout(*timeout, turn).await.map_err(|_| late())?
     }
+}
+
+fn request_bytes(answer: &Answer) -> usize {
+    answer.tool_requests.iter().map(|request| request.name.len() + request.arguments.to_string().len()).sum()
+}
+
+/// Whether the provider refused the request, or was not reached.
+fn was_turned_away(failure: &Failure) -> bool {
+    failure.detail("status").is_some() || (failure.kind == FailureKind::Unavailable && *failure != cut_off())
 }
 
 /// None for a failure that would only come again, such as a server that is not there.

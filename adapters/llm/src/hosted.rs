@@ -12,7 +12,7 @@ use genai::{
     resolver::{AuthData, Endpoint},
 };
 use parking_lot::Mutex;
-use sandgate_core::{Answer, Failure, FailureKind, Object, Result, ToolRequest, Turn, abridge};
+use sandgate_core::{Answer, Failure, FailureKind, Object, Result, TokenMeter, ToolRequest, Turn, abridge};
 use sandgate_net::{client_for, refusal_of, unreachable};
 use serde_json::{Value, json};
 use url::Url;
@@ -58,6 +58,8 @@ pub(crate) async fn complete(exchange: &Exchange<'_>) -> Result<Answer> {
                 text.push_str(&chunk.content);
                 within_limit(text.len())?;
             }
+            ChatStreamEvent::ReasoningChunk(chunk) => exchange.meter.add_bytes(chunk.content.len()),
+            ChatStreamEvent::ToolCallChunk(_) => exchange.meter.add_bytes(TokenMeter::BYTES_PER_TOKEN),
             ChatStreamEvent::End(ended) => end = Some(ended),
             _ => {}
         }

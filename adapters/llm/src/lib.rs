@@ -18,7 +18,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use sandgate_core::{Answer, FailureKind, ModelOptions, Models, Prompt, Result, Tool, Turn, new_id};
+use sandgate_core::{Answer, FailureKind, ModelOptions, Models, Prompt, Result, TokenMeter, Tool, Turn, new_id};
 use serde_json::json;
 
 use self::exchange::Exchange;
@@ -51,6 +51,7 @@ impl Models for Providers {
         prompt: &Prompt,
         tools: &[Tool],
         on_text: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+        meter: &TokenMeter,
     ) -> Result<Answer> {
         let (provider, name) = self.resolve(model)?;
         let options = ModelOptions {
@@ -62,11 +63,19 @@ impl Models for Providers {
         let on_text = |text: &str| {
             if !text.is_empty() {
                 spoke.store(true, Ordering::Relaxed);
+                meter.add_bytes(text.len());
                 on_text(text);
             }
         };
-        let exchange =
-            Exchange { provider, model: name, prompt, options, tools: tools::acceptable(tools), on_text: &on_text };
+        let exchange = Exchange {
+            provider,
+            model: name,
+            prompt,
+            options,
+            tools: tools::acceptable(tools),
+            on_text: &on_text,
+            meter,
+        };
         let mut answer = exchange.run(&spoke).await.map_err(|failure| failure.about(format_args!("model {model}")))?;
         mend_requests(&mut answer, prompt, tools);
         Ok(answer)

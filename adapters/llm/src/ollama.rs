@@ -44,6 +44,7 @@ fn read_line(line: &[u8], answer: &mut Answer, exchange: &Exchange<'_>) -> Resul
     }
     let text = event["message"]["content"].as_str().unwrap_or_default();
     (exchange.on_text)(text);
+    exchange.meter.add_bytes(event["message"]["thinking"].as_str().map_or(0, str::len));
     answer.text.push_str(text);
     let calls = event["message"]["tool_calls"].as_array().into_iter().flatten();
     answer.tool_requests.extend(calls.map(|call| ToolRequest {

@@ -241,9 +241,21 @@ pub(crate) fn take(object: &mut Value, key: &str) -> Value {
     object.get_mut(key).map(Value::take).unwrap_or_default()
 }
 
-/// As JSON, by way of its text: `json!` would widen an `f32` of 0.7 to 0.699999988.
-pub(crate) fn exactly(message: &impl serde::Serialize) -> Value {
-    serde_json::to_vec(message).and_then(|text| serde_json::from_slice(&text)).unwrap_or_else(|_| json!(message))
+/// Changes the bytes of each binary resource in a result.
+pub(crate) fn rewrite_blobs(value: &mut Value, rewrite: &impl Fn(&mut Vec<u8>)) {
+    if value["uri"].is_string()
+        && let Some(mut bytes) = value["blob"].as_str().and_then(|blob| BASE64_STANDARD.decode(blob).ok())
+    {
+        rewrite(&mut bytes);
+        value["blob"] = BASE64_STANDARD.encode(bytes).into();
+    }
+    for key in ["result", "content", "contents", "messages", "resource"] {
+        match value.get_mut(key) {
+            Some(Value::Array(items)) => items.iter_mut().for_each(|item| rewrite_blobs(item, rewrite)),
+            Some(inner) => rewrite_blobs(inner, rewrite),
+            None => {}
+        }
+    }
 }
 
 pub(crate) fn items(list: Value) -> Vec<Value> {

@@ -14,7 +14,8 @@ use rmcp::model::Implementation;
 use serde_json::Value;
 
 pub use client::{
-    Address, ClientOptions, Command, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Revision, Sampling, dial_in,
+    Address, ClientOptions, Command, Dialer, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Revision, Sampling,
+    dial_in,
 };
 pub use server::{Front, HttpServer, serve_stdio};
 

@@ -47,8 +47,10 @@ impl RestApi {
 impl ToolServer for RestApi {
     async fn list_tools(&self) -> Result<Vec<Tool>> {
         let document = self.description.read(self.base_url.as_ref(), &self.headers).await;
-        let document = document.map_err(|failure| self.headers.redactor(self.headers.lister()).failure(failure))?;
+        let redactor = self.headers.redactor(self.headers.lister());
+        let mut document = document.map_err(|failure| redactor.failure(failure))?;
         let base_url = self.base_url.clone().map_or_else(|| self.description.server(&document), Ok)?;
+        redactor.result(&mut document);
         let operations = Operation::all_in(&document, &self.headers);
         let tools = operations.iter().map(|operation| operation.tool.clone()).collect();
         *self.known.lock() = Some(Arc::new(Known { base_url, operations }));
@@ -63,8 +65,9 @@ impl ToolServer for RestApi {
         let request = request::build(&client_for(&known.base_url)?, &known.base_url, operation, call.arguments)?;
         // Last, so that no argument can replace the operator's headers.
         let request = request.headers(self.headers.fill_traced(with.caller)?);
-        let response = fetch(&known.base_url, request).await;
-        content(response.map_err(|failure| self.headers.redactor(with.caller).failure(failure))?).await
+        let redactor = self.headers.redactor(with.caller);
+        let response = fetch(&known.base_url, request).await.map_err(|failure| redactor.failure(failure))?;
+        Ok(redactor.content(content(response).await?))
     }
 }
 

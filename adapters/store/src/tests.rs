@@ -53,6 +53,7 @@ fn task(id: &str, context: &str) -> Task {
         answer: Content::default(),
         history: Vec::new(),
         metadata: Object::new(),
+        holds: Default::default(),
     }
 }
 

@@ -8,8 +8,8 @@ use std::{
 use sandgate_core::{Entry, Failure, FailureKind, Hooks, Plugin, Result, ToolId, abridge};
 
 use crate::{
-    Hints, Mount, Source,
-    sources::{Kind, Offer, Role, State, is_name},
+    Hints, Mount, Schema, Source,
+    sources::{Form, Kind, Offer, Role, State, is_name},
 };
 
 #[derive(Default)]
@@ -32,8 +32,22 @@ pub(crate) struct Item {
     pub(crate) entry: Arc<Entry>,
     pub(crate) source: Arc<Source>,
     pub(crate) offer: Arc<Offer>,
+    /// False where the operator lets its arguments go unchecked.
+    pub(crate) checks_arguments: bool,
     /// The policies that see it, in order.
     pub(crate) policies: Vec<(Arc<Mount>, Hooks)>,
+}
+
+impl Item {
+    /// The schema that a call in this form must fit. It fails for one that cannot be checked.
+    pub(crate) fn schema<'a>(&self, form: &'a Form) -> Result<Option<&'a Schema>> {
+        let id = &self.entry.id;
+        let uncheckable = |reason| {
+            let fix = format!("to call it unchecked, set `check_arguments = false` in [tools.\"{id}\"]");
+            FailureKind::Unavailable.because(format!("the arguments of {id} cannot be checked: {reason}; {fix}"))
+        };
+        self.checks_arguments.then(|| form.schema().map_err(uncheckable)).transpose()
+    }
 }
 
 impl Catalog {
@@ -128,11 +142,13 @@ pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<Item> {
         let mut tool = offer.shown().tool.clone();
         let id = ToolId::new(&source.name, &tool.name);
         tool.name.insert_str(0, &source.prefix);
+        let mut checks_arguments = true;
         for hints in hints.iter().filter(|hints| hints.tools.contains(&id)) {
+            checks_arguments = hints.check_arguments.unwrap_or(checks_arguments);
             hints.read_only.inspect(|value| tool.set_hint("readOnlyHint", *value));
             hints.idempotent.inspect(|value| tool.set_hint("idempotentHint", *value));
         }
-        Item { entry: Entry { id, tool }.into(), source: source.clone(), offer, policies: Vec::new() }
+        Item { entry: Entry { id, tool }.into(), source: source.clone(), offer, checks_arguments, policies: Vec::new() }
     };
     offers.into_iter().map(item).collect()
 }

@@ -23,7 +23,7 @@ use crate::{
     AgentSpec, Toolbox,
     call::{Scope, Services},
     chat::{self, Loop, Offered},
-    sources::Kind,
+    sources::{Kind, Raw},
 };
 
 /// Notifications that wait for the model. Further ones are dropped, with a warning.
@@ -92,20 +92,18 @@ impl Notifications {
     }
 
     pub(crate) fn subscribe(&self, caller: &Caller, shared: bool) -> BoxStream<'static, Announcement> {
-        let listener = caller.clone();
-        let (hears_any, hears_all) = (caller.admin || shared, caller.admin && caller.agent_id.is_none());
-        let hears = move |(audience, announcement): Addressed<Announcement>| {
+        let hears = move |(listener, (audience, announcement)): (Caller, Addressed<Announcement>)| {
+            let (hears_any, hears_all) = (listener.admin || shared, listener.admin && listener.agent_id.is_none());
             let addressed =
                 hears_all || (hears_any && audience.is_none_or(|audience| Template::is_in(&audience, &listener)));
             std::future::ready((addressed || announcement == Announcement::ToolsChanged).then_some(announcement))
         };
-        self.heard().filter_map(hears).boxed()
+        self.heard_by(caller).filter_map(hears).boxed()
     }
 
     /// The changes that upstreams tell of, on connections that this caller shares.
     pub(crate) fn changes(&self, caller: &Caller) -> BoxStream<'static, Change> {
-        let listener = caller.clone();
-        let change = move |(audience, announcement): Addressed<Announcement>| match announcement {
+        let change = |(listener, (audience, announcement)): (Caller, Addressed<Announcement>)| match announcement {
             _ if audience.is_some_and(|audience| !Template::is_in(&audience, &listener)) => None,
             Announcement::ToolsChanged => Some(Change::Tools),
             Announcement::Report { .. } => None,
@@ -113,16 +111,25 @@ impl Notifications {
                 match method.strip_prefix("notifications/")? {
                     "resources/list_changed" => Some(Change::Shelf(Shelf::Resources)),
                     "prompts/list_changed" => Some(Change::Shelf(Shelf::Prompts)),
-                    "resources/updated" => Some(Change::Resource { upstream, uri: params["uri"].as_str()?.into() }),
+                    "resources/updated" if listener.tools.contains(&Raw::Shelf(Shelf::Resources).id(&upstream)) => {
+                        Some(Change::Resource { upstream, uri: params["uri"].as_str()?.into() })
+                    }
                     _ => None,
                 }
             }
         };
-        self.heard().filter_map(move |heard| std::future::ready(change(heard))).boxed()
+        self.heard_by(caller).filter_map(move |heard| std::future::ready(change(heard))).boxed()
     }
 
-    fn heard(&self) -> impl futures::Stream<Item = Addressed<Announcement>> + use<> {
-        received(self.announcements.subscribe()).take_until(self.closed.clone().cancelled_owned())
+    /// Each announcement, with the rights that the caller has by then. They end when it has none.
+    fn heard_by(&self, caller: &Caller) -> impl futures::Stream<Item = (Caller, Addressed<Announcement>)> + use<> {
+        let callers = self.services.callers.clone();
+        let with_rights = move |listener: &mut Caller, heard| {
+            let renewed = callers.renew(listener).map(|renewed| renewed.unwrap_or_else(|| listener.clone()));
+            std::future::ready(renewed.ok().map(|listener| (listener, heard)))
+        };
+        let heard = received(self.announcements.subscribe()).take_until(self.closed.clone().cancelled_owned());
+        heard.scan(caller.clone(), with_rights)
     }
 
     /// Notes a message, so that reports can enter its conversation.

@@ -4,11 +4,25 @@ use std::sync::Arc;
 
 use sandgate_core::{Caller, Content, FailureKind, Message, Result, Role, Task, TaskFilter, TaskPage, new_id};
 
-use crate::{Decision, Replayed, Runtime, TimelineEntry, tasks::no_such_task};
+use crate::{
+    Decision, Replayed, Runtime, TimelineEntry,
+    tasks::{is_own_call, no_such_task},
+};
 
 impl Runtime {
     /// One page of the tasks that this caller may see on the operator's API.
     pub async fn tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
+        let page = self.visible_tasks(caller, filter).await?;
+        Ok(TaskPage { tasks: page.tasks.into_iter().map(|task| self.as_seen_by(caller, task)).collect(), ..page })
+    }
+
+    /// Only an admin, and whoever may decide a held call, sees what the policies have made of its arguments.
+    fn as_seen_by(&self, caller: &Caller, task: Task) -> Task {
+        let decides = approves(caller, &task) && !is_own_call(caller, &task, self.toolbox().approvals);
+        if caller.admin || decides { task.for_approver() } else { task }
+    }
+
+    async fn visible_tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
         if caller.admin {
             return self.store().tasks(&filter).await;
         }
@@ -49,7 +63,8 @@ impl Runtime {
 
     /// A task of any agent, if this caller may see it.
     pub async fn task(&self, caller: &Caller, id: &str) -> Result<Task> {
-        Some(self.runner.task(id).await?).filter(|task| may_see(caller, task)).ok_or_else(|| no_such_task(id))
+        let task = Some(self.runner.task(id).await?).filter(|task| may_see(caller, task));
+        Ok(self.as_seen_by(caller, task.ok_or_else(|| no_such_task(id))?))
     }
 
     /// Cancels the caller's own task, or for an admin anyone's.
@@ -58,10 +73,10 @@ impl Runtime {
         self.runner.cancel(id).await
     }
 
-    /// Answers the question of the caller's own task, or for an admin anyone's.
-    pub async fn answer(&self, caller: &Caller, id: &str, content: Content) -> Result<Task> {
+    /// Answers the question of the caller's own task, or for an admin anyone's. With `question`, only that one.
+    pub async fn answer(&self, caller: &Caller, id: &str, content: Content, question: Option<String>) -> Result<Task> {
         self.require_own(caller, id, "answer").await?;
-        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }).await?.task)
+        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }, question).await?.task)
     }
 
     async fn require_own(&self, caller: &Caller, id: &str, action: &str) -> Result<()> {
@@ -92,8 +107,11 @@ impl Runtime {
 }
 
 fn may_see(caller: &Caller, task: &Task) -> bool {
+    caller.admin || task.owner == caller.id() || approves(caller, task)
+}
+
+/// Whether the task holds a call to a tool that the caller's `approve` has.
+fn approves(caller: &Caller, task: &Task) -> bool {
     let held = task.metadata.get(Task::WAITING).and_then(|waiting| waiting["tool"].as_str());
-    caller.admin
-        || task.owner == caller.id()
-        || held.is_some_and(|tool| caller.approve.contains(&tool.to_owned().into()))
+    held.is_some_and(|tool| caller.approve.matches(tool))
 }

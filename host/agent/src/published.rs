@@ -74,8 +74,7 @@ impl Published {
     /// What makes two messages the same. An id alone does not, since some clients give every message the same one.
     fn key(&self, caller: &Caller, incoming: &Incoming) -> Option<String> {
         let Incoming { message_id, context_id, content, new_task_id, .. } = incoming;
-        let is_private =
-            caller.name.is_some() || caller.admin || context_id.is_some() || message_id.len() >= UNGUESSABLE;
+        let is_private = caller.name.is_some() || context_id.is_some() || message_id.len() >= UNGUESSABLE;
         (self.toolbox.tasks.deduplicate && is_private && new_task_id.is_none())
             .then(|| fingerprint(&(&self.spec.profile.id, caller.id(), message_id, context_id, content)))
     }
@@ -178,7 +177,11 @@ impl Agent for Published {
         }
         self.runtime
             .runner
-            .answer(task_id, Message { id: incoming.message_id, role: Role::User, content: incoming.content })
+            .answer(
+                task_id,
+                Message { id: incoming.message_id, role: Role::User, content: incoming.content },
+                incoming.question_id,
+            )
             .await
     }
 
@@ -216,7 +219,7 @@ impl Agent for Published {
     }
 
     async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
-        if caller.name.is_none() && !caller.admin && filter.context_id.is_none() {
+        if caller.name.is_none() && filter.context_id.is_none() {
             return Err(
                 FailureKind::Denied.because("an anonymous caller may list only a context that it names; send a key")
             );

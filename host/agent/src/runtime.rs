@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use sandgate_core::{
-    A2aRequest, Agent, AgentReply, Caller, Failure, Outcome, Outgoing, Result, Store, ToolCall, Watcher,
+    A2aRequest, Agent, AgentReply, Caller, Directory, Failure, Outcome, Outgoing, Result, Store, ToolCall, Watcher,
 };
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     call::{self, Reach, Scope, Services},
     notifications::Notifications,
     published::Published,
+    sources::Raw,
     tasks::Runner,
 };
 
@@ -23,8 +24,8 @@ pub struct Runtime {
 
 impl Runtime {
     /// Starts to run tasks on this store.
-    pub async fn start(store: Arc<dyn Store>, toolbox: Arc<Toolbox>) -> Result<Arc<Self>> {
-        let services = Arc::new(Services { store, activity: Activity::default() });
+    pub async fn start(store: Arc<dyn Store>, callers: Arc<dyn Directory>, toolbox: Arc<Toolbox>) -> Result<Arc<Self>> {
+        let services = Arc::new(Services { store, callers, activity: Activity::default() });
         let notifications = Notifications::new(services.clone());
         notifications.follow(&toolbox);
         Ok(Arc::new(Self { runner: Runner::new(services, toolbox).await?, notifications }))
@@ -102,6 +103,10 @@ impl Runtime {
         message: Outgoing,
         watcher: Arc<dyn Watcher>,
     ) -> Result<AgentReply> {
+        let id = Raw::Message.id(upstream);
+        if !caller.tools.contains(&id) {
+            return Err(call::left_out(&caller, &id));
+        }
         let scope = self.scope(caller, watcher);
         let reply = call::send_raw(&scope, upstream, A2aRequest::Send(message)).await?;
         if !reply.state.is_interrupted() {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{Courier, Directory, Models, Patterns, Profile, Template};
+use sandgate_core::{Courier, Models, Patterns, Profile, Template};
 
 use crate::Source;
 
@@ -22,8 +22,6 @@ pub struct Setup {
     pub approvals: Approvals,
     /// How tasks are run and kept.
     pub tasks: TaskSettings,
-    /// Who the callers are.
-    pub callers: Arc<dyn Directory>,
     /// What posts to webhooks.
     pub courier: Arc<dyn Courier>,
 }
@@ -93,6 +91,8 @@ pub struct Hints {
     pub read_only: Option<bool>,
     /// Whether they are safe to repeat.
     pub idempotent: Option<bool>,
+    /// Whether their arguments are checked against their schema.
+    pub check_arguments: Option<bool>,
 }
 
 /// How held calls are decided.

@@ -7,8 +7,7 @@ use std::{
 
 use futures::future::{join_all, select_all};
 use sandgate_core::{
-    Caller, Courier, Directory, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, ToolId,
-    abridge,
+    Caller, Courier, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, ToolId, abridge,
 };
 use tokio::sync::{Mutex, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -30,7 +29,6 @@ pub struct Toolbox {
     pub(crate) models: Arc<dyn Models>,
     pub(crate) approvals: Approvals,
     pub(crate) tasks: TaskSettings,
-    pub(crate) callers: Arc<dyn Directory>,
     pub(crate) courier: Arc<dyn Courier>,
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
     /// The generation that has replaced it.
@@ -50,7 +48,6 @@ impl Toolbox {
             models: setup.models,
             approvals: setup.approvals,
             tasks: setup.tasks,
-            callers: setup.callers,
             courier: setup.courier,
             catalog: watch::Sender::default(),
             successor: OnceLock::new(),
@@ -80,6 +77,12 @@ impl Toolbox {
     /// The id of all that the sources offer, whatever the policies hide.
     pub fn offered(&self) -> Vec<ToolId> {
         self.sources.iter().flat_map(|source| offered(source, &[])).map(|item| item.entry.id.clone()).collect()
+    }
+
+    /// Why each tool that refuses every call for its schema does so.
+    pub fn uncheckable(&self) -> Vec<Failure> {
+        let fault = |item: &Arc<Item>| item.offer.forms.iter().find_map(|form| item.schema(form).err());
+        self.catalog().items().filter_map(fault).collect()
     }
 
     /// The tool's source, and the protocols that can carry a call to it.

@@ -136,6 +136,8 @@ pub struct Incoming {
     pub context_id: Option<String>,
     /// The task whose question it answers.
     pub task_id: Option<String>,
+    /// The id of that question's message. If the task now asks another, the answer is refused.
+    pub question_id: Option<String>,
     /// The id for the task that it starts, where the peer chooses that.
     pub new_task_id: Option<String>,
     /// The peer cannot name a task, so this answers any open question in its context.

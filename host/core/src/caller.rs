@@ -13,20 +13,35 @@ pub struct Caller {
     pub name: Option<String>,
     /// The roles that it has.
     pub roles: Vec<String>,
-    /// The id that it claims.
+    /// The id that it claims, as [`Caller::claim`] has allowed it.
     pub agent_id: Option<AgentId>,
+    /// The ids that it may claim.
+    pub claims: Claims,
     /// What it may call, and what the model may call for it.
     pub tools: Patterns,
     /// The tools whose held calls it may decide.
     pub approve: Patterns,
     /// Whether it is an operator.
     pub admin: bool,
+    /// Whether it came with no key, straight from this machine, to a gateway that has no callers.
+    pub on_loopback: bool,
     /// Those of its roles that its token gave.
     pub token_roles: Vec<String>,
     /// Its own credentials for upstreams.
     pub secrets: CallerSecrets,
     /// How much it may use.
     pub quotas: Quotas,
+    /// The revision of the [`Directory`] that its rights are from; none if they are from no config.
+    pub revision: Option<u64>,
+}
+
+/// The agent ids that a caller may claim, beside its own name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claims {
+    /// Patterns of those ids.
+    pub allowed: Patterns,
+    /// In lower case, patterns of the ids that are someone else's. Only one that `allowed` spells out may be claimed.
+    pub reserved: Patterns,
 }
 
 /// A caller's credentials, by name. Its `Debug` shows only the names.
@@ -53,7 +68,7 @@ pub struct Identity {
     pub agent_id: Option<String>,
     /// [`Caller::token_roles`]
     pub token_roles: Vec<String>,
-    /// Whether it was an operator, which for an anonymous caller depends on how it came in.
+    /// [`Caller::admin`]
     pub admin: bool,
 }
 
@@ -61,6 +76,9 @@ pub struct Identity {
 pub trait Directory: Send + Sync {
     /// The caller's rights as they are now. It fails if there is no longer such a caller.
     fn current(&self, identity: &Identity) -> Result<Caller>;
+
+    /// The same for a caller whose work is under way. Gives none if the config has not changed since it came in.
+    fn renew(&self, caller: &Caller) -> Result<Option<Caller>>;
 }
 
 impl CallerSecrets {
@@ -97,16 +115,19 @@ impl Caller {
             name: None,
             roles: Vec::new(),
             agent_id: None,
+            claims: Claims { allowed: Patterns::all(), reserved: Patterns::default() },
             tools: Patterns::all(),
             approve: Patterns::default(),
             admin: false,
+            on_loopback: false,
             token_roles: Vec::new(),
             secrets: CallerSecrets::default(),
             quotas: Quotas::default(),
+            revision: None,
         }
     }
 
-    /// The operator, at the command line or in a program that embeds the gateway.
+    /// The operator, at the command line, with the operator's key, or in a program that embeds the gateway.
     pub fn local() -> Self {
         Self { name: Some(Self::LOCAL.into()), admin: true, ..Self::anonymous() }
     }
@@ -114,6 +135,29 @@ impl Caller {
     /// Its name, or `anonymous`. Tasks and contexts belong to this.
     pub fn id(&self) -> &str {
         self.name.as_deref().unwrap_or("anonymous")
+    }
+
+    /// Whether it is [the operator](Caller::local).
+    pub fn is_local(&self) -> bool {
+        self.id() == Self::LOCAL
+    }
+
+    /// Takes on an agent id, unless that would pass it off as someone else.
+    pub fn claim(&mut self, id: &str) -> Result<()> {
+        let (claimed, Claims { allowed, reserved }) = (id.parse()?, &self.claims);
+        let is_free = allowed.matches(id) && !reserved.matches(&id.to_lowercase());
+        if !is_free && !allowed.spells_out(id) && self.name.as_deref() != Some(id) {
+            let fix = if self.name.is_some() {
+                "leave it out, or add it to the caller's `agent_ids`"
+            } else {
+                "send its key"
+            };
+            return Err(
+                FailureKind::Denied.because(format!("caller {} may not claim the agent id {id}; {fix}", self.id()))
+            );
+        }
+        self.agent_id = Some(claimed);
+        Ok(())
     }
 
     /// Who it is, without its rights.
@@ -128,19 +172,19 @@ impl Caller {
 
     /// What to key per-caller data by.
     ///
-    /// Anonymous callers are not one person, so each context is a caller of its own. With no context, an anonymous
-    /// operator shares the command line's data, and anyone else starts afresh.
+    /// Anonymous callers are not one person, so each context is a caller of its own. With no context, one
+    /// [on loopback](Caller::on_loopback) shares the command line's data, and anyone else starts afresh.
     pub fn scope(&self, context_id: Option<&str>) -> String {
         match (&self.name, context_id) {
             (Some(name), _) => name.clone(),
             (None, Some(context_id)) => format!("anonymous:{context_id}"),
-            (None, None) if self.admin => Self::LOCAL.into(),
+            (None, None) if self.on_loopback => Self::LOCAL.into(),
             (None, None) => format!("anonymous:{}", crate::new_id()),
         }
     }
 }
 
-/// The id that a peer claims. It is a label and never authorizes.
+/// The id that a peer claims. It gives no rights here, but upstreams key their data by it.
 ///
 /// It is safe in a header, a path and a command's arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

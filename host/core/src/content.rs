@@ -213,7 +213,8 @@ fn json_size(value: &Value) -> usize {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => items.iter().map(json_size).sum::<usize>() + 2,
         Value::Object(object) => object_size(object) + 2,
-        _ => 4,
+        Value::Number(number) => number.as_str().len().max(4),
+        Value::Bool(_) | Value::Null => 4,
     }
 }
 

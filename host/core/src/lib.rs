@@ -34,14 +34,15 @@ pub use agent::{
     Agent, Announcement, CHAT_SKILL, CallOutcome, Change, Following, Incoming, PlainCall, Profile, SourceStatus,
     UPSTREAM_KEY,
 };
-pub use caller::{AgentId, Caller, CallerSecrets, Directory, Identity, Quotas};
+pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas};
 pub use content::{Content, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
 pub use failure::{Failure, FailureKind, Outcome, Result};
 pub use grants::{Folder, Grants, LlmGrant};
 pub use hook::{Courier, Hook};
 pub use host::{A2aRequest, Blob, Host, KvRequest, McpRequest, Origin, Reply, Request};
 pub use journal::{Step, StepKind, Usage, Waiting};
-pub use model::{Answer, ModelOptions, Models, Prompt, ToolRequest, ToolResponse, Turn};
+pub use json::{decode, find_number};
+pub use model::{Answer, ModelOptions, Models, Prompt, TokenMeter, ToolRequest, ToolResponse, Turn};
 pub use pattern::Patterns;
 pub use plugin::{
     AgentInfo, Changes, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review, Verdict,
@@ -51,7 +52,7 @@ pub use store::{
     Admission, Admitted, ContextKey, Custody, DataStore, Delivery, Guard, HookStore, Lease, Link, News, Save, Saved,
     Signal, Store, TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
 };
-pub use task::{Event, MAX_ID, Message, Role, Status, Task, TaskState, new_id, new_ordered_id, require_label};
+pub use task::{Event, Holds, MAX_ID, Message, Role, Status, Task, TaskState, new_id, new_ordered_id, require_label};
 pub use template::Template;
 pub use tool::{Protocol, Tool, ToolCall, ToolId, with_prefix};
 pub use upstream::{

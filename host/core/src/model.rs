@@ -1,5 +1,7 @@
 //! Language models.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,7 +18,40 @@ pub trait Models: Send + Sync {
         prompt: &Prompt,
         tools: &[Tool],
         on_text: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+        meter: &TokenMeter,
     ) -> Result<Answer>;
+}
+
+/// The tokens that a turn has cost so far, which can be read also when it fails or is dropped.
+///
+/// Providers give their count only at the end of an answer. Until then, a try is estimated from its bytes.
+#[derive(Default)]
+pub struct TokenMeter {
+    counted: AtomicU64,
+    uncounted_bytes: AtomicU64,
+}
+
+impl TokenMeter {
+    /// The usual ratio for English and for code.
+    pub const BYTES_PER_TOKEN: usize = 4;
+
+    /// Notes text that the model reads or has written.
+    pub fn add_bytes(&self, bytes: usize) {
+        self.uncounted_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+
+    /// Ends a try, with what it is known to have cost. With none, the estimate stands.
+    pub fn settle(&self, tokens: Option<u64>) {
+        let total = tokens.map_or(self.tokens(), |tokens| self.counted.load(Ordering::Relaxed).saturating_add(tokens));
+        self.counted.store(total, Ordering::Relaxed);
+        self.uncounted_bytes.store(0, Ordering::Relaxed);
+    }
+
+    /// The cost of all tries.
+    pub fn tokens(&self) -> u64 {
+        let estimate = self.uncounted_bytes.load(Ordering::Relaxed).div_ceil(Self::BYTES_PER_TOKEN as u64);
+        self.counted.load(Ordering::Relaxed).saturating_add(estimate)
+    }
 }
 
 /// What a model is asked.

@@ -23,7 +23,17 @@ impl Patterns {
 
     /// Whether the tool is in the set.
     pub fn contains(&self, id: &ToolId) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(id.as_str()))
+        self.matches(id.as_str())
+    }
+
+    /// Whether any pattern matches the text.
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(text))
+    }
+
+    /// Whether one of the patterns is this very text.
+    pub fn spells_out(&self, text: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.pattern_chars().iter().copied().eq(text.chars()))
     }
 
     /// Whether there is no pattern.

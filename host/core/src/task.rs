@@ -51,6 +51,24 @@ pub struct Task {
     pub history: Vec<Message>,
     /// `waiting` while a call is held, `decisions` once one was decided, and `usage` once a model has run.
     pub metadata: Object,
+    /// What its caller is not told of its held calls.
+    #[serde(default, skip_serializing_if = "Holds::is_empty")]
+    pub holds: Holds,
+}
+
+/// The calls that a task has held for an approver.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Holds {
+    /// How many there have been, however each ended.
+    pub count: u32,
+    /// The arguments that the one which waits now would run with, if a policy has changed them.
+    pub rewritten: Option<serde_json::Value>,
+}
+
+impl Holds {
+    fn is_empty(&self) -> bool {
+        self.count == 0
+    }
 }
 
 /// Where a task stands.
@@ -147,6 +165,15 @@ impl Task {
     /// Whether a call waits for an approver.
     pub fn is_held(&self) -> bool {
         self.metadata.contains_key(Self::WAITING)
+    }
+
+    /// The task as an approver sees it: its held call has the arguments that it would run with.
+    #[must_use]
+    pub fn for_approver(mut self) -> Self {
+        if let (Some(waiting), Some(arguments)) = (self.metadata.get_mut(Self::WAITING), self.holds.rewritten.take()) {
+            waiting["arguments"] = arguments;
+        }
+        self
     }
 
     /// Brings the task up to date. A terminal state is final, so this returns false, and does nothing, after one.

@@ -109,6 +109,9 @@ pub struct Held {
     pub tool: ToolId,
     /// Its arguments, after the last rewrite.
     pub arguments: Value,
+    /// The arguments that it was made with, if a policy has changed them. Its caller sees only these.
+    #[serde(skip)]
+    pub sent: Option<Value>,
     /// The protocol that was chosen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,

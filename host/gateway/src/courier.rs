@@ -45,6 +45,7 @@ impl Courier for Webhooks {
 impl Webhooks {
     async fn tell_approvers(&self, task: &Task) -> Result<()> {
         let Some(url) = &self.approvers else { return Ok(()) };
+        let task = task.clone().for_approver();
         let body = json!({"task": task.id, "caller": task.owner, "waiting": task.metadata.get(Task::WAITING)});
         let failure = match client_for(url)?.post(url.clone()).json(&body).send().await {
             Ok(response) if response.status().is_success() => return Ok(()),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use sandgate_agent::Runtime;
 use sandgate_core::{AgentReply, Caller, Content, Outgoing, Protocol, Result, Tool, ToolCall, Unwatched};
 use sandgate_sandbox::Sandbox;
@@ -10,7 +10,7 @@ use sandgate_sandbox::Sandbox;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::{Config, storage::Storage, wiring::Generation};
+use crate::{Config, callers::Gate, reload::ReloadFailure, storage::Storage, wiring::Generation};
 
 const MAX_INSTANCES: u16 = 2048;
 
@@ -20,6 +20,9 @@ pub struct Gateway {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) current: Arc<ArcSwap<Generation>>,
+    pub(crate) gate: Arc<Gate>,
+    /// Why the config in use is not the one in the file.
+    pub(crate) reload_failure: Arc<ArcSwapOption<ReloadFailure>>,
 }
 
 impl Gateway {
@@ -28,11 +31,17 @@ impl Gateway {
     /// It fails only for a wrong config or store. A source that does not work is tried again, and fails its own calls.
     pub async fn start(config: Config) -> Result<Self> {
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let sandbox = sandbox(&config)?;
+        let (sandbox, gate) = (sandbox(&config)?, Arc::new(Gate::new(&config)?));
         let store = Storage::open(&config).await?;
         let generation = Generation::start(config, &sandbox, &store, &[])?;
-        let runtime = Runtime::start(store, generation.toolbox.clone()).await?;
-        Ok(Self { runtime, sandbox, current: Arc::new(ArcSwap::from_pointee(generation)) })
+        let runtime = Runtime::start(store, gate.clone(), generation.toolbox.clone()).await?;
+        Ok(Self {
+            runtime,
+            sandbox,
+            current: Arc::new(ArcSwap::from_pointee(generation)),
+            gate,
+            reload_failure: Arc::default(),
+        })
     }
 
     /// The catalog, once every source has had its first try.

@@ -23,6 +23,7 @@ mod courier;
 mod gateway;
 mod http;
 mod plugins;
+mod private_file;
 mod reload;
 mod storage;
 mod telemetry;

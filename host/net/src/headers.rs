@@ -20,9 +20,17 @@ impl Headers {
     pub fn new(headers: impl IntoIterator<Item = (String, Template)>, secrets: CallerSecrets) -> Result<Self> {
         let named = headers.into_iter().map(|(name, value)| Ok((header_name(&name)?, value)));
         let headers: Arc<[_]> = named.collect::<Result<_>>()?;
-        let redactor = Redactor::for_settings(headers.iter().map(|(name, value)| (name.as_str(), value)));
+        let mut redactor = Redactor::default();
+        headers.iter().for_each(|(name, value)| redactor.add_setting(name.as_str(), &value.bare()));
         let headers = Self { headers, redactor, lister: Arc::new(Caller { secrets, ..Caller::anonymous() }) };
         headers.fill(headers.lister()).map(|_| headers.clone())
+    }
+
+    /// The same headers, for an upstream whose addresses may hold credentials too.
+    #[must_use]
+    pub fn for_addresses<'a>(mut self, addresses: impl IntoIterator<Item = &'a String>) -> Self {
+        addresses.into_iter().for_each(|address| self.redactor.add_setting("", address));
+        self
     }
 
     /// Who the requests are for that no caller makes.
@@ -40,7 +48,7 @@ impl Headers {
         self.headers.iter().any(|(own, _)| own.as_str().eq_ignore_ascii_case(name))
     }
 
-    /// What takes their secrets, and the caller's, out of an upstream's errors.
+    /// What takes their secrets, and the caller's, out of what an upstream says.
     pub fn redactor(&self, caller: &Caller) -> Redactor {
         self.redactor.with_secrets_of(caller)
     }

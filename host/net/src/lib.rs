@@ -8,6 +8,7 @@
 
 mod address;
 mod client;
+mod credentials;
 mod events;
 mod guest;
 mod headers;

@@ -67,7 +67,12 @@ impl Endpoint {
         };
         let redactor = self.redactor.clone();
         let results = calling.await.map_err(|failure| redactor.failure(failure))?;
-        Ok(results.map(move |result| result.map_err(|failure| redactor.failure(failure))).boxed())
+        let without_secrets = move |result: Result<Value>| {
+            let mut result = result.map_err(|failure| redactor.failure(failure))?;
+            redactor.result(&mut result);
+            Ok(result)
+        };
+        Ok(results.map(without_secrets).boxed())
     }
 
     pub(super) async fn call_once(&self, method: Method, params: Value) -> Result<Value> {

@@ -15,10 +15,15 @@ use super::endpoint::{Endpoint, Results, reported};
 use crate::wire::{
     Method,
     errors::Code,
-    protobuf::{Forms, SERVICE},
+    protobuf::{Forms, SERVICE, rounded_in},
 };
 
 pub(super) async fn call(endpoint: &Endpoint, method: Method, params: Value) -> Result<Results> {
+    if let Some(pointer) = params["message"]["parts"].as_array().into_iter().flatten().find_map(rounded_in) {
+        let name = abridge(pointer.trim_start_matches('/'), 100);
+        let reason = format!("gRPC would round the number `{name}`; send it as text, or set `binding = \"jsonrpc\"`");
+        return Err(FailureKind::Invalid.because(reason));
+    }
     let (client, mut url) = (grpc_client_for(&endpoint.url)?, endpoint.url.clone());
     url.set_path(&format!("{SERVICE}/{}", endpoint.version.dialect().method(method)));
     let own_headers = endpoint.headers.clone();

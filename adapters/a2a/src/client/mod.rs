@@ -166,7 +166,9 @@ impl A2aClient {
 #[async_trait]
 impl RemoteAgent for A2aClient {
     async fn card(&self) -> Result<Value> {
-        Ok(Value::clone(&self.discover().await?.card))
+        let (mut card, headers) = (Value::clone(&self.discover().await?.card), &self.options.headers);
+        headers.redactor(headers.lister()).result(&mut card);
+        Ok(card)
     }
 
     async fn send(&self, with: UpstreamCall<'_>, mut message: Outgoing) -> Result<AgentReply> {

@@ -7,7 +7,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 use sandgate_core::{
-    Content, Failure, Following, Incoming, Message, Object, Result, Role, Status, Task, TaskState, new_id,
+    Content, Failure, FailureKind, Following, Incoming, Message, Object, Result, Role, Status, Task, TaskState, new_id,
 };
 use serde_json::Value;
 
@@ -72,7 +72,11 @@ impl Quirk {
         let prompt = incoming.content.only_text();
         if self == Self::CleverChatty && streams && prompt == SUBSCRIBE {
             // The original asks for no agent id here either.
-            drop(claim_agent_id(&mut request));
+            if let Err(failure) = claim_agent_id(&mut request)
+                && failure.kind == FailureKind::Denied
+            {
+                return Err(failure.into());
+            }
             return Ok(Reply::Many(notifications(&request.visit, untracked(&incoming, Ok(Content::default())).task)));
         }
         let following = match self.start(&mut request, &incoming).await {
@@ -158,6 +162,7 @@ fn untracked(incoming: &Incoming, outcome: Result<Content, Failure>) -> Followin
         answer: outcome.unwrap_or_default(),
         history: Vec::new(),
         metadata: Object::new(),
+        holds: Default::default(),
     };
     Following { task, events: stream::empty().boxed() }
 }

@@ -131,7 +131,7 @@ pub(crate) fn claim_agent_id(request: &mut Request) -> Result<()> {
     let Request { visit: Visit { agent, caller, .. }, params, .. } = request;
     let claims = [&params["message"]["metadata"]["agent_id"], &params["metadata"]["agent_id"]];
     if let Some(claimed) = claims.into_iter().find_map(read::text) {
-        caller.agent_id = Some(claimed.parse()?);
+        caller.claim(claimed)?;
     }
     if caller.agent_id.is_none() && agent.profile().agent_id_required {
         return Err(FailureKind::Invalid.because("agent ID is required; put `agent_id` in the message's metadata"));

@@ -1,6 +1,7 @@
 //! gRPC's messages, as the JSON that the other bindings carry.
 
 use a2a_pb::protojson as pb;
+use sandgate_core::find_number;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tonic::{
@@ -8,7 +9,10 @@ use tonic::{
     codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
 };
 
-use super::{Method, read::with_whole_numbers};
+use super::{
+    Method,
+    read::{is_double, with_whole_numbers},
+};
 
 pub(crate) const SERVICE: &str = "/lf.a2a.v1.A2AService";
 
@@ -66,7 +70,8 @@ fn form<M: prost::Message + Default + Serialize + DeserializeOwned>() -> Form {
             let message = M::decode(bytes).map_err(|error| invalid(&error))?;
             Ok(with_whole_numbers(&serde_json::to_value(message).map_err(|error| invalid(&error))?))
         },
-        write: |json, bytes| {
+        write: |mut json, bytes| {
+            keep_digits(&mut json);
             let unfit =
                 |error: &dyn std::fmt::Display| Status::internal(format!("gRPC cannot carry this message: {error}"));
             serde_json::from_value::<M>(json)
@@ -75,6 +80,28 @@ fn form<M: prost::Message + Default + Serialize + DeserializeOwned>() -> Form {
                 .map_err(|error| unfit(&error))
         },
     }
+}
+
+/// Protobuf's JSON values have only doubles. A data part that they would round goes as its JSON text, and such a
+/// number elsewhere as its digits.
+fn keep_digits(message: &mut Value) {
+    match message {
+        Value::Number(number) if !is_double(number) => *message = number.as_str().into(),
+        Value::Array(items) => items.iter_mut().for_each(keep_digits),
+        Value::Object(fields) => {
+            let parts = fields.get_mut("parts").and_then(Value::as_array_mut).into_iter().flatten();
+            for part in parts.filter(|part| rounded_in(part).is_some()) {
+                *part = serde_json::json!({"text": part["data"].to_string(), "mediaType": "application/json"});
+            }
+            fields.values_mut().for_each(keep_digits);
+        }
+        _ => {}
+    }
+}
+
+/// Where a part's data has a number that gRPC would round, as a JSON Pointer.
+pub(crate) fn rounded_in(part: &Value) -> Option<String> {
+    find_number(&part["data"], &|number| !is_double(number))
 }
 
 impl Codec for Forms {

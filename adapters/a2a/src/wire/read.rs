@@ -5,7 +5,7 @@ use base64::{
     engine::{DecodePaddingMode, Engine, GeneralPurpose, GeneralPurposeConfig},
 };
 use sandgate_core::{Content, FailureKind, File, FileSource, Object, Part, Result, TaskState, require_label};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 /// How the official Python SDK marks a value that had to be wrapped, since before 1.0 data is always an object.
 pub(super) const WRAPPED: &str = "data_part_compat";
@@ -65,12 +65,24 @@ pub(super) fn with_whole_numbers(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(with_whole_numbers).collect(),
         Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), with_whole_numbers(field))).collect(),
-        _ => match value.as_f64().filter(|float| value.is_f64() && float.fract() == 0.0 && float.abs() < 2f64.powi(53))
-        {
-            Some(whole) => (whole as i64).into(),
-            None => value.clone(),
-        },
+        Value::Number(number) if number.is_f64() && is_double(number) => {
+            let whole = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 2f64.powi(53));
+            whole.map_or_else(|| value.clone(), |whole| (whole as i64).into())
+        }
+        _ => value.clone(),
     }
+}
+
+/// Whether the number comes out of a double as it went in. Beyond 2⁵³, an integer comes out as a float.
+pub(crate) fn is_double(number: &Number) -> bool {
+    let digits = |text: &str| {
+        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+    };
+    number.as_f64().is_some_and(|float| match number.is_f64() {
+        true => digits(number.as_str()) == digits(&format!("{float:e}")),
+        false => float.abs() < 2f64.powi(53),
+    })
 }
 
 /// Protobuf's JSON lets a field go by its name in the proto, such as `page_size`. Users' own data is left alone.

@@ -44,6 +44,7 @@ fn task() -> impl Strategy<Value = Task> {
         answer,
         history: Vec::new(),
         metadata: Object::new(),
+        holds: Default::default(),
     })
 }
 

@@ -41,7 +41,7 @@ pub(super) struct Flight {
 
 impl Flight {
     pub(super) fn owner_of(caller: &Caller) -> Option<String> {
-        (caller.name.is_some() || caller.admin).then(|| caller.id().into())
+        (caller.name.is_some() || caller.on_loopback).then(|| caller.id().into())
     }
 }
 
@@ -101,6 +101,7 @@ impl Tap {
     /// `own` is the call on whose stream it came, where that is known.
     pub(super) fn hear(&self, mut notification: Value, own: Option<&Flight>) {
         let method = notification["method"].as_str().unwrap_or_default().to_owned();
+        self.redactor.result(&mut notification);
         match method.trim_start_matches("notifications/") {
             "tools/list_changed" => self.notices.tools_changed(),
             "subscriptions/acknowledged" => return,

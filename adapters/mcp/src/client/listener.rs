@@ -64,13 +64,7 @@ impl Service<RoleClient> for Listener {
             Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
             _ => None,
         };
-        let (flight, mut asked) = (self.flights.concerned(stream), json!(request));
-        #[expect(deprecated, reason = "servers of the earlier revisions sample")]
-        if let ServerRequest::CreateMessageRequest(sampling) = &request
-            && let Some(temperature) = sampling.params.temperature
-        {
-            asked["params"]["temperature"] = crate::content::exactly(&temperature);
-        }
+        let (flight, asked) = (self.flights.concerned(stream), json!(request));
         let result = match (asked["method"].as_str().unwrap_or_default(), flight) {
             ("roots/list", None) => self.offers.own_roots(),
             ("roots/list" | "elicitation/create" | "sampling/createMessage", flight) => {

@@ -37,7 +37,7 @@ pub use self::{
     input::{Offers, Sampling},
     oauth::OAuth,
     options::{Address, ClientOptions, Command, HttpTransport, PoolLimits, Revision},
-    reverse::dial_in,
+    reverse::{Dialer, dial_in},
 };
 use crate::content::{self, items, take};
 
@@ -60,13 +60,11 @@ impl McpClient {
     /// Nothing is started yet.
     pub fn new(name: &str, address: Address, options: ClientOptions) -> Self {
         let (lister, pool) = (options.headers.lister(), Pool::new(options.limits));
-        let mut redactor = match &address {
-            Address::Stdio(command) => {
-                Redactor::for_settings(command.env.iter().map(|(name, value)| (name.as_str(), value)))
-                    .with_secrets_of(lister)
-            }
-            _ => options.headers.redactor(lister),
-        };
+        let mut redactor = options.headers.redactor(lister);
+        if let Address::Stdio(Command { args, env, .. }) = &address {
+            redactor.add_arguments(args);
+            env.iter().for_each(|(name, value)| redactor.add_setting(name, &value.bare()));
+        }
         if let Some(oauth) = &options.oauth {
             oauth.client_secret.iter().for_each(|secret| redactor.add(secret));
             redactor.follow(oauth.access_token.clone());
@@ -187,7 +185,7 @@ impl ToolServer for McpClient {
                     fields.retain(|_, value| !value.is_null());
                     fields.entry("inputSchema").or_insert(json!({}));
                 }
-                let tool = serde_json::from_value::<Tool>(tool);
+                let tool = sandgate_core::decode::<Tool>(&tool);
                 tool.inspect_err(|error| tracing::warn!("upstream {}: a tool is left out: {error}", self.name)).ok()
             });
         Ok(tools.filter(|tool| names.insert(tool.name.clone())).collect())
@@ -196,7 +194,7 @@ impl ToolServer for McpClient {
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome {
         let params = object! {"name": call.name, "arguments": call.arguments};
         let result = self.exchange(with, "tools/call", params, &call.extra).await?;
-        content::read_result(result).map_err(|failure| self.redactor.with_secrets_of(with.caller).failure(failure))
+        content::read_result(result)
     }
 
     async fn consult(&self, with: UpstreamCall<'_>, shelf: Shelf, call: ToolCall) -> Outcome {

@@ -4,9 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use axum::{
     extract::ws::{Message, WebSocket, WebSocketUpgrade},
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
+    http::{HeaderMap, header},
+    response::Response,
 };
+use sandgate_core::{FailureKind, Result};
 use sandgate_net::MAX_REPLY;
 use subtle::ConstantTimeEq;
 use tokio::time::{Instant, interval_at, timeout};
@@ -19,30 +20,37 @@ use super::{
 
 const PING: Duration = Duration::from_secs(30);
 
-/// Answers a tool server's request to connect. `find` gives the upstream of a name.
-pub fn dial_in(
-    find: impl FnOnce(&str) -> Option<Arc<McpClient>>,
-    headers: &HeaderMap,
-    query: &HashMap<String, String>,
-    upgrade: WebSocketUpgrade,
-) -> Response {
-    let given = |header: &str, key: &str| {
-        headers.get(header).and_then(|value| value.to_str().ok()).or(query.get(key).map(String::as_str))
-    };
-    let Some(name) = given("x-mcp-server-name", "server_name") else {
-        return (StatusCode::BAD_REQUEST, "Name the server with X-MCP-Server-Name or ?server_name=.").into_response();
-    };
-    let token = given(header::AUTHORIZATION.as_str(), "token").unwrap_or_default();
-    let token = token.strip_prefix("Bearer ").unwrap_or(token);
-    let admitted = find(name).filter(|client| match &client.address {
-        Address::Reverse(wanted) => {
-            wanted.as_ref().is_none_or(|wanted| wanted.as_bytes().ct_eq(token.as_bytes()).into())
-        }
-        _ => false,
-    });
-    let Some(client) = admitted else {
-        return (StatusCode::UNAUTHORIZED, "The server's name or token is wrong.").into_response();
-    };
+/// Who a tool server that dials in says that it is.
+pub struct Dialer<'a> {
+    /// Its upstream's name.
+    pub name: &'a str,
+    /// Its token, or nothing.
+    pub token: &'a str,
+}
+
+impl<'a> Dialer<'a> {
+    /// Reads its request.
+    pub fn of(headers: &'a HeaderMap, query: &'a HashMap<String, String>) -> Result<Self> {
+        let given = |header: &str, key: &str| {
+            headers.get(header).and_then(|value| value.to_str().ok()).or(query.get(key).map(String::as_str))
+        };
+        let unnamed = || FailureKind::Invalid.because("name the server with X-MCP-Server-Name or ?server_name=");
+        let token = given(header::AUTHORIZATION.as_str(), "token").unwrap_or_default();
+        Ok(Self {
+            name: given("x-mcp-server-name", "server_name").ok_or_else(unnamed)?,
+            token: token.strip_prefix("Bearer ").unwrap_or(token),
+        })
+    }
+
+    /// The upstream, if it is one that dials in and this is its token.
+    pub fn admit(&self, upstream: Arc<McpClient>) -> Option<Arc<McpClient>> {
+        let Address::Reverse(wanted) = &upstream.address else { return None };
+        wanted.as_ref().is_none_or(|wanted| wanted.as_bytes().ct_eq(self.token.as_bytes()).into()).then_some(upstream)
+    }
+}
+
+/// Takes the connection of a tool server that was [admitted](Dialer::admit).
+pub fn dial_in(client: Arc<McpClient>, upgrade: WebSocketUpgrade) -> Response {
     upgrade.max_message_size(MAX_REPLY).on_upgrade(move |socket| async move {
         let frames = Frames::pumped_by(&client.name, client.redactor.clone(), |pump| exchange(pump, socket));
         let ((far_end, frames), handshake) =

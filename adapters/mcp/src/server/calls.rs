@@ -129,8 +129,8 @@ impl Work {
                 call.extra.extend(responses.map(|responses| ("inputResponses".into(), responses.into())));
                 call.extra
                     .extend(theirs.and_then(|(_, state)| state).map(|state| ("requestState".into(), state.into())));
-                // On a private listener an anonymous caller is the operator, whose data should outlive a session.
-                let session = visitor.session.clone().filter(|_| !visitor.caller.admin);
+                // The data of this machine's user should outlive a session.
+                let session = visitor.session.clone().filter(|_| !visitor.caller.admin && !visitor.caller.on_loopback);
                 let plain = PlainCall {
                     call,
                     shelf,
@@ -198,6 +198,6 @@ pub(super) fn as_result<T: DeserializeOwned>(mut fields: Value, kind: &str) -> R
 }
 
 pub(super) fn typed<T: DeserializeOwned>(json: Value) -> Result<T, ErrorData> {
-    serde_json::from_value(json)
+    sandgate_core::decode(&json)
         .map_err(|error| ErrorData::internal_error(format!("the result is not valid MCP: {error}"), None))
 }

@@ -85,7 +85,7 @@ impl Client {
         };
         let sending = async {
             while let Some(notification) = queue.recv().await {
-                peer.send_notification(serde_json::from_value(notification).ok()?).await.ok()?;
+                peer.send_notification(sandgate_core::decode(&notification).ok()?).await.ok()?;
             }
             Some(())
         };

@@ -35,8 +35,8 @@ pub(super) async fn see_through(visitor: &Visitor, mut following: Following, cli
                     metadata: Object::from_iter([(sandgate_core::Question::DECLINE.into(), true.into())]),
                     ..Content::text("")
                 };
-                following =
-                    answer(visitor, &id, client.inquire(&inquiry, None).await.unwrap_or_else(|_| declined())).await?;
+                let content = client.inquire(&inquiry, None).await.unwrap_or_else(|_| declined());
+                following = answer(visitor, &id, &question.id, content).await?;
             }
             match following.next().await {
                 Some(Event::Progress(progress)) => client.update(Update::Progress(progress)),
@@ -63,7 +63,7 @@ pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object
         .filter(|(open, _)| open.id == question)
         .and_then(|(_, inquiry)| inquiry.answer(responses))
     {
-        Some(content) => answer(visitor, id, content).await.map_err(error),
+        Some(content) => answer(visitor, id, question, content).await.map_err(error),
         None => Ok(following),
     }
 }
@@ -71,8 +71,8 @@ pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object
 /// `tasks/update`. Responses that answer nothing are ignored.
 pub(super) async fn update(visitor: &Visitor, id: &str, responses: &Object) -> Result<(), ErrorData> {
     let task = visitor.agent.task(&visitor.caller, id).await.map_err(error)?;
-    match open_question(&task).and_then(|(_, inquiry)| inquiry.answer(responses)) {
-        Some(content) => answer(visitor, id, content).await.map(drop).map_err(error),
+    match open_question(&task).and_then(|(question, inquiry)| Some((question, inquiry.answer(responses)?))) {
+        Some((question, content)) => answer(visitor, id, &question.id, content).await.map(drop).map_err(error),
         None => Ok(()),
     }
 }
@@ -126,12 +126,15 @@ fn open_question(task: &Task) -> Option<(&Message, Inquiry)> {
     Some((question, Inquiry::of(&question.content, question.content.metadata.get("schema"), &question.id)))
 }
 
-async fn answer(Visitor { agent, caller, .. }: &Visitor, id: &str, content: Content) -> Result<Following> {
+async fn answer(
+    Visitor { agent, caller, .. }: &Visitor,
+    task: &str,
+    question: &str,
+    content: Content,
+) -> Result<Following> {
+    let (task_id, question_id) = (Some(task.into()), Some(question.into()));
     agent
-        .send(
-            caller.clone(),
-            Incoming { message_id: new_id(), content, task_id: Some(id.into()), ..Incoming::default() },
-        )
+        .send(caller.clone(), Incoming { message_id: new_id(), content, task_id, question_id, ..Incoming::default() })
         .await
 }
 

@@ -16,6 +16,9 @@ const APPLICATION_ID: i32 = 0x5341_4e44;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// What the name of the file ends in that [`announce`] locks.
+const LOCK: &str = "-lock";
+
 const STATEMENTS: usize = 128;
 
 /// A commit is on the disk before it is answered. Savepoints need no file, and the log is copied back every 32 MiB,
@@ -27,10 +30,41 @@ pub(super) fn file(path: &Path) -> Result<Connection> {
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder).map_err(unavailable)?;
     }
+    create_private(path).map_err(unavailable)?;
     let mut db = connect(path)?;
     migrate(&mut db).map_err(unavailable)??;
+    #[cfg(unix)]
+    keep_private(path).map_err(|error| unavailable(format!("it cannot be made private to its owner: {error}")))?;
     use_wal(&db).and_then(|()| db.execute_batch(WRITING)).map_err(unavailable)?;
     Ok(db)
+}
+
+/// Makes an empty file that only its owner can read, unless there is one. SQLite gives its side files the same mode.
+fn create_private(path: &Path) -> std::io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// The same for files that were there. They are not opened, since closing one would end SQLite's locks on it.
+#[cfg(unix)]
+fn keep_private(path: &Path) -> std::io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let database = path.canonicalize()?;
+    for suffix in ["", "-wal", "-shm", "-journal", LOCK] {
+        let mut file = database.clone().into_os_string();
+        file.push(suffix);
+        if let Some(mode) =
+            std::fs::metadata(&file).ok().map(|about| about.permissions().mode()).filter(|mode| mode & 0o077 != 0)
+        {
+            std::fs::set_permissions(&file, PermissionsExt::from_mode(mode & 0o700))?;
+        }
+    }
+    Ok(())
 }
 
 /// One more connection to a file.
@@ -52,8 +86,9 @@ pub(super) fn memory() -> Result<Connection> {
 /// that the tasks of a process that crashed go on at once. Where locks do not work, leases run out as usual.
 pub(super) fn announce(path: &Path, db: &Connection) -> Option<File> {
     let mut name = path.canonicalize().ok()?.into_os_string();
-    name.push("-lock");
-    let file = File::options().create(true).append(true).open(name).ok()?;
+    name.push(LOCK);
+    create_private(name.as_ref()).ok()?;
+    let file = File::options().append(true).open(name).ok()?;
     if file.try_lock().is_ok() {
         db.execute_batch("DELETE FROM runners").unwrap_or_else(|error| tracing::warn!("{}", unavailable(error)));
         file.unlock().ok()?;

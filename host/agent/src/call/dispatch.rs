@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use sandgate_core::{FailureKind, Outcome, Protocol, Result, StepKind, ToolCall, UpstreamCall, Watcher};
+use serde_json::Value;
 
 use super::{Scope, guest, raw, relay::Relay, remote::Conversation};
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
 pub(super) struct Route<'a> {
     item: &'a Item,
     pub(super) protocol: Option<Protocol>,
-    pub(super) form: &'a Form,
+    form: &'a Form,
 }
 
 impl<'a> Route<'a> {
@@ -35,11 +36,25 @@ impl<'a> Route<'a> {
         Ok(Self { item, protocol, form })
     }
 
+    /// Fails for arguments that miss the tool's schema.
+    pub(super) fn check(&self, arguments: &Value) -> Result<()> {
+        let fault = match arguments.is_object() {
+            true => self.item.schema(self.form)?.and_then(|schema| schema.fault_in(arguments)),
+            false => Some("they must be a JSON object".into()),
+        };
+        let name = &self.item.entry.tool.name;
+        fault.map_or(Ok(()), |fault| {
+            Err(FailureKind::Invalid.because(format!("the arguments of {name} are wrong: {fault}")))
+        })
+    }
+
     pub(super) async fn call(&self, scope: &Scope, mut call: ToolCall, streaming: bool) -> Outcome {
         let source = &self.item.source;
         call.name.clone_from(&self.form.tool.name);
         match &source.kind {
-            Kind::Skill(mount) | Kind::Policy(mount, _) => guest::skill(scope, mount, call, streaming).await,
+            Kind::Skill(mount) | Kind::Policy(mount, _) => {
+                guest::skill(scope, mount, &self.item.entry.id, call, streaming).await
+            }
             Kind::Upstream(upstream) => {
                 let streams = self.form.streams || self.item.offer.raw == Some(Raw::Message);
                 let relay = Relay::new(scope.watcher.clone(), streaming && streams);

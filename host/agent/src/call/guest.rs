@@ -4,7 +4,7 @@ use std::{pin::pin, sync::Arc};
 
 use async_trait::async_trait;
 use sandgate_core::{
-    Held, Invocation, Lane, Outcome, Plugin, Question, Result, Step, StepKind, ToolCall, Update, Watcher,
+    Held, Invocation, Lane, Outcome, Plugin, Question, Result, Step, StepKind, ToolCall, ToolId, Update, Watcher,
 };
 
 use super::{Scope, host::GuestHost, relay::Relay};
@@ -18,9 +18,13 @@ use crate::{
 pub(crate) const RUN: &str = "run";
 
 /// Runs a skill's tool.
-pub(super) async fn skill(scope: &Scope, mount: &Arc<Mount>, call: ToolCall, streaming: bool) -> Outcome {
+pub(super) async fn skill(scope: &Scope, mount: &Arc<Mount>, id: &ToolId, call: ToolCall, streaming: bool) -> Outcome {
     let plugin = build_for(scope, mount).await.map_err(|failure| failure.about(mount.title(Role::Skill)))?;
-    let scope = &Scope { streaming, ..scope.named(RUN) };
+    let mut scope = Scope { streaming, ..scope.named(RUN) };
+    if scope.guests == 0 && scope.caller.tools.contains(id) {
+        scope.callers_skill = Some(id.clone());
+    }
+    let scope = &scope;
     let step = scope.begin(StepKind::Skill, &mount.name, &(&call.name, &call.arguments));
     let step = step.map(|step| Step { digest: Some(plugin.digest().into()), ..step });
     let occupying = Occupying { outer: scope.watcher.clone(), plugin: plugin.clone(), lane: lane(scope) };

@@ -26,7 +26,7 @@ use self::account::{Account, Ruling};
 pub(crate) use self::{
     guest::RUN,
     raw::{MessageArguments, send_raw},
-    reach::Reach,
+    reach::{Reach, left_out},
     remote::cancel_task,
     scope::{Questions, ROOT, Scope, Services},
 };
@@ -90,6 +90,7 @@ async fn judge_and_call(
 ) -> Outcome {
     let entry = &item.entry;
     account.ruling = Ruling::Denied;
+    let scope = &*scope.with_current_rights()?;
     reach.admit(scope, entry)?;
     if scope.guests >= MAX_DEPTH {
         return Err(
@@ -100,19 +101,19 @@ async fn judge_and_call(
     account.ruling = if judged.answer.is_some() { Ruling::Answered } else { Ruling::Allowed };
     let route = dispatch::Route::choose(item, call.protocol)?;
     // A skill that is resumed has its old build, which the new one's schema says nothing of.
-    if judged.answer.is_none()
-        && !scope.had_begun(guest::RUN)
-        && let Some(fault) = route.form.fault_in(&call.arguments)
-    {
-        return Err(FailureKind::Invalid.because(format!("the arguments of {} are wrong: {fault}", entry.tool.name)));
+    if judged.answer.is_none() && !scope.had_begun(guest::RUN) {
+        route.check(&call.arguments)?;
     }
     let held = (!judged.summaries.is_empty()).then(|| Held {
         tool: entry.id.clone(),
         arguments: call.arguments.clone(),
+        sent: judged.sent.clone(),
         protocol: route.protocol,
         summary: judged.summaries.join("\n"),
     });
     approval(scope, item, held, account).await?;
+    // A policy or an approver may have taken long.
+    reach.admit(&*scope.with_current_rights()?, entry)?;
 
     let streaming = scope.streaming && judged.reviewers.is_empty();
     let outcome = match judged.answer {

@@ -4,7 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use chrono::{Timelike, Utc};
-use sandgate_core::{Answer, Failure, FailureKind, Prompt, Result, Sampler, Step, StepKind, Tool, new_id, trace};
+use sandgate_core::{
+    Answer, Failure, FailureKind, Prompt, Result, Sampler, Step, StepKind, TokenMeter, Tool, new_id, trace,
+};
+use tokio::task::JoinHandle;
 use tracing::{Instrument, field::Empty};
 
 use super::Scope;
@@ -22,18 +25,19 @@ impl Scope {
         on_text: OnText<'_>,
     ) -> Result<Answer> {
         let turn = async {
-            self.require_tokens().await?;
+            let scope = self.with_current_rights()?;
+            scope.require_tokens().await?;
             let spoke = AtomicBool::new(false);
             let hearing = |text: &str| {
                 spoke.store(true, Ordering::Relaxed);
                 on_text(text);
             };
             let fallback = self.agent.fallback_model.as_ref().filter(|_| self.agent.model.as_deref() == Some(model));
-            match (self.ask_model(model, prompt, tools, &hearing).await, fallback) {
+            match (scope.ask_model(model, prompt, tools, &hearing).await, fallback) {
                 // Text that has been streamed cannot be taken back.
                 (Err(failure), Some(fallback)) if is_outage(&failure) && !spoke.load(Ordering::Relaxed) => {
                     tracing::warn!("{failure}; this turn goes to {fallback}");
-                    let answer = self.ask_model(fallback, prompt, tools, on_text).await;
+                    let answer = scope.ask_model(fallback, prompt, tools, on_text).await;
                     answer.map_err(|second| second.about(format_args!("{failure}; and its fallback")))
                 }
                 (answer, _) => answer,
@@ -70,7 +74,13 @@ impl Scope {
             gen_ai.usage.output_tokens = Empty,
             error.type = Empty,
         );
-        let answer = self.toolbox.models.complete(model, prompt, tools, on_text).instrument(span.clone()).await;
+        let mut bill = Bill { scope: self, meter: TokenMeter::default() };
+        let answer =
+            self.toolbox.models.complete(model, prompt, tools, on_text, &bill.meter).instrument(span.clone()).await;
+        if let Some(charging) = bill.charge() {
+            // The next turn must find it counted. An error is a panic, which has been logged.
+            drop(charging.await);
+        }
         let answer = answer.inspect_err(|failure| {
             span.record("error.type", failure.kind.as_str()).record("otel.status_code", "error");
         })?;
@@ -81,10 +91,6 @@ impl Scope {
             metrics::counter!("sandgate_tokens_total", "model" => model.to_owned(), "direction" => direction)
                 .increment(tokens);
         }
-        if self.caller.quotas.tokens_per_day.is_some() {
-            let counted = self.services.store.spend(self.caller.id(), usage.input.saturating_add(usage.output)).await;
-            counted.unwrap_or_else(|failure| tracing::error!("a turn's tokens were not counted: {failure}"));
-        }
         Ok(answer)
     }
 
@@ -92,6 +98,34 @@ impl Scope {
         self.agent.model.as_deref().ok_or_else(|| {
             FailureKind::Unavailable.because("the agent has no model; set `model` in [agent], or pass --model")
         })
+    }
+}
+
+/// What one turn costs its caller. One that is dropped with its turn is charged too.
+struct Bill<'a> {
+    scope: &'a Scope,
+    meter: TokenMeter,
+}
+
+impl Bill<'_> {
+    /// Counts the tokens so far against the caller's quota, in the background.
+    fn charge(&mut self) -> Option<JoinHandle<()>> {
+        let (Scope { caller, services, .. }, tokens) = (self.scope, std::mem::take(&mut self.meter).tokens());
+        if tokens == 0 || caller.quotas.tokens_per_day.is_none() {
+            return None;
+        }
+        let (caller, store) = (caller.clone(), services.store.clone());
+        Some(tokio::runtime::Handle::try_current().ok()?.spawn(async move {
+            if let Err(failure) = store.spend(caller.id(), tokens).await {
+                tracing::error!("a turn's tokens were not counted: {failure}");
+            }
+        }))
+    }
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        self.charge();
     }
 }
 

@@ -6,6 +6,7 @@ use sandgate_core::{
     Content, FailureKind, Invocation, Outcome, Plugin, Result, Review, StepKind, ToolCall, Verdict, abridge, trace,
 };
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 use tracing::Instrument;
 
 use super::{Scope, guest};
@@ -16,6 +17,8 @@ use crate::{Mount, catalog::Item, journal::Nature, sources::Role};
 pub(super) struct Judged<'a> {
     /// The result that a policy gave in the tool's place.
     pub(super) answer: Option<Content>,
+    /// The arguments that it was made with, if a policy has changed them.
+    pub(super) sent: Option<Value>,
     /// What each policy that wants an approver says of it.
     pub(super) summaries: Vec<String>,
     /// The policies that let it pass and will see its outcome, in order.
@@ -34,7 +37,9 @@ pub(super) async fn judge<'a>(scope: &Scope, item: &'a Item, call: &mut ToolCall
             };
             match consult(scope, StepKind::Policy, policy, item, &(&call.arguments, call.protocol), judging).await? {
                 Verdict::Proceed(changes) => {
-                    changes.arguments.into_iter().for_each(|arguments| call.arguments = arguments);
+                    if let Some(arguments) = changes.arguments {
+                        judged.sent.get_or_insert(std::mem::replace(&mut call.arguments, arguments));
+                    }
                     call.protocol = changes.protocol.or(call.protocol);
                     judged.summaries.extend(changes.confirm);
                 }

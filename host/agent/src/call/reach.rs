@@ -70,9 +70,12 @@ impl<'a> Reach<'a> {
             Self::Plugin(mount) => {
                 super::host::not_granted(mount, format_args!("call {id}"), format_args!("tools = [\"{id}\"]"))
             }
-            Self::Agent { tools, except } if tools.contains(id) && !except.contains(id) => FailureKind::Denied
-                .because(format!("caller {} may not call {id}; its `tools` leave it out", scope.caller.id())),
+            Self::Agent { tools, except } if tools.contains(id) && !except.contains(id) => left_out(&scope.caller, id),
             _ => self.miss(scope, &entry.tool.name),
         })
     }
+}
+
+pub(crate) fn left_out(caller: &Caller, id: &ToolId) -> Failure {
+    FailureKind::Denied.because(format!("caller {} may not call {id}; its `tools` leave it out", caller.id()))
 }

@@ -1,11 +1,14 @@
 //! What a call knows about where it comes from.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU32, Ordering},
+use std::{
+    borrow::Cow,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
-use sandgate_core::{Caller, ContextKey, Origin, Store, Watcher};
+use sandgate_core::{Caller, ContextKey, Directory, Origin, Result, Store, ToolId, Watcher};
 
 use crate::{
     Activity, AgentSpec, Mount, Toolbox,
@@ -18,6 +21,7 @@ pub(crate) const ROOT: &str = "/0";
 /// What every call shares, and no reload changes.
 pub(crate) struct Services {
     pub(crate) store: Arc<dyn Store>,
+    pub(crate) callers: Arc<dyn Directory>,
     pub(crate) activity: Activity,
 }
 
@@ -28,6 +32,8 @@ pub(crate) struct Scope {
     pub(crate) services: Arc<Services>,
     pub(crate) agent: Arc<AgentSpec>,
     pub(crate) caller: Arc<Caller>,
+    /// The skill that it runs in, if the caller's own `tools` are what let that start.
+    pub(crate) callers_skill: Option<ToolId>,
     /// What plugins key this caller's data by.
     pub(crate) data_scope: Arc<str>,
     pub(crate) context: Option<Arc<ContextKey>>,
@@ -72,6 +78,7 @@ impl Scope {
             data_scope: caller.scope(context_id).into(),
             context: context_id.map(|id| Arc::new(agent.context(&caller, id))),
             caller: Arc::new(caller),
+            callers_skill: None,
             toolbox,
             services,
             agent,
@@ -85,6 +92,15 @@ impl Scope {
             watcher,
             streaming: false,
             questions: Questions::PassOn,
+        }
+    }
+
+    /// The scope with the rights that its caller has now. It fails if the caller may no longer do this work.
+    pub(crate) fn with_current_rights(&self) -> Result<Cow<'_, Self>> {
+        let Some(caller) = self.services.callers.renew(&self.caller)? else { return Ok(Cow::Borrowed(self)) };
+        match &self.callers_skill {
+            Some(skill) if !caller.tools.contains(skill) => Err(super::reach::left_out(&caller, skill)),
+            _ => Ok(Cow::Owned(Self { caller: Arc::new(caller), ..self.clone() })),
         }
     }
 

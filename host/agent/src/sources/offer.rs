@@ -6,7 +6,7 @@ use std::{
 };
 
 use sandgate_core::{Protocol, Shelf, Tool, ToolId, abridge};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::Schema;
 
@@ -33,7 +33,7 @@ pub(crate) struct Form {
     pub(crate) protocol: Option<Protocol>,
     pub(crate) tool: Tool,
     pub(crate) streams: bool,
-    schema: OnceLock<Option<Schema>>,
+    schema: OnceLock<Result<Schema, String>>,
 }
 
 /// The ways into an upstream that are no tools, but pass the pipeline as if they were. They are never listed.
@@ -105,17 +105,9 @@ impl Form {
         is_usable
     }
 
-    /// What is wrong with these arguments, if anything.
-    pub(crate) fn fault_in(&self, arguments: &Value) -> Option<String> {
-        if !arguments.is_object() {
-            return Some("they must be a JSON object".into());
-        }
-        let schema = self.schema.get_or_init(|| {
-            Schema::compile(&self.tool.input_schema)
-                .inspect_err(|error| tracing::warn!(tool = self.tool.name, "its arguments go unchecked: {error}"))
-                .ok()
-        });
-        schema.as_ref()?.fault_in(arguments)
+    /// Its compiled schema, or why it has none.
+    pub(crate) fn schema(&self) -> Result<&Schema, &str> {
+        self.schema.get_or_init(|| Schema::compile(&self.tool.input_schema)).as_ref().map_err(String::as_str)
     }
 }
 

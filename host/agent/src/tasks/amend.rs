@@ -25,13 +25,18 @@ enum Amendment {
 
 impl Runner {
     /// Gives a task its caller's answer. One that it has already had changes nothing.
-    pub(crate) async fn answer(self: &Arc<Self>, id: &str, message: Message) -> Result<Following> {
+    pub(crate) async fn answer(
+        self: &Arc<Self>,
+        id: &str,
+        message: Message,
+        question: Option<String>,
+    ) -> Result<Following> {
         let deduplicates = self.toolbox.load().tasks.deduplicate;
         let answering = move |record: &mut TaskRecord| {
             if deduplicates && is_repeat(&record.task, &message) {
                 return Ok(Amendment::Nothing);
             }
-            transitions::answer(&mut record.task, &message).map(Amendment::Reply)
+            transitions::answer(&mut record.task, &message, question.as_deref()).map(Amendment::Reply)
         };
         Ok(self.amend(id, answering).await?.0)
     }
@@ -79,7 +84,7 @@ impl Runner {
         if let Some(Waiting { upstream_tasks, .. }) = waited.filter(|waiting| !waiting.upstream_tasks.is_empty()) {
             let toolbox = self.toolbox.load_full();
             let plan = plan::stored(self.record(id).await?.plan).ok();
-            if let Some(caller) = plan.and_then(|plan| toolbox.callers.current(&plan.caller).ok()).map(Arc::new) {
+            if let Some(caller) = plan.and_then(|plan| self.services.callers.current(&plan.caller).ok()).map(Arc::new) {
                 upstream_tasks
                     .into_iter()
                     .for_each(|(upstream, task)| toolbox.cancel_upstream_task(&upstream, caller.clone(), task));

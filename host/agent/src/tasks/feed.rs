@@ -138,6 +138,7 @@ impl State {
         let (status, metadata) = (task.status.clone(), task.metadata.clone());
         // A history only grows.
         self.task.history.extend(task.history.iter().skip(self.task.history.len()).cloned());
+        self.task.holds = task.holds.clone();
         self.version = version;
         match status == self.task.status {
             true => self.task.metadata = metadata,

@@ -5,10 +5,10 @@ use std::{
     time::Duration,
 };
 
-use sandgate_core::{Delivery, Failure, FailureKind, Hook, Result};
+use sandgate_core::{Delivery, Failure, FailureKind, Hook, Result, TaskRecord};
 use tokio::task::JoinSet;
 
-use super::{Runner, upkeep::quietly};
+use super::{Runner, plan, upkeep::quietly};
 
 const AT_ONCE: usize = 64;
 const TRIES: u32 = 10;
@@ -41,9 +41,13 @@ async fn post(runner: Arc<Runner>, delivery: Delivery) {
 }
 
 async fn attempt(runner: &Runner, Delivery { task, hook, .. }: &Delivery) -> Result<()> {
-    let task = runner.record(task).await?.task;
+    let TaskRecord { task, plan, .. } = runner.record(task).await?;
     if hook.id == Hook::APPROVERS && !task.is_held() {
         return Ok(());
+    }
+    // A caller that was removed hears no more of its tasks.
+    if let Some(plan) = plan::stored(plan).ok().filter(|_| hook.id != Hook::APPROVERS) {
+        runner.services.callers.current(&plan.caller)?;
     }
     let courier = runner.toolbox.load().courier.clone();
     let late = |_| FailureKind::Timeout.because(format!("it did not answer within {TIMEOUT:?}"));

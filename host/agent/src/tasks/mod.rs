@@ -37,7 +37,7 @@ use self::{feed::Feed, run::Stop};
 pub(crate) use self::{
     plan::{Direct, Plan, answering, hops},
     promotion::run_promotable,
-    transitions::new_task,
+    transitions::{is_own_call, new_task},
 };
 pub use self::{replay::Replayed, transitions::Decision};
 use crate::{Toolbox, call::Services, journal::Journal};

@@ -61,7 +61,7 @@ impl Plan {
             let gone =
                 || FailureKind::Unavailable.because(format!("the config no longer has the agent {}", task.agent));
             let agent = toolbox.agent(&task.agent).ok_or_else(gone)?;
-            let caller = toolbox.callers.current(&self.caller)?;
+            let caller = runner.services.callers.current(&self.caller)?;
             let context = self.direct.as_ref().map_or(Some(&task.context_id), |direct| direct.session.as_ref());
             let scope = Scope::new(
                 toolbox.clone(),

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use sandgate_core::{
-    Caller, Content, ContextKey, Failure, FailureKind, Message, Object, Outcome, Question, Result, Status, Step, Task,
-    TaskState, ToolId, Waiting, new_id,
+    Caller, Content, ContextKey, Failure, FailureKind, Holds, Message, Object, Outcome, Question, Result, Status, Step,
+    Task, TaskState, ToolId, Waiting, new_id,
 };
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ pub struct Decision {
     pub approved: bool,
     /// Why.
     pub reason: Option<String>,
-    /// The `id` of the held call that was looked at. If the task now holds another, the decision is refused.
+    /// The `id` of the held call that was looked at. With none, the decision stands only for the task's first.
     pub call: Option<String>,
 }
 
@@ -40,12 +40,14 @@ pub(crate) fn new_task(id: String, ContextKey { agent, owner, id: context_id }: 
         answer: Content::default(),
         history: vec![message],
         metadata: Object::new(),
+        holds: Holds::default(),
     }
 }
 
 /// Gives the task a status in which it waits for nobody.
 pub(super) fn move_on(task: &mut Task, status: Status) {
     task.metadata.shift_remove(Task::WAITING);
+    task.holds.rewritten = None;
     task.status = status;
 }
 
@@ -69,6 +71,8 @@ pub(super) fn wait(task: &mut Task, step: Step, asked: &Asked, approvals: Approv
             let (mut held, Approvals { timeout, .. }) = (json!(call), approvals);
             (held["kind"], held["id"], held["expires"]) = (json!("approval"), json!(new_id()), json!(after(timeout)));
             work_on(task);
+            task.holds.count += 1;
+            task.holds.rewritten = call.sent.clone().map(|sent| std::mem::replace(&mut held["arguments"], sent));
             task.metadata.insert(Task::WAITING.into(), held);
             let reason = format!("nobody approved {} within {timeout:?} (approvals.timeout)", call.tool);
             (after(timeout), FailureKind::Denied.because(reason))
@@ -77,8 +81,8 @@ pub(super) fn wait(task: &mut Task, step: Step, asked: &Asked, approvals: Approv
     Waiting { step, until, lapse, upstream_tasks: Vec::new() }
 }
 
-/// Takes the caller's answer, and gives the question's outcome.
-pub(super) fn answer(task: &mut Task, message: &Message) -> Result<Outcome> {
+/// Takes the caller's answer, and gives the question's outcome. `question` is the id of the one that was read.
+pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>) -> Result<Outcome> {
     let state = task.status.state;
     if state.is_terminal() {
         let reason = format!("that task is {}; send the message with no task id", state.as_str());
@@ -90,6 +94,11 @@ pub(super) fn answer(task: &mut Task, message: &Message) -> Result<Outcome> {
             false => "that task is not waiting for input; send the message with no task id",
         };
         return Err(FailureKind::Invalid.because(reason).with(Failure::CONFLICT, true));
+    }
+    if question.is_some_and(|id| task.status.message.as_ref().is_none_or(|open| open.id != id)) {
+        return Err(FailureKind::Invalid
+            .because("that task now asks another question; read it first")
+            .with(Failure::CONFLICT, true));
     }
     task.history.push(message.clone());
     work_on(task);
@@ -107,7 +116,8 @@ pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, ap
         .ok_or_else(|| FailureKind::Invalid.because("that task holds no call").with(Failure::CONFLICT, true))?;
     let (tool, by) = (ToolId::from(held["tool"].as_str().unwrap_or_default().to_owned()), approver.id());
     if !approver.admin && !approver.approve.contains(&tool) {
-        let reason = format!("caller {by} may not decide calls to {tool}; that takes `approve` or `admin`");
+        let reason =
+            format!("caller {by} may not decide calls to {tool}; that takes `approve`, `admin` or the operator's key");
         return Err(FailureKind::Denied.because(reason));
     }
     if decision.call.as_deref().is_some_and(|call| held["id"] != call) {
@@ -115,9 +125,13 @@ pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, ap
             .because("that task now holds another call; look at it again")
             .with(Failure::CONFLICT, true));
     }
-    if approver.name.as_ref() == Some(&task.owner) && !approvals.allow_self {
+    if is_own_call(approver, task, approvals) {
         let reason = "a caller may not decide its own call; use another key, or set `approvals.allow_self = true`";
         return Err(FailureKind::Denied.because(reason));
+    }
+    if decision.call.is_none() && (task.holds.count > 1 || task.metadata.contains_key("decisions")) {
+        let reason = "that task has held another call before this one; look at it, and pass its `id` as `call`";
+        return Err(FailureKind::Invalid.because(reason).with(Failure::CONFLICT, true));
     }
     let Decision { approved, reason, .. } = decision;
     if let Value::Array(decisions) = task.metadata.entry("decisions").or_insert(json!([])) {
@@ -128,6 +142,11 @@ pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, ap
     let rejection =
         || FailureKind::Denied.because(format!("an approver rejected {tool}: {reason}")).with("approver", by);
     Ok(approved.then(|| Content::text(by)).ok_or_else(rejection))
+}
+
+/// Whether the call is this caller's to make, and so not to decide. The operator may do both.
+pub(crate) fn is_own_call(approver: &Caller, task: &Task, approvals: Approvals) -> bool {
+    approver.name.as_ref() == Some(&task.owner) && !approver.is_local() && !approvals.allow_self
 }
 
 #[cfg(test)]
@@ -146,13 +165,13 @@ mod tests {
 
         /// Whatever comes in whatever order: each wait takes one reply, of its own kind, and an ended task takes none.
         #[test]
-        fn a_task_takes_only_the_reply_that_it_waits_for(happenings in prop::collection::vec(0..7_u8, 0..40)) {
+        fn a_task_takes_only_the_reply_that_it_waits_for(happenings in prop::collection::vec(0..8_u8, 0..40)) {
             let approvals = Approvals { timeout: Duration::MAX, allow_self: false };
             let context = ContextKey { agent: "a".into(), owner: "ann".into(), id: "c".into() };
             let mut task = new_task("t".into(), context, message());
             let decision = Decision { approved: true, reason: None, call: None };
             let owner = Caller { name: Some("ann".into()), ..Caller::local() };
-            let (mut asks, mut holds, mut ended) = (false, false, false);
+            let (mut asks, mut holds, mut ended, mut held) = (false, false, false, 0);
             for happening in happenings {
                 let (before, step) = (task.clone(), Step::begin("/0", StepKind::Question, ""));
                 let is_running = !(asks || holds || ended);
@@ -163,15 +182,20 @@ mod tests {
                         true
                     }
                     1 if is_running => {
-                        let call = Held { tool: ToolId::new("a", "b"), arguments: json!({}), protocol: None, summary: String::new() };
+                        let call = Held { tool: ToolId::new("a", "b"), arguments: json!({}), sent: None, protocol: None, summary: String::new() };
                         holds = wait(&mut task, step, &Asked::Approval(call), approvals).until > Utc::now();
+                        held += 1;
                         true
                     }
                     2 => {
-                        prop_assert_eq!(answer(&mut task, &message()).is_ok(), asks);
+                        prop_assert_eq!(answer(&mut task, &message(), None).is_ok(), asks);
                         std::mem::take(&mut asks)
                     }
                     3 => {
+                        let named = task.metadata.get(Task::WAITING).and_then(|held| held["id"].as_str().map(Into::into));
+                        let is_bare_enough = decide(&mut task.clone(), &Caller::local(), &decision, approvals).is_ok();
+                        prop_assert_eq!(is_bare_enough, holds && held == 1);
+                        let decision = Decision { call: named, ..decision.clone() };
                         prop_assert_eq!(decide(&mut task, &Caller::local(), &decision, approvals).is_ok(), holds);
                         std::mem::take(&mut holds)
                     }
@@ -182,6 +206,10 @@ mod tests {
                         true
                     }
                     6 if ended => task.apply(&Event::Status { status: Status::now(TaskState::Working, None), metadata: Object::new() }),
+                    7 if holds => {
+                        work_on(&mut task);
+                        std::mem::take(&mut holds)
+                    }
                     _ => false,
                 };
                 prop_assert!(changes || task == before);

@@ -13,6 +13,8 @@ import { questionCard } from "./question-card.js";
 import { answerOf, hasEnded, isAsking, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
 import { attempt, errorNotice, failureNotice } from "./widgets.js";
 
+/** @typedef {{text: string, question?: string}} Words */
+
 /** @typedef {import("./types.js").Task} Task */
 
 /** @type {Record<string, string>} */
@@ -55,7 +57,7 @@ export function reply(me, signal) {
   /** @type {import("./types.js").Part[]} */
   let answer = [];
   let activity = "Working";
-  /** Ends `follow` with a text that answers the task's question. @type {(text: string) => void} */
+  /** Ends `follow` with a text that answers the task's question. @type {(answer: Words) => void} */
   let answerByMessage = () => {};
   let refresh = async () => {};
 
@@ -67,7 +69,7 @@ export function reply(me, signal) {
     steps.append(partsView(task?.status.message?.parts ?? []), h("p", "said text", said));
     update(situation, null, () => null);
     if (given.text === undefined) await refresh();
-    else answerByMessage(given.text);
+    else answerByMessage({ text: given.text, question: given.question });
   }
 
   /** @param {Task} shown */
@@ -112,7 +114,7 @@ export function reply(me, signal) {
 
   /**
    * With no stream open, asks for the task until it ends or the user answers it with a text, which is returned.
-   * @param {string} id @returns {Promise<string | undefined>}
+   * @param {string} id @returns {Promise<Words | undefined>}
    */
   function follow(id) {
     const following = new AbortController();
@@ -132,7 +134,7 @@ export function reply(me, signal) {
     }).finally(() => following.abort());
   }
 
-  /** @param {{text: string, contextId?: string, taskId?: string}} message */
+  /** @param {Words & {contextId?: string, taskId?: string}} message */
   async function listen(message) {
     try {
       for await (const event of stream("messages", message, signal)) take(event);
@@ -147,8 +149,8 @@ export function reply(me, signal) {
   async function run(message) {
     await listen(message);
     while (task && !hasEnded(task) && !signal.aborted) {
-      const text = await follow(task.id);
-      if (text !== undefined) await listen({ text, contextId: task.contextId, taskId: task.id });
+      const words = await follow(task.id);
+      if (words) await listen({ ...words, contextId: task.contextId, taskId: task.id });
     }
     element.classList.add("ended");
     return task;

@@ -1,53 +1,85 @@
 //! Who a key or a token belongs to, and what they may do.
 
+mod gate;
+mod guesses;
 mod jwt;
+pub(crate) mod key_file;
+mod operator;
 mod rates;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use sandgate_core::{AgentId, Caller, Directory, FailureKind, Identity, Patterns, Quotas, Result};
+use sandgate_core::{AgentId, Caller, Claims, FailureKind, Identity, Patterns, Quotas, Result};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use self::jwt::Issuer;
-pub(crate) use self::rates::Rates;
+pub(crate) use self::{gate::Gate, guesses::Guesses, operator::Operator, rates::Rates};
 use crate::{Config, config::settings};
 
 /// The role that every anonymous caller has.
-const ANONYMOUS: &str = "anonymous";
+pub(crate) const ANONYMOUS: &str = "anonymous";
+
+/// The names that the gateway gives to callers that no table does.
+pub(crate) const OWN_NAMES: [&str; 3] = [ANONYMOUS, Caller::LOCAL, "notifications"];
 
 /// What the name of a caller starts with whom only a token names.
-const BY_TOKEN: &str = "jwt:";
+pub(crate) const BY_TOKEN: &str = "jwt:";
 
-/// The configured callers.
+/// The callers of one revision of the config.
 pub(crate) struct Callers {
+    pub(crate) revision: u64,
     /// Digests, so that comparing takes the same time whatever a key's length.
     keys: Vec<([u8; 32], Caller)>,
     named: BTreeMap<String, settings::Caller>,
     roles: BTreeMap<String, settings::Role>,
+    /// Every caller's name, in lower case.
+    names: Patterns,
     anonymous: Caller,
-    pub(crate) issuer: Option<Issuer>,
+    pub(crate) issuer: Option<Arc<Issuer>>,
+    /// Whether this revision or an earlier one has callers. A config that has lost them must not open the gateway.
+    pub(crate) uses_keys: bool,
+    pub(crate) allow_anonymous: bool,
 }
 
 impl Callers {
-    pub(crate) fn new(config: &Config) -> Result<Self> {
-        let settings::Settings { callers: named, roles, jwt, .. } = config.settings.clone();
+    fn new(config: &Config, earlier: Option<&Self>) -> Result<Self> {
+        let settings::Settings { callers: named, roles, jwt, allow_anonymous, .. } = config.settings.clone();
         if roles.get(ANONYMOUS).is_some_and(|role| role.admin || !role.approve.is_empty()) {
             return Err(config.fault("roles.anonymous", "it may not have `admin` or `approve`"));
         }
-        let issuer = jwt.map(|jwt| Issuer::new(jwt).map_err(|failure| config.fault("jwt", failure))).transpose()?;
-        let mut callers = Self { keys: Vec::new(), named, roles, anonymous: Caller::anonymous(), issuer };
-        let own = callers.roles.contains_key(ANONYMOUS).then(|| ANONYMOUS.into());
-        callers.anonymous = callers.with_rights(None, &settings::Caller::default(), own.into_iter().collect());
-        callers.anonymous.token_roles.clear();
+        // One that is kept still has its keys.
+        let issuer = jwt.map(|jwt| match earlier.and_then(|earlier| earlier.issuer.clone()) {
+            Some(issuer) if issuer.settings == jwt => Ok(issuer),
+            _ => Issuer::new(jwt).map(Arc::new).map_err(|failure| config.fault("jwt", failure)),
+        });
+        let issuer = issuer.transpose()?;
+        let has_callers = !named.is_empty() || issuer.is_some();
+        let has_lost_callers = !has_callers && earlier.is_some_and(|earlier| earlier.uses_keys);
+        let mut names: Vec<_> = named.keys().map(|name| name.to_lowercase()).chain(OWN_NAMES.map(Into::into)).collect();
+        names.push(format!("{BY_TOKEN}*"));
+        let mut callers = Self {
+            revision: earlier.map_or(0, |earlier| earlier.revision + 1),
+            keys: Vec::new(),
+            named,
+            roles,
+            names: Patterns::new(&names),
+            anonymous: Caller::anonymous(),
+            issuer,
+            uses_keys: has_callers || has_lost_callers,
+            allow_anonymous: allow_anonymous
+                && (!has_lost_callers || earlier.is_some_and(|earlier| earlier.allow_anonymous)),
+        };
+
+        let own_role = callers.roles.contains_key(ANONYMOUS).then(|| ANONYMOUS.into());
+        let anonymous = settings::Caller { roles: own_role.into_iter().collect(), ..Default::default() };
+        names.extend(callers.named.values().flat_map(|own| &own.agent_ids).map(|ids| ids.to_lowercase()));
+        let claims = Claims { allowed: Patterns::all(), reserved: Patterns::new(names) };
+        callers.anonymous = Caller { claims, ..callers.with_rights(None, &anonymous, Vec::new()) };
+
         for (name, own) in &config.settings.callers {
             let digest =
                 callers.check(name, own).map_err(|reason| config.fault(format_args!("callers.{name}"), reason))?;
-            // A role needs no table if only policies go by it. The warning is for a misspelt one.
-            for role in own.roles.iter().filter(|role| !callers.roles.is_empty() && !callers.roles.contains_key(*role))
-            {
-                tracing::warn!("callers.{name}: the role {role:?} has no [roles.{role}], so it sets no rights");
-            }
             let caller = callers.with_rights(Some(name.clone()), own, Vec::new());
             callers.keys.extend(digest.map(|digest| (digest, caller)));
         }
@@ -57,10 +89,7 @@ impl Callers {
     /// The digest of the caller's key, if it has one.
     fn check(&self, name: &str, own: &settings::Caller) -> Result<Option<[u8; 32]>, String> {
         // The name fills {CLIENT_AGENT_ID}, and keys the caller's data.
-        if name.parse::<AgentId>().is_err()
-            || name.contains(':')
-            || [ANONYMOUS, Caller::LOCAL, "notifications"].contains(&name)
-        {
+        if name.parse::<AgentId>().is_err() || name.contains(':') || OWN_NAMES.contains(&name) {
             return Err("choose another name, of letters, digits and _ - . @".into());
         }
         let digest = match (own.key.trim(), &own.key_sha256, &own.subject) {
@@ -83,13 +112,8 @@ impl Callers {
         }
     }
 
-    /// Whether nobody can be told from anybody else.
-    pub(crate) fn is_empty(&self) -> bool {
-        self.named.is_empty() && self.issuer.is_none()
-    }
-
-    pub(crate) fn anonymous(&self, admin: bool) -> Caller {
-        Caller { admin, ..self.anonymous.clone() }
+    pub(crate) fn anonymous(&self) -> Caller {
+        self.anonymous.clone()
     }
 
     /// The callers that the config names.
@@ -102,15 +126,16 @@ impl Callers {
         self.keys.iter().find(|(known, _)| known.ct_eq(&digest).into()).map(|(_, caller)| caller.clone())
     }
 
-    /// Fails as `denied` for a token that is not valid, and as `unavailable` if that cannot be known.
-    pub(crate) async fn with_token(&self, token: &str) -> Result<Caller> {
-        let issuer = self.issuer.as_ref().filter(|_| token.matches('.').count() == 2);
-        let (subject, roles) =
-            issuer.ok_or_else(|| FailureKind::Denied.because("that key is not valid"))?.verify(token).await?;
-        Ok(match self.named.iter().find(|(_, own)| own.subject.as_ref() == Some(&subject)) {
-            Some((name, own)) => self.with_rights(Some(name.clone()), own, roles),
-            None => self.with_rights(Some(name_of(&subject)), &settings::Caller::default(), roles),
-        })
+    /// None for what is no token. It fails as `denied` for one that is not valid, and as `unavailable` if that cannot
+    /// be known.
+    pub(crate) async fn with_token(&self, token: &str) -> Option<Result<Caller>> {
+        let issuer = self.issuer.as_ref().filter(|_| token.matches('.').count() == 2)?;
+        Some(Box::pin(issuer.verify(token)).await.map(|(subject, roles)| {
+            match self.named.iter().find(|(_, own)| own.subject.as_ref() == Some(&subject)) {
+                Some((name, own)) => self.with_rights(Some(name.clone()), own, roles),
+                None => self.with_rights(Some(name_of(&subject)), &settings::Caller::default(), roles),
+            }
+        }))
     }
 
     /// A caller has its own rights and those of its roles. Its own quota wins, and otherwise the highest.
@@ -119,6 +144,10 @@ impl Callers {
             own.roles.iter().chain(token_roles.iter().filter(|role| !own.roles.contains(role))).cloned().collect();
         let roles = || names.iter().filter_map(|role| self.roles.get(role));
         let bounds: Vec<_> = own.tools.iter().chain(roles().flat_map(|role| &role.tools)).collect();
+        let admin = own.admin || roles().any(|role| role.admin);
+        // Where roles give tools, having no role must not give more than having one.
+        let roles_give_tools = self.roles.iter().any(|(name, role)| name != ANONYMOUS && role.tools.is_some());
+        let is_unbounded = bounds.is_empty() && (admin || !roles_give_tools);
         let quotas = Quotas {
             requests_per_minute: own
                 .requests_per_minute
@@ -130,22 +159,23 @@ impl Callers {
         Caller {
             name,
             agent_id: None,
-            tools: if bounds.is_empty() { Patterns::all() } else { Patterns::new(bounds.into_iter().flatten()) },
+            claims: Claims { allowed: Patterns::new(&own.agent_ids), reserved: self.names.clone() },
+            tools: if is_unbounded { Patterns::all() } else { Patterns::new(bounds.into_iter().flatten()) },
             approve: Patterns::new(own.approve.iter().chain(roles().flat_map(|role| &role.approve))),
-            admin: own.admin || roles().any(|role| role.admin),
+            admin,
+            on_loopback: false,
             secrets: own.secrets.clone().into_iter().collect(),
             quotas,
             roles: names.clone(),
             token_roles,
+            revision: Some(self.revision),
         }
     }
-}
 
-impl Directory for Callers {
     fn current(&self, Identity { name, agent_id, token_roles, admin }: &Identity) -> Result<Caller> {
         let with_rights = |own| self.with_rights(name.clone(), own, token_roles.clone());
-        let caller = match name.as_deref().map(|name| (name, self.named.get(name))) {
-            None => self.anonymous(*admin && self.is_empty()),
+        let mut caller = match name.as_deref().map(|name| (name, self.named.get(name))) {
+            None => Caller { admin: *admin && !self.uses_keys, ..self.anonymous() },
             Some((Caller::LOCAL, _)) => Caller::local(),
             Some((_, Some(own))) => with_rights(own),
             Some((name, None)) if name.starts_with(BY_TOKEN) && self.issuer.is_some() => {
@@ -155,7 +185,10 @@ impl Directory for Callers {
                 return Err(FailureKind::Denied.because(format!("the config no longer has the caller {name}")));
             }
         };
-        Ok(Caller { agent_id: agent_id.as_deref().map(str::parse).transpose()?, ..caller })
+        if let Some(id) = agent_id {
+            caller.claim(id)?;
+        }
+        Ok(caller)
     }
 }
 

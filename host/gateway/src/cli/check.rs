@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use sandgate_core::{Content, FailureKind, ModelOptions, Models, Prompt, Turn};
+use sandgate_core::{Content, FailureKind, ModelOptions, Models, Prompt, TokenMeter, Turn};
 use serde::Serialize;
 use serde_json::json;
 
@@ -103,6 +103,7 @@ async fn sources(generation: &Generation) -> Vec<Finding> {
         }
     }
     findings.extend(generation.idle_patterns().await.into_iter().map(|note| finding(Verdict::Note, note)));
+    findings.extend(toolbox.uncheckable().into_iter().map(|reason| finding(Verdict::Note, reason)));
     for tool in settings.all_agents().filter_map(|agent| agent.chat.as_ref()) {
         if !toolbox.has_tool(tool).await {
             findings.push(finding(Verdict::Failed, format!("`chat` names {tool}, which is not in the catalog")));
@@ -136,7 +137,7 @@ async fn models(generation: &Generation) -> Vec<Finding> {
     let options = ModelOptions { max_tokens: Some(16), ..ModelOptions::default() };
     let prompt = Prompt { instructions: None, turns: vec![Turn::User(Content::text("Say OK."))], options };
     join_all(models.into_iter().map(async |model| {
-        match generation.providers.complete(model, &prompt, &[], &|_| ()).await {
+        match generation.providers.complete(model, &prompt, &[], &|_| (), &TokenMeter::default()).await {
             Ok(_) => finding(Verdict::Ok, format!("model {model}")),
             Err(failure) => finding(Verdict::Failed, failure),
         }

@@ -1,8 +1,10 @@
 //! The command line. Results go to stdout; logs and progress go to stderr.
 
+mod api;
 mod call;
 mod chat;
 mod check;
+mod console;
 mod files;
 mod mcp;
 mod operator;
@@ -78,6 +80,8 @@ enum Command {
     Plugin(plugin::PluginCommand),
     /// See and decide a running gateway's tasks
     Tasks(tasks::Tasks),
+    /// Print a link that signs the operator in to a running gateway's console
+    Console(console::Console),
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -139,6 +143,7 @@ async fn run(common: Common, command: Command) -> Done {
         Command::Config(command) => command.run(&common),
         Command::Plugin(command) => command.run(&common).await,
         Command::Tasks(tasks) => tasks.run(&common).await,
+        Command::Console(console) => console.run(&common).await,
     }
 }
 

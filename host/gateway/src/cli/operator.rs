@@ -33,7 +33,12 @@ async fn read_line(above: &str, prompt: &'static str) -> Result<Option<String>> 
 
 /// Asks whether a held call may go ahead. None if nobody is there.
 pub(super) async fn confirm(summary: &str, tool: &str, arguments: &Value) -> Result<Option<bool>> {
-    let answer = read_line(&format!("{summary}\n{tool} {arguments}"), "Allow this call? [y/N] ").await?;
+    agrees(&format!("{summary}\n{tool} {arguments}"), "Allow this call? [y/N] ").await
+}
+
+/// Asks for a yes or a no. None if nobody is there.
+pub(super) async fn agrees(above: &str, prompt: &'static str) -> Result<Option<bool>> {
+    let answer = read_line(above, prompt).await?;
     Ok(answer.map(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
 }
 

@@ -45,19 +45,24 @@ impl Serve {
         let listener = TcpListener::bind(address).await.map_err(taken)?;
         let bound = listener.local_addr().map_err(taken)?;
 
-        let url = format!("{}://{bound}", if config.settings.tls.is_some() { "https" } else { "http" });
+        let scheme = if config.settings.tls.is_some() { "https" } else { "http" };
+        let (url, watch) = (format!("{scheme}://{bound}"), reload::Watch::new(&config));
         let is_default = config.file.is_none() && !config.is_foreign;
         let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
         drop(tokio::time::timeout(HEAD_START, gateway.runtime.toolbox().settled()).await);
         let announce_then_wait = async {
             eprintln!("Listening on {url}\nThe console is at {url}/ui/, and MCP at {url}/mcp");
+            if let Some(operator) = gateway.gate.operator() {
+                let link = format!("{scheme}://{}/{}", http::reachable(bound), operator.new_link());
+                eprintln!("Sign in to it as the operator, once and within 10 minutes: {link}");
+            }
             if is_default {
                 eprintln!("{}", NEXT_STEPS.replace("URL", &url));
             }
             let adjust = |config: &mut Config| self.adjust(config, address);
             tokio::select! {
                 () = stop => {}
-                never = reload::keep_current(&gateway, adjust, async || hangups.next().await) => never,
+                never = reload::keep_current(&gateway, watch, address, adjust, async || hangups.next().await) => never,
             }
         };
         gateway.serve(listener, announce_then_wait).await.map_err(Exit::Usage)

@@ -17,6 +17,7 @@ use tower_http::timeout::TimeoutBody;
 
 use super::{
     App, MAX_BODY, Problem, auth,
+    credentials::Credentials,
     extract::Whole,
     guard::{self, Addressed},
 };
@@ -80,7 +81,7 @@ impl FromRequestParts<App> for Visiting {
         let in_query =
             query.find(|(key, _)| key.eq_ignore_ascii_case("a2a-version")).map(|(_, version)| version.into_owned());
         let version = guard::header(&parts.headers, "a2a-version").map(Into::into).or(in_query);
-        let caller = parts.extensions.remove().unwrap_or_else(|| app.gateway.generation().callers.anonymous(false));
+        let caller = parts.extensions.remove().unwrap_or_else(|| app.gateway.gate.callers().anonymous());
         let site = Box::new(Here(app.clone(), parts.extensions.get().cloned()));
         Ok(Self(Visit { agent, tenant, caller, path: parts.uri.path().into(), version, site }))
     }
@@ -94,8 +95,8 @@ impl Site for Here {
     }
 
     fn needs_key(&self) -> bool {
-        let generation = self.0.gateway.generation();
-        !generation.callers.is_empty() && !generation.config.settings.allow_anonymous
+        let callers = self.0.gateway.gate.callers();
+        callers.uses_keys && !callers.allow_anonymous
     }
 
     fn agent(&self, name: &str) -> Option<Arc<dyn Agent>> {
@@ -124,7 +125,7 @@ async fn grpc(State(app): State<App>, Visiting(visit): Visiting, request: Reques
 
 async fn card(State(app): State<App>, Visiting(visit): Visiting, head: Parts) -> Response {
     // A card needs no key, but a caller that sends one sees just its own skills.
-    let caller: Caller = auth::identify(&app, &head).await.unwrap_or(visit.caller);
+    let caller: Caller = Credentials::of(&head).identify(&app).await.unwrap_or(visit.caller);
     let card = sandgate_a2a::card(&Visit { caller, ..visit }).to_string();
     let tag = format!("\"{}\"", hex::encode(&Sha256::digest(&card)[..16]));
     let is_known = guard::header(&head.headers, "if-none-match").is_some_and(|known| known.contains(&tag));

@@ -2,6 +2,7 @@
 
 use axum::{
     Json, Router,
+    body::HttpBody,
     extract::{FromRequestParts, MatchedPath, Request, State},
     http::{StatusCode, header::WWW_AUTHENTICATE, request::Parts},
     middleware::{self, Next},
@@ -10,13 +11,14 @@ use axum::{
 };
 use sandgate_a2a::Binding;
 use sandgate_core::{Caller, FailureKind, trace};
-use sandgate_net::is_loopback;
 use serde_json::{Value, json};
 use tracing::{Instrument, field::Empty};
 
 use super::{
     App, Problem,
+    credentials::Credentials,
     guard::{Addressed, header},
+    revocation::Admission,
 };
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -29,10 +31,13 @@ pub(super) fn require_caller(routes: Router<App>, app: &App, binding: Option<Bin
 /// Adds the request's [`Caller`] to it.
 async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
-    match admit(&app, &head).await {
-        Ok(caller) => head.extensions.insert(caller),
+    let credentials = Credentials::of(&head);
+    let caller = match admit(&app, &credentials, &head).await {
+        Ok(caller) => caller,
         Err(problem) => return refuse(&app, &head, binding, problem),
     };
+    let admission = Admission::new(credentials, &caller, &head);
+    head.extensions.insert(caller);
     let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let span = tracing::info_span!(
         target: trace::TARGET,
@@ -46,15 +51,17 @@ async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, requ
     let span = trace::continued(span, header(&head.headers, trace::HEADER));
     let response = next.run(Request::from_parts(head, body)).instrument(span.clone()).await;
     span.record("http.response.status_code", i64::from(response.status().as_u16()));
-    response
+    response.map(|body| if body.size_hint().exact().is_some() { body } else { admission.bound(app, body) })
 }
 
-async fn admit(app: &App, head: &Parts) -> Result<Caller, Problem> {
+async fn admit(app: &App, credentials: &Credentials, head: &Parts) -> Result<Caller, Problem> {
     let count =
         |reason: &'static str| metrics::counter!("sandgate_requests_refused_total", "reason" => reason).increment(1);
-    let mut caller = identify(app, head).await.inspect_err(|_| count("unauthenticated"))?;
+    let mut caller = credentials.identify(app).await.inspect_err(|_| count("unauthenticated"))?;
     app.rates.admit(&caller).inspect_err(|_| count("requests_per_minute"))?;
-    caller.agent_id = header(&head.headers, "x-agent-id").map(str::parse).transpose()?;
+    if let Some(id) = header(&head.headers, "x-agent-id") {
+        caller.claim(id)?;
+    }
     Ok(caller)
 }
 
@@ -68,10 +75,9 @@ fn refuse(app: &App, head: &Parts, binding: Option<Binding>, problem: Problem) -
         None => problem.into_response(),
     };
     if is_challenge {
-        let generation = app.gateway.generation();
         let resource = if head.uri.path().starts_with("/mcp") { "/mcp" } else { "" };
         let base = |addressed: &Addressed| addressed.base_url(app).trim_end_matches('/').to_owned();
-        let base = head.extensions.get().filter(|_| generation.callers.issuer.is_some()).map(base);
+        let base = head.extensions.get().filter(|_| app.gateway.gate.callers().issuer.is_some()).map(base);
         let challenge =
             base.map_or("Bearer".into(), |base| format!("Bearer resource_metadata=\"{base}{METADATA}{resource}\""));
         response.headers_mut().extend(challenge.parse().ok().map(|challenge| (WWW_AUTHENTICATE, challenge)));
@@ -79,48 +85,37 @@ fn refuse(app: &App, head: &Parts, binding: Option<Binding>, problem: Problem) -
     response
 }
 
-pub(super) async fn identify(app: &App, Parts { headers, extensions, .. }: &Parts) -> Result<Caller, Problem> {
-    let generation = app.gateway.generation();
-    let callers = &generation.callers;
-    let bearer = header(headers, "authorization").map(|value| match value.split_once(' ') {
-        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
-        _ => value,
-    });
-    let in_header = header(headers, "x-api-key");
-    if let Some(first) = bearer.or(in_header).filter(|_| !callers.is_empty()) {
-        return match callers.with_key(first).or_else(|| callers.with_key(in_header?)) {
-            Some(caller) => Ok(caller),
-            None => Box::pin(callers.with_token(first)).await.map_err(|failure| match failure.kind {
-                FailureKind::Denied => Problem::new(StatusCode::UNAUTHORIZED, failure),
-                _ => failure.into(),
-            }),
-        };
-    }
-    let is_private = app.is_loopback && callers.is_empty();
-    if !is_private && !generation.config.settings.allow_anonymous {
-        let reason = "this gateway needs a key; send it as `Authorization: Bearer KEY` or `X-API-Key`";
-        return Err(Problem::new(StatusCode::UNAUTHORIZED, FailureKind::Denied.because(reason)));
-    }
-    // A proxy on this machine must not make operators of those behind it.
-    let is_direct = extensions.get::<Addressed>().is_some_and(|addressed| is_loopback(&addressed.direct))
-        && ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"]
-            .iter()
-            .all(|name| !headers.contains_key(*name));
-    Ok(callers.anonymous(is_private && is_direct))
-}
-
 /// The caller of an operator's route.
 pub(super) struct Admin(pub(super) Caller);
 
-impl<S: Sync> FromRequestParts<S> for Admin {
+/// The caller of a route that is the operator's, and on loopback needs no key.
+pub(super) struct AdminOrLoopback(pub(super) Caller);
+
+impl FromRequestParts<App> for Admin {
     type Rejection = Problem;
 
-    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let refusal = || {
-            FailureKind::Denied.because("this route is the operator's; it needs a caller with `admin = true`").into()
-        };
-        head.extensions.get::<Caller>().filter(|caller| caller.admin).cloned().map(Self).ok_or_else(refusal)
+    async fn from_request_parts(head: &mut Parts, app: &App) -> Result<Self, Problem> {
+        head.extensions.get::<Caller>().filter(|caller| caller.admin).cloned().map(Self).ok_or_else(|| not_admin(app))
     }
+}
+
+impl FromRequestParts<App> for AdminOrLoopback {
+    type Rejection = Problem;
+
+    async fn from_request_parts(head: &mut Parts, app: &App) -> Result<Self, Problem> {
+        let caller = head.extensions.get::<Caller>().filter(|caller| caller.admin || caller.on_loopback);
+        caller.cloned().map(Self).ok_or_else(|| not_admin(app))
+    }
+}
+
+fn not_admin(app: &App) -> Problem {
+    let needs = match app.gateway.gate.operator() {
+        Some(_) => {
+            "the operator's key, which `sandgate tasks` and `sandgate console` find when they have the gateway's config"
+        }
+        None => "a caller with `admin = true`",
+    };
+    FailureKind::Denied.because(format!("this route is the operator's; it needs {needs}")).into()
 }
 
 /// RFC 9728, by which an MCP client finds where to get a token.
@@ -129,8 +124,8 @@ pub(super) fn metadata() -> Router<App> {
 }
 
 async fn describe(State(app): State<App>, head: Parts) -> Result<Json<Value>, Problem> {
-    let generation = app.gateway.generation();
-    let (Some(issuer), Some(addressed)) = (&generation.callers.issuer, head.extensions.get::<Addressed>()) else {
+    let callers = app.gateway.gate.callers();
+    let (Some(issuer), Some(addressed)) = (&callers.issuer, head.extensions.get::<Addressed>()) else {
         return Err(FailureKind::NotFound.because("this gateway takes no OAuth tokens").into());
     };
     let base = addressed.base_url(&app);

@@ -11,6 +11,9 @@ use url::Url;
 use super::{App, Problem};
 use crate::Config;
 
+/// For a listener that is not loopback.
+pub(super) const SHORTEST_KEY: usize = 16;
+
 /// Refuses to serve the network to anyone by accident.
 pub(crate) fn require_safe(config: &Config, address: SocketAddr) -> Result<()> {
     if !address.ip().is_loopback()
@@ -22,7 +25,27 @@ pub(crate) fn require_safe(config: &Config, address: SocketAddr) -> Result<()> {
             format!("others can reach {address}; add [callers.NAME] with a key, or set `allow_anonymous = true`");
         return Err(config.fault("listen", reason));
     }
-    Ok(())
+    require_long_keys(config, address)
+}
+
+/// Refuses a key that others, who can reach the listener, might guess.
+pub(crate) fn require_long_keys(config: &Config, address: SocketAddr) -> Result<()> {
+    let settings = &config.settings;
+    let is_public = !address.ip().is_loopback();
+    let keys =
+        settings.callers.iter().filter(|_| is_public).map(|(name, own)| (format!("callers.{name}.key"), &own.key));
+    let is_loopback =
+        |listen: &str| sandgate_net::web_url(&format!("http://{listen}")).is_some_and(|url| is_loopback(&url));
+    let can_dial_in = is_public || settings.reverse_mcp.as_ref().is_some_and(|own| !is_loopback(&own.listen));
+    // Another system's tool servers already have their tokens.
+    let upstreams = settings.upstreams.iter().filter(|_| can_dial_in && !config.is_foreign);
+    let tokens = upstreams.filter_map(|(name, own)| {
+        Some((format!("upstreams.{name}.reverse.token"), own.reverse.as_ref()?.token.as_ref()?))
+    });
+    match keys.chain(tokens).find(|(_, key)| (1..SHORTEST_KEY).contains(&key.trim().chars().count())) {
+        Some((key, _)) => Err(config.fault(key, format_args!("others can reach the gateway, so it needs {SHORTEST_KEY} characters or more; make one with `openssl rand -hex 16`"))),
+        None => Ok(()),
+    }
 }
 
 /// The URL by which a request reached us, as its own headers have it.

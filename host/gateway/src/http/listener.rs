@@ -1,11 +1,16 @@
 //! Connections: TLS, and the limits on how many there are and how slow they may be.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     body::{Body, HttpBody},
     extract::Request,
-    http::{HeaderValue, Version, header},
+    http::{Extensions, HeaderValue, Version, header},
     response::Response,
 };
 use axum_server::{
@@ -32,6 +37,16 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{Config, config::settings};
 
 type Service = Arc<dyn Fn(Request) -> BoxFuture<'static, Result<Response, Infallible>> + Send + Sync>;
+
+/// The address that a request's connection comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Peer(IpAddr);
+
+impl Peer {
+    pub(super) fn of(request: &Extensions) -> IpAddr {
+        request.get().map_or(Ipv4Addr::UNSPECIFIED.into(), |Self(address)| *address)
+    }
+}
 
 /// What is done with each connection.
 #[derive(Clone)]
@@ -65,9 +80,9 @@ impl Server {
         let accepting = async {
             while let Ok(place) = places.clone().acquire_owned().await {
                 match listener.accept().await {
-                    Ok((socket, _)) => {
+                    Ok((socket, peer)) => {
                         let server = self.clone();
-                        connections.spawn(async move { (server.greet(socket).await, place) });
+                        connections.spawn(async move { (server.greet(socket, Peer(peer.ip())).await, place) });
                     }
                     Err(error) => {
                         tracing::warn!("a connection was not accepted: {error}");
@@ -82,25 +97,26 @@ impl Server {
         connections.wait().await;
     }
 
-    async fn greet(self, socket: TcpStream) {
+    async fn greet(self, socket: TcpStream, peer: Peer) {
         drop(socket.set_nodelay(true));
         let mut socket = tokio_io_timeout::TimeoutStream::new(socket);
         socket.set_write_timeout(Some(self.limits.idle.0));
         let socket = Box::pin(socket);
         match &self.tls {
-            None => self.converse(socket).await,
+            None => self.converse(socket, peer).await,
             // Boxed, so that a plain connection does not carry the size of this one.
             Some(tls) => match Box::pin(tls.accept(socket, ())).await {
-                Ok((socket, _)) => Box::pin(self.converse(socket)).await,
+                Ok((socket, _)) => Box::pin(self.converse(socket, peer)).await,
                 Err(error) => tracing::debug!("a TLS handshake failed: {error}"),
             },
         }
     }
 
-    async fn converse(&self, socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
+    async fn converse(&self, socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, peer: Peer) {
         let (idle, quiet_since) = (self.limits.idle.0, Arc::new(Mutex::new(Instant::now())));
         let (service, clock) = (self.service.clone(), Arc::downgrade(&quiet_since));
-        let service = tower::service_fn(move |request: Request<_>| {
+        let service = tower::service_fn(move |mut request: Request<_>| {
+            request.extensions_mut().insert(peer);
             let busy = Busy(clock.upgrade());
             let has_body = request.version() < Version::HTTP_2 && !HttpBody::is_end_stream(request.body());
             let responding = service(request.map(Body::new));

@@ -4,14 +4,20 @@ mod a2a;
 mod api;
 mod auth;
 mod console;
+mod credentials;
 mod extract;
 mod guard;
 mod listener;
 mod mcp;
 mod problem;
 mod reverse;
+mod revocation;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
@@ -30,10 +36,17 @@ use tower::ServiceExt;
 
 pub(crate) use self::{
     api::{reply_json, tools_json},
-    guard::require_safe,
+    guard::{require_long_keys, require_safe},
 };
-use self::{auth::Admin, guard::LastHost, listener::Server, problem::Problem};
-use crate::{Gateway, callers::Rates, telemetry::metrics};
+use self::{auth::AdminOrLoopback, guard::LastHost, listener::Server, problem::Problem};
+use crate::{
+    Config, Gateway,
+    callers::{
+        Guesses, Operator, Rates,
+        key_file::{self, Presence},
+    },
+    telemetry::metrics,
+};
 
 const MAX_BODY: usize = 16 << 20;
 
@@ -52,6 +65,7 @@ struct Shared {
     /// How long a body may pause.
     idle: Duration,
     rates: Rates,
+    guesses: Guesses,
     last_host: LastHost,
     mcp: HttpServer,
     /// In seconds since 1970.
@@ -78,10 +92,12 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
         has_tls: tls.is_some(),
         idle: config.settings.connections.idle.0,
         rates: Rates::default(),
+        guesses: Guesses::default(),
         last_host: LastHost::default(),
         mcp: HttpServer::new(Arc::new(move || runtime.main_agent()), MAX_BODY, streams_end.clone()),
         started: chrono::Utc::now().timestamp(),
     }));
+    let presence = appoint_operator(gateway, &config, address);
     let _reverse = reverse::listen(&app).await?;
     let _metrics = AbortOnDropHandle::new(metrics::record());
     gateway.runtime.attend();
@@ -97,11 +113,36 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     tracing::info!(%address, "Serving");
     stop.await;
     tracing::info!("Stopping");
+    drop(presence);
     closing.cancel();
     gateway.shutdown().await;
     streams_end.cancel();
     drop(tokio::time::timeout(LINGER, serving).await);
     Ok(())
+}
+
+/// Gives a gateway that has no callers its operator's key. If that cannot be kept, the printed link still signs in.
+fn appoint_operator(gateway: &Gateway, config: &Config, address: SocketAddr) -> Option<Presence> {
+    if gateway.gate.callers().uses_keys {
+        return None;
+    }
+    let kept = key_file::claim(config, reachable(address)).inspect_err(|error| {
+        tracing::warn!(
+            "the operator's key cannot be kept: {error}; for `sandgate tasks`, set XDG_STATE_HOME to a folder of yours"
+        );
+    });
+    let (key, presence) = kept.ok().unzip();
+    gateway.gate.operator.get_or_init(|| Operator::new(&key.unwrap_or_else(Operator::new_secret)));
+    presence
+}
+
+/// Where a client on this machine finds a listener.
+pub(crate) fn reachable(listener: SocketAddr) -> SocketAddr {
+    match listener {
+        _ if !listener.ip().is_unspecified() => listener,
+        SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, listener.port()).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::LOCALHOST, listener.port()).into(),
+    }
 }
 
 fn routes(app: App) -> Router {
@@ -110,7 +151,7 @@ fn routes(app: App) -> Router {
         .merge(auth::require_caller(guarded, &app, None))
         .merge(a2a::routes(&app))
         .merge(auth::metadata())
-        .merge(api::description())
+        .merge(api::open_routes())
         .merge(console::routes())
         .route("/ws", get(reverse::dial_in))
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
@@ -130,8 +171,8 @@ async fn wrong_method() -> Problem {
     Problem::new(StatusCode::METHOD_NOT_ALLOWED, FailureKind::Invalid.because(reason))
 }
 
-async fn counts(State(app): State<App>, _: Admin) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics::render(&app.gateway.runtime).await)
+async fn counts(State(app): State<App>, _: AdminOrLoopback) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics::render(&app.gateway).await)
 }
 
 async fn readiness(State(app): State<App>) -> impl IntoResponse {

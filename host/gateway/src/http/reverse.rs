@@ -5,30 +5,35 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{
     Router,
     extract::{Query, State, WebSocketUpgrade},
-    http::HeaderMap,
+    http::request::Parts,
     response::Response,
     routing::get,
 };
 use futures::FutureExt;
 use sandgate_core::Result;
+use sandgate_mcp::Dialer;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
 
 use super::{
-    App,
-    listener::{Server, acceptor},
+    App, Problem,
+    credentials::unauthorized,
+    listener::{Peer, Server, acceptor},
 };
 
 pub(super) async fn dial_in(
     State(app): State<App>,
-    headers: HeaderMap,
     Query(query): Query<HashMap<String, String>>,
+    Parts { headers, extensions, .. }: Parts,
     upgrade: WebSocketUpgrade,
-) -> Response {
+) -> Result<Response, Problem> {
     let generation = app.gateway.generation();
     let find = |name: &str| generation.parts.iter().filter(|part| part.name == name).find_map(|part| part.mcp.clone());
-    sandgate_mcp::dial_in(find, &headers, &query, upgrade)
+    let dialer = Dialer::of(&headers, &query)?;
+    let shown = format!("{}\n{}", dialer.name, dialer.token);
+    let admitted = app.guesses.try_key(Peer::of(&extensions), &shown, || dialer.admit(find(dialer.name)?)).await?;
+    Ok(sandgate_mcp::dial_in(admitted.ok_or_else(|| unauthorized("the server's name or token is wrong"))?, upgrade))
 }
 
 /// Starts the listener of `[reverse_mcp]`, if there is one. It stops when the handle is dropped.

@@ -1,6 +1,6 @@
 //! Where the log, the audit and the spans go.
 
-use std::{fs::OpenOptions, io::IsTerminal, path::Path, sync::Arc};
+use std::{io::IsTerminal, path::Path, sync::Arc};
 
 use sandgate_agent::AUDIT;
 use sandgate_core::Result;
@@ -81,7 +81,7 @@ fn audit(config: &Config) -> Result<Option<Sink>> {
 fn appending(config: &Config, key: &str, file: &Path) -> Result<BoxMakeWriter> {
     let path = config.path(file);
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let file = folder.and_then(|()| OpenOptions::new().create(true).append(true).open(&path));
+    let file = folder.and_then(|()| crate::private_file::append_to(&path));
     let file =
         file.map_err(|error| config.fault(key, format_args!("{} cannot be written: {error}", path.display())))?;
     Ok(BoxMakeWriter::new(Arc::new(file)))

@@ -4,7 +4,8 @@ use std::{sync::OnceLock, time::Duration};
 
 use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use sandgate_agent::Runtime;
+
+use crate::Gateway;
 
 const SECONDS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 15.0, 60.0];
 
@@ -34,13 +35,16 @@ pub(crate) fn record() -> tokio::task::JoinHandle<()> {
 }
 
 /// The counts, and how things stand now. A source that a reload has removed is not among the latter.
-pub(crate) async fn render(runtime: &Runtime) -> String {
+pub(crate) async fn render(gateway: &Gateway) -> String {
+    let runtime = &gateway.runtime;
     let tasks =
         runtime.store().unfinished().await.inspect_err(|failure| tracing::warn!("tasks are not counted: {failure}"));
     let now = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&now, || {
         describe_gauge!("sandgate_tasks", "Unfinished tasks of all replicas, by state.");
         describe_gauge!("sandgate_source_up", "Whether the last try of an upstream, a plugin or a policy worked.");
+        describe_gauge!("sandgate_last_reload_successful", "Whether the config in use is the last one that was read.");
+        gauge!("sandgate_last_reload_successful").set(u8::from(gateway.reload_failure.load().is_none()));
         for (counts, state) in tasks
             .iter()
             .flat_map(|counts| ["submitted", "working", "input-required", "held"].map(|state| (counts, state)))

@@ -5,6 +5,8 @@ mod mcp;
 mod patterns;
 mod plugins;
 mod providers;
+mod roles;
+mod rules;
 mod upstreams;
 
 use std::{
@@ -24,7 +26,6 @@ use url::Url;
 
 use crate::{
     Config,
-    callers::Callers,
     courier::Webhooks,
     plugins::{Loader, policy_names},
     storage::Storage,
@@ -34,7 +35,6 @@ use crate::{
 pub(crate) struct Generation {
     pub(crate) config: Config,
     pub(crate) toolbox: Arc<Toolbox>,
-    pub(crate) callers: Arc<Callers>,
     pub(crate) providers: Arc<Providers>,
     pub(crate) public_url: Option<Url>,
     pub(crate) parts: Vec<Arc<Part>>,
@@ -87,10 +87,11 @@ impl Generation {
         let providers = Arc::new(providers::all(&config)?);
         let wiring = Wiring { config: &config, sandbox, store, providers: &providers };
         let (main, others) = wiring.agents()?;
-        let (callers, courier, tasks) =
-            (Arc::new(Callers::new(&config)?), Arc::new(wiring.webhooks()?), wiring.tasks()?);
+        let (courier, tasks) = (Arc::new(wiring.webhooks()?), wiring.tasks()?);
         let public_url = settings.public_url.as_deref().map(|url| wiring.url("public_url", url)).transpose()?;
         let plans = wiring.plans()?;
+        patterns::check(&config)?;
+        roles::check(&config)?;
 
         let parts: Vec<_> = plans.into_iter().map(|plan| plan.start_or_keep(kept)).collect();
         let mut hints: Vec<_> = settings.tools.iter().collect();
@@ -100,6 +101,7 @@ impl Generation {
             tools: Patterns::new([pattern]),
             read_only: hints.read_only,
             idempotent: hints.idempotent,
+            check_arguments: hints.check_arguments,
         };
         let toolbox = Toolbox::start(Setup {
             sources: parts.iter().map(|part| part.source.clone()).collect(),
@@ -107,12 +109,11 @@ impl Generation {
             main,
             others,
             models: providers.clone(),
-            callers: callers.clone(),
             courier,
             tasks,
             approvals: Approvals { timeout: settings.approvals.timeout.0, allow_self: settings.approvals.allow_self },
         });
-        Ok(Self { config, toolbox, callers, providers, public_url, parts })
+        Ok(Self { config, toolbox, providers, public_url, parts })
     }
 }
 

@@ -1,10 +1,51 @@
 //! Patterns in the config that match no tool. One that is meant to hold or deny a call would let it through.
 
-use sandgate_core::{Object, Patterns, ToolId};
-use serde_json::Value;
+use sandgate_core::{Patterns, Result, ToolId};
 
-use super::Generation;
-use crate::{config::settings::Settings, plugins::policy_names};
+use super::{Generation, rules};
+use crate::{
+    Config,
+    config::{native::misspelt, settings::Settings},
+    plugins::policy_names,
+};
+
+/// A pattern, and where it is written.
+type Written<'a> = (String, &'a str);
+
+/// Refuses a pattern that could match nothing, whatever tools the sources turn out to have.
+pub(super) fn check(config: &Config) -> Result<()> {
+    let settings = &config.settings;
+    let sources: Vec<_> = settings.upstreams.keys().chain(settings.plugins.keys()).map(String::as_str).collect();
+    let fits =
+        |pattern: &str| pattern == "*" || sources.iter().any(|source| may_start_with(pattern, &format!("{source}__")));
+    let Some((place, pattern)) = selectors(settings).into_iter().find(|(_, pattern)| !fits(pattern)) else {
+        return Ok(());
+    };
+    let meant = match (pattern.split_once("__"), sources.as_slice()) {
+        (Some((source, tool)), _) => {
+            misspelt(source, sources.iter().copied()).map(|source| format!("{source}__{tool}"))
+        }
+        (None, _) if sources.contains(&pattern) => Some(format!("{pattern}__*")),
+        (None, [only]) => Some(format!("{only}__{pattern}")),
+        (None, _) => Some(format!("SOURCE__{pattern}")),
+    };
+    let meant = meant.map(|meant| format!("write it like {meant:?}; ")).unwrap_or_default();
+    let known = if sources.is_empty() { "there are none".into() } else { format!("those are {}", sources.join(", ")) };
+    Err(config.fault(place, format!("{pattern:?} matches no tool, since it fits no source; {meant}a tool's id starts with its upstream or plugin, and {known}")))
+}
+
+/// Whether the pattern matches anything that goes on from `start`.
+pub(super) fn may_start_with(pattern: &str, start: &str) -> bool {
+    let mut pattern = pattern.chars();
+    for letter in start.chars() {
+        match pattern.next() {
+            Some('*') => return true,
+            Some(own) if own == '?' || own == letter => {}
+            _ => return false,
+        }
+    }
+    pattern.next().is_some()
+}
 
 impl Generation {
     /// A sentence for each, once every source has had its first try. While one is down, nothing can be said.
@@ -13,41 +54,70 @@ impl Generation {
         if self.toolbox.sources().iter().any(|source| !source.ready) {
             return Vec::new();
         }
-        let ids = self.toolbox.offered();
+        let (ids, settings) = (self.toolbox.offered(), &self.config.settings);
         let first_match = |pattern: &str| -> Option<&ToolId> {
             let pattern = Patterns::new([pattern]);
             ids.iter().find(|id| pattern.contains(id))
         };
-        let idle =
-            written(&self.config.settings).into_iter().filter(|(_, own)| *own != "*" && first_match(own).is_none());
-        let sentence = |(place, pattern): (String, &str)| {
-            let meant = first_match(&format!("*__{pattern}")).map(|id| format!("; the nearest is {id}"));
+        let all = selectors(settings).into_iter().chain(grants(settings));
+        let sentence = |(place, pattern): Written<'_>| {
+            let meant = first_match(&format!("*__{pattern}")).map(ToolId::as_str);
+            let meant = meant.or_else(|| misspelt(pattern, ids.iter().map(ToolId::as_str)));
+            let meant = meant.map(|id| format!("; the nearest is {id}"));
             format!("{place}: {pattern:?} matches no tool{}", meant.unwrap_or_default())
         };
-        idle.map(sentence).collect()
+        all.filter(|(_, own)| *own != "*" && first_match(own).is_none()).map(sentence).collect()
     }
 }
 
-/// The patterns that choose what is published, what the model may call, and what each policy is about.
-fn written(settings: &Settings) -> Vec<(String, &str)> {
+/// The patterns that choose what each policy and hint is about, what is published, and what the model may call.
+fn selectors(settings: &Settings) -> Vec<Written<'_>> {
     let mut found = Vec::new();
     for (name, policy) in policy_names(&settings.policies).into_iter().zip(&settings.policies) {
-        let own = (policy.source == "builtin:rules").then(|| of_rules(&policy.config)).into_iter().flatten();
-        let patterns = policy.tools.iter().flatten().map(String::as_str).chain(own);
-        found.extend(patterns.map(|pattern| (format!("policy {name}"), pattern)));
+        found.extend(at(format!("policy {name}"), policy.tools.iter().flatten()));
+    }
+    for (name, config) in rules::configs(settings) {
+        found.extend(rules::tools(config).map(|pattern| (format!("policy {name}"), pattern)));
     }
     let others = settings.agents.iter().map(|(name, agent)| (format!("agents.{name}"), agent));
     for (table, agent) in [("agent".into(), &settings.agent)].into_iter().chain(others) {
-        for (key, patterns) in [("tools", &agent.tools), ("publish", &agent.publish)] {
-            found.extend(patterns.iter().map(|pattern| (format!("{table}.{key}"), pattern.as_str())));
-        }
+        found.extend(at(format!("{table}.tools"), &agent.tools));
+        found.extend(at(format!("{table}.publish"), &agent.publish));
+    }
+    found.extend(at("tools".into(), settings.tools.keys()));
+    found
+}
+
+/// The patterns that give a caller or a plugin a right. One that matches nothing only gives less.
+fn grants(settings: &Settings) -> Vec<Written<'_>> {
+    let mut found = Vec::new();
+    for (name, caller) in &settings.callers {
+        found.extend(at(format!("callers.{name}"), caller.tools.iter().flatten().chain(&caller.approve)));
+    }
+    for (name, role) in &settings.roles {
+        found.extend(at(format!("roles.{name}"), role.tools.iter().flatten().chain(&role.approve)));
+    }
+    for (name, plugin) in &settings.plugins {
+        found.extend(at(format!("plugins.{name}.allow.tools"), &plugin.allow.tools));
     }
     found
 }
 
-/// Each of these keys takes one pattern or a list.
-fn of_rules(config: &Object) -> impl Iterator<Item = &str> {
-    let in_rules = config.get("rules").and_then(Value::as_array).into_iter().flatten().map(|rule| &rule["tools"]);
-    let keys = ["hide", "deny", "confirm"].into_iter().filter_map(|key| config.get(key)).chain(in_rules);
-    keys.flat_map(|key| key.as_array().map_or(std::slice::from_ref(key), Vec::as_slice)).filter_map(Value::as_str)
+fn at<'a>(place: String, patterns: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = Written<'a>> {
+    patterns.into_iter().map(move |pattern| (place.clone(), pattern.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_fits_a_source_only_if_some_tool_of_it_could_match() {
+        for pattern in ["*", "*delete*", "fi*", "files__*", "files__x", "f?les__?"] {
+            assert!(may_start_with(pattern, "files__"), "{pattern}");
+        }
+        for pattern in ["", "files", "files__", "files_x*", "delete_file", "delete*", "Files__*", "file__*"] {
+            assert!(!may_start_with(pattern, "files__"), "{pattern}");
+        }
+    }
 }

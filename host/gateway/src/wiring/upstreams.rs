@@ -81,7 +81,10 @@ impl Wiring<'_> {
                 )));
             }
         };
-        Headers::new(self.templates(&settings.headers), secrets).map_err(|failure| fault(failure.message))
+        let headers =
+            Headers::new(self.templates(&settings.headers), secrets).map_err(|failure| fault(failure.message))?;
+        Ok(headers
+            .for_addresses([&settings.mcp, &settings.a2a, &settings.openapi, &settings.base_url].into_iter().flatten()))
     }
 
     fn secrets_taken(&self, settings: &settings::Upstream) -> Vec<String> {

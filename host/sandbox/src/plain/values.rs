@@ -15,8 +15,8 @@ pub(super) fn from_json(kind: &Type, json: &Value) -> Option<Val> {
         Type::S16 => Val::S16(integer(json)?),
         Type::S32 => Val::S32(integer(json)?),
         Type::S64 => Val::S64(integer(json)?),
-        Type::Float32 => Val::Float32(json.as_f64()? as f32),
-        Type::Float64 => Val::Float64(json.as_f64()?),
+        Type::Float32 => Val::Float32(float(json, |float| (float as f32).into())? as f32),
+        Type::Float64 => Val::Float64(float(json, |float| float)?),
         Type::Char => Val::Char(json.as_str()?.parse().ok()?),
         Type::String => Val::String(json.as_str()?.into()),
         Type::List(list) => {
@@ -58,8 +58,20 @@ fn payload(kind: Option<Type>, json: &Value) -> Option<Option<Box<Val>>> {
 /// JSON Schema counts `2.0` as an integer, and A2A's protobuf forms write it so.
 fn integer<T: TryFrom<i128>>(json: &Value) -> Option<T> {
     let number = json.as_number()?;
-    let whole = || number.as_f64().filter(|float| float.fract() == 0.0).map(|float| float as i128);
-    number.as_i128().or_else(whole)?.try_into().ok()
+    let text = number.as_str();
+    let without_zeros =
+        || text.split_once('.').filter(|(_, rest)| rest.bytes().all(|digit| digit == b'0'))?.0.parse().ok();
+    let small = || {
+        number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 2f64.powi(53)).map(|float| float as i128)
+    };
+    number.as_i128().or_else(without_zeros).or_else(small)?.try_into().ok()
+}
+
+/// A fraction becomes the nearest float, as in any language. An integer that the type would round does not fit it.
+fn float(json: &Value, nearest: fn(f64) -> f64) -> Option<f64> {
+    let number = json.as_number()?;
+    let float = nearest(number.as_f64()?);
+    (float.is_finite() && (number.is_f64() || format!("{float:.0}") == number.as_str())).then_some(float)
 }
 
 pub(super) fn to_json(value: Val) -> Value {

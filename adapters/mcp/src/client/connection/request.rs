@@ -6,14 +6,17 @@ use rmcp::{
     model::{CallToolRequest, ClientRequest, GetExtensions, MetaObject, RequestId, RequestMetaObject},
     service::PeerRequestOptions,
 };
-use sandgate_core::{FailureKind, Object, Result};
+use sandgate_core::{FailureKind, Object, Result, decode};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::Connection;
-use crate::client::{
-    flights::{Flight, Inquiry},
-    input::Asker,
+use crate::{
+    client::{
+        flights::{Flight, Inquiry},
+        input::Asker,
+    },
+    content,
 };
 
 /// How many requests a server may make during one call.
@@ -44,8 +47,13 @@ impl Connection {
         } else {
             Box::pin(self.by_service(method, params, meta, asker)).await?
         };
-        if result["isError"] == true {
-            self.tap.redactor.json(&mut result);
+        // A task's result is one level down.
+        match result["isError"] == true || result["result"]["isError"] == true || result["error"].is_object() {
+            true => self.tap.redactor.json(&mut result),
+            false => self.tap.redactor.result(&mut result),
+        }
+        if !self.tap.redactor.is_empty() {
+            content::rewrite_blobs(&mut result, &|bytes| self.tap.redactor.file(bytes));
         }
         if let (Some(direct), "tools/list") = (&self.direct, method) {
             direct.learn(&result, is_first_page);
@@ -72,7 +80,8 @@ impl Connection {
                 biased;
                 response = &mut response => break response,
                 Some(answered) = answering.next() => answered?,
-                Some(inquiry) = inbox.recv() => {
+                Some(mut inquiry) = inbox.recv() => {
+                    self.tap.redactor.result(&mut inquiry.0);
                     asked += 1;
                     if asked > MAX_INQUIRIES {
                         let reason = format!("it made over {MAX_INQUIRIES} requests during one call");
@@ -85,7 +94,7 @@ impl Connection {
         pending.is_answered = true;
         drop(pending);
         match response {
-            Ok(result) => Ok(crate::content::exactly(&result)),
+            Ok(result) => Ok(json!(result)),
             Err(error) => Err(self.heed(self.failure(error).await)),
         }
     }
@@ -107,9 +116,9 @@ impl Asker<'_> {
 /// `rmcp` reads a request by trying each kind in turn, so the commonest is named outright.
 fn typed(method: &str, params: Value) -> serde_json::Result<ClientRequest> {
     if method == "tools/call" {
-        return serde_json::from_value(params).map(|params| CallToolRequest::new(params).into());
+        return decode(&params).map(|params| CallToolRequest::new(params).into());
     }
-    serde_json::from_value(Value::from_iter([("method", method.into()), ("params", params)]))
+    decode(&Value::from_iter([("method", method.into()), ("params", params)]))
 }
 
 /// Answers a server's request, unless it takes that back. The call fails if it needs a person whom nobody can ask.

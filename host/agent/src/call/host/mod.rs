@@ -200,6 +200,7 @@ impl GuestHost {
             }
             Request::Kv(request) => self.kv(scope, request).await?,
             Request::Http(request) => {
+                scope.with_current_rights()?;
                 let denied = || {
                     not_granted(&self.mount, "reach any host", format_args!("http = [\"{}\"]", origin(&request.url)))
                 };
@@ -260,8 +261,8 @@ impl GuestHost {
             Role::Translator => format!("translator/{}", self.mount.name),
         };
         let granted = self.mount.grants.kv.then_some(owner.as_str());
-        storage::serve(scope, granted.ok_or_else(|| not_granted(&self.mount, "use storage", "kv = true")), &request)
-            .await
+        let granted = granted.ok_or_else(|| not_granted(&self.mount, "use storage", "kv = true"));
+        storage::serve(scope, scope.with_current_rights().and(granted), &request).await
     }
 }
 

@@ -159,12 +159,16 @@ impl Partner {
 
 /// The person at the terminal is the operator, and so the approver too.
 async fn decide_held_call(gateway: &Gateway, task: &Task) -> Result<()> {
+    if !task.is_held() {
+        return Ok(());
+    }
+    let task = gateway.runtime.task(&Caller::local(), &task.id).await?;
     let Some(held) = task.metadata.get(Task::WAITING) else { return Ok(()) };
     let answer =
         confirm(held["summary"].as_str().unwrap_or_default(), &text(&held["tool"]), &held["arguments"]).await?;
     let reason = answer.is_none().then(|| "there is no terminal to ask at".into());
     let decision = Decision { approved: answer == Some(true), reason, call: held["id"].as_str().map(Into::into) };
-    gateway.runtime.decide(&Caller { admin: true, ..Caller::anonymous() }, &task.id, decision).await.map(drop)
+    gateway.runtime.decide(&Caller::local(), &task.id, decision).await.map(drop)
 }
 
 fn text(value: &Value) -> String {

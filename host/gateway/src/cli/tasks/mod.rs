@@ -3,23 +3,21 @@
 mod replay;
 mod rows;
 mod timeline;
+mod verdict;
 
-use std::time::Duration;
-
-use reqwest::{Method, RequestBuilder};
-use sandgate_core::{Failure, FailureKind, Result};
-use sandgate_net::{MAX_REPLY, client_for, read_body, successful, unreachable};
+use sandgate_core::{FailureKind, Result};
 use serde_json::{Value, json};
-use url::Url;
 
 use self::{
     replay::Replay,
     rows::{row, summary},
     timeline::{Step, put_timeline},
+    verdict::Verdict,
 };
 use super::{
-    Common, Done, Exit,
-    remote::{key_or_variable, server_url, with_key_advice},
+    Common, Done,
+    api::{Api, no_sandgate},
+    remote::key_or_variable,
     terminal::{aside, put_json, put_table},
 };
 
@@ -28,7 +26,7 @@ pub(super) struct Tasks {
     /// The gateway's URL [default: the config's address]
     #[arg(long, global = true, value_name = "URL")]
     server: Option<String>,
-    /// A caller's key [default: $SANDGATE_KEY]
+    /// A caller's key [default: $SANDGATE_KEY, or else the operator's]
     #[arg(long, global = true)]
     key: Option<String>,
     #[command(subcommand)]
@@ -51,7 +49,13 @@ enum Action {
     /// Cancel a task
     Cancel { id: String },
     /// Answer a task's question
-    Answer { id: String, text: String },
+    Answer {
+        id: String,
+        text: String,
+        /// Answer only this question, as `tasks show` names it, and no later one of the task
+        #[arg(long, value_name = "ID")]
+        question: Option<String>,
+    },
     /// Let the call that a task holds go ahead
     Approve(Verdict),
     /// Deny the call that a task holds
@@ -60,55 +64,20 @@ enum Action {
     Replay(Replay),
 }
 
-#[derive(clap::Args, serde::Serialize)]
-struct Verdict {
-    #[serde(skip)]
-    id: String,
-    /// Decide only this held call, as `tasks show` names it, and no later one of the task
-    #[arg(long, value_name = "ID")]
-    call: Option<String>,
-    /// Recorded with the decision. A model is told why its call was rejected
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
-}
-
 impl Tasks {
     pub(super) async fn run(self, common: &Common) -> Done {
-        if let Action::Replay(replay) = &self.action {
-            return replay.run(common).await;
-        }
-        let configured = || {
-            let settings = common.document()?.parse_for_editing().map_err(Exit::Usage)?.settings;
-            Ok::<_, Exit>(format!("{}{}", if settings.tls.is_some() { "https://" } else { "" }, settings.listen))
-        };
-        let server =
-            self.server.map_or_else(configured, Ok)?.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:");
-        let mut url = server_url(&server)?;
-        let (method, path, body) = match &self.action {
-            Action::List { state, held } => {
-                let state = state.iter().map(|state| ("state", state.as_str()));
-                url.query_pairs_mut().clear().extend_pairs(state.chain(held.then_some(("held", "true"))));
-                (Method::GET, Vec::new(), None)
+        let api = || Api::new(common, self.server.clone(), key_or_variable(self.key.clone()));
+        let mut reply = match &self.action {
+            Action::Replay(replay) => return replay.run(common).await,
+            Action::List { state, held } => list(&api()?, state.as_deref(), *held).await?,
+            Action::Show { id } => show(&api()?, id).await?,
+            Action::Answer { id, text, question } => {
+                api()?.post(&["tasks", id, "answer"], json!({"text": text, "question": question})).await?
             }
-            Action::Show { id } | Action::Replay(Replay { id, .. }) => (Method::GET, vec![id.as_str()], None),
-            Action::Answer { id, text } => (Method::POST, vec![id, "answer"], Some(json!({ "text": text }))),
-            Action::Cancel { id } => (Method::POST, vec![id, "cancel"], None),
-            Action::Approve(verdict) => (Method::POST, vec![&verdict.id, "approve"], Some(json!(verdict))),
-            Action::Reject(verdict) => (Method::POST, vec![&verdict.id, "reject"], Some(json!(verdict))),
+            Action::Cancel { id } => api()?.post(&["tasks", id, "cancel"], json!({})).await?,
+            Action::Approve(verdict) => verdict.send(&api()?, "approve").await?,
+            Action::Reject(verdict) => verdict.send(&api()?, "reject").await?,
         };
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(["api", "v1", "tasks"]).extend(path);
-        }
-        let key = key_or_variable(self.key);
-        let mut reply = request(method, &url, key.clone(), body).await?;
-        if matches!(self.action, Action::Show { .. }) {
-            url.set_path(&format!("{}/steps", url.path()));
-            match request(Method::GET, &url, key, None).await {
-                Ok(mut steps) => reply["steps"] = steps["steps"].take(),
-                Err(failure) if failure.kind == FailureKind::Denied => {}
-                Err(failure) => return Err(failure.into()),
-            }
-        }
         match reply["tasks"].as_array() {
             _ if common.json => put_json(&reply),
             Some(tasks) if tasks.is_empty() => aside("There are no tasks."),
@@ -123,15 +92,20 @@ impl Tasks {
     }
 }
 
-async fn request(method: Method, url: &Url, key: Option<String>, body: Option<Value>) -> Result<Value> {
-    let request = client_for(url)?.request(method, url.clone()).timeout(Duration::from_secs(30));
-    let request = key.into_iter().fold(request, RequestBuilder::bearer_auth);
-    let sent = body.iter().fold(request, RequestBuilder::json).send().await;
-    let away = |error| unreachable(url, &error).about("is the gateway running? If it is elsewhere, pass --server");
-    let response = successful(sent.map_err(away)?).await.map_err(with_key_advice)?;
-    serde_json::from_slice(&read_body(response, MAX_REPLY).await?).map_err(no_sandgate)
+async fn list(api: &Api, state: Option<&str>, held: bool) -> Result<Value> {
+    let (mut url, state) = (api.url(&["tasks"]), state.map(|state| ("state", state)));
+    url.query_pairs_mut().clear().extend_pairs(state.into_iter().chain(held.then_some(("held", "true"))));
+    api.get(url).await
 }
 
-fn no_sandgate(_: serde_json::Error) -> Failure {
-    FailureKind::Failed.because("that server is no Sandgate")
+/// The task, with its steps if the caller may see them.
+async fn show(api: &Api, id: &str) -> Result<Value> {
+    let mut task = api.get(api.url(&["tasks", id])).await?;
+    match api.get(api.url(&["tasks", id, "steps"])).await {
+        Ok(mut steps) if task.is_object() && steps.is_object() => task["steps"] = steps["steps"].take(),
+        Ok(other) => return Err(no_sandgate(other)),
+        Err(failure) if failure.kind == FailureKind::Denied => {}
+        Err(failure) => return Err(failure),
+    }
+    Ok(task)
 }

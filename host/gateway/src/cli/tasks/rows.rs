@@ -24,7 +24,7 @@ fn said(message: &Value) -> String {
     skill.into_iter().chain(message["parts"].as_array().into_iter().flatten().map(part)).collect::<Vec<_>>().join(" ")
 }
 
-fn held_call(task: &Value) -> Option<String> {
+pub(super) fn held_call(task: &Value) -> Option<String> {
     let waiting = task["metadata"].get("waiting")?;
     Some(format!("{} {} ({})", text(&waiting["tool"]), waiting["arguments"], text(&waiting["summary"])))
 }
@@ -63,6 +63,7 @@ pub(super) fn summary(task: &Value) -> Vec<[String; 2]> {
             .into_iter()
             .flat_map(|call| [("holds", call), ("call", text(&task["metadata"]["waiting"]["id"]))]),
     );
+    rows.extend((state(task) == "input-required").then(|| ("question", text(&task["status"]["message"]["messageId"]))));
     rows.extend(each(&task["artifacts"]).iter().map(|artifact| ("answer", said(artifact))));
     rows.extend((state(task) == "failed").then(|| ("error", text(&task["status"]["message"]["parts"][0]["text"]))));
     rows.into_iter().map(|(label, value)| [label.into(), value]).collect()

@@ -23,8 +23,22 @@ pub(super) struct Converted {
 impl Converted {
     pub(super) fn to_toml(&self) -> Result<String> {
         let native = pruned(&self.native).unwrap_or_else(|| Value::Object(Default::default()));
-        toml::to_string(&native)
+        toml::to_string(&as_toml(native))
             .map_err(|error| FailureKind::Invalid.because(format!("it cannot be converted: {error}")))
+    }
+}
+
+/// Written directly, a number would come out as the table in which `serde_json` keeps its digits.
+fn as_toml(value: Value) -> toml::Value {
+    match value {
+        Value::Bool(flag) => flag.into(),
+        Value::String(text) => text.into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or(f64::NAN).into(), Into::into),
+        Value::Array(items) => toml::Value::Array(items.into_iter().map(as_toml).collect()),
+        Value::Object(fields) => {
+            toml::Value::Table(fields.into_iter().map(|(key, field)| (key, as_toml(field))).collect())
+        }
+        Value::Null => "".into(),
     }
 }
 

@@ -15,6 +15,8 @@ tables! {
         subject: Option<String>,
         /// For `{caller.secrets.NAME}` in an upstream's settings.
         secrets: Strings,
+        /// Patterns of the agent ids that it may claim, beside its own name.
+        agent_ids: Vec<String>,
         roles: Vec<String>,
         tools: Option<Vec<String>>,
         approve: Vec<String>,

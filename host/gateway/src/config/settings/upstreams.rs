@@ -79,6 +79,8 @@ tables! {
     Hints {
         read_only: Option<bool>,
         idempotent: Option<bool>,
+        /// With `false`, arguments are not checked against the tool's schema.
+        check_arguments: Option<bool>,
     }
 }
 

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use super::{Answer, tasks::shown};
 use crate::http::{
     App, Problem,
-    auth::Admin,
+    auth::AdminOrLoopback,
     extract::{Body, Named, Parameters},
     guard::Addressed,
 };
@@ -70,23 +70,39 @@ struct Words {
     task_id: Option<String>,
 }
 
+/// [`Words`] for the gateway's own agent, whose questions have ids.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Message {
+    text: String,
+    context_id: Option<String>,
+    task_id: Option<String>,
+    question: Option<String>,
+}
+
 pub(super) async fn send_message(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     body: Body,
 ) -> Result<impl IntoResponse, Problem> {
-    let Words { text, context_id, task_id } = body.json()?;
+    let Message { text, context_id, task_id, question: question_id } = body.json()?;
     context_id.as_deref().map(|id| require_label(Some(id), "`contextId`", MAX_ID)).transpose()?;
     let (context_id, task_id) = (context_id.filter(|id| !id.is_empty()), task_id.filter(|id| !id.is_empty()));
-    let message =
-        Incoming { message_id: new_id(), content: Content::text(text), context_id, task_id, ..Incoming::default() };
+    let message = Incoming {
+        message_id: new_id(),
+        content: Content::text(text),
+        context_id,
+        task_id,
+        question_id,
+        ..Incoming::default()
+    };
     Ok(serve_json_events(task_events(app.gateway.runtime.main_agent().send(caller, message).await?)))
 }
 
-/// It takes any context and task id of the upstream, whoever they belong to, so it is the operator's.
+/// It takes any context and task id of the upstream, whoever they belong to, so it is not for peers.
 pub(super) async fn ask_upstream(
     State(app): State<App>,
-    Admin(caller): Admin,
+    AdminOrLoopback(caller): AdminOrLoopback,
     Named(name): Named,
     body: Body,
 ) -> Answer {

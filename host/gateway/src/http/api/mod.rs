@@ -2,6 +2,7 @@
 
 mod calls;
 mod overview;
+mod sign_in;
 mod tasks;
 
 use axum::{
@@ -22,6 +23,7 @@ const DESCRIPTION: &str = include_str!("../../../assets/openapi.json");
 pub(super) fn routes() -> Router<App> {
     Router::new()
         .route("/api/v1/me", get(overview::me))
+        .route("/api/v1/sign-in/links", post(sign_in::new_link))
         .route("/api/v1/overview", get(overview::overview))
         .route("/api/v1/sources", get(overview::sources))
         .route("/api/v1/plugins", get(overview::plugins))
@@ -45,9 +47,12 @@ pub(super) fn routes() -> Router<App> {
         )
 }
 
-pub(super) fn description() -> Router<App> {
+/// Those that need no key.
+pub(super) fn open_routes() -> Router<App> {
     // The validator would be another site's.
     let settings = utoipa_swagger_ui::Config::from("../openapi.json").validator_url("none").use_base_layout();
     let page = utoipa_swagger_ui::SwaggerUi::new("/docs").config(settings);
-    Router::from(page).route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], DESCRIPTION)))
+    Router::from(page)
+        .route("/api/v1/sign-in", post(sign_in::sign_in))
+        .route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], DESCRIPTION)))
 }

@@ -12,9 +12,12 @@ use crate::{
     wiring::Generation,
 };
 
-pub(super) async fn me(Extension(caller): Extension<Caller>) -> Json<Value> {
+pub(super) async fn me(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Value> {
     let approve = caller.admin || !caller.approve.is_empty();
-    Json(json!({"name": caller.name, "admin": caller.admin, "roles": caller.roles, "approve": approve}))
+    let sign_in = if app.gateway.gate.operator().is_some() { "link" } else { "key" };
+    Json(
+        json!({"name": caller.name, "admin": caller.admin, "roles": caller.roles, "approve": approve, "signIn": sign_in}),
+    )
 }
 
 pub(super) async fn sources(State(app): State<App>, _: Admin) -> Json<Value> {
@@ -40,12 +43,14 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer {
             "calls": calls,
         })
     };
-    let mut known: Vec<_> = generation
-        .callers
+    let mut known: Vec<_> = app
+        .gateway
+        .gate
+        .callers()
         .all()
         .map(|own| caller(own.id(), &own.roles, own.admin, callers.remove(own.id()).unwrap_or_default()))
         .collect();
-    known.extend(callers.iter().map(|(name, calls)| caller(name, &[], false, *calls)));
+    known.extend(callers.iter().map(|(name, calls)| caller(name, &[], name == Caller::LOCAL, *calls)));
     let source = |status: SourceStatus| {
         let mut source = json!(status);
         source["protocols"] = json!(protocols(&generation, &status));
@@ -54,7 +59,7 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer {
     };
     let tasks: Object =
         runtime.store().unfinished().await?.into_iter().map(|(state, count)| (state, count.into())).collect();
-    Ok(Json(json!({
+    Ok(Json(sparse(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "started": app.started,
         "agents": agents.collect::<Value>(),
@@ -63,7 +68,8 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer {
         "tasks": tasks,
         "interval": Activity::INTERVAL,
         "activity": calls,
-    })))
+        "reloadFailure": app.gateway.reload_failure.load().as_deref(),
+    }))))
 }
 
 fn protocols(generation: &Generation, source: &SourceStatus) -> Vec<&'static str> {

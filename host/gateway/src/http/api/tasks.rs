@@ -73,6 +73,7 @@ struct Reply {
     data: Option<Value>,
     #[serde(default)]
     decline: bool,
+    question: Option<String>,
 }
 
 pub(super) async fn answer(
@@ -81,14 +82,14 @@ pub(super) async fn answer(
     Named(id): Named,
     body: Body,
 ) -> Answer {
-    let Reply { text, data, decline } = body.json()?;
+    let Reply { text, data, decline, question } = body.json()?;
     let text = text.or_else(|| (decline && data.is_none()).then(String::new));
     let mut content = Content::from(Vec::from_iter(text.map(Part::Text).into_iter().chain(data.map(Part::Data))));
     if content.parts.is_empty() {
         return Err(FailureKind::Invalid.because("an answer has `text`, `data` or `decline`").into());
     }
     content.metadata.extend(decline.then(|| (Question::DECLINE.into(), true.into())));
-    Ok(Json(shown(&app.gateway.runtime.answer(&caller, &id, content).await?)))
+    Ok(Json(shown(&app.gateway.runtime.answer(&caller, &id, content, question).await?)))
 }
 
 #[derive(Deserialize)]
