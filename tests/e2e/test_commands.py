@@ -20,7 +20,7 @@ def test_init_writes_a_working_config_and_never_overwrites(lab):
 
 def test_tools_prints_what_rest_gives(lab):
     gateway = lab.serve(CALC)
-    assert json.loads(lab.cli("tools", "--json").stdout) == gateway.get("/api/v1/tools")
+    assert json.loads(lab.cli("tools", "--json").stdout) == gateway.as_operator().get("/api/v1/tools")
 
 
 def test_call_prints_text_or_json_and_reads_stdin(lab):

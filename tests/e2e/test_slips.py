@@ -17,8 +17,8 @@ CONFIG = """
     config.rules = [{ tools = "calc__x*", action = "deny" }]
 """
 IDLE = [
-    'policy rules: "calc__evalute" matches no tool',
-    'policy rules: "calc__x*" matches no tool',
+    'policy rules: "calc__evalute" matches no tool; the nearest is calc__evaluate',
+    'policy rules: "calc__x*" matches no tool; the nearest is calc__evaluate',
 ]
 
 

@@ -50,7 +50,7 @@ def test_every_kind_of_tools_server_is_reached(lab):
         "expert": {"endpoint": cleverchatty.Server(lab).url},
         "retired": {"command": "no-such-program", "disabled": True},
     }
-    gateway = cleverchatty.serve(lab, agent_id="secretary", tools_servers=servers)
+    gateway = cleverchatty.serve(lab, agent_id="secretary", tools_servers=servers).as_operator()
 
     desk = gateway.call("Front_Desk__whoami").data
     assert (desk["arguments"], desk["user"]) == (["${LITERAL}"], "secretary")
@@ -120,7 +120,7 @@ def test_the_refusal_of_a_cleverchatty_upstream_keeps_its_cause(lab):
 
 
 def test_each_skill_of_an_agent_is_a_tool(lab):
-    gateway = cleverchatty.serve(lab, tools_servers={"travel": {"endpoint": lab.peer("agent_v1.py").url}})
+    gateway = cleverchatty.serve(lab, tools_servers={"travel": {"endpoint": lab.peer("agent_v1.py").url}}).as_operator()
 
     assert set(gateway.tools()) == {"travel__talk", "travel__book"}
     assert json.loads(gateway.call("travel__book", message="metadata").text)["skill"] == "book"

@@ -39,7 +39,7 @@ def everything_told(seen) -> str:
 def test_what_one_conversation_said_is_recalled_in_the_next(gateway, model):
     model.script(say("cat"), say("A fine name."), say("cat"), say("Tom."))
     gateway.a2a.send("My cat is Tom.")
-    eventually(lambda: "assistant said A fine name." in gateway.call("mind__records").data["memories"])
+    eventually(lambda: "assistant said A fine name." in gateway.as_operator().call("mind__records").data["memories"])
 
     assert gateway.a2a.send("What is my cat called?").text == "Tom."
     assert "user said My cat is Tom." in model.seen[3].system
@@ -53,7 +53,7 @@ def test_the_rewritten_query_finds_passages_for_the_model(gateway, model):
 
     rewrite, answer = model.seen
     assert "Give one keyword." in everything_told(rewrite)
-    assert gateway.call("library__records").data["searches"][-1] == "3 for hours"
+    assert gateway.as_operator().call("library__records").data["searches"][-1] == "3 for hours"
     assert "Fact: We open at nine." in everything_told(answer)
     assert "Fact: We close at five." in everything_told(answer)
 

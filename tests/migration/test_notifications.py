@@ -21,12 +21,12 @@ def test_the_cli_hears_of_each_notification_and_of_the_report_on_a_monitored_one
     events = (texts for texts in events if texts[0] != "keepalive")
     assert next(events)[0] == "notification_subscribed"
 
-    gateway.call("desk__notify", method="notifications/doorbell", subject="A parcel")
+    gateway.as_operator().call("desk__notify", method="notifications/doorbell", subject="A parcel")
     code, server, method, _, monitored, _, params = next(events)
     assert (code, server, method, monitored) == ("mcp_notification", "desk", "notifications/doorbell", "")
     assert "A parcel" in params
 
-    gateway.call("desk__notify", method=NEW_MAIL, subject="Invoice 7")
+    gateway.as_operator().call("desk__notify", method=NEW_MAIL, subject="Invoice 7")
     assert next(events)[4:6] == ["monitored", "pending"]
     assert next(events) == ["agent_message", "An invoice came."]
 

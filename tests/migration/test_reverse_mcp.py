@@ -24,7 +24,7 @@ def dial(lab, url: str, headers: dict, label: str, *certificate):
 
 
 def is_served_by(gateway, label: str) -> bool:
-    reply = gateway.call("worker__whoami")
+    reply = gateway.as_operator().call("worker__whoami")
     return reply.status == 200 and reply.data["arguments"] == [label]
 
 

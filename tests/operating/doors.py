@@ -79,6 +79,9 @@ def rest() -> Iterator[Door]:
     for path, operations in DESCRIPTION["paths"].items():
         for method, operation in operations.items():
             name = operation["operationId"]
+            # Only a gateway with no callers has these. `test_operator_key.py` tries them.
+            if name in ("sign_in", "create_sign_in_link"):
+                continue
             right = "approver" if name in ("approve_task", "reject_task") else "owner" if "{id}" in path else "caller"
             right = "admin" if "admin" in operation["tags"] else right
             yield Door(f"{method.upper()} {path}", right, partial(knock, method, path, name))

@@ -42,7 +42,7 @@ def by_metadata(gateway, key, claim):
     try:
         task = caller.a2a.send({}, skill="memory__settings", metadata={"agent_id": claim})
     except RpcError as error:
-        if claim not in error.message:
+        if f"may not claim the agent id {claim}" not in error.message:
             raise
         return None
     return None if task.failed("denied") else task.data["args"][0]

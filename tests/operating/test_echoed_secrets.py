@@ -85,7 +85,7 @@ def ann(module_lab, model):
 def test_a_stdio_servers_environment_and_arguments(ann):
     reply = ann.call("local__settings")
     assert "s3cret" not in str(reply.body)
-    for seen in (reply.data, json.loads(reply.text)):
+    for seen in (reply.data, json.loads(reply.text.removeprefix("Started with "))):
         assert (seen["env"]["API_TOKEN"], seen["env"]["TEAM"]) == (HIDDEN, HIDDEN)
         assert seen["env"]["DATABASE_URL"] == f"postgres://app:{HIDDEN}@db.invalid/shop"
         assert seen["args"] == ["--api-key", HIDDEN, f"postgres://app:{HIDDEN}@db.invalid/shop"]

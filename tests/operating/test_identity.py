@@ -29,6 +29,7 @@ def gateway(module_lab, issuer):
         plugins.probe.source = "${PROBE}"
         roles.readers.tools = ["probe__echo"]
         roles.counters.tools = ["probe__count"]
+        roles.curious.tools = ["probe__whoami"]
         roles.approvers.approve = ["probe__*"]
         roles.operators.admin = true
         callers.hashed = { key_sha256 = "${DIGEST}", roles = ["readers", "approvers"] }
@@ -47,13 +48,19 @@ def status(gateway, credential):
 
 def test_a_hashed_key_admits_the_key_and_not_its_hash(gateway):
     seen = me(gateway, "hashed-key")
-    assert seen == {"name": "hashed", "admin": False, "roles": ["readers", "approvers"], "approve": True}
+    assert seen == {
+        "name": "hashed",
+        "admin": False,
+        "roles": ["readers", "approvers"],
+        "approve": True,
+        "signIn": "key",
+    }
     assert status(gateway, DIGEST) == 401
 
 
 @pytest.mark.parametrize("algorithm", ["RS256", "PS256", "ES256", "EdDSA"])
 def test_a_token_names_its_subject(gateway, issuer, algorithm):
-    assert gateway.with_key(issuer.token(algorithm)).call("probe__whoami").data["id"] == "jwt:ada"
+    assert gateway.with_key(issuer.token(algorithm, roles=["curious"])).call("probe__whoami").data["id"] == "jwt:ada"
 
 
 def test_a_token_may_have_further_audiences_and_a_clock_that_is_a_little_off(gateway, issuer):
@@ -115,11 +122,11 @@ def test_a_subject_can_be_a_configured_caller(gateway, issuer):
 @pytest.mark.parametrize("subject", ["hashed", "grace", "local", "anonymous"])
 def test_a_subject_cannot_pass_for_a_caller_of_that_name(gateway, issuer, subject):
     seen = me(gateway, issuer.token(sub=subject))
-    assert seen == {"name": f"jwt:{subject}", "admin": False, "roles": [], "approve": False}
+    assert seen == {"name": f"jwt:{subject}", "admin": False, "roles": [], "approve": False, "signIn": "key"}
 
 
 def test_tasks_belong_to_the_subject_whatever_the_token(gateway, issuer):
-    task = gateway.with_key(issuer.token(sub="auth0|1")).a2a.send("hi", skill="probe__echo")
+    task = gateway.with_key(issuer.token(sub="auth0|1", roles=["readers"])).a2a.send("hi", skill="probe__echo")
     assert gateway.with_key(issuer.token("RS256", sub="auth0|1")).a2a.get(task["id"]).text == "hi"
     assert gateway.with_key(issuer.token(sub="auth0|2")).http.get(f"/api/v1/tasks/{task['id']}").status_code == 404
 

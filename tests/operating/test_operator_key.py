@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from harness import Response, free_port
+from harness import Response, RpcError, free_port
 
 CONFIG = """
     plugins.probe.source = "${PROBE}"
@@ -57,9 +57,9 @@ def test_the_operators_routes_need_the_key(gateway, path):
 
 def test_without_the_key_tasks_are_listed_only_by_their_context(gateway):
     task = gateway.a2a.send("private", skill="probe__echo")
-    assert gateway.http.get("/tasks", headers={"A2A-Version": "1.0"}).status_code == 403
-    listing = {"jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {}}
-    assert task["id"] not in gateway.http.post("/", json=listing, headers={"A2A-Version": "1.0"}).text
+    with pytest.raises(RpcError, match="send a key"):
+        gateway.a2a.rpc("ListTasks", {})
+    assert gateway.http.get("/tasks", headers={"A2A-Version": "1.0"}).is_client_error
     listed = gateway.a2a.rpc("ListTasks", {"contextId": task["contextId"]})["tasks"]
     assert [each["id"] for each in listed] == [task["id"]]
 
@@ -68,7 +68,13 @@ def test_the_operators_own_task_is_hidden_from_others_and_the_operator_may_appro
     operator = gateway.as_operator()
     task = hold(operator)
     assert gateway.http.get(f"/api/v1/tasks/{task}").status_code == 404
-    assert operator.get("/api/v1/me") == {"name": "local", "admin": True, "roles": [], "approve": True}
+    assert operator.get("/api/v1/me") == {
+        "name": "local",
+        "admin": True,
+        "roles": [],
+        "approve": True,
+        "signIn": "link",
+    }
     assert operator.post(f"/api/v1/tasks/{task}/approve").status == 200
     assert operator.a2a.settled(task).text == "1"
 
@@ -94,7 +100,13 @@ def test_metrics_need_no_key_unless_they_are_asked_for_through_a_proxy(gateway):
 def test_an_unrelated_key_is_ignored_and_a_wrong_operators_key_is_refused(gateway):
     assert gateway.with_key("sandgate-" + "0" * 32).http.get("/api/v1/me").status_code == 401
     unrelated = gateway.with_key("a-key-for-something-else")
-    assert unrelated.get("/api/v1/me") == {"name": None, "admin": False, "roles": [], "approve": False}
+    assert unrelated.get("/api/v1/me") == {
+        "name": None,
+        "admin": False,
+        "roles": [],
+        "approve": False,
+        "signIn": "link",
+    }
     assert unrelated.call("probe__echo", text="hi").text == "hi"
 
 
@@ -116,8 +128,11 @@ def test_the_key_outlives_a_restart_and_opens_no_other_configs_gateway(lab):
     assert other.with_key(key).http.get("/api/v1/me").status_code == 401
 
 
-def test_a_gateway_with_callers_makes_no_key(lab):
-    gateway = lab.serve('callers.ann.key = "ann-key"')
+def test_a_gateway_with_callers_makes_no_key_and_no_link(lab):
+    gateway = lab.serve('callers.ann.key = "ann-key"\ncallers.root = { key = "root-key", admin = true }')
+    asking = (gateway, gateway.with_key("ann-key"), gateway.with_key("root-key"))
+    assert [caller.post("/api/v1/sign-in/links").status for caller in asking] == [401, 403, 404]
+    assert gateway.post("/api/v1/sign-in", {"code": "root-key"}).status == 401
     assert list(lab.state.glob("sandgate/*/operator.key")) == []
     assert "sign-in" not in gateway.log
 
@@ -133,6 +148,11 @@ def test_each_printed_link_signs_in_once(gateway, module_lab):
         assert token != gateway.operator_key()
         assert gateway.with_key(token).get("/api/v1/me")["name"] == "local"
         assert gateway.post("/api/v1/sign-in", {"code": code}).status == 401
+
+
+def test_only_the_operator_gets_a_link(gateway):
+    assert gateway.post("/api/v1/sign-in/links").status == 403
+    assert "#sign-in=" in gateway.as_operator().post("/api/v1/sign-in/links").body["link"]
 
 
 @pytest.mark.parametrize("code", ["", "made-up"])

@@ -4,7 +4,7 @@
     settings  gives its environment and its arguments, as text, as structured content and as progress
     post      sends an empty POST to `url`, and gives the status
 
-Its one resource, `mirror://settings`, has the text of `settings`.
+Its one resource, `mirror://settings`, has the same as JSON.
 """
 
 import http.client
@@ -34,7 +34,7 @@ def call_tool(line, params):
             if (token := params.get("_meta", {}).get("progressToken")) is not None:
                 progress = {"progressToken": token, "progress": 1, "message": f"Starting with {json.dumps(SETTINGS)}"}
                 send(method="notifications/progress", params=progress)
-            return text(json.dumps(SETTINGS)) | {"structuredContent": SETTINGS}
+            return text(f"Started with {json.dumps(SETTINGS)}") | {"structuredContent": SETTINGS}
         case "post":
             url = urlsplit(params["arguments"]["url"])
             connection = http.client.HTTPConnection(url.netloc)
