@@ -83,3 +83,9 @@ def test_a_rule_for_nobody_is_an_error(lab, action, key, right, wrong):
     assert result.returncode == 2
     assert wrong in result.stderr
     assert check(lab, config, right).returncode == 0
+
+
+def test_a_rule_on_an_argument_that_no_tool_has_is_named(lab):
+    config = rules('config.rules = [{ arguments = { PATTERN = "1*" }, action = "deny" }]')
+    assert 'the argument "expresion"; the nearest is expression' in check(lab, config, "expresion").stdout
+    assert "the argument" not in check(lab, config, "expression").stdout

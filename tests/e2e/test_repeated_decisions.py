@@ -86,12 +86,19 @@ def test_at_a_terminal_the_command_shows_a_later_call_and_asks(module_lab, clerk
         assert waiting(clerk, task)["id"] == second
 
 
-@pytest.mark.parametrize("way", ["REST", "command"])
+@pytest.mark.parametrize("way", ["REST", "command", "A2A"])
 def test_an_answer_that_names_its_question_answers_no_other(module_lab, clerk, way):
     def answer(text, question):
         if way == "REST":
             status = clerk.post(f"/api/v1/tasks/{task}/answer", {"text": text, "question": question}).status
             return {200: True, 409: False}[status]
+        if way == "A2A":
+            message = {"messageId": text + question, "role": "ROLE_USER", "taskId": task, "parts": [{"text": text}]}
+            params = {"message": message | {"metadata": {"questionId": question}}}
+            request = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params}
+            before = clerk.a2a.get(task)["status"]
+            clerk.http.post("/", json=request, headers={"A2A-Version": "1.0"})
+            return clerk.a2a.get(task)["status"] != before
         result = module_lab.cli(*command(clerk, "clerk-key", "answer", task, text, "--question", question))
         return {0: True, 1: False}[result.returncode]
 

@@ -131,3 +131,22 @@ def test_a_failed_reload_shows_until_one_succeeds(lab, fault, word):
     assert word in failure["message"]
     rewrite(root, ROOT + ANN)
     eventually(lambda: seen() == ([1], None))
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        PROBE + 'callers.ann = { key = "ann-key", tools = ["*"] }\n' + BOB,
+        PROBE + ANN + BOB + POLICY.replace(', config.deny = ["probe__count"]', ""),
+        PROBE + BROKEN + ANN + BOB + POLICY.replace("probe__count", "probe__*"),
+    ],
+    ids=["its policy is gone", "its policy is empty", "its new policy waits for a broken plugin"],
+)
+def test_a_reload_that_is_refused_gives_nobody_more(lab, damaged):
+    lab.write("broken.wasm", "no component")
+    gateway = lab.serve(PROBE + 'callers.ann = { key = "ann-key", tools = ["probe__count"] }\n' + ROOT + POLICY)
+    assert "Reload failed" in rewrite(gateway, damaged)
+    ann = gateway.with_key("ann-key")
+    assert ann.call("probe__echo", {"text": "hello"}).failed("denied")
+    assert ann.call("probe__count").failed("denied")
+    assert (status(gateway, "bob-key"), status(gateway, "root-key")) == (401, 401)

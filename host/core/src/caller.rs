@@ -160,6 +160,27 @@ impl Caller {
         Ok(())
     }
 
+    /// The caller with no right that it lacked `before`. It keeps the role names that it had, since rules go by those.
+    #[must_use]
+    pub fn no_wider_than(self, before: Self) -> Self {
+        fn lower<T: Ord>(now: Option<T>, before: Option<T>) -> Option<T> {
+            now.into_iter().chain(before).min()
+        }
+        Self {
+            roles: before.roles,
+            claims: Claims { allowed: self.claims.allowed.intersection(before.claims.allowed), ..before.claims },
+            tools: self.tools.intersection(before.tools),
+            approve: self.approve.intersection(before.approve),
+            admin: self.admin && before.admin,
+            quotas: Quotas {
+                requests_per_minute: lower(self.quotas.requests_per_minute, before.quotas.requests_per_minute),
+                concurrent_tasks: lower(self.quotas.concurrent_tasks, before.quotas.concurrent_tasks),
+                tokens_per_day: lower(self.quotas.tokens_per_day, before.quotas.tokens_per_day),
+            },
+            ..self
+        }
+    }
+
     /// Who it is, without its rights.
     pub fn identity(&self) -> Identity {
         Identity {

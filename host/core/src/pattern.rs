@@ -8,7 +8,11 @@ use crate::ToolId;
 
 /// A set of tools, written as patterns with `*` and `?`. The default is the empty set.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Patterns(Arc<[WildMatch]>);
+pub struct Patterns {
+    any_of: Arc<[WildMatch]>,
+    /// A second set, outside which nothing matches.
+    bound: Option<Arc<Patterns>>,
+}
 
 impl Patterns {
     /// Every tool.
@@ -18,7 +22,17 @@ impl Patterns {
 
     /// The tools that any of these patterns match.
     pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self(patterns.into_iter().map(|pattern| WildMatch::new(pattern.as_ref())).collect())
+        Self { any_of: patterns.into_iter().map(|pattern| WildMatch::new(pattern.as_ref())).collect(), bound: None }
+    }
+
+    /// What is in both sets.
+    #[must_use]
+    pub fn intersection(self, other: Self) -> Self {
+        let bound = match self.bound {
+            Some(bound) => Self::clone(&bound).intersection(other),
+            None => other,
+        };
+        Self { any_of: self.any_of, bound: Some(Arc::new(bound)) }
     }
 
     /// Whether the tool is in the set.
@@ -28,16 +42,17 @@ impl Patterns {
 
     /// Whether any pattern matches the text.
     pub fn matches(&self, text: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(text))
+        self.any_of.iter().any(|pattern| pattern.matches(text)) && self.bound.iter().all(|bound| bound.matches(text))
     }
 
     /// Whether one of the patterns is this very text.
     pub fn spells_out(&self, text: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.pattern_chars().iter().copied().eq(text.chars()))
+        self.any_of.iter().any(|pattern| pattern.pattern_chars().iter().copied().eq(text.chars()))
+            && self.bound.iter().all(|bound| bound.spells_out(text))
     }
 
     /// Whether there is no pattern.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.any_of.is_empty() || self.bound.iter().any(|bound| bound.is_empty())
     }
 }

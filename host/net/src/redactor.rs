@@ -136,10 +136,10 @@ impl Redactor {
     fn strip_json(&self, value: &mut Value, within: Within) {
         match value {
             Value::String(text) => self.strip_text(text, within),
-            Value::Number(number) if self.is_in(number.as_str(), Within::Result) => *value = MARK.into(),
+            Value::Number(number) if self.is_secret(number.as_str()) => *value = MARK.into(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.strip_json(item, within)),
             Value::Object(fields) => {
-                if fields.keys().any(|name| self.is_in(name, Within::Result)) {
+                if fields.keys().any(|name| self.is_in(name)) {
                     for (mut name, field) in std::mem::take(fields) {
                         self.strip_text(&mut name, Within::Result);
                         fields.insert(name, field);
@@ -151,9 +151,15 @@ impl Redactor {
         }
     }
 
-    fn is_in(&self, text: &str, within: Within) -> bool {
+    fn is_secret(&self, text: &str) -> bool {
+        let mut is_secret = false;
+        self.for_each_secret(Within::Result, |secret| is_secret |= text == secret);
+        is_secret
+    }
+
+    fn is_in(&self, text: &str) -> bool {
         let mut is_in = false;
-        self.for_each_secret(within, |secret| is_in |= text.contains(secret));
+        self.for_each_secret(Within::Result, |secret| is_in |= text.contains(secret));
         is_in
     }
 
@@ -219,7 +225,7 @@ fn echoes(secret: &str) -> Vec<Echo> {
         let json = Value::from(plain).to_string();
         let form = url::form_urlencoded::byte_serialize(plain.as_bytes()).collect();
         let percent = utf8_percent_encode(plain, NON_ALPHANUMERIC).to_string();
-        let is_word = plain.chars().skip(1).all(char::is_lowercase);
+        let is_word = plain.chars().skip(1).all(|letter| letter.is_lowercase() || letter == '_');
         let is_common = plain.len() < if is_word { SHORTEST_WORD_IN_RESULTS } else { SHORTEST_IN_RESULTS };
         [plain.into(), json[1..json.len() - 1].into(), plain.replace('/', "\\/"), form, percent]
             .map(|text| Echo { text, is_common })
@@ -252,6 +258,10 @@ mod tests {
         let mut result = serde_json::json!({"sk-12345": ["a sk-12345", 87654321, "ann:open-s3same", "postgres", 1000]});
         redactor.result(&mut result);
         assert_eq!(result, serde_json::json!({MARK: ["a [redacted]", MARK, "ann:[redacted]", "postgres", 1000]}));
+        redactor.add_setting("PRIMARY_KEY", "customer_id");
+        let mut row = serde_json::json!({"customer_id": 1876543210});
+        redactor.result(&mut row);
+        assert_eq!(row, serde_json::json!({"customer_id": 1876543210}));
         assert_eq!(redactor.text("postgres is over 1000"), "[redacted] is over 1000");
     }
 

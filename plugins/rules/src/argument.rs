@@ -61,7 +61,7 @@ fn compare(value: &Value, bound: &Number, reading: Reading) -> Option<Ordering> 
         other => other.as_str()?.trim(),
     };
     match (text.parse::<i128>(), bound.as_i128()) {
-        (Ok(whole), Some(bound)) if reading != Reading::Lenient => Some(whole.cmp(&bound)),
+        (Ok(whole), Some(bound)) if !reading.is_lenient() => Some(whole.cmp(&bound)),
         _ => text.parse::<f64>().ok()?.partial_cmp(&bound.as_f64()?),
     }
 }

@@ -1,6 +1,6 @@
 //! The config of `builtin:rules`, and what it decides.
 
-use std::{cell::LazyCell, collections::BTreeMap};
+use std::{borrow::Cow, cell::LazyCell, collections::BTreeMap};
 
 use sandgate_sdk::{Entry, Value, serde_json::Map, task};
 use serde::Deserialize;
@@ -75,7 +75,7 @@ impl Config {
         };
         let under = |reading| {
             let fits = |rule: &&Rule| {
-                rule.arguments.iter().all(|(path, test)| test.holds(at(arguments, path), rule.action, reading))
+                rule.arguments.iter().all(|(path, test)| test.holds(&at(arguments, path), rule.action, reading))
             };
             self.action_of(&entry.id, self.rules.iter().filter(is_about_call).find(fits))
         };
@@ -97,8 +97,13 @@ impl Config {
     }
 }
 
-fn at<'a>(arguments: &'a Value, path: &str) -> &'a Value {
-    arguments.get(path).unwrap_or_else(|| path.split('.').fold(arguments, |value, name| &value[name]))
+/// What `a.b` names. Where `a` is a list, it is the list of each item's `b`.
+fn at<'a>(value: &'a Value, path: &str) -> Cow<'a, Value> {
+    match (value, path.split_once('.')) {
+        (Value::Array(items), _) => Cow::Owned(items.iter().map(|item| at(item, path).into_owned()).collect()),
+        (_, Some((name, rest))) if value.get(path).is_none() => at(&value[name], rest),
+        _ => Cow::Borrowed(&value[path]),
+    }
 }
 
 impl Default for Patterns {

@@ -1,11 +1,9 @@
 //! The ways in which a tool may read a path or a URL. A call is judged under each, and gets the strictest action.
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 use wildmatch::WildMatch;
-
-/// How often a server behind proxies may have percent-escapes decoded.
-const DECODINGS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reading {
@@ -13,18 +11,33 @@ pub enum Reading {
     Literal,
     /// As the standards have it: with no `.` or `..`, and a URL with its plain scheme, host and port.
     Plain,
-    /// As the most forgiving server has it: in either case, with escapes decoded, and `\` for `/`.
-    Lenient,
+    /// As the most forgiving server has it: in either case, with accents composed, and `\` for `/`.
+    /// Behind proxies, its escapes may have been decoded several times.
+    Lenient { decodings: usize },
 }
 
 impl Reading {
-    pub const ALL: [Self; 3] = [Self::Literal, Self::Plain, Self::Lenient];
+    pub const ALL: [Self; 6] = [
+        Self::Literal,
+        Self::Plain,
+        Self::Lenient { decodings: 0 },
+        Self::Lenient { decodings: 1 },
+        Self::Lenient { decodings: 2 },
+        Self::Lenient { decodings: 3 },
+    ];
+
+    pub fn is_lenient(self) -> bool {
+        matches!(self, Self::Lenient { .. })
+    }
 
     /// Whether the text is surely one that the pattern allows. A `*` in a URL's host stands for no part of its path.
     pub fn is_within(self, text: &str, pattern: &str) -> bool {
         let (forms, patterns) = self.forms(text, pattern);
         let fits = |pattern: &str, form: &str| match (origin_and_rest(pattern), origin_and_rest(form)) {
             (Some(pattern), Some(url)) => matches(pattern.0, url.0) && matches(pattern.1, url.1),
+            (None, Some((origin, _))) if pattern.contains("://") && !pattern.ends_with('*') => {
+                matches(pattern, origin) && matches(pattern, form)
+            }
             _ => matches(pattern, form),
         };
         patterns.iter().any(|pattern| forms.iter().any(|form| fits(pattern, form)))
@@ -32,9 +45,10 @@ impl Reading {
 
     /// Whether the text may be one that the pattern stops. What folder a relative path starts from is not known.
     pub fn may_be_within(self, text: &str, pattern: &str) -> bool {
-        let (forms, patterns) = self.forms(if self == Self::Lenient { text.trim() } else { text }, pattern);
+        let (forms, patterns) = self.forms(if self.is_lenient() { text.trim() } else { text }, pattern);
         let fits = |pattern: &str, form: &str| {
-            matches(pattern, form) || (self == Self::Lenient && meet_in_some_folder(pattern, form))
+            let is_its_folder = || pattern.strip_suffix("/*").is_some_and(|folder| matches(folder, form));
+            matches(pattern, form) || (self.is_lenient() && (is_its_folder() || meet_in_some_folder(pattern, form)))
         };
         patterns.iter().any(|pattern| forms.iter().any(|form| fits(pattern, form)))
     }
@@ -42,7 +56,7 @@ impl Reading {
     /// The text, a folder both with and without its last slash; and the pattern, as written and as read.
     fn forms(self, text: &str, pattern: &str) -> (Vec<String>, [String; 2]) {
         let (mut read, mut patterns) = (self.read(text), [pattern.to_owned(), self.read(pattern)]);
-        if self == Self::Lenient && (read.contains('/') || patterns[1].contains('/')) {
+        if self.is_lenient() && (read.contains('/') || patterns[1].contains('/')) {
             read = read.to_lowercase();
             patterns = patterns.map(|pattern| pattern.to_lowercase());
         }
@@ -56,10 +70,15 @@ impl Reading {
         }
         let url = Url::parse(text).ok().filter(|url| url.has_host() || url.scheme() == "file");
         match (self, url) {
-            (Self::Lenient, Some(url)) if url.scheme() == "file" => lenient_path(url.path()),
-            (Self::Lenient, Some(url)) => address(&url, &lenient_path(url.path())),
-            (Self::Lenient, None) => lenient_path(text),
-            (_, Some(url)) => address(&url, url.path()),
+            (Self::Lenient { decodings }, Some(url)) if url.scheme() == "file" => {
+                lenient_path(&decoded(url.path(), decodings))
+            }
+            (Self::Lenient { decodings }, Some(url)) => {
+                let query = decoded(url.query().unwrap_or_default(), decodings);
+                address(&url, &lenient_path(&decoded(url.path(), decodings)), &query)
+            }
+            (Self::Lenient { decodings }, None) => lenient_path(&decoded(text, decodings)),
+            (_, Some(url)) => address(&url, url.path(), url.query().unwrap_or_default()),
             (_, None) => plain_path(text),
         }
     }
@@ -69,12 +88,11 @@ fn matches(pattern: &str, text: &str) -> bool {
     WildMatch::new(pattern).matches(text)
 }
 
-/// The URL with this path, and without what has no say in where it leads: a login, a fragment, a host's last dot.
-fn address(url: &Url, path: &str) -> String {
+/// The URL with this path and query, and without what has no say in where it leads: a login, a fragment, a host's last dot.
+fn address(url: &Url, path: &str, query: &str) -> String {
     let host = url.host_str().unwrap_or_default().trim_end_matches('.').to_lowercase();
     let port = &url[Position::AfterHost..Position::AfterPort];
-    let query = url.query().filter(|query| !query.is_empty()).map(|query| format!("?{query}"));
-    format!("{}://{host}{port}{path}{}", url.scheme(), query.unwrap_or_default())
+    format!("{}://{host}{port}{path}{}{query}", url.scheme(), if query.is_empty() { "" } else { "?" })
 }
 
 fn origin_and_rest(url: &str) -> Option<(&str, &str)> {
@@ -101,11 +119,14 @@ fn plain_path(path: &str) -> String {
     }
 }
 
+fn decoded(text: &str, times: usize) -> String {
+    let decode = |text: String, _| percent_decode_str(&text).decode_utf8_lossy().into_owned();
+    ComposingNormalizerBorrowed::new_nfc().normalize(&(0..times).fold(text.to_owned(), decode)).into_owned()
+}
+
 fn lenient_path(path: &str) -> String {
-    let decode = |path: String, _| percent_decode_str(&path).decode_utf8_lossy().into_owned();
-    let decoded = (0..DECODINGS).fold(path.to_owned(), decode);
     // C ends a string at a zero, and Java's servers take `..;x` for `..`.
-    let path = decoded.split('\0').next().unwrap_or_default();
+    let path = path.split('\0').next().unwrap_or_default();
     let path = if path.contains(['/', '\\']) { path.trim() } else { path };
     let segments = path.split(['/', '\\']).map(|segment| if segment.starts_with("..;") { ".." } else { segment });
     plain_path(&segments.collect::<Vec<_>>().join("/"))
@@ -117,11 +138,17 @@ fn meet_in_some_folder(pattern: &str, path: &str) -> bool {
         return false;
     }
     let names_something = |pattern: &&str| pattern.contains(|c| !matches!(c, '*' | '?' | '/'));
+    let climbs = path.starts_with("../") || path.starts_with("~/");
     match (relative(pattern), relative(path)) {
         (None, None) => false,
         (Some(pattern), None) => ends(path).any(|end| matches(pattern, end)),
         (None, Some(path)) => ends(pattern).filter(names_something).any(|end| matches(end, path)),
-        (Some(pattern), Some(path)) => matches(pattern, path) || matches(pattern, &format!("/{path}")),
+        (Some(pattern), Some(path)) => {
+            // One that climbs out may come back in through any folder.
+            matches(pattern, path)
+                || matches(pattern, &format!("/{path}"))
+                || (climbs && ends(path).any(|end| matches(pattern, end)))
+        }
     }
 }
 

@@ -38,7 +38,7 @@ impl Request {
             message_id: id(&[&message["messageId"]])?.unwrap_or_else(new_id),
             context_id: id(&[&message["contextId"], &params["contextId"], &params["sessionId"]])?,
             task_id: id(&[&message["taskId"]])?,
-            question_id: None,
+            question_id: id(&[&content.metadata.shift_remove("questionId").unwrap_or_default()])?,
             new_task_id: chosen,
             content,
             answers_implicitly: false,

@@ -1,4 +1,4 @@
-//! The callers as they are now. They change as soon as the config does, whatever becomes of the rest of a reload.
+//! The callers as they are now. They lose a right as soon as the config says so, whatever becomes of the rest of a reload.
 
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +18,7 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub(crate) fn new(config: &Config) -> Result<Self> {
-        let callers = ArcSwap::from_pointee(Callers::new(config, None)?);
+        let callers = ArcSwap::from_pointee(Callers::new(config, None, None)?);
         Ok(Self { callers, changes: watch::Sender::new(()), operator: OnceLock::new() })
     }
 
@@ -32,12 +32,22 @@ impl Gate {
     }
 
     pub(crate) fn replace(&self, config: &Config) -> Result<()> {
-        self.callers.store(Arc::new(Callers::new(config, Some(&self.callers()))?));
+        self.take(config, None)
+    }
+
+    /// Takes away what the config no longer gives, and gives nothing new.
+    pub(crate) fn narrow(&self, config: &Config) -> Result<()> {
+        let callers = self.callers();
+        self.take(config, Some(callers.bound.clone().unwrap_or(callers)))
+    }
+
+    fn take(&self, config: &Config, bound: Option<Arc<Callers>>) -> Result<()> {
+        self.callers.store(Arc::new(Callers::new(config, Some(&self.callers()), bound)?));
         self.changes.send_replace(());
         Ok(())
     }
 
-    /// Wakes at each later [`Gate::replace`].
+    /// Wakes at each later change.
     pub(crate) fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
     }
@@ -102,6 +112,42 @@ mod tests {
         assert_eq!(allowed(holder(&gate, "bob")), ["user-1"]);
         assert_eq!(allowed(holder(&gate, "desk")), ["ann"]);
         assert_eq!(allowed(gate.callers().anonymous()), ["guest"]);
+    }
+
+    #[test]
+    fn a_caller_with_no_role_has_the_lowest_quota_of_any() {
+        let gate = Gate::new(&config(
+            r#"roles.intern = { tools = ["*"], tokens_per_day = 10 }
+            roles.staff.tokens_per_day = 500
+            callers.ann = { key = "ann", roles = ["intern", "staff"] }
+            callers.bob.key = "bob""#,
+        ))
+        .unwrap();
+        assert_eq!(["ann", "bob"].map(|key| holder(&gate, key).quotas.tokens_per_day), [Some(500), Some(10)]);
+    }
+
+    #[test]
+    fn a_config_that_has_not_taken_effect_takes_rights_away_and_gives_none() {
+        let gate = Gate::new(&config(
+            r#"callers.ann = { key = "ann", tools = ["x__a", "x__b"], roles = ["intern"] }
+            callers.bob.key = "bob""#,
+        ))
+        .unwrap();
+        let next = config(
+            r#"callers.ann = { key = "ann", tools = ["x__b", "x__c"], admin = true }
+            callers.guest.key = "guest"
+            allow_anonymous = true"#,
+        );
+        let tools = || ["x__a", "x__b", "x__c"].map(|tool| holder(&gate, "ann").tools.matches(tool));
+        for _ in 0..2 {
+            gate.narrow(&next).unwrap();
+            let ann = holder(&gate, "ann");
+            assert_eq!((tools(), ann.admin, ann.roles), ([false, true, false], false, vec!["intern".to_owned()]));
+            assert!(gate.callers().with_key("bob").or(gate.callers().with_key("guest")).is_none());
+            assert!(!gate.callers().allow_anonymous);
+        }
+        gate.replace(&next).unwrap();
+        assert_eq!((tools(), holder(&gate, "guest").id()), ([false, true, true], "guest"));
     }
 
     #[test]

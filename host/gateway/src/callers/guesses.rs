@@ -34,14 +34,14 @@ struct State {
 }
 
 impl Guesses {
-    /// What `look_up` finds for the key, once it is the peer's turn. It gives none for a wrong key.
+    /// What `look_up` finds for a request's keys, once it is the peer's turn. It gives none if they are wrong.
     pub(crate) async fn try_key<T>(
         &self,
         peer: IpAddr,
-        key: &str,
+        keys: &[String],
         look_up: impl FnOnce() -> Option<T>,
     ) -> Result<Option<T>> {
-        let attempt = (network(peer), super::digest(key));
+        let attempt = (network(peer), super::digest(&keys.join("\n")));
         let is_proven = self.0.lock().proven.contains(&attempt);
         if !is_proven {
             let wait = self.0.lock().take_turn(attempt.0)?;
@@ -51,7 +51,14 @@ impl Guesses {
         }
         let found = look_up();
         match (is_proven, found.is_some()) {
-            (false, true) => self.0.lock().prove(attempt),
+            (false, true) => {
+                let mut state = self.0.lock();
+                // Beside a right key, there may have been a guess.
+                if keys.len() == 1 {
+                    state.refund(attempt.0);
+                }
+                state.prove(attempt);
+            }
             (true, false) => _ = self.0.lock().proven.remove(&attempt),
             _ => {}
         }
@@ -78,10 +85,13 @@ impl State {
     }
 
     /// Takes that charge back.
-    fn prove(&mut self, attempt: (IpAddr, [u8; 32])) {
-        if let Some(paid) = self.debts.get_mut(&attempt.0) {
+    fn refund(&mut self, address: IpAddr) {
+        if let Some(paid) = self.debts.get_mut(&address) {
             *paid -= INTERVAL;
         }
+    }
+
+    fn prove(&mut self, attempt: (IpAddr, [u8; 32])) {
         if self.proven.len() >= MAX_REMEMBERED {
             self.proven.clear();
         }
@@ -108,7 +118,7 @@ mod tests {
         let guesses = Guesses::default();
         let time = async |peer: &str, key: &str| {
             let started = Instant::now();
-            let tried = guesses.try_key(peer.parse().unwrap(), key, || (key == "right").then_some(())).await;
+            let tried = guesses.try_key(peer.parse().unwrap(), &[key.into()], || (key == "right").then_some(())).await;
             tried.ok().map(|_| started.elapsed())
         };
         time("2001:db8::1", "right").await;
@@ -117,5 +127,15 @@ mod tests {
         assert_eq!((known, other), (Some(Duration::ZERO), Some(Duration::ZERO)));
         assert_eq!((flood[9], flood[10]), (Some(Duration::ZERO), Some(INTERVAL)));
         assert_eq!((flood[29], flood[30]), (Some(LONGEST_WAIT), None));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_right_key_does_not_pay_for_a_guess_beside_it() {
+        let (guesses, started) = (Guesses::default(), Instant::now());
+        for guess in 0..=FREE_TRIES {
+            let keys = [guess.to_string(), "right".into()];
+            guesses.try_key([192, 0, 2, 1].into(), &keys, || Some(())).await.unwrap();
+        }
+        assert_eq!(started.elapsed(), INTERVAL);
     }
 }

@@ -40,10 +40,12 @@ pub(crate) struct Callers {
     /// Whether this revision or an earlier one has callers. A config that has lost them must not open the gateway.
     pub(crate) uses_keys: bool,
     pub(crate) allow_anonymous: bool,
+    /// While its config has not taken effect whole: the last revision that did. Nobody has more than that gave.
+    bound: Option<Arc<Callers>>,
 }
 
 impl Callers {
-    fn new(config: &Config, earlier: Option<&Self>) -> Result<Self> {
+    fn new(config: &Config, earlier: Option<&Self>, bound: Option<Arc<Self>>) -> Result<Self> {
         let settings::Settings { callers: named, roles, jwt, allow_anonymous, .. } = config.settings.clone();
         if roles.get(ANONYMOUS).is_some_and(|role| role.admin || !role.approve.is_empty()) {
             return Err(config.fault("roles.anonymous", "it may not have `admin` or `approve`"));
@@ -69,6 +71,7 @@ impl Callers {
             uses_keys: has_callers || has_lost_callers,
             allow_anonymous: allow_anonymous
                 && (!has_lost_callers || earlier.is_some_and(|earlier| earlier.allow_anonymous)),
+            bound,
         };
 
         let own_role = callers.roles.contains_key(ANONYMOUS).then(|| ANONYMOUS.into());
@@ -83,7 +86,20 @@ impl Callers {
             let caller = callers.with_rights(Some(name.clone()), own, Vec::new());
             callers.keys.extend(digest.map(|digest| (digest, caller)));
         }
+        if let Some(bound) = &callers.bound {
+            callers.anonymous = callers.anonymous().no_wider_than(bound.anonymous());
+            callers.allow_anonymous &= bound.allow_anonymous;
+            let bound_issuer = bound.issuer.as_ref().map(|issuer| &issuer.settings);
+            callers.issuer.take_if(|issuer| Some(&issuer.settings) != bound_issuer);
+        }
         Ok(callers)
+    }
+
+    /// Fails for a caller that the bound does not have.
+    fn within_bound(&self, caller: Caller) -> Result<Caller> {
+        let Some(bound) = &self.bound else { return Ok(caller) };
+        let before = bound.current(&caller.identity())?;
+        Ok(caller.no_wider_than(before))
     }
 
     /// The digest of the caller's key, if it has one.
@@ -118,27 +134,29 @@ impl Callers {
 
     /// The callers that the config names.
     pub(crate) fn all(&self) -> impl Iterator<Item = Caller> {
-        self.named.iter().map(|(name, own)| self.with_rights(Some(name.clone()), own, Vec::new()))
+        let all = self.named.iter().map(|(name, own)| self.with_rights(Some(name.clone()), own, Vec::new()));
+        all.filter_map(|caller| self.within_bound(caller).ok())
     }
 
     pub(crate) fn with_key(&self, key: &str) -> Option<Caller> {
         let digest = digest(key);
-        self.keys.iter().find(|(known, _)| known.ct_eq(&digest).into()).map(|(_, caller)| caller.clone())
+        let (_, caller) = self.keys.iter().find(|(known, _)| known.ct_eq(&digest).into())?;
+        self.within_bound(caller.clone()).ok()
     }
 
     /// None for what is no token. It fails as `denied` for one that is not valid, and as `unavailable` if that cannot
     /// be known.
     pub(crate) async fn with_token(&self, token: &str) -> Option<Result<Caller>> {
         let issuer = self.issuer.as_ref().filter(|_| token.matches('.').count() == 2)?;
-        Some(Box::pin(issuer.verify(token)).await.map(|(subject, roles)| {
-            match self.named.iter().find(|(_, own)| own.subject.as_ref() == Some(&subject)) {
+        Some(Box::pin(issuer.verify(token)).await.and_then(|(subject, roles)| {
+            self.within_bound(match self.named.iter().find(|(_, own)| own.subject.as_ref() == Some(&subject)) {
                 Some((name, own)) => self.with_rights(Some(name.clone()), own, roles),
                 None => self.with_rights(Some(name_of(&subject)), &settings::Caller::default(), roles),
-            }
+            })
         }))
     }
 
-    /// A caller has its own rights and those of its roles. Its own quota wins, and otherwise the highest.
+    /// A caller has its own rights and those of its roles. Its own quota wins.
     fn with_rights(&self, name: Option<String>, own: &settings::Caller, token_roles: Vec<String>) -> Caller {
         let names: Vec<_> =
             own.roles.iter().chain(token_roles.iter().filter(|role| !own.roles.contains(role))).cloned().collect();
@@ -148,13 +166,14 @@ impl Callers {
         // Where roles give tools, having no role must not give more than having one.
         let roles_give_tools = self.roles.iter().any(|(name, role)| name != ANONYMOUS && role.tools.is_some());
         let is_unbounded = bounds.is_empty() && (admin || !roles_give_tools);
+        let is_unlisted = bounds.is_empty() && !is_unbounded && roles().next().is_none();
         let quotas = Quotas {
             requests_per_minute: own
                 .requests_per_minute
-                .or(roles().filter_map(|role| role.requests_per_minute).max())
+                .or(self.quota(&names, is_unlisted, |role| role.requests_per_minute))
                 .map(Into::into),
-            concurrent_tasks: own.concurrent_tasks.or(roles().filter_map(|role| role.concurrent_tasks).max()),
-            tokens_per_day: own.tokens_per_day.or(roles().filter_map(|role| role.tokens_per_day).max()),
+            concurrent_tasks: own.concurrent_tasks.or(self.quota(&names, is_unlisted, |role| role.concurrent_tasks)),
+            tokens_per_day: own.tokens_per_day.or(self.quota(&names, is_unlisted, |role| role.tokens_per_day)),
         };
         Caller {
             name,
@@ -170,6 +189,19 @@ impl Callers {
             token_roles,
             revision: Some(self.revision),
         }
+    }
+
+    /// The highest quota of these roles. A caller that has neither a role nor tools gets the lowest of any role.
+    fn quota<T: Ord>(
+        &self,
+        roles: &[String],
+        is_unlisted: bool,
+        of: impl Fn(&settings::Role) -> Option<T>,
+    ) -> Option<T> {
+        if is_unlisted {
+            return self.roles.values().filter_map(of).min();
+        }
+        roles.iter().filter_map(|role| of(self.roles.get(role)?)).max()
     }
 
     fn current(&self, Identity { name, agent_id, token_roles, admin }: &Identity) -> Result<Caller> {
@@ -188,7 +220,7 @@ impl Callers {
         if let Some(id) = agent_id {
             caller.claim(id)?;
         }
-        Ok(caller)
+        self.within_bound(caller)
     }
 }
 

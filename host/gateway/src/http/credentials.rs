@@ -76,7 +76,7 @@ impl Credentials {
         let is_long_enough = |key: &&String| app.is_loopback || key.chars().count() >= SHORTEST_KEY;
         let look_up =
             || self.keys.iter().filter(is_long_enough).find_map(|key| app.gateway.gate.callers().with_key(key));
-        let found = app.guesses.try_key(self.peer, &self.keys.join("\n"), look_up).await?;
+        let found = app.guesses.try_key(self.peer, &self.keys, look_up).await?;
         found.ok_or_else(|| match refusal {
             Some(refusal) => refusal,
             None if self.keys.iter().any(|key| is_long_enough(&key)) => unauthorized("that key is not valid"),

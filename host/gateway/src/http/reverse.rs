@@ -32,7 +32,7 @@ pub(super) async fn dial_in(
     let find = |name: &str| generation.parts.iter().filter(|part| part.name == name).find_map(|part| part.mcp.clone());
     let dialer = Dialer::of(&headers, &query)?;
     let shown = format!("{}\n{}", dialer.name, dialer.token);
-    let admitted = app.guesses.try_key(Peer::of(&extensions), &shown, || dialer.admit(find(dialer.name)?)).await?;
+    let admitted = app.guesses.try_key(Peer::of(&extensions), &[shown], || dialer.admit(find(dialer.name)?)).await?;
     Ok(sandgate_mcp::dial_in(admitted.ok_or_else(|| unauthorized("the server's name or token is wrong"))?, upgrade))
 }
 

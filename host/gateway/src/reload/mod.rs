@@ -3,7 +3,7 @@
 mod watch;
 mod writers;
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::HashMap, convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::join_all};
 use sandgate_core::{FailureKind, Result};
@@ -69,22 +69,42 @@ async fn warn_of_idle_patterns(gateway: &Gateway) -> Infallible {
     std::future::pending().await
 }
 
-/// A generator that fails half way leaves a valid file with no policies.
+/// A generator that fails half way leaves a valid file that lacks a policy, or a policy's config.
 fn require_policies_kept(before: &Config, now: &Config) -> Result<()> {
-    let kept = policy_names(&now.settings.policies);
-    match policy_names(&before.settings.policies).into_iter().find(|name| !kept.contains(name)) {
-        Some(name) => {
-            Err(now.fault("policies", format_args!("the policy {name} is gone; to remove it, send SIGHUP or restart")))
-        }
-        None => Ok(()),
+    let (before, kept) = (&before.settings.policies, &now.settings.policies);
+    let kept: HashMap<_, _> = policy_names(kept).into_iter().zip(kept).collect();
+    for (name, policy) in policy_names(before).into_iter().zip(before) {
+        let loss = match kept.get(&name) {
+            None => "is gone",
+            Some(now) if now.config.is_empty() && !policy.config.is_empty() => "has lost its config",
+            Some(_) => continue,
+        };
+        return Err(
+            now.fault("policies", format_args!("the policy {name} {loss}; to remove it, send SIGHUP or restart"))
+        );
     }
+    Ok(())
 }
 
 async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: bool) -> Result<()> {
-    // First, so that nothing else that is wrong can keep a key alive.
-    gateway.gate.replace(&config)?;
-    require_long_keys(&config, address)?;
     let old = gateway.generation();
+    let started = start(&old, gateway, config.clone(), address, forced);
+    // A key is revoked whatever else is wrong. A new right waits for the policies that came with it.
+    if started.is_ok() && old.config.settings.policies == config.settings.policies {
+        gateway.gate.replace(&config)?;
+    } else {
+        gateway.gate.narrow(&config)?;
+    }
+    let new = started?;
+    require_working(&old, &new).await?;
+    gateway.runtime.replace(new.toolbox.clone());
+    gateway.current.store(Arc::new(new));
+    gateway.gate.replace(&config)
+}
+
+/// Checks the config, and starts those of its parts that differ from the old ones.
+fn start(old: &Generation, gateway: &Gateway, config: Config, address: SocketAddr, forced: bool) -> Result<Generation> {
+    require_long_keys(&config, address)?;
     if !forced {
         require_policies_kept(&old.config, &config)?;
     }
@@ -113,8 +133,12 @@ async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: 
     let is_stale =
         |part: &&Arc<crate::wiring::Part>| forced && part.loader.as_ref().is_some_and(|loader| loader.may_have_moved());
     let kept: Vec<_> = old.parts.iter().filter(|part| !is_stale(part)).cloned().collect();
-    let new = Generation::start(config, &gateway.sandbox, gateway.runtime.store(), &kept)?;
-    let started = new.parts.iter().filter(|part| kept.iter().all(|kept| !Arc::ptr_eq(kept, part)));
+    Generation::start(config, &gateway.sandbox, gateway.runtime.store(), &kept)
+}
+
+/// Waits for the new parts, and fails if a component does not work.
+async fn require_working(old: &Generation, new: &Generation) -> Result<()> {
+    let started = new.parts.iter().filter(|part| old.parts.iter().all(|kept| !Arc::ptr_eq(kept, part)));
     for tried in join_all(started.map(async |part| {
         if !part.source.is_upstream() {
             return part.source.tried().await.error.map_or(Ok(()), |error| Err(FailureKind::Invalid.because(error)));
@@ -142,10 +166,8 @@ async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: 
             .filter_map(|source| source.error)
             .collect::<Vec<_>>()
     };
-    if let Some(fault) = faults(&new).into_iter().find(|fault| !faults(&old).contains(fault)) {
+    if let Some(fault) = faults(new).into_iter().find(|fault| !faults(old).contains(fault)) {
         return Err(FailureKind::Invalid.because(fault));
     }
-    gateway.runtime.replace(new.toolbox.clone());
-    gateway.current.store(Arc::new(new));
     Ok(())
 }

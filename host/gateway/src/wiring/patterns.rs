@@ -1,6 +1,6 @@
 //! Patterns in the config that match no tool. One that is meant to hold or deny a call would let it through.
 
-use sandgate_core::{Patterns, Result, ToolId};
+use sandgate_core::{Object, Patterns, Result, ToolId};
 
 use super::{Generation, rules};
 use crate::{
@@ -66,7 +66,33 @@ impl Generation {
             let meant = meant.map(|id| format!("; the nearest is {id}"));
             format!("{place}: {pattern:?} matches no tool{}", meant.unwrap_or_default())
         };
-        all.filter(|(_, own)| *own != "*" && first_match(own).is_none()).map(sentence).collect()
+        all.filter(|(_, own)| *own != "*" && first_match(own).is_none())
+            .map(sentence)
+            .chain(self.idle_arguments())
+            .collect()
+    }
+
+    /// A sentence for each argument that a rule goes by, and that no tool has and no policy pins.
+    fn idle_arguments(&self) -> Vec<String> {
+        let (tools, settings) = (self.toolbox.tools(), &self.config.settings);
+        let declared =
+            tools.iter().filter_map(|tool| tool.input_schema["properties"].as_object()).flat_map(Object::keys);
+        let known: Vec<_> = declared.chain(rules::configs(settings).flat_map(|(_, own)| rules::pinned(own))).collect();
+        let mut sentences = Vec::new();
+        for (policy, config) in rules::configs(settings) {
+            // `$resource`, `$prompt` and `$message` have no schema.
+            let on_tools =
+                rules::rules(config).filter(|rule| !rules::patterns(&rule["tools"]).any(|id| id.contains('$')));
+            for path in on_tools.filter_map(|rule| rule["arguments"].as_object()).flat_map(Object::keys) {
+                let name = path.split('.').next().unwrap_or(path);
+                if !known.iter().any(|known| *known == name || *known == path) {
+                    let meant = misspelt(name, known.iter().map(|known| known.as_str()));
+                    let meant = meant.map(|meant| format!("; the nearest is {meant}")).unwrap_or_default();
+                    sentences.push(format!("policy {policy}: no tool declares the argument {name:?}{meant}"));
+                }
+            }
+        }
+        sentences
     }
 }
 

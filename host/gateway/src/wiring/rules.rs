@@ -27,3 +27,9 @@ pub(super) fn tools(config: &Object) -> impl Iterator<Item = &str> {
     let listed = lists.chain(rules(config).map(|rule| &rule["tools"])).flat_map(patterns);
     listed.chain(tables.flat_map(Object::keys).map(String::as_str))
 }
+
+/// The name of every pinned argument.
+pub(super) fn pinned(config: &Object) -> impl Iterator<Item = &String> {
+    let pins = config.get("pin").and_then(Value::as_object).into_iter().flat_map(Object::values);
+    pins.filter_map(Value::as_object).flat_map(Object::keys)
+}

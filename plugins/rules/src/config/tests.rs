@@ -130,3 +130,37 @@ fn a_large_integer_is_not_taken_for_its_neighbour() {
     assert_eq!(decide(denying(json!({"above": 0.5})), json!(0.25)), Allow);
     assert_eq!(decide(denying(json!({"above": 0.5})), json!("many")), Deny);
 }
+
+#[test]
+fn a_path_is_judged_after_each_number_of_decodings() {
+    let private = [
+        "https://example.com/public/a%252fb%252fc/..%2f..%2fprivate",
+        "https://example.com/public/a%2fb%2fc/..;/..;/private",
+    ];
+    expect(allowing("https://example.com/public/*"), Deny, &private);
+    expect(denying("/etc/*"), Deny, &["file:///x%252fy/..%2fetc/hosts"]);
+    expect(denying("https://example.com/api?op=delete*"), Deny, &["https://example.com/api?op=%64elete"]);
+}
+
+#[test]
+fn a_denied_folder_is_denied_from_outside_by_its_bare_name_and_with_loose_accents() {
+    expect(denying("secrets/*"), Deny, &["../shared/secrets/a"]);
+    expect(denying("~/.ssh/*"), Deny, &["../ann/.ssh/id"]);
+    expect(denying("/etc/*"), Deny, &["/etc"]);
+    expect(denying("/srv/caf\u{e9}/*"), Deny, &["/srv/cafe\u{301}/a"]);
+}
+
+#[test]
+fn a_host_pattern_with_no_path_does_not_fit_another_hosts_path() {
+    expect(allowing("https://*.example.com"), Deny, &["https://other.test/.example.com"]);
+    expect(allowing("https://*.example.com"), Allow, &["https://a.example.com"]);
+}
+
+#[test]
+fn a_nested_argument_is_found_in_each_item_of_a_list() {
+    let rule = |action| json!({"rules": [{"arguments": {"it.path": "/a/*"}, "action": action}], "default": "confirm"});
+    let mixed = json!([{"path": "/a/1"}, {"path": "/b/2"}]);
+    assert_eq!(decide(rule("deny"), mixed.clone()), Deny);
+    assert_eq!(decide(rule("allow"), mixed), Confirm);
+    assert_eq!(decide(rule("allow"), json!([{"path": "/a/1"}])), Allow);
+}

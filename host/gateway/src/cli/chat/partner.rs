@@ -22,13 +22,17 @@ use crate::{
 const RESUBSCRIBE: Duration = Duration::from_secs(5);
 
 pub(super) enum Partner {
-    Own { gateway: Gateway, agent: Arc<dyn Agent>, caller: Caller },
+    Own { gateway: Gateway, agent: Arc<dyn Agent>, caller: Box<Caller> },
     Remote { client: Arc<A2aClient>, card: Value },
 }
 
 impl Partner {
     pub(super) fn own(gateway: Gateway, agent_id: Option<AgentId>) -> Self {
-        Self::Own { agent: gateway.runtime.main_agent(), gateway, caller: Caller { agent_id, ..Caller::local() } }
+        Self::Own {
+            agent: gateway.runtime.main_agent(),
+            gateway,
+            caller: Box::new(Caller { agent_id, ..Caller::local() }),
+        }
     }
 
     pub(super) async fn remote(client: A2aClient) -> Result<Self> {
@@ -118,7 +122,7 @@ impl Partner {
         let Outgoing { content, task_id, context_id, .. } = message;
         let mut following = agent
             .send(
-                caller.clone(),
+                Caller::clone(caller),
                 Incoming { message_id: new_id(), content, task_id, context_id, ..Incoming::default() },
             )
             .await?;
