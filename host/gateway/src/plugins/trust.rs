@@ -1,10 +1,13 @@
 //! Signatures, in the forms that cosign writes for a key pair. No transparency log is consulted.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
-use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
-use sandgate_core::{Failure, FailureKind, Result};
+use p256::{
+    ecdsa::{Signature, VerifyingKey, signature::Verifier},
+    pkcs8::spki::DecodePublicKey,
+};
+use sandgate_core::{FailureKind, Result};
 use sandgate_sandbox::package::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,15 +16,13 @@ use crate::config::text;
 
 /// What `cosign sign-blob` writes beside a file.
 pub(super) const SIGNATURE_SUFFIXES: [&str; 2] = [".sigstore.json", ".sig"];
-/// The start of a P-256 key's `SubjectPublicKeyInfo`, in hex. The point follows.
-const P256_PREFIX: &str = "3059301306072a8648ce3d020106082a8648ce3d030107034200";
 /// The predicate that makes a statement a signature. An attestation has another, and approves nothing.
 const SIGN_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 
 /// The operator's trusted keys.
 pub(super) struct Trust {
     pub(super) files: Vec<PathBuf>,
-    keys: Vec<Vec<u8>>,
+    keys: Vec<VerifyingKey>,
 }
 
 /// Signatures that came with a component, unverified. They are kept with a download, so that a restart can check them.
@@ -46,20 +47,8 @@ pub(super) struct Statement {
 
 impl Trust {
     pub(super) fn read(files: Vec<PathBuf>) -> Result<Self> {
-        let key = |file: &PathBuf| {
-            let pem = text::read(file)?;
-            let body: String = pem.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
-            let point = BASE64_STANDARD
-                .decode(body)
-                .ok()
-                .and_then(|der| hex::decode(hex::encode(der).strip_prefix(P256_PREFIX)?).ok());
-            point.ok_or_else(|| {
-                FailureKind::Invalid
-                    .because("it is no P-256 public key, like the cosign.pub of `cosign generate-key-pair`")
-            })
-        };
         let keys = files.iter().map(|file| {
-            key(file).map_err(|failure: Failure| failure.about(format_args!("trusted_keys: {}", file.display())))
+            read_key(file).map_err(|failure| failure.about(format_args!("trusted_keys: {}", file.display())))
         });
         Ok(Self { keys: keys.collect::<Result<_>>()?, files })
     }
@@ -93,11 +82,22 @@ impl Trust {
     }
 
     fn signed(&self, message: &[u8], signature: &str) -> bool {
-        let Ok(signature) = BASE64_STANDARD.decode(signature.trim()) else { return false };
-        self.keys
-            .iter()
-            .any(|key| UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, key).verify(message, &signature).is_ok())
+        let Ok(der) = BASE64_STANDARD.decode(signature.trim()) else { return false };
+        let Ok(signature) = Signature::from_der(&der) else { return false };
+        self.keys.iter().any(|key| key.verify(message, &signature).is_ok())
     }
+}
+
+fn read_key(file: &Path) -> Result<VerifyingKey> {
+    parse_key(&text::read(file)?).ok_or_else(|| {
+        FailureKind::Invalid.because("it is no P-256 public key, like the cosign.pub of `cosign generate-key-pair`")
+    })
+}
+
+/// A pasted key is often indented or wrapped anew, which a strict reader of PEM would refuse.
+fn parse_key(pem: &str) -> Option<VerifyingKey> {
+    let base64: String = pem.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
+    VerifyingKey::from_public_key_der(&BASE64_STANDARD.decode(base64).ok()?).ok()
 }
 
 impl Evidence {
@@ -149,5 +149,50 @@ impl Statement {
             .as_ref()
             .map_or_else(|| payload.clone(), |kind| format!("DSSEv1 {} {kind} {} {payload}", kind.len(), payload.len()))
             .into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "-----BEGIN PUBLIC KEY-----
+MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAElEgI91po5lJ1T0FHqFBh4gQgDkcd
+amNauv06BtWezkY6gCdiCp/AVLOu1eE2OoJKPq7TOw8YRh8VrorLs8/C7w==
+-----END PUBLIC KEY-----
+";
+    /// OpenSSL's signatures of `component`. Signers write either of the two values of `s`.
+    const LOW_S: &str =
+        "MEUCIQDHTTjgRYSQGuYUxgIJR5FpAzIm7Zw0oMzkSXoypb9GTQIgH/SozOARYSG4nv4EkMHstqePnVT7IFHFLJbp6WGakQQ=";
+    const HIGH_S: &str =
+        "MEYCIQCGb0iDQVhspTshA8E++dmDYHCNxEZq/jWan/8xkS/ytgIhAMtiq9zotEbuliR0JxMz/6ApZeEysAPzuML4+Di3wj4Z";
+
+    #[test]
+    fn a_key_verifies_only_what_it_signed() {
+        let trust = Trust { files: Vec::new(), keys: vec![parse_key(KEY).unwrap()] };
+        for signature in [LOW_S, HIGH_S] {
+            assert!(trust.signed(b"component", signature));
+            assert!(!trust.signed(b"another", signature));
+        }
+        assert!(!trust.signed(b"component", &LOW_S[..40]));
+    }
+
+    #[test]
+    fn a_key_may_be_indented_or_on_one_line() {
+        let key = parse_key(KEY).unwrap();
+        let one_line: String = KEY.lines().skip(1).take(2).collect();
+        assert_eq!(parse_key(&KEY.replace('\n', " \n    ")), Some(key));
+        assert_eq!(parse_key(&one_line), Some(key));
+    }
+
+    #[test]
+    fn what_is_no_p256_key_is_refused() {
+        let ed25519 = "MCowBQYDK2VwAyEAH0S0+sIMTYW8YcTpKV23bYXnO8jkjI44MtfMEy8rNe4=";
+        let secp256k1 = "MFYwEAYHKoZIzj0CAQYFK4EEAAoDQgAEjsgIvq7DZvJl/3veB+16qJP6i/AdYmud
+            qBdJADP9Raj/YP9RCs/8PVBr9E/4LIk482qIClj/tltZEi8VIdI2jw==";
+        let off_the_curve = KEY.replace("amNauv06", "AAAAAAAA");
+        for text in ["", "no key", ed25519, secp256k1, &off_the_curve] {
+            assert_eq!(parse_key(text), None, "{text}");
+        }
     }
 }
