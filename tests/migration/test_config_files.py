@@ -18,7 +18,6 @@ ENCODINGS = {
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16LE": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
     "UTF-16BE": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "UTF-16 with no BOM": lambda text: text.encode("utf-16-le"),
 }
 JSON_HABITS = {
     "line comments": lambda text: "// Mine\n" + text.replace("{\n", '{ // "model": "off",\n'),
@@ -187,11 +186,22 @@ def test_comments_and_trailing_commas_change_nothing(convert, name):
         ('{\n"model": "mock:any"\n"agent_id": "a"}', "line"),
         (SAMPLES[CONFIG_NAME][:400], "line"),
         (SAMPLES[CONFIG_NAME].encode("cp1252"), "UTF-8"),
+        (SAMPLES[CONFIG_NAME].encode("utf-16-le"), "UTF-16 with no BOM does; save the file as UTF-8"),
+        (SAMPLES[CONFIG_NAME].encode("utf-16-be"), "UTF-16 with no BOM does; save the file as UTF-8"),
         ('{"model": "mock:any", "message_window": "many"}', "message_window"),
         ('{"tools_servers": {"menu": {"url": "https://menu.example.com", "headers": ["no colon"]}}}', "header"),
         ('{"tools_servers": {"menu": {}}}', "menu"),
     ],
-    ids=["missing comma", "cut short", "Windows-1252", "wrong type", "bad header", "no address"],
+    ids=[
+        "missing comma",
+        "cut short",
+        "Windows-1252",
+        "UTF-16LE",
+        "UTF-16BE",
+        "wrong type",
+        "bad header",
+        "no address",
+    ],
 )
 def test_a_file_that_cannot_be_read_for_sure_is_refused_with_the_cause(convert, content, words):
     result = convert(CONFIG_NAME, content)

@@ -2,7 +2,7 @@
 
 use std::{io::Read, path::Path};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use sandgate_core::{FailureKind, Result};
 
 const MAX_CONFIG: usize = 1 << 20;
@@ -28,23 +28,22 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// UTF-8, unless a BOM says UTF-16. No encoding is guessed, since a wrong guess would change a name or a key.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
-    // With no BOM, UTF-16 shows in the zero beside the first character, which in these formats is ASCII.
-    let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [0, _, ..] => (UTF_16BE, 0),
-        [_, 0, ..] => (UTF_16LE, 0),
-        _ => (UTF_8, 0),
-    });
-    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[bom..]);
+    let (text, _, malformed) = UTF_8.decode(bytes);
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\u{1a}']);
     // Twice converted, a line ends in two carriage returns.
     let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
-    // A legacy code page cannot be told from another, and a wrong guess would change a name or a key.
-    match text.find(|c| c == '\0' || (malformed && c == '\u{fffd}')) {
-        Some(place) => Err(FailureKind::Invalid
-            .because(format!("line {} is not UTF-8; save the file as UTF-8", line_of(&text, place)))),
-        None => Ok(text),
+    let refuse = |place: usize, cause: &str| {
+        Err(FailureKind::Invalid.because(format!("line {} {cause}; save the file as UTF-8", line_of(&text, place))))
+    };
+    if let Some(place) = text.find('\0') {
+        return refuse(place, "has a zero byte, as UTF-16 with no BOM does");
     }
+    if malformed && let Some(place) = text.find(char::REPLACEMENT_CHARACTER) {
+        return refuse(place, "is not UTF-8");
+    }
+    Ok(text)
 }
 
 pub(crate) fn line_of(text: &str, offset: usize) -> usize {
