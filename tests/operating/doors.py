@@ -11,11 +11,9 @@ import httpx
 from a2a.types import a2a_pb2, a2a_pb2_grpc
 from google.protobuf import json_format, message_factory
 
-from harness import ROOT
 from harness.a2a import message, sse_data
 
 AGENT = "office"
-DESCRIPTION = json.loads((ROOT / "host/gateway/assets/openapi.json").read_text())
 
 
 @dataclass
@@ -68,7 +66,7 @@ def rpc(method: str, params: dict) -> dict:
     return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
 
-def rest() -> Iterator[Door]:
+def rest(description: dict) -> Iterator[Door]:
     bodies = {"call_tool": {"text": "hi"}} | {name: {"text": "hi"} for name in ("chat", "send_message", "answer_task")}
 
     def knock(method, path, name, scene, headers):
@@ -76,7 +74,7 @@ def rest() -> Iterator[Door]:
         path = path.format(id=task, name="probe__echo" if name == "call_tool" else "peer")
         return over_http(scene, headers, method, path, bodies.get(name), listen=name == "chat")
 
-    for path, operations in DESCRIPTION["paths"].items():
+    for path, operations in description["paths"].items():
         for method, operation in operations.items():
             name = operation["operationId"]
             # Only a gateway with no callers has these. `test_operator_key.py` tries them.
@@ -214,4 +212,6 @@ def mcp() -> Iterator[Door]:
     yield Door("MCP HTTP+SSE message", "owner", post_to_sse)
 
 
-DOORS = [*rest(), *a2a(), *older_a2a(), *mcp()]
+def all_doors(description: dict) -> list[Door]:
+    """The REST routes are those of the OpenAPI description."""
+    return [*rest(description), *a2a(), *older_a2a(), *mcp()]

@@ -4,7 +4,7 @@ import grpc
 import pytest
 
 from harness import Lab, Response
-from operating.doors import ACCEPT, AGENT, DESCRIPTION, DOORS, INITIALIZE, Scene, rpc
+from operating.doors import ACCEPT, AGENT, INITIALIZE, Scene, all_doors, rpc
 from operating.issuer import Issuer
 
 SECRET = "only-for-ann"
@@ -45,6 +45,11 @@ def gateway(module_lab, issuer, webhook):
     return gateway
 
 
+@pytest.fixture(scope="module")
+def doors(gateway):
+    return all_doors(gateway.get("/openapi.json"))
+
+
 @pytest.fixture
 def scene(lab, gateway, webhook):
     channel = lab.enter_context(grpc.insecure_channel(gateway.url.removeprefix("http://")))
@@ -82,43 +87,43 @@ def belongings(gateway, scene):
     return ann.a2a.get(scene.task), ann.a2a.get(scene.held), hooks, listing.status_code
 
 
-def walk(gateway, scene, headers, expected):
+def walk(gateway, doors, scene, headers, expected):
     """Knocks at every door, which must leave Ann's things unseen and unchanged."""
     before = belongings(gateway, scene)
-    answers = {door.name: door.knock(scene, headers) for door in DOORS}
-    surprises = {door.name: answers[door.name] for door in DOORS if answers[door.name].verdict != expected[door.right]}
+    answers = {door.name: door.knock(scene, headers) for door in doors}
+    surprises = {door.name: answers[door.name] for door in doors if answers[door.name].verdict != expected[door.right]}
     assert not surprises
     assert not [name for name, answer in answers.items() if SECRET in answer.text]
     assert belongings(gateway, scene) == before
 
 
-def test_the_walk_goes_by_the_description_that_is_served(gateway):
-    assert gateway.get("/openapi.json") == DESCRIPTION
-
-
 @pytest.mark.parametrize("who", ["no key", "a wrong key", "a claimed id", "an expired token"])
-def test_no_caller_gets_through_any_door(gateway, scene, issuer, who):
+def test_no_caller_gets_through_any_door(gateway, doors, scene, issuer, who):
     headers = {
         "no key": {},
         "a wrong key": {"X-API-Key": "wrong"},
         "a claimed id": {"X-Agent-Id": "root"},
         "an expired token": bearer(issuer.token(exp=1)),
     }[who]
-    walk(gateway, scene, headers, dict.fromkeys(["caller", "owner", "approver", "admin"], "unauthenticated"))
+    walk(gateway, doors, scene, headers, dict.fromkeys(["caller", "owner", "approver", "admin"], "unauthenticated"))
 
 
 @pytest.mark.parametrize("who", ["a key", "a token"])
-def test_another_caller_finds_nothing_of_anns_and_is_no_admin(gateway, scene, issuer, who):
+def test_another_caller_finds_nothing_of_anns_and_is_no_admin(gateway, doors, scene, issuer, who):
     headers = bearer("bob") | {"X-Agent-Id": "ann"} if who == "a key" else bearer(issuer.token(sub="ann"))
     walk(
-        gateway, scene, headers, {"caller": "open", "owner": "not-found", "approver": "not-found", "admin": "forbidden"}
+        gateway,
+        doors,
+        scene,
+        headers,
+        {"caller": "open", "owner": "not-found", "approver": "not-found", "admin": "forbidden"},
     )
 
 
-def test_neither_owning_a_task_nor_approving_it_makes_an_admin(scene):
+def test_neither_owning_a_task_nor_approving_it_makes_an_admin(doors, scene):
     for key in ("ann", "boss"):
-        assert {door.knock(scene, bearer(key)).verdict for door in DOORS if door.right == "admin"} == {"forbidden"}
-    assert {door.knock(scene, bearer("ann")).verdict for door in DOORS if door.right == "approver"} == {"forbidden"}
+        assert {door.knock(scene, bearer(key)).verdict for door in doors if door.right == "admin"} == {"forbidden"}
+    assert {door.knock(scene, bearer("ann")).verdict for door in doors if door.right == "approver"} == {"forbidden"}
 
 
 def test_an_approver_can_neither_answer_nor_cancel(gateway, scene):
@@ -129,11 +134,11 @@ def test_an_approver_can_neither_answer_nor_cancel(gateway, scene):
     assert boss.http.get(f"/api/v1/tasks/{scene.task}").status_code == 404
 
 
-def test_every_door_opens_to_the_right_caller(gateway, scene):
+def test_every_door_opens_to_the_right_caller(gateway, doors, scene):
     """So the refusals above are for who knocked, not for how."""
     ann, shut = gateway.with_key("ann"), {}
     keys = {"caller": "ann", "owner": "ann", "approver": "boss", "admin": "root"}
-    for door in DOORS:
+    for door in doors:
         if (answer := door.knock(scene, bearer(keys[door.right]))).verdict != "open":
             shut[door.name] = answer
         if door.right == "approver":

@@ -52,7 +52,7 @@ def edited(name, source, old, new):
         ("config", '"default": "127.0.0.1:8080"', '"default": "0.0.0.0:8080"', "config.listen: no longer defaults"),
         ("config", '"Tls": {', '"Tls": {"required": ["cert"], ', "config.tls: now needs the key cert"),
         ("api", '"/api/v1/me"', '"/api/v1/self"', "GET /api/v1/me: is gone"),
-        ("api", '"name": "held"', '"name": "held", "required": true', "now needs query held"),
+        ("api", '"required": false', '"required": true', "now needs query held"),
         ("api", '["tasks", "nextPageToken"]', '["tasks"]', "no longer always has nextPageToken"),
         ("api", '"admin": {"type": "boolean"', '"admin": {"type": "string"', "200.admin: now may be string"),
         ("api", '"required": ["text"]', '"required": ["text", "taskId"]', "now needs the key taskId"),

@@ -11,14 +11,15 @@ use axum::{
 use sandgate_a2a::{content_json, task_events};
 use sandgate_agent::Toolbox;
 use sandgate_core::{
-    AgentReply, CallOutcome, Caller, Content, Incoming, MAX_ID, Outgoing, Tool, ToolCall, Unwatched, new_id,
+    AgentReply, CallOutcome, Caller, Content, Incoming, MAX_ID, Outgoing, TaskState, Tool, ToolCall, Unwatched, new_id,
     require_label,
 };
 use sandgate_net::serve_json_events;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-use super::{Answer, tasks::shown};
+use super::{Answer, a2a_schemas, schemas, tasks::shown};
 use crate::http::{
     App, Problem,
     auth::AdminOrLoopback,
@@ -26,22 +27,58 @@ use crate::http::{
     guard::Addressed,
 };
 
-pub(super) async fn list_tools(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Value> {
+#[derive(Serialize, ToSchema)]
+pub(super) struct ToolList {
+    #[schema(value_type = Vec<schemas::Tool>)]
+    tools: Vec<Tool>,
+}
+
+/// Lists the tools that the caller may call.
+#[utoipa::path(
+    get, path = "/api/v1/tools", operation_id = "list_tools", tag = "caller",
+    responses((status = 200, description = "The tools.", body = ToolList)),
+)]
+pub(super) async fn list_tools(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<ToolList> {
     let runtime = &app.gateway.runtime;
     let tools = runtime.operators_agent().tools(&caller);
-    Json(if caller.admin { tools_json(&runtime.toolbox(), tools) } else { json!({ "tools": tools }) })
+    Json(if caller.admin { with_sources(&runtime.toolbox(), tools) } else { ToolList { tools } })
 }
 
 /// The catalog as an operator sees it, with where each tool comes from.
-pub(crate) fn tools_json(toolbox: &Toolbox, mut tools: Vec<Tool>) -> Value {
+fn with_sources(toolbox: &Toolbox, mut tools: Vec<Tool>) -> ToolList {
     for tool in &mut tools {
         if let Some((source, protocols)) = toolbox.whereabouts(&tool.name) {
             tool.extra.extend([("source".into(), source.into()), ("protocols".into(), json!(protocols))]);
         }
     }
-    json!({ "tools": tools })
+    ToolList { tools }
 }
 
+/// What [`list_tools`] answers an operator, for the command line.
+pub(crate) fn tools_json(toolbox: &Toolbox, tools: Vec<Tool>) -> Value {
+    json!(with_sources(toolbox, tools))
+}
+
+#[derive(Serialize, ToSchema)]
+struct HeldCall {
+    #[schema(value_type = a2a_schemas::Task)]
+    task: Value,
+    url: String,
+}
+
+/// Calls a tool through the pipeline. The body is its arguments.
+#[utoipa::path(
+    post, path = "/api/v1/tools/{name}", operation_id = "call_tool", tag = "caller",
+    params(
+        ("name" = String, Path, example = "calc__evaluate"),
+        ("protocol" = Option<schemas::Protocol>, Query, description = "For an upstream that speaks several."),
+    ),
+    request_body(content = Object, example = json!({"expression": "6 * 7"})),
+    responses(
+        (status = 200, description = "The result.", body = a2a_schemas::Content),
+        (status = 202, description = "A policy holds the call, which has become a task.", body = HeldCall),
+    ),
+)]
 pub(super) async fn call_tool(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
@@ -56,30 +93,47 @@ pub(super) async fn call_tool(
         CallOutcome::Done(content) => Json(content_json(&content)).into_response(),
         CallOutcome::Task(following) => {
             let url = format!("{}/api/v1/tasks/{}", addressed.base_path(&app), following.task.id);
-            let body = json!({"task": shown(&following.task), "url": url});
+            let body = HeldCall { task: shown(&following.task), url: url.clone() };
             (StatusCode::ACCEPTED, [(header::LOCATION, url)], Json(body)).into_response()
         }
     })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(as = UpstreamMessage)]
 struct Words {
     text: String,
+    /// Continues this context.
     context_id: Option<String>,
+    /// Answers this task's question.
     task_id: Option<String>,
 }
 
-/// [`Words`] for the gateway's own agent, whose questions have ids.
-#[derive(Deserialize)]
+/// A message for the gateway's own agent, whose questions have ids.
+#[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Message {
     text: String,
+    /// Continues this context.
     context_id: Option<String>,
+    /// Answers this task's question.
     task_id: Option<String>,
+    /// That question's `messageId`. If the task now asks another, the answer is refused.
     question: Option<String>,
 }
 
+/// Sends a message to the main agent, and streams its task.
+#[utoipa::path(
+    post, path = "/api/v1/messages", operation_id = "chat", tag = "caller",
+    request_body(content = Message, example = json!({"text": "What is 6 * 7?"})),
+    responses(
+        (
+            status = 200, body = schemas::Event, content_type = "text/event-stream",
+            description = "Each event's data is an A2A 1.0 stream event: a task, statusUpdate or artifactUpdate.",
+        ),
+    ),
+)]
 pub(super) async fn send_message(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
@@ -99,23 +153,53 @@ pub(super) async fn send_message(
     Ok(serve_json_events(task_events(app.gateway.runtime.main_agent().send(caller, message).await?)))
 }
 
+/// An upstream agent's reply: a result, with where the conversation stands.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct UpstreamReply {
+    #[serde(flatten)]
+    #[schema(value_type = a2a_schemas::Content)]
+    content: Value,
+    #[schema(value_type = schemas::TaskState)]
+    state: TaskState,
+    #[schema(required)]
+    context_id: Option<String>,
+    #[schema(required)]
+    task_id: Option<String>,
+}
+
+impl UpstreamReply {
+    fn new(reply: &AgentReply) -> Self {
+        Self {
+            content: content_json(&reply.content),
+            state: reply.state,
+            context_id: reply.context_id.clone(),
+            task_id: reply.task_id.clone(),
+        }
+    }
+}
+
+/// Sends natural language to an A2A upstream. For admins.
+///
 /// It takes any context and task id of the upstream, whoever they belong to, so it is not for peers.
+#[utoipa::path(
+    post, path = "/api/v1/upstreams/{name}/messages", operation_id = "send_message", tag = "admin",
+    params(("name" = String, Path)),
+    request_body = Words,
+    responses((status = 200, description = "Its answer, or its question.", body = UpstreamReply)),
+)]
 pub(super) async fn ask_upstream(
     State(app): State<App>,
     AdminOrLoopback(caller): AdminOrLoopback,
     Named(name): Named,
     body: Body,
-) -> Answer {
+) -> Answer<UpstreamReply> {
     let Words { text, context_id, task_id } = body.json()?;
     let message = Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) };
-    Ok(Json(reply_json(&app.gateway.runtime.ask(caller, &name, message, Arc::new(Unwatched)).await?)))
+    Ok(Json(UpstreamReply::new(&app.gateway.runtime.ask(caller, &name, message, Arc::new(Unwatched)).await?)))
 }
 
-/// An upstream agent's reply: a result, with where the conversation stands.
+/// What [`ask_upstream`] answers, for the command line.
 pub(crate) fn reply_json(reply: &AgentReply) -> Value {
-    let mut body = content_json(&reply.content);
-    body["state"] = json!(reply.state);
-    body["contextId"] = json!(reply.context_id);
-    body["taskId"] = json!(reply.task_id);
-    body
+    json!(UpstreamReply::new(reply))
 }

@@ -1,7 +1,13 @@
-//! `/api/v1`. `assets/openapi.json` describes it.
+//! `/api/v1`. A new route is listed here, and in `openapi.rs`.
+//!
+//! The doc comments of handlers, requests and replies are published in `/openapi.json`.
 
+mod a2a_schemas;
 mod calls;
+mod openapi;
 mod overview;
+mod plugins;
+mod schemas;
 mod sign_in;
 mod tasks;
 
@@ -10,14 +16,11 @@ use axum::{
     http::header,
     routing::{get, post},
 };
-use serde_json::Value;
 
 pub(crate) use self::calls::{reply_json, tools_json};
 use super::{App, Problem};
 
-type Answer = Result<Json<Value>, Problem>;
-
-const DESCRIPTION: &str = include_str!("../../../assets/openapi.json");
+type Answer<T> = Result<Json<T>, Problem>;
 
 /// Each path is written whole, since a nested router would rewrite every request's.
 pub(super) fn routes() -> Router<App> {
@@ -26,7 +29,7 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/sign-in/links", post(sign_in::new_link))
         .route("/api/v1/overview", get(overview::overview))
         .route("/api/v1/sources", get(overview::sources))
-        .route("/api/v1/plugins", get(overview::plugins))
+        .route("/api/v1/plugins", get(plugins::list))
         .route("/api/v1/notifications", get(overview::notifications))
         .route("/api/v1/tools", get(calls::list_tools))
         .route("/api/v1/tools/{*name}", post(calls::call_tool))
@@ -37,14 +40,8 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/tasks/{id}/steps", get(tasks::steps))
         .route("/api/v1/tasks/{id}/cancel", post(tasks::cancel))
         .route("/api/v1/tasks/{id}/answer", post(tasks::answer))
-        .route(
-            "/api/v1/tasks/{id}/approve",
-            post(async |app, caller, id, body| tasks::decide(true, app, caller, id, body).await),
-        )
-        .route(
-            "/api/v1/tasks/{id}/reject",
-            post(async |app, caller, id, body| tasks::decide(false, app, caller, id, body).await),
-        )
+        .route("/api/v1/tasks/{id}/approve", post(tasks::approve))
+        .route("/api/v1/tasks/{id}/reject", post(tasks::reject))
 }
 
 /// Those that need no key.
@@ -52,7 +49,8 @@ pub(super) fn open_routes() -> Router<App> {
     // The validator would be another site's.
     let settings = utoipa_swagger_ui::Config::from("../openapi.json").validator_url("none").use_base_layout();
     let page = utoipa_swagger_ui::SwaggerUi::new("/docs").config(settings);
-    Router::from(page)
-        .route("/api/v1/sign-in", post(sign_in::sign_in))
-        .route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], DESCRIPTION)))
+    Router::from(page).route("/api/v1/sign-in", post(sign_in::sign_in)).route(
+        "/openapi.json",
+        get(async || ([(header::CONTENT_TYPE, "application/json")], openapi::DESCRIPTION.as_str())),
+    )
 }

@@ -1,47 +1,180 @@
 //! How the gateway stands: its callers, its sources, and what they have done lately.
 
+use std::sync::Arc;
+
 use axum::{Extension, Json, extract::State, response::IntoResponse};
 use sandgate_agent::{Activity, Recent};
 use sandgate_core::{Caller, Object, SourceStatus};
+use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::{
+    ToSchema,
+    openapi::{ObjectBuilder, schema::SchemaType},
+};
 
-use super::Answer;
+use super::{Answer, schemas};
 use crate::{
     http::{App, auth::Admin},
-    plugins::{Loader, imports},
+    reload::ReloadFailure,
     wiring::Generation,
 };
 
-pub(super) async fn me(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Value> {
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Me {
+    /// Null if it is anonymous.
+    #[schema(required)]
+    name: Option<String>,
+    admin: bool,
+    roles: Vec<String>,
+    /// Whether it may decide any held calls.
+    approve: bool,
+    #[schema(schema_with = SignInMethod::schema)]
+    sign_in: SignInMethod,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum SignInMethod {
+    Link,
+    Key,
+}
+
+impl SignInMethod {
+    /// The recorded surface has this with no `type`, which a derived schema would add.
+    fn schema() -> ObjectBuilder {
+        ObjectBuilder::new()
+            .schema_type(SchemaType::AnyValue)
+            .enum_values(Some([json!(Self::Link), json!(Self::Key)]))
+            .description(Some("How the console is signed in to."))
+    }
+}
+
+/// Tells who the caller is.
+#[utoipa::path(
+    get, path = "/api/v1/me", operation_id = "get_me", tag = "caller",
+    responses((status = 200, description = "The caller.", body = Me)),
+)]
+pub(super) async fn me(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Me> {
     let approve = caller.admin || !caller.approve.is_empty();
-    let sign_in = if app.gateway.gate.operator().is_some() { "link" } else { "key" };
-    Json(
-        json!({"name": caller.name, "admin": caller.admin, "roles": caller.roles, "approve": approve, "signIn": sign_in}),
-    )
+    let sign_in = if app.gateway.gate.operator().is_some() { SignInMethod::Link } else { SignInMethod::Key };
+    Json(Me { name: caller.name, admin: caller.admin, roles: caller.roles, approve, sign_in })
 }
 
-pub(super) async fn sources(State(app): State<App>, _: Admin) -> Json<Value> {
-    Json(json!({"sources": app.gateway.runtime.toolbox().sources()}))
+#[derive(Serialize, ToSchema)]
+pub(super) struct SourceList {
+    sources: Vec<Source>,
 }
 
+/// The health of an upstream, a plugin or a policy.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Source {
+    name: String,
+    #[schema(value_type = schemas::SourceKind)]
+    kind: &'static str,
+    ready: bool,
+    tools: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    error: Option<String>,
+    /// Only in the overview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Vec<schemas::Protocol>)]
+    protocols: Option<Vec<&'static str>>,
+    /// Only in the overview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = schemas::LastError)]
+    last_error: Option<Value>,
+}
+
+impl From<SourceStatus> for Source {
+    fn from(SourceStatus { name, kind, ready, tools, error }: SourceStatus) -> Self {
+        Self { name, kind, ready, tools, error, protocols: None, last_error: None }
+    }
+}
+
+/// Gives the health of each upstream, plugin and policy. For admins.
+#[utoipa::path(
+    get, path = "/api/v1/sources", operation_id = "list_sources", tag = "admin",
+    responses((status = 200, description = "The sources.", body = SourceList)),
+)]
+pub(super) async fn sources(State(app): State<App>, _: Admin) -> Json<SourceList> {
+    let sources = app.gateway.runtime.toolbox().sources();
+    Json(SourceList { sources: sources.into_iter().map(Source::from).collect() })
+}
+
+/// Streams upstreams' notifications, the agent's reports, and changes of the catalog. For admins.
+#[utoipa::path(
+    get, path = "/api/v1/notifications", operation_id = "follow_notifications", tag = "admin",
+    responses(
+        (
+            status = 200, body = schemas::Event, content_type = "text/event-stream",
+            description = "Each event's data is an object whose kind is notification, report or tools-changed.",
+        ),
+    ),
+)]
 pub(super) async fn notifications(State(app): State<App>, Admin(caller): Admin) -> impl IntoResponse {
     sandgate_net::serve_json_events(app.gateway.runtime.main_agent().announcements(&caller))
 }
 
-pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer {
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Overview {
+    version: &'static str,
+    /// Unix seconds.
+    started: i64,
+    agents: Vec<AgentSummary>,
+    callers: Vec<CallerSummary>,
+    sources: Vec<Source>,
+    /// How many tasks are in each unfinished state, and how many are `held`.
+    #[schema(value_type = std::collections::BTreeMap<String, u64>)]
+    tasks: Object,
+    /// The seconds in one bucket of `activity`.
+    interval: i64,
+    /// Each source's calls on this replica in the last hour. Empty buckets are left out.
+    #[schema(value_type = std::collections::BTreeMap<String, Vec<schemas::Bucket>>)]
+    activity: Value,
+    /// Why the last reload failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = schemas::ReloadFailure)]
+    reload_failure: Option<Arc<ReloadFailure>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentSummary {
+    id: String,
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct CallerSummary {
+    name: String,
+    roles: Vec<String>,
+    admin: bool,
+    calls: u64,
+}
+
+/// Gives the agents, callers, sources and recent activity. For admins.
+#[utoipa::path(
+    get, path = "/api/v1/overview", operation_id = "get_overview", tag = "admin",
+    responses((status = 200, description = "The overview.", body = Overview)),
+)]
+pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overview> {
     let (runtime, generation) = (&app.gateway.runtime, app.gateway.generation());
     let Recent { calls, errors, mut callers, .. } = runtime.activity().recent();
-    let agents = generation
-        .toolbox
-        .agents()
-        .map(|agent| sparse(json!({"id": agent.profile.id, "name": agent.profile.name, "model": agent.model})));
-    let caller = |name: &str, roles: &[String], admin, calls: u64| {
-        json!({
-            "name": name,
-            "roles": roles,
-            "admin": admin,
-            "calls": calls,
-        })
+    let agents = generation.toolbox.agents().map(|agent| AgentSummary {
+        id: agent.profile.id.clone(),
+        name: agent.profile.name.clone(),
+        model: agent.model.clone(),
+    });
+    let caller = |name: &str, roles: &[String], admin, calls| CallerSummary {
+        name: name.into(),
+        roles: roles.into(),
+        admin,
+        calls,
     };
     let mut known: Vec<_> = app
         .gateway
@@ -51,25 +184,24 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer {
         .map(|own| caller(own.id(), &own.roles, own.admin, callers.remove(own.id()).unwrap_or_default()))
         .collect();
     known.extend(callers.iter().map(|(name, calls)| caller(name, &[], name == Caller::LOCAL, *calls)));
-    let source = |status: SourceStatus| {
-        let mut source = json!(status);
-        source["protocols"] = json!(protocols(&generation, &status));
-        source["lastError"] = json!(errors.get(&status.name).filter(|_| status.kind != "policy"));
-        sparse(source)
+    let source = |status: SourceStatus| Source {
+        protocols: Some(protocols(&generation, &status)),
+        last_error: errors.get(&status.name).filter(|_| status.kind != "policy").map(|error| json!(error)),
+        ..Source::from(status)
     };
     let tasks: Object =
         runtime.store().unfinished().await?.into_iter().map(|(state, count)| (state, count.into())).collect();
-    Ok(Json(sparse(json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "started": app.started,
-        "agents": agents.collect::<Value>(),
-        "callers": known,
-        "sources": generation.toolbox.sources().into_iter().map(source).collect::<Value>(),
-        "tasks": tasks,
-        "interval": Activity::INTERVAL,
-        "activity": calls,
-        "reloadFailure": app.gateway.reload_failure.load().as_deref(),
-    }))))
+    Ok(Json(Overview {
+        version: env!("CARGO_PKG_VERSION"),
+        started: app.started,
+        agents: agents.collect(),
+        callers: known,
+        sources: generation.toolbox.sources().into_iter().map(source).collect(),
+        tasks,
+        interval: Activity::INTERVAL,
+        activity: json!(calls),
+        reload_failure: app.gateway.reload_failure.load_full(),
+    }))
 }
 
 fn protocols(generation: &Generation, source: &SourceStatus) -> Vec<&'static str> {
@@ -82,52 +214,4 @@ fn protocols(generation: &Generation, source: &SourceStatus) -> Vec<&'static str
         ]
     });
     addresses.filter(|(_, has)| *has).map(|(protocol, _)| protocol).collect()
-}
-
-pub(super) async fn plugins(State(app): State<App>, _: Admin) -> Json<Value> {
-    let (generation, recent) = (app.gateway.generation(), app.gateway.runtime.activity().recent());
-    let (toolbox, tools) = (&generation.toolbox, generation.toolbox.tools());
-    let entry = |loader: &Loader, status: SourceStatus| {
-        let (kind, title, names) = match status.kind {
-            "policy" => ("policy", "policy", loader.settings.tools.clone().unwrap_or(vec!["*".into()])),
-            kind => {
-                let is_own = |name: &String| toolbox.whereabouts(name).is_some_and(|(source, _)| source == status.name);
-                let names = tools.iter().map(|tool| tool.name.clone()).filter(is_own).collect();
-                if kind == "plugin" { (kind, kind, names) } else { ("translator", "the translator of", names) }
-            }
-        };
-        let (component, mut allow) = (loader.component(), json!(loader.settings.allow));
-        allow["env"] = loader.settings.allow.env.keys().map(String::as_str).collect();
-        sparse(json!({
-            "name": status.name,
-            "kind": kind,
-            "source": without_secrets(&loader.settings.source),
-            "digest": component.map(sandgate_core::Plugin::digest),
-            "error": status.error,
-            "tools": names,
-            "imports": component.map(|component| imports::against_grants(component, &loader.settings.allow)).unwrap_or_default(),
-            "allow": allow,
-            "denials": recent.denials.get(&format!("{title} {}", status.name)).cloned().unwrap_or_default(),
-        }))
-    };
-    let components = generation
-        .parts
-        .iter()
-        .zip(toolbox.sources())
-        .filter_map(|(part, status)| Some(entry(part.loader.as_ref()?, status)));
-    Json(json!({"plugins": components.collect::<Value>()}))
-}
-
-fn without_secrets(source: &str) -> String {
-    url::Url::parse(source)
-        .ok()
-        .filter(|url| url.scheme().starts_with("http"))
-        .map_or(source.into(), |url| sandgate_net::shown(&url))
-}
-
-fn sparse(mut object: Value) -> Value {
-    if let Value::Object(fields) = &mut object {
-        fields.retain(|_, value| !value.is_null());
-    }
-    object
 }

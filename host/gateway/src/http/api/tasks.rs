@@ -1,12 +1,13 @@
 //! Seeing tasks, and steering them.
 
 use axum::{Extension, Json, extract::State};
-use sandgate_agent::Decision;
+use sandgate_agent::{Decision, TimelineEntry};
 use sandgate_core::{Caller, Content, Failure, FailureKind, Part, Question, Task, TaskFilter, TaskState};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-use super::Answer;
+use super::{Answer, a2a_schemas, schemas};
 use crate::http::{
     App,
     auth::Admin,
@@ -22,11 +23,34 @@ pub(super) fn shown(task: &Task) -> Value {
     json
 }
 
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TaskList {
+    #[schema(value_type = Vec<a2a_schemas::Task>)]
+    tasks: Vec<Value>,
+    /// Empty on the last page.
+    next_page_token: String,
+}
+
+/// Lists the caller's tasks, or all for an admin, the most recently changed first.
+#[utoipa::path(
+    get, path = "/api/v1/tasks", operation_id = "list_tasks", tag = "caller",
+    params(
+        ("state" = Option<schemas::TaskState>, Query, description = "Only tasks in this state."),
+        ("owner" = Option<String>, Query, description = "Only this caller's tasks."),
+        ("agent" = Option<String>, Query, description = "Only this agent's tasks."),
+        ("contextId" = Option<String>, Query, description = "Only the tasks of this context."),
+        ("held" = Option<bool>, Query, description = "Only tasks that wait for an approver."),
+        ("pageSize" = Option<usize>, Query, description = "The most tasks on a page.", minimum = 1, maximum = 100),
+        ("pageToken" = Option<String>, Query, description = "The nextPageToken of the page before."),
+    ),
+    responses((status = 200, description = "One page.", body = TaskList)),
+)]
 pub(super) async fn list(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     mut query: Parameters,
-) -> Answer {
+) -> Answer<TaskList> {
     let state = |name: &str| TaskState::ALL.into_iter().find(|state| state.as_str() == name);
     let size = |size: &str| size.parse().ok().filter(|size| (1..=MAX_PAGE).contains(size));
     let filter = TaskFilter {
@@ -40,22 +64,52 @@ pub(super) async fn list(
         since: None,
     };
     let page = app.gateway.runtime.tasks(&caller, filter).await?;
-    Ok(Json(json!({
-        "tasks": page.tasks.iter().map(shown).collect::<Value>(),
-        "nextPageToken": page.next.unwrap_or_default(),
-    })))
+    Ok(Json(TaskList { tasks: page.tasks.iter().map(shown).collect(), next_page_token: page.next.unwrap_or_default() }))
 }
 
-pub(super) async fn get(State(app): State<App>, Extension(caller): Extension<Caller>, Named(id): Named) -> Answer {
+/// Gets a task.
+#[utoipa::path(
+    get, path = "/api/v1/tasks/{id}", operation_id = "get_task", tag = "caller",
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The task.", body = a2a_schemas::Task)),
+)]
+pub(super) async fn get(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Named(id): Named,
+) -> Answer<Value> {
     Ok(Json(shown(&app.gateway.runtime.task(&caller, &id).await?)))
 }
 
-/// Steps show what policies and plugins did, which is not the caller's to see.
-pub(super) async fn steps(State(app): State<App>, _: Admin, Named(id): Named) -> Answer {
-    Ok(Json(json!({"steps": app.gateway.runtime.timeline(&id).await?})))
+#[derive(Serialize, ToSchema)]
+pub(super) struct Timeline {
+    #[schema(value_type = Vec<schemas::Step>)]
+    steps: Vec<TimelineEntry>,
 }
 
-pub(super) async fn cancel(State(app): State<App>, Extension(caller): Extension<Caller>, Named(id): Named) -> Answer {
+/// Gives a task's timeline. For admins.
+///
+/// Steps show what policies and plugins did, which is not the caller's to see.
+#[utoipa::path(
+    get, path = "/api/v1/tasks/{id}/steps", operation_id = "list_steps", tag = "admin",
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The steps, in the order of their start.", body = Timeline)),
+)]
+pub(super) async fn steps(State(app): State<App>, _: Admin, Named(id): Named) -> Answer<Timeline> {
+    Ok(Json(Timeline { steps: app.gateway.runtime.timeline(&id).await? }))
+}
+
+/// Cancels a task.
+#[utoipa::path(
+    post, path = "/api/v1/tasks/{id}/cancel", operation_id = "cancel_task", tag = "caller",
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The task.", body = a2a_schemas::Task)),
+)]
+pub(super) async fn cancel(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Named(id): Named,
+) -> Answer<Value> {
     let task = app.gateway.runtime.cancel(&caller, &id).await?;
     match task.status.state {
         TaskState::Canceled => Ok(Json(shown(&task))),
@@ -66,22 +120,31 @@ pub(super) async fn cancel(State(app): State<App>, Extension(caller): Extension<
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = TaskAnswer)]
 struct Reply {
     text: Option<String>,
     data: Option<Value>,
     #[serde(default)]
     decline: bool,
+    /// The question's `messageId`. If the task now asks another, the answer is refused.
     question: Option<String>,
 }
 
+/// Answers a task's question, with text or data, or declines it.
+#[utoipa::path(
+    post, path = "/api/v1/tasks/{id}/answer", operation_id = "answer_task", tag = "caller",
+    params(("id" = String, Path)),
+    request_body(content = Reply, example = json!({"text": "Yes"})),
+    responses((status = 200, description = "The task.", body = a2a_schemas::Task)),
+)]
 pub(super) async fn answer(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     Named(id): Named,
     body: Body,
-) -> Answer {
+) -> Answer<Value> {
     let Reply { text, data, decline, question } = body.json()?;
     let text = text.or_else(|| (decline && data.is_none()).then(String::new));
     let mut content = Content::from(Vec::from_iter(text.map(Part::Text).into_iter().chain(data.map(Part::Data))));
@@ -92,20 +155,44 @@ pub(super) async fn answer(
     Ok(Json(shown(&app.gateway.runtime.answer(&caller, &id, content, question).await?)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = Decision)]
 struct Grounds {
     reason: Option<String>,
+    /// The id in the task's `waiting`. Without it, the decision stands only for the task's first held call.
     call: Option<String>,
 }
 
-pub(super) async fn decide(
+/// Lets the call that a task holds go ahead.
+#[utoipa::path(
+    post, path = "/api/v1/tasks/{id}/approve", operation_id = "approve_task", tag = "caller",
+    params(("id" = String, Path)),
+    request_body = Grounds,
+    responses((status = 200, description = "The task.", body = a2a_schemas::Task)),
+)]
+pub(super) async fn approve(app: State<App>, caller: Extension<Caller>, id: Named, body: Body) -> Answer<Value> {
+    decide(true, app, caller, id, body).await
+}
+
+/// Denies the call that a task holds.
+#[utoipa::path(
+    post, path = "/api/v1/tasks/{id}/reject", operation_id = "reject_task", tag = "caller",
+    params(("id" = String, Path)),
+    request_body = Grounds,
+    responses((status = 200, description = "The task.", body = a2a_schemas::Task)),
+)]
+pub(super) async fn reject(app: State<App>, caller: Extension<Caller>, id: Named, body: Body) -> Answer<Value> {
+    decide(false, app, caller, id, body).await
+}
+
+async fn decide(
     approved: bool,
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     Named(id): Named,
     body: Body,
-) -> Answer {
+) -> Answer<Value> {
     let Grounds { reason, call } = body.json()?;
     Ok(Json(shown(&app.gateway.runtime.decide(&caller, &id, Decision { approved, reason, call }).await?)))
 }
