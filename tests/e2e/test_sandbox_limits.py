@@ -1,4 +1,4 @@
-"""A misbehaving component gets an error that names its limit, and harms no other call."""
+"""Each limit in the config reaches its component. `host/sandbox/src/tests/` tests how the sandbox enforces its own."""
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
@@ -42,7 +42,6 @@ def nested(plugin, depth):
         ("tight", "hog", {}, "over-limit", "limits.memory"),
         ("tight", "flood", {"bytes": 100_000}, "over-limit", "limits.output"),
         ("tight", "stream", {"pieces": ["x" * 30_000] * 3}, "over-limit", "limits.output"),
-        ("tight", "trap", {}, "failed", "tight"),
         ("brief", "sleep", {"millis": 600_000}, "timeout", "limits.time"),
         ("brief", "wasi_sleep", {"millis": 600_000}, "timeout", "limits.time"),
     ],
@@ -50,10 +49,6 @@ def nested(plugin, depth):
 def test_the_error_names_the_limit_and_the_next_call_works(gateway, plugin, tool, arguments, kind, word):
     assert gateway.call(f"{plugin}__{tool}", **arguments).failed(kind, word)
     assert gateway.call(f"{plugin}__echo", text="alive").text == "alive"
-
-
-def test_waiting_is_not_cpu_time(gateway):
-    assert gateway.call("tight__sleep", millis=600).status == 200
 
 
 def test_fan_out_is_limited(gateway):
@@ -67,13 +62,6 @@ def test_depth_is_limited(gateway):
     assert gateway.call("roomy__call", **nested("roomy", 10)).failed("over-limit", "8")
 
 
-def test_other_calls_answer_while_components_spin(gateway):
-    spinning = [gateway.a2a.start({}, skill="roomy__spin")["id"] for _ in range(6)]
-    for _ in range(3):
-        assert gateway.call("roomy__echo", text="meanwhile").text == "meanwhile"
-    assert [gateway.a2a.cancel(task).state for task in spinning] == ["canceled"] * 6
-
-
 def test_a_long_guest_computes_on_a_thread_of_its_own_and_stops_when_it_is_canceled(lab):
     gateway = lab.serve('plugins.probe = { source = "${PROBE}", limits.cpu = "10m" }')
 
@@ -85,10 +73,6 @@ def test_a_long_guest_computes_on_a_thread_of_its_own_and_stops_when_it_is_cance
     eventually(running_guests)
     assert gateway.a2a.cancel(task["id"]).state == "canceled"
     eventually(lambda: not running_guests())
-
-
-def test_each_call_gets_a_fresh_instance(gateway):
-    assert [gateway.call("roomy__count").text for _ in range(3)] == ["1", "1", "1"]
 
 
 def test_nested_skills_do_not_deadlock_a_full_pool(lab):

@@ -16,6 +16,8 @@ mod log;
 mod meter;
 pub mod package;
 mod plain;
+#[cfg(test)]
+mod tests;
 mod wasi;
 
 pub use component::{Component, Confinement};
