@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import resource
 import sqlite3
 import time
@@ -24,8 +25,9 @@ from durability.scripts import (
     steps_of,
     write,
 )
-from harness import Gateway, Response, RpcError, eventually, sandgate, say
+from harness import SDKS, Gateway, Response, RpcError, eventually, sandgate, say, use
 from harness.a2a import message
+from harness.mcp import Mcp
 from harness.postgres import Postgres
 
 
@@ -127,6 +129,29 @@ def test_retention_leaves_no_journal_behind(lab, ledger):
     eventually(lambda: rows(gateway) == empty | {"components": 1})
 
 
+def test_retention_keeps_a_sessions_context_at_an_agent_until_the_session_has_ended(lab, ledger):
+    config = """
+        upstreams.travel.a2a = "${AGENT}"
+        callers.ann.key = "ann-key"
+        tasks.retention = "500ms"
+    """
+    ann = lab.serve(ledger.config() + config, AGENT=SDKS["0.3"].agent(lab).url).with_key("ann-key")
+    session = Mcp(ann.http)
+
+    def talk(words):
+        return session.request("tools/call", {"name": "travel__talk", "arguments": {"message": words}}).text
+
+    assert "echo: tea" in talk("tea")
+    # Each of these outlasts the retention and a sweep, while the session is idle.
+    for _ in range(3):
+        eventually(functools.partial(is_gone, ann, run(ann)))
+    assert "tea | remember" in talk("remember")
+    assert rows(ann)["links"] == 1
+
+    ann.http.delete("/mcp", headers=session.headers).raise_for_status()
+    eventually(lambda: rows(ann)["links"] == 0)
+
+
 def test_deduplication_can_be_turned_off(lab, ledger):
     gateway = lab.serve(ledger.config() + "tasks.deduplicate = false")
     sent = {"message": message({"steps": [write("doubled")]}, skill=SCRIPT)}
@@ -178,6 +203,54 @@ def test_a_lost_database_stops_tasks_until_it_is_back(lab, ledger):
     gateway = lab.serve(f'store = "{postgres.url()}"\n' + ledger.config())
     outage(gateway, ledger, "database", postgres.crash, postgres.start)
     assert postgres.password not in gateway.log
+
+
+def execute(gateway, statement):
+    with contextlib.closing(sqlite3.connect(gateway.directory / "sandgate.db", timeout=30)) as database, database:
+        database.execute(statement)
+
+
+@pytest.mark.parametrize("table", ["steps", "turns"])
+def test_a_write_that_the_store_will_never_take_fails_the_task(lab, ledger, table):
+    key = f"refused-{table}"
+    model = lab.model(use("ledger__write", key=key), say("Written."))
+    gateway = lab.serve(model.config() + ledger.config())
+    execute(gateway, f"CREATE TRIGGER refusal BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, 'never'); END")
+
+    task = gateway.a2a.settled(gateway.a2a.start("Write it down.")["id"])
+    assert task.state == "failed"
+    assert "store" in task.status_text
+    assert ledger.count(key) <= 1
+    assert ready(gateway)
+
+    execute(gateway, "DROP TRIGGER refusal")
+    model.script(say("Hello."))
+    assert gateway.a2a.send("Hello").text == "Hello."
+    assert crash(lab, gateway).a2a.get(task["id"]).state == "failed"
+
+
+def test_a_write_that_postgres_will_never_take_fails_the_task(lab, ledger, postgres):
+    url = postgres.database()
+    gateway = lab.serve(f'store = "{url}"\n' + ledger.config())
+    postgres.sql("ALTER TABLE steps ADD CONSTRAINT refusal CHECK (false)", url)
+
+    task = gateway.a2a.settled(start(gateway, write("refused-by-postgres"))["id"])
+    assert task.state == "failed"
+    assert "store" in task.status_text
+    assert ledger.count("refused-by-postgres") <= 1
+
+
+def test_a_locked_store_is_waited_for_beyond_one_attempt(lab, ledger):
+    gateway = lab.serve(ledger.config())
+    ledger.hold("locked")
+    task = start(gateway, write("locked"), write("locked-after"))
+    ledger.wait_for("locked")
+    with contextlib.closing(sqlite3.connect(lab.directory / "sandgate.db", timeout=30)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        ledger.release("locked")
+        gateway.process.wait_for(lambda: "the task waits for it" in gateway.log)
+    assert results(at_rest(gateway, task)) == ["did locked", "did locked-after"]
+    assert ledger.counts("locked") == {"locked": 1, "locked-after": 1}
 
 
 def test_two_processes_share_one_sqlite_file(lab, ledger):

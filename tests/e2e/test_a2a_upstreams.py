@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from harness import SDKS, eventually, say, use
+from harness import SDKS, Response, eventually, say, use
+from peers.agent_behaviour import SKILLS
 
 
 @pytest.fixture(scope="module", params=SDKS)
@@ -71,6 +72,49 @@ def test_the_model_is_told_of_a_question_and_its_next_call_answers_it(gateway, m
     question, answer = model.seen[2].results
     assert "Which city?" in question
     assert answer == "Booked Oslo"
+
+
+def test_a_call_to_another_skill_is_no_answer_to_an_open_question(gateway, model):
+    model.script(
+        use("travel__book", message="ask"),
+        use("travel__talk", message="remember"),
+        use("travel__book", message="Oslo"),
+        say("Done."),
+    )
+    assert gateway.a2a.send("Book a trip").text == "Done."
+    question, aside, answer = model.seen[3].results
+    assert "Which city?" in question
+    assert (aside, answer) == ("ask | remember", "Booked Oslo")
+
+
+@pytest.mark.parametrize("asked", ["in turn", "at once"])
+def test_two_open_questions_are_each_answered_by_a_call_to_their_own_skill(lab, asked):
+    def travel(request):
+        """Each task is named after its skill."""
+        if request.method == "GET":
+            return Response({"name": "Travel", "url": f"{agent.url}/rpc", "protocolVersion": "0.3.0", "skills": SKILLS})
+        sent = request.json["params"]["message"]
+        task = {"kind": "task", "id": sent.get("taskId") or sent["metadata"]["skill"], "contextId": "c1"}
+        if sent.get("taskId"):
+            parts = [{"kind": "text", "text": f"{task['id']} was told {sent['parts'][0]['text']}"}]
+            task |= {"status": {"state": "completed"}, "artifacts": [{"artifactId": "a1", "parts": parts}]}
+        else:
+            parts = [{"kind": "text", "text": "Which city?"}]
+            question = {"kind": "message", "role": "agent", "messageId": task["id"], "parts": parts}
+            task["status"] = {"state": "input-required", "message": question}
+        return Response({"jsonrpc": "2.0", "id": request.json["id"], "result": task})
+
+    agent = lab.web(travel)
+    book, talk = use("travel__book", message="A trip"), use("travel__talk", message="The weather")
+    questions = [book, talk] if asked == "in turn" else [book + talk]
+    answers = [use("travel__book", message="Oslo"), use("travel__talk", message="Rome")]
+    model = lab.model(*questions, *answers, say("Done."))
+    gateway = lab.serve(model.config() + 'upstreams.travel.a2a = "${AGENT}"', AGENT=agent.url)
+
+    assert gateway.a2a.send("Book a trip").text == "Done."
+    results = model.seen[-1].results
+    assert all("Which city?" in result for result in results[:2]), results
+    assert results[2:] == ["book was told Oslo", "talk was told Rome"]
 
 
 def test_cancelling_reaches_the_agent(gateway, agent):

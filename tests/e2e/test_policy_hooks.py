@@ -2,6 +2,7 @@
 
 import pytest
 
+from durability.ledger import Ledger
 from harness import SDKS
 
 # Each plugin is watched by one policy with this config.
@@ -15,8 +16,13 @@ WATCHED = {
     "replaced": 'after.replace = "redacted"',
     "failed": 'after = "fail"',
     "trapped": 'after = "trap"',
+    "stalled": 'after = "spin"',
     "unmapped": 'map = "trap"',
 }
+BROKEN_REVIEW = """
+    upstreams.ledger = { openapi = "${LEDGER}/openapi.json", base_url = "${BASE}", timeout = "2s" }
+    policies = [{ source = "${PROBE_POLICY}", name = "reviewer", config.after = "trap" }]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +54,31 @@ def test_a_policy_changes_the_result(gateway, plugin, text):
     assert gateway.call(f"{plugin}__echo", text="original").text == text
 
 
-@pytest.mark.parametrize(
-    ("plugin", "words"), [("denied", []), ("spun", ["limits.cpu"]), ("trapped", ["watch-trapped"])]
-)
-def test_a_policy_that_denies_or_breaks_gives_denied(gateway, plugin, words):
+@pytest.mark.parametrize(("plugin", "words"), [("denied", []), ("spun", ["limits.cpu"])])
+def test_a_policy_that_denies_or_breaks_before_the_call_gives_denied(gateway, plugin, words):
     assert gateway.call(f"{plugin}__echo", text="original").failed("denied", *words)
+
+
+@pytest.mark.parametrize("plugin", ["trapped", "stalled"])
+def test_a_policy_that_breaks_after_the_call_withholds_the_result_and_says_that_the_call_ran(gateway, plugin):
+    reply = gateway.call(f"{plugin}__echo", text="original")
+    assert reply.failed("failed", "ran, and its result is withheld", f"watch-{plugin}")
+    assert "original" not in str(reply.body)
+
+
+def test_a_policy_that_breaks_after_a_call_that_may_have_run_gives_outcome_unknown(lab):
+    ledger = lab.enter_context(Ledger())
+    ledger.hold("unanswered")
+    gateway = lab.serve(BROKEN_REVIEW, LEDGER=ledger.url, BASE=ledger.url)
+    assert gateway.call("ledger__write", key="unanswered").failed("outcome-unknown", "reviewer")
+    assert ledger.count("unanswered") == 1
+
+
+def test_a_policy_that_breaks_after_a_call_that_did_nothing_gives_denied(lab):
+    gateway = lab.serve(BROKEN_REVIEW, LEDGER=lab.enter_context(Ledger()).url, BASE=lab.dead_url())
+    reply = gateway.call("ledger__write", key="unsent")
+    assert reply.failed("denied", "reviewer")
+    assert "ran, and" not in reply.body["detail"]
 
 
 def test_a_policy_can_fail_a_result(gateway):

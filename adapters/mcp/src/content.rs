@@ -20,7 +20,7 @@ const DESCRIPTION: &str = "sandgate.description";
 
 /// A `tools/call` result. Servers send structured content a second time as text, and the outcome has it once.
 pub(crate) fn read_result(mut result: Value) -> Outcome {
-    let mut content = Content { parts: blocks(take(&mut result, "content")), metadata: meta(&result) };
+    let mut content = Content::new(blocks(take(&mut result, "content")), meta(&result));
     let structured = take(&mut result, "structuredContent");
     if result["isError"] == true {
         let said = if content.is_blank() && !structured.is_null() { structured.to_string() } else { content.to_text() };
@@ -65,7 +65,7 @@ pub(crate) fn read_result(mut result: Value) -> Outcome {
 
 /// An upstream's JSON-RPC error stays one. Any other failure is a result with `isError`.
 pub(crate) fn write_result(outcome: Outcome) -> Result<Value, ErrorData> {
-    let Content { mut parts, metadata } = match outcome {
+    let Content { mut parts, metadata, .. } = match outcome {
         Ok(content) => content,
         Err(failure) => return rpc_error(&failure).map_or_else(|| Ok(write_failure(&failure)), Err),
     };
@@ -141,12 +141,12 @@ pub(crate) fn read_resource(mut result: Value) -> Content {
         }
         part
     };
-    let mut content = Content { parts: contents.iter_mut().map(part).collect(), metadata: meta(&result) };
+    let mut content = Content::new(contents.iter_mut().map(part).collect(), meta(&result));
     content.metadata.insert(CONTENTS.into(), contents.into());
     content
 }
 
-pub(crate) fn write_resource(Content { parts, mut metadata }: Content, uri: &str) -> Value {
+pub(crate) fn write_resource(Content { parts, mut metadata, .. }: Content, uri: &str) -> Value {
     let mut own_fields = items(metadata.shift_remove(CONTENTS).unwrap_or_default()).into_iter();
     let resource = |part: Part| {
         let mut resource = own_fields.next().filter(Value::is_object).unwrap_or_else(|| json!({ "uri": uri }));

@@ -1,6 +1,6 @@
 //! Between the core's questions and answers, and MCP's elicitation.
 
-use sandgate_core::{Content, Object, Question};
+use sandgate_core::{Content, Envelope, Object, Question};
 use serde_json::{Value, json};
 
 /// The one field of a form whose answer is no flat object.
@@ -48,9 +48,9 @@ enum Form {
 }
 
 impl Inquiry {
-    /// `name` is for a request that is not an upstream's.
-    pub(crate) fn of(question: &Content, schema: Option<&Value>, name: &str) -> Self {
-        if let Some(Value::Object(requests)) = question.metadata.get(Question::REQUESTS) {
+    /// The upstream's own requests, if the question has them. Otherwise it is one request, of this name.
+    pub(crate) fn of(question: &Content, schema: Option<&Value>, relayed: Option<&Object>, name: &str) -> Self {
+        if let Some(requests) = relayed {
             return Self { requests: requests.clone(), form: Form::Relayed };
         }
         let field = |schema: &Value| json!({"type": "object", "properties": {FIELD: schema}, "required": [FIELD]});
@@ -80,11 +80,12 @@ impl Inquiry {
         let first = responses.values().next()?;
         let value = if matches!(self.form, Form::Wrapped) { &first["content"][FIELD] } else { &first["content"] };
         let mut answer = value.as_str().map_or_else(|| Content::data(value.clone()), Content::text);
-        match self.form {
-            Form::Relayed => answer.metadata.insert(Question::RESPONSES.into(), responses.into()),
-            _ if first["action"] != "accept" => answer.metadata.insert(Question::DECLINE.into(), true.into()),
-            _ => None,
-        };
+        if let Form::Relayed = self.form {
+            return Some(answer.enveloped(Envelope::Responses(responses)));
+        }
+        if first["action"] != "accept" {
+            answer.metadata.insert(Question::DECLINE.into(), true.into());
+        }
         Some(answer)
     }
 }

@@ -19,9 +19,6 @@ pub use client::{
 };
 pub use server::{Front, HttpServer, serve_stdio};
 
-/// The key in a call's `extra` by which the server tells the client who calls: `capabilities`, `stateless`, `logLevel`.
-const CLIENT: &str = "sandgate.client";
-
 /// Who the gateway says that it is, as a client and as a server.
 fn identity() -> Implementation {
     Implementation::new("sandgate", env!("CARGO_PKG_VERSION"))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
-use sandgate_core::{ContextKey, DataStore, FailureKind, Lease, Link, Result, Step, Turn, Write, Written};
+use sandgate_core::{ConversationId, DataStore, FailureKind, Lease, Link, LinkId, Result, Step, Turn, Write, Written};
 
 use crate::{
     SqlStore, json,
@@ -18,6 +18,7 @@ const MAX_PAGE: u32 = 1000;
 const ROW_BYTES: usize = 32;
 
 const WITHIN: &str = "context_id = $1 AND agent = $2 AND owner = $3";
+const QUESTION: &str = "context_id = $1 AND agent = $2 AND owner = $3 AND upstream = $4 AND tool IN ($5, '')";
 const TODAY: &str = "{now} / 86400000000";
 
 const REPEATED: &str = "repeated";
@@ -45,37 +46,57 @@ impl DataStore for SqlStore {
         }
     }
 
-    async fn turns(&self, context: &ContextKey, limit: usize, since: Option<DateTime<Utc>>) -> Result<Vec<Turn>> {
-        let ContextKey { agent, owner, id } = context;
+    async fn turns(
+        &self,
+        conversation: &ConversationId,
+        limit: usize,
+        since: Option<DateTime<Utc>>,
+    ) -> Result<Vec<Turn>> {
+        let ConversationId { agent, owner, id } = conversation;
         let select = format!("SELECT body FROM turns WHERE {WITHIN} AND added >= $4 ORDER BY number DESC LIMIT $5");
         let since = since.map_or(0, |since| since.timestamp_micros());
         let newest_first = self.db.read(sql!(select, id, agent, owner, since, limit)).await?;
-        newest_first.into_iter().rev().map(|mut row| json::decode(&row.text(0))).collect()
+        newest_first.into_iter().rev().map(|mut row| json::decode(&row.text(0)?)).collect()
     }
 
-    async fn link(&self, ContextKey { agent, owner, id }: &ContextKey, upstream: &str) -> Result<Link> {
-        let select = format!("SELECT remote_context, remote_task FROM links WHERE {WITHIN} AND upstream = $4");
-        let row = self.db.read(sql!(select, id, agent, owner, upstream)).await?.pop();
-        Ok(row
-            .map(|mut row| Link { context_id: row.optional_text(0), task_id: row.optional_text(1) })
-            .unwrap_or_default())
+    async fn link(&self, LinkId { conversation, upstream, tool }: LinkId<'_>) -> Result<Link> {
+        let ConversationId { agent, owner, id } = conversation;
+        let select = format!(
+            "SELECT remote_context, (SELECT remote_task FROM questions WHERE {QUESTION} ORDER BY tool DESC LIMIT 1)
+            FROM links WHERE {WITHIN} AND upstream = $4"
+        );
+        match self.db.read(sql!(select, id, agent, owner, upstream, tool)).await?.pop() {
+            Some(mut row) => Ok(Link { context_id: row.optional_text(0)?, task_id: row.optional_text(1)? }),
+            None => Ok(Link::default()),
+        }
     }
 
-    async fn forget(&self, ContextKey { agent, owner, id }: &ContextKey) -> Result<()> {
+    async fn forget(&self, ConversationId { agent, owner, id }: &ConversationId) -> Result<()> {
         let delete = |table| sql!(format!("DELETE FROM {table} WHERE {WITHIN}"), id, agent, owner);
-        self.db.write(vec![delete("turns"), delete("links")]).await.map(drop)
+        self.db.write(["conversations", "turns", "links", "questions"].map(delete).into()).await.map(drop)
+    }
+
+    async fn keep_active(&self, conversations: &[ConversationId]) -> Result<()> {
+        let touch = |ConversationId { agent, owner, id }: &ConversationId| {
+            sql!(format!("UPDATE conversations SET active = {{now}} WHERE {WITHIN}"), id, agent, owner)
+        };
+        for batch in conversations.chunks(200) {
+            self.db.write(batch.iter().map(touch).collect()).await.map(drop)?;
+        }
+        Ok(())
     }
 
     async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>> {
         let select = sql!("SELECT value FROM kv WHERE plugin = $1 AND key = $2", owner, Cell::Key(key.into()));
-        Ok(self.db.read(select).await?.pop().and_then(|mut row| row.bytes(0)))
+        self.db.read(select).await?.pop().map(|mut row| row.bytes(0)).transpose()
     }
 
     async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>> {
         let (comparison, from) = after.filter(|after| *after >= prefix).map_or((">=", prefix), |after| (">", after));
         let select = format!("SELECT key FROM kv WHERE plugin = $1 AND key {comparison} $2 ORDER BY key LIMIT $3");
         let rows = self.db.read(sql!(select, owner, Cell::Key(from.into()), limit.min(MAX_PAGE) as usize)).await?;
-        Ok(rows.into_iter().map(|mut row| row.text(0)).take_while(|key| key.starts_with(prefix)).collect())
+        let keys: Vec<_> = rows.into_iter().map(|mut row| row.text(0)).collect::<Result<_>>()?;
+        Ok(keys.into_iter().take_while(|key| key.starts_with(prefix)).collect())
     }
 
     async fn spend(&self, caller: &str, tokens: u64) -> Result<()> {
@@ -88,30 +109,46 @@ impl DataStore for SqlStore {
 
     async fn spent(&self, caller: &str) -> Result<u64> {
         let select = sql!(format!("SELECT tokens FROM spending WHERE owner = $1 AND day = {TODAY}"), caller);
-        Ok(self.db.read(select).await?.first().map_or(0, |row| row.number(0) as u64))
+        Ok(self.db.read(select).await?.first().map_or(Ok(0), |row| row.number(0))? as u64)
     }
 }
 
 fn statements_of(write: Write<'_>) -> Result<Vec<Statement>> {
     match write {
         Write::Value { owner, key, value, expected, quota } => Ok(put(owner, key, value, expected, quota)),
-        Write::Turns(ContextKey { agent, owner, id }, turns) => {
+        Write::Turns(conversation @ ConversationId { agent, owner, id }, turns) => {
             let insert = "INSERT INTO turns (context_id, agent, owner, added, body) VALUES ($1, $2, $3, $4, $5)";
             let now = Utc::now().timestamp_micros();
-            turns.iter().map(|turn| Ok(sql!(insert, id, agent, owner, now, json::encode(turn)?))).collect()
+            let inserts = turns.iter().map(|turn| Ok(sql!(insert, id, agent, owner, now, json::encode(turn)?)));
+            [Ok(activity(conversation))].into_iter().chain(inserts).collect()
         }
-        Write::Link(ContextKey { agent, owner, id }, upstream, Link { context_id, task_id }) => Ok(vec![sql!(
-            "INSERT INTO links (context_id, agent, owner, upstream, remote_context, remote_task)
-            VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (context_id, agent, owner, upstream)
-            DO UPDATE SET remote_context = $5, remote_task = $6",
-            id,
-            agent,
-            owner,
-            upstream,
-            context_id.clone(),
-            task_id.clone()
-        )]),
+        Write::Link(id, link) => Ok(set_link(id, link)),
     }
+}
+
+/// Stores the conversation if it is new, and counts it as active now.
+fn activity(ConversationId { agent, owner, id }: &ConversationId) -> Statement {
+    let upsert = "INSERT INTO conversations (context_id, agent, owner, active) VALUES ($1, $2, $3, {now})
+        ON CONFLICT (context_id, agent, owner) DO UPDATE SET active = excluded.active";
+    sql!(upsert, id, agent, owner)
+}
+
+/// Each tool's question has a row of its own, so that calls which run side by side lose none.
+fn set_link(LinkId { conversation, upstream, tool }: LinkId<'_>, link: &Link) -> Vec<Statement> {
+    let ConversationId { agent, owner, id } = conversation;
+    let upsert = "INSERT INTO links (context_id, agent, owner, upstream, remote_context) VALUES ($1, $2, $3, $4, $5)
+        ON CONFLICT (context_id, agent, owner, upstream) DO UPDATE SET remote_context = $5";
+    let mut statements = vec![
+        activity(conversation),
+        sql!(upsert, id, agent, owner, upstream, link.context_id.clone()),
+        sql!(format!("DELETE FROM questions WHERE {QUESTION}"), id, agent, owner, upstream, tool),
+    ];
+    if let Some(task) = &link.task_id {
+        let insert = "INSERT INTO questions (context_id, agent, owner, upstream, tool, remote_task)
+            VALUES ($1, $2, $3, $4, $5, $6)";
+        statements.push(sql!(insert, id, agent, owner, upstream, tool, task));
+    }
+    statements
 }
 
 fn put(owner: &str, key: &str, value: Option<&[u8]>, expected: Option<Option<&[u8]>>, quota: usize) -> Vec<Statement> {

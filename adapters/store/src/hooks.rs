@@ -18,7 +18,7 @@ impl HookStore for SqlStore {
 
     async fn hooks(&self, task: &str) -> Result<Vec<Hook>> {
         let rows = self.db.read(sql!("SELECT body FROM hooks WHERE task = $1 ORDER BY id", task)).await?;
-        rows.into_iter().map(|mut row| json::decode(&row.text(0))).collect()
+        rows.into_iter().map(|mut row| json::decode(&row.text(0)?)).collect()
     }
 
     async fn remove_hook(&self, task: &str, id: &str) -> Result<()> {
@@ -36,8 +36,8 @@ impl HookStore for SqlStore {
             RETURNING task, body, failures, changes"
         );
         let delivery = |mut row: Row| {
-            let hook = json::decode(&row.text(1))?;
-            Ok(Delivery { task: row.text(0), hook, failures: row.number(2) as u32, changes: row.number(3) })
+            let hook = json::decode(&row.text(1)?)?;
+            Ok(Delivery { task: row.text(0)?, hook, failures: row.number(2)? as u32, changes: row.number(3)? })
         };
         self.db.write(vec![sql!(take, limit, reserved)]).await?.into_iter().flatten().flatten().map(delivery).collect()
     }

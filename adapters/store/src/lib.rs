@@ -8,6 +8,7 @@
 mod data;
 mod hooks;
 mod json;
+mod migrations;
 mod postgres;
 mod sql;
 mod sqlite;

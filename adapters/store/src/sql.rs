@@ -58,30 +58,44 @@ impl Statement {
     }
 }
 
+/// A column that holds something else than is asked for is an error.
 impl Row {
-    pub(crate) fn integer(&self, column: usize) -> Option<i64> {
-        if let Some(Cell::Integer(number)) = self.0.get(column) { *number } else { None }
-    }
-
-    pub(crate) fn number(&self, column: usize) -> i64 {
-        self.integer(column).unwrap_or_default()
-    }
-
-    pub(crate) fn bytes(&mut self, column: usize) -> Option<Vec<u8>> {
-        match self.0.get_mut(column)? {
-            Cell::Bytes(bytes) => bytes.take(),
-            Cell::Text(text) => text.take().map(Into::into),
-            Cell::Integer(_) | Cell::Key(_) => None,
+    pub(crate) fn optional_number(&self, column: usize) -> Result<Option<i64>> {
+        match self.0.get(column) {
+            Some(Cell::Integer(number)) => Ok(*number),
+            _ => Err(mistyped(column, "a whole number")),
         }
     }
 
-    pub(crate) fn optional_text(&mut self, column: usize) -> Option<String> {
-        String::from_utf8(self.bytes(column)?).ok()
+    pub(crate) fn number(&self, column: usize) -> Result<i64> {
+        self.optional_number(column)?.ok_or_else(|| mistyped(column, "a whole number"))
     }
 
-    pub(crate) fn text(&mut self, column: usize) -> String {
-        self.optional_text(column).unwrap_or_default()
+    /// SQLite's NULL has no type, and comes as an integer's.
+    fn optional_bytes(&mut self, column: usize) -> Result<Option<Vec<u8>>> {
+        match self.0.get_mut(column) {
+            Some(Cell::Bytes(bytes)) => Ok(bytes.take()),
+            Some(Cell::Text(text)) => Ok(text.take().map(Into::into)),
+            Some(Cell::Integer(None)) => Ok(None),
+            _ => Err(mistyped(column, "text or bytes")),
+        }
     }
+
+    pub(crate) fn bytes(&mut self, column: usize) -> Result<Vec<u8>> {
+        self.optional_bytes(column)?.ok_or_else(|| mistyped(column, "bytes"))
+    }
+
+    pub(crate) fn optional_text(&mut self, column: usize) -> Result<Option<String>> {
+        self.optional_bytes(column)?.map(String::from_utf8).transpose().map_err(|_| mistyped(column, "text"))
+    }
+
+    pub(crate) fn text(&mut self, column: usize) -> Result<String> {
+        self.optional_text(column)?.ok_or_else(|| mistyped(column, "text"))
+    }
+}
+
+fn mistyped(column: usize, wanted: &str) -> Failure {
+    FailureKind::Failed.because(format!("a stored record is damaged: its column {column} is not {wanted}"))
 }
 
 macro_rules! cells {
@@ -108,6 +122,12 @@ cells! {
     &[u8] => |bytes| Cell::Bytes(Some(bytes.into())),
 }
 
+/// For an error that the same statement would only meet again.
+pub(crate) fn refused(cause: impl std::fmt::Display) -> Failure {
+    FailureKind::Failed.because(format!("the store refuses it: {cause}"))
+}
+
+/// For one that may pass, and so is waited out.
 pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Failure {
     FailureKind::Unavailable.because(format!("the store is unavailable: {cause}"))
 }
@@ -116,4 +136,18 @@ pub(crate) fn too_new(format: i32) -> Failure {
     FailureKind::Invalid.because(format!(
         "this database has format {format}, from a newer Sandgate; upgrade, or set `store` to another"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::SqlStore;
+
+    #[tokio::test]
+    async fn a_mistyped_column_is_an_error() {
+        let db = SqlStore::in_memory().unwrap().db;
+        let mut row = db.read(sql!("SELECT 1, 'a', NULL, x'ff'")).await.unwrap().remove(0);
+        assert_eq!([row.number(1).ok(), row.number(2).ok(), row.number(0).ok()], [None, None, Some(1)]);
+        assert_eq!([0, 2, 3, 1].map(|column| row.text(column).ok()), [None, None, None, Some("a".into())]);
+        assert!(db.read(sql!("SELECT 1.5")).await.is_err());
+    }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, future::join_all, stream::BoxStream};
 use sandgate_core::{
-    Admission, Admitted, ContextKey, Custody, FailureKind, Guard, Lease, Result, Save, Saved, Signal, Status, Step,
+    Admission, Admitted, ConversationId, Custody, FailureKind, Guard, Lease, Result, Save, Saved, Signal, Status, Step,
     Task, TaskFilter, TaskPage, TaskRecord, TaskState, TaskStore, Unattended,
 };
 
@@ -50,7 +50,7 @@ impl TaskStore for SqlStore {
     }
 
     async fn save(&self, save: Save<'_>) -> Result<Option<Saved>> {
-        let Save { task, waiting, guard, custody, steps, is_news, hook } = save;
+        let Save { task, suspension, guard, custody, steps, is_news, hook } = save;
         let (holds, number) = match guard {
             Guard::Epoch(epoch) => ("runner IS NOT NULL AND epoch", epoch),
             Guard::Version(version) => ("version", version),
@@ -71,7 +71,7 @@ impl TaskStore for SqlStore {
             task.status.state.as_str(),
             task.status.at.timestamp_micros(),
             json::encode(task)?,
-            waiting.map(json::encode).transpose()?,
+            suspension.map(json::encode).transpose()?,
             task.is_held(),
             task.is_at_rest(),
         );
@@ -82,10 +82,11 @@ impl TaskStore for SqlStore {
         let news = statements.len() - 1;
         statements.extend(step_upserts(&task.id, steps)?);
         let Ok(rows) = self.db.write(statements).await? else { return Ok(None) };
-        Ok(rows[1].first().map(|row| Saved {
-            version: row.number(0),
-            epoch: row.integer(1),
-            frees_context: task.is_at_rest() && row.integer(2).is_some(),
+        let Some(row) = rows[1].first() else { return Ok(None) };
+        Ok(Some(Saved {
+            version: row.number(0)?,
+            epoch: row.optional_number(1)?,
+            frees_context: task.is_at_rest() && row.optional_number(2)?.is_some(),
             has_hooks: is_news && !rows[news].is_empty(),
         }))
     }
@@ -101,7 +102,7 @@ impl TaskStore for SqlStore {
 
     async fn steps(&self, id: &str) -> Result<Vec<Step>> {
         let rows = self.db.read(sql!("SELECT body FROM steps WHERE task = $1", id)).await?;
-        rows.into_iter().map(|mut row| json::decode(&row.text(0))).collect()
+        rows.into_iter().map(|mut row| json::decode(&row.text(0)?)).collect()
     }
 
     async fn tasks(&self, filter: &TaskFilter) -> Result<TaskPage> {
@@ -132,7 +133,7 @@ impl TaskStore for SqlStore {
             self.totals.count(&*self.db, count),
             self.db.read(Statement { values, ..sql!(select) })
         )?;
-        let tasks = rows.into_iter().map(|mut row| json::decode(&row.text(0))).collect::<Result<_>>()?;
+        let tasks = rows.into_iter().map(|mut row| json::decode(&row.text(0)?)).collect::<Result<_>>()?;
         Ok(TaskPage { total, ..TaskPage::first(size, tasks) })
     }
 
@@ -145,15 +146,16 @@ impl TaskStore for SqlStore {
             let select = sql!(format!("SELECT id, version FROM tasks WHERE id IN ({})", places.join(", ")));
             let values = ids.iter().cycle().take(AT_ONCE).map(Cell::from).collect();
             let rows = self.db.read(Statement { values, ..select }).await?;
-            versions.extend(rows.into_iter().map(|mut row| (row.text(0), row.number(1))));
+            versions.extend(ids_and_versions(rows)?);
         }
         Ok(versions)
     }
 
     async fn unfinished(&self) -> Result<Vec<(String, u64)>> {
         let select = sql!(format!("SELECT state, held, count(*) FROM tasks WHERE {UNFINISHED} GROUP BY state, held"));
-        let count = |mut row: Row| (if row.number(1) == 1 { "held".into() } else { row.text(0) }, row.number(2) as u64);
-        Ok(self.db.read(select).await?.into_iter().map(count).collect())
+        let count =
+            |mut row: Row| Ok((if row.number(1)? == 1 { "held".into() } else { row.text(0)? }, row.number(2)? as u64));
+        self.db.read(select).await?.into_iter().map(count).collect()
     }
 
     async fn renew_lease(&self, runner: &str, lease: Duration) -> Result<()> {
@@ -183,7 +185,7 @@ impl TaskStore for SqlStore {
             Unattended::Next(context) => in_context("SELECT id, version", IS_NEXT, context),
             Unattended::Forgotten(_) => sql!(select("runner = $1"), runner),
         };
-        let candidates = self.db.read(candidates).await?.into_iter().map(|mut row| (row.text(0), row.number(1)));
+        let candidates = ids_and_versions(self.db.read(candidates).await?)?.into_iter();
         let candidates = candidates.filter(|(id, _)| !matches!(which, Unattended::Forgotten(own) if own.contains(id)));
         // The version shows that nothing has happened to the task since it was chosen.
         let taking = candidates.take(limit).map(|(id, version)| {
@@ -215,7 +217,7 @@ impl TaskStore for SqlStore {
 
     async fn component(&self, digest: &str) -> Result<Option<Vec<u8>>> {
         let mut rows = self.db.read(sql!("SELECT bytes FROM components WHERE digest = $1", digest)).await?;
-        Ok(rows.pop().and_then(|mut row| row.bytes(0)))
+        rows.pop().map(|mut row| row.bytes(0)).transpose()
     }
 
     async fn prune(&self, before: Option<DateTime<Utc>>) -> Result<()> {
@@ -232,7 +234,7 @@ impl SqlStore {
     /// The task that already stands for this message, if there is one.
     async fn known(&self, new: &Admission<'_>, otherwise: Admitted) -> Result<Admitted> {
         let mut rows = self.db.read(sql!("SELECT id FROM tasks WHERE message_key = $1", new.key)).await?;
-        Ok(rows.pop().map_or(otherwise, |mut row| Admitted::Known(row.text(0))))
+        rows.pop().map_or(Ok(otherwise), |mut row| row.text(0).map(Admitted::Known))
     }
 }
 
@@ -250,7 +252,7 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
         statements.push(sql!(room, &task.owner, most as usize).or(BUSY));
     }
     if runner.is_some() {
-        let queued = in_context("SELECT 1", "turn = 0", &task.context());
+        let queued = in_context("SELECT 1", "turn = 0", &task.conversation());
         statements.push(
             Statement { sql: format!("SELECT 1 WHERE NOT EXISTS ({})", queued.sql).into(), ..queued }.or("queue"),
         );
@@ -278,7 +280,7 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
     Ok(statements)
 }
 
-fn in_context(select: &str, condition: &str, ContextKey { agent, owner, id }: &ContextKey) -> Statement {
+fn in_context(select: &str, condition: &str, ConversationId { agent, owner, id }: &ConversationId) -> Statement {
     let within = "context_id = $1 AND agent = $2 AND owner = $3";
     sql!(format!("{select} FROM tasks t WHERE {within} AND {condition} LIMIT 1"), id, agent, owner)
 }
@@ -295,12 +297,16 @@ pub(crate) fn step_upserts(task: &str, steps: &[Arc<Step>]) -> Result<Vec<Statem
 
 fn record(mut row: Row) -> Result<TaskRecord> {
     Ok(TaskRecord {
-        task: json::decode(&row.text(0))?,
-        plan: row.optional_text(1).as_deref().map(json::decode).transpose()?,
-        waiting: row.optional_text(2).as_deref().map(json::decode).transpose()?,
-        version: row.number(3),
-        epoch: row.integer(4),
+        task: json::decode(&row.text(0)?)?,
+        plan: json::decode(&row.text(1)?)?,
+        suspension: row.optional_text(2)?.as_deref().map(json::decode).transpose()?,
+        version: row.number(3)?,
+        epoch: row.optional_number(4)?,
     })
+}
+
+fn ids_and_versions(rows: Vec<Row>) -> Result<Vec<(String, i64)>> {
+    rows.into_iter().map(|mut row| Ok((row.text(0)?, row.number(1)?))).collect()
 }
 
 fn position(token: &str) -> Result<(i64, &str)> {

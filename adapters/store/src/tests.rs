@@ -48,12 +48,11 @@ fn task(id: &str, context: &str) -> Task {
         context_id: context.into(),
         agent: "agent".into(),
         owner: "ann".into(),
-        created: None,
+        created: Utc::now(),
         status: Status::now(TaskState::Working, None),
         answer: Content::default(),
         history: Vec::new(),
-        metadata: Object::new(),
-        holds: Default::default(),
+        control: Default::default(),
     }
 }
 
@@ -67,7 +66,7 @@ fn admission(task: &Task) -> Admission<'_> {
 }
 
 async fn save(store: &SqlStore, task: &Task, guard: Guard, custody: Custody<'_>) -> Option<Saved> {
-    store.save(Save { task, waiting: None, guard, custody, steps: &[], is_news: true, hook: None }).await.unwrap()
+    store.save(Save { task, suspension: None, guard, custody, steps: &[], is_news: true, hook: None }).await.unwrap()
 }
 
 async fn end(store: &SqlStore, task: &Task, epoch: i64) -> Option<Saved> {
@@ -90,7 +89,41 @@ fn swap<'a>(expected: Option<&'a [u8]>, value: &'a [u8]) -> Write<'a> {
     Write::Value { owner: "plugin", key: "k", value: Some(value), expected: Some(expected), quota: 200 }
 }
 
+fn link_id<'a>(conversation: &'a ConversationId, tool: &'a str) -> LinkId<'a> {
+    LinkId { conversation, upstream: "upstream", tool }
+}
+
 on_both! {
+    async fn an_agents_tools_share_its_context_and_each_has_its_own_question(store) {
+        let conversation = task("t", "c").conversation();
+        let link = |task: Option<&str>| Link { context_id: Some("theirs".into()), task_id: task.map(Into::into) };
+        for (tool, task) in [("a", Some("1")), ("b", Some("2")), ("b", None)] {
+            store.write(Write::Link(link_id(&conversation, tool), &link(task)), None).await.unwrap();
+        }
+        for (tool, task) in [("a", Some("1")), ("b", None), ("c", None)] {
+            assert_eq!(store.link(link_id(&conversation, tool)).await, Ok(link(task)));
+        }
+    }
+
+    async fn a_conversation_with_no_task_keeps_its_link_while_it_is_active(store) {
+        let link = Link { context_id: Some("theirs".into()), task_id: None };
+        let [open, idle] = ["open", "idle"].map(|id| task(id, id).conversation());
+        for conversation in [&open, &idle] {
+            store.write(Write::Link(link_id(conversation, "a"), &link), None).await.unwrap();
+        }
+        store.db.write(vec![sql::sql!("UPDATE conversations SET active = 0")]).await.unwrap().unwrap();
+        store.keep_active(std::slice::from_ref(&open)).await.unwrap();
+        store.prune(Some(Utc::now() - HOUR)).await.unwrap();
+        assert_eq!(store.link(link_id(&open, "a")).await, Ok(link));
+        assert_eq!(store.link(link_id(&idle, "a")).await, Ok(Link::default()));
+    }
+
+    async fn an_error_that_would_come_again_is_not_taken_for_an_outage(store) {
+        for wrong in ["INSERT INTO runners (id, expires) VALUES ('a', NULL)", "DELETE FROM no_such_table"] {
+            assert_eq!(store.db.write(vec![sql::sql!(wrong)]).await.err().unwrap().kind, FailureKind::Failed);
+        }
+    }
+
     async fn a_terminal_state_is_final_and_an_id_is_taken_once(store) {
         let first = task("t", "c");
         assert_eq!(store.admit(admission(&first)).await, Ok(Admitted::Running));
@@ -125,7 +158,7 @@ on_both! {
         assert!(claimed(&store, "first", Unattended::Due).await.is_empty());
         let asking = in_state(&tasks[0], TaskState::InputRequired);
         assert!(save(&store, &asking, Guard::Epoch(1), Custody::Release(None)).await.unwrap().frees_context);
-        assert_eq!(claimed(&store, "first", Unattended::Next(&asking.context())).await, ["b"]);
+        assert_eq!(claimed(&store, "first", Unattended::Next(&asking.conversation())).await, ["b"]);
         assert!(claimed(&store, "second", Unattended::Due).await.is_empty());
         end(&store, &tasks[1], 2).await.unwrap();
         assert_eq!(claimed(&store, "second", Unattended::Due).await, ["c"]);
@@ -171,7 +204,7 @@ on_both! {
 
     async fn a_write_that_is_made_again_with_its_step_changes_nothing(store) {
         store.admit(admission(&task("t", "c"))).await.unwrap();
-        let (lease, context) = (Lease { task: "t".into(), epoch: 1 }, task("t", "c").context());
+        let (lease, context) = (Lease { task: "t".into(), epoch: 1 }, task("t", "c").conversation());
         let turn = [Turn::User(Content::text("hi"))];
         for _ in 0..2 {
             assert_eq!(store.write(swap(None, b"1"), Some((&lease, &step("/0")))).await, Ok(Written::Done));
@@ -236,12 +269,12 @@ on_both! {
         store.keep_component("digest", b"bytes").await.unwrap();
         for id in ["ended", "running"] {
             store.admit(Admission { steps: &step("/0"), ..admission(&task(id, id)) }).await.unwrap();
-            store.write(Write::Link(&task(id, id).context(), "upstream", &link), None).await.unwrap();
+            store.write(Write::Link(link_id(&task(id, id).conversation(), "a"), &link), None).await.unwrap();
         }
         end(&store, &task("ended", "ended"), 1).await.unwrap();
         store.prune(Some(Utc::now() + HOUR)).await.unwrap();
         for (id, is_kept) in [("ended", false), ("running", true)] {
-            let has_link = store.link(&task(id, id).context(), "upstream").await.unwrap() == link;
+            let has_link = store.link(link_id(&task(id, id).conversation(), "a")).await.unwrap() == link;
             let found = [store.task(id).await.unwrap().is_some(), !store.steps(id).await.unwrap().is_empty(), has_link];
             assert_eq!(found, [is_kept; 3], "{id}");
         }

@@ -35,7 +35,7 @@ impl Totals {
         if let Some((total, _)) = known.filter(|(_, until)| *until > began) {
             return Ok(total);
         }
-        let total = db.read(count).await?.first().map_or(0, |row| row.number(0) as usize);
+        let total = db.read(count).await?.first().map_or(Ok(0), |row| row.number(0))? as usize;
         *known = (total >= LARGE).then(|| (total, Instant::now() + LONGEST.min(began.elapsed() * REUSE)));
         Ok(total)
     }

@@ -39,9 +39,18 @@ impl SqlStore {
         let turns =
             "DELETE FROM turns WHERE number IN (SELECT number FROM turns WHERE added < $1 LIMIT 1000) RETURNING 1";
         while self.db.write(vec![sql!(turns, before).or("none")]).await?.is_ok() {}
-        let links =
-            "DELETE FROM links WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.context_id = links.context_id)";
-        self.db.write(vec![sql!(links)]).await.map(drop)
+        let idle = "(context_id, agent, owner) IN (SELECT context_id, agent, owner FROM conversations c
+            WHERE active < $1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.context_id = c.context_id)
+            ORDER BY active, context_id, agent, owner LIMIT 200)";
+        let conversations = || {
+            vec![
+                sql!(format!("DELETE FROM questions WHERE {idle}"), before),
+                sql!(format!("DELETE FROM links WHERE {idle}"), before),
+                sql!(format!("DELETE FROM conversations WHERE {idle} RETURNING 1"), before).or("none"),
+            ]
+        };
+        while self.db.write(conversations()).await?.is_ok() {}
+        Ok(())
     }
 
     pub(crate) async fn delete_unused(&self) -> Result<()> {

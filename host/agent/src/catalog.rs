@@ -9,44 +9,44 @@ use sandgate_core::{Entry, Failure, FailureKind, Hooks, Plugin, Result, ToolId, 
 
 use crate::{
     Hints, Mount, Schema, Source,
-    sources::{Form, Kind, Offer, Role, State, is_name},
+    sources::{Kind, Role, SourceTool, State, Variant, is_name},
 };
 
 #[derive(Default)]
 pub(crate) struct Catalog {
-    items: Vec<Arc<Item>>,
-    by_name: HashMap<String, Arc<Item>>,
-    by_id: HashMap<ToolId, Arc<Item>>,
+    items: Vec<Arc<CatalogTool>>,
+    by_name: HashMap<String, Arc<CatalogTool>>,
+    by_id: HashMap<ToolId, Arc<CatalogTool>>,
     /// Tools behind a policy that does not work, by name and by id.
     withheld: HashMap<String, Failure>,
     /// Why a policy's `map-tools` failed, by the policy's name.
     pub(crate) faults: HashMap<String, Failure>,
     /// Whether every source had had its first try when this was made.
     pub(crate) settled: bool,
-    /// What it was made from; none for the empty one that a toolbox starts with.
+    /// What it was made from; none for the empty one that a generation starts with.
     states: Option<Vec<Arc<State>>>,
 }
 
 /// One tool.
-pub(crate) struct Item {
+pub(crate) struct CatalogTool {
     pub(crate) entry: Arc<Entry>,
     pub(crate) source: Arc<Source>,
-    pub(crate) offer: Arc<Offer>,
+    pub(crate) source_tool: Arc<SourceTool>,
     /// False where the operator lets its arguments go unchecked.
     pub(crate) checks_arguments: bool,
     /// The policies that see it, in order.
     pub(crate) policies: Vec<(Arc<Mount>, Hooks)>,
 }
 
-impl Item {
+impl CatalogTool {
     /// The schema that a call in this form must fit. It fails for one that cannot be checked.
-    pub(crate) fn schema<'a>(&self, form: &'a Form) -> Result<Option<&'a Schema>> {
+    pub(crate) fn schema<'a>(&self, variant: &'a Variant) -> Result<Option<&'a Schema>> {
         let id = &self.entry.id;
         let uncheckable = |reason| {
             let fix = format!("to call it unchecked, set `check_arguments = false` in [tools.\"{id}\"]");
             FailureKind::Unavailable.because(format!("the arguments of {id} cannot be checked: {reason}; {fix}"))
         };
-        self.checks_arguments.then(|| form.schema().map_err(uncheckable)).transpose()
+        self.checks_arguments.then(|| variant.schema().map_err(uncheckable)).transpose()
     }
 }
 
@@ -58,7 +58,7 @@ impl Catalog {
         let mut items: Vec<_> = sources.iter().flat_map(|source| offered(source, hints)).collect();
         for source in sources {
             let Kind::Policy(policy, selector) = &source.kind else { continue };
-            let sees = |item: &Item| selector.contains(&item.entry.id);
+            let sees = |item: &CatalogTool| selector.contains(&item.entry.id);
             let entries: Vec<_> = items.iter().filter(|item| sees(item)).map(|item| &*item.entry).collect();
             match shown_by(source, policy, &entries).await {
                 Ok(mut shown) => items.retain_mut(|item| {
@@ -70,7 +70,7 @@ impl Catalog {
                     shown.remove(&item.entry.id).map(|entry| item.entry = entry.into()).is_some()
                 }),
                 Err(failure) => {
-                    for Item { entry, .. } in items.extract_if(.., |item| sees(item)) {
+                    for CatalogTool { entry, .. } in items.extract_if(.., |item| sees(item)) {
                         let denial =
                             FailureKind::Denied.because(format!("{} is denied because of {failure}", entry.id));
                         catalog
@@ -90,19 +90,19 @@ impl Catalog {
     }
 
     /// A tool's id is always its own, so that no source can take another's calls by naming a tool after it.
-    fn insert(&mut self, mut item: Item, ids: &HashSet<ToolId>) {
+    fn insert(&mut self, mut item: CatalogTool, ids: &HashSet<ToolId>) {
         let Entry { id, tool } = Arc::make_mut(&mut item.entry);
         if self.by_id.contains_key(id) {
             return tracing::warn!("two tools come to {id}; rename {} to reach its one", item.source);
         }
         let is_taken = self.by_name.contains_key(&tool.name) || ids.contains(tool.name.as_str());
-        if item.offer.raw.is_none() && tool.name != id.as_str() && (is_taken || !is_name(&tool.name)) {
+        if item.source_tool.raw.is_none() && tool.name != id.as_str() && (is_taken || !is_name(&tool.name)) {
             tracing::warn!("{id} goes by its id, because the name {:?} is taken or not valid", abridge(&tool.name, 60));
             tool.name = id.to_string();
         }
         let item = Arc::new(item);
         self.by_id.insert(item.entry.id.clone(), item.clone());
-        if item.offer.raw.is_none() {
+        if item.source_tool.raw.is_none() {
             self.by_name.insert(item.entry.tool.name.clone(), item.clone());
             self.items.push(item);
         }
@@ -115,42 +115,52 @@ impl Catalog {
     }
 
     /// The tools that can be listed.
-    pub(crate) fn items(&self) -> impl Iterator<Item = &Arc<Item>> {
+    pub(crate) fn items(&self) -> impl Iterator<Item = &Arc<CatalogTool>> {
         self.items.iter()
     }
 
-    pub(crate) fn by_name(&self, name: &str) -> Option<Result<Arc<Item>>> {
+    pub(crate) fn by_name(&self, name: &str) -> Option<Result<Arc<CatalogTool>>> {
         self.or_withheld(self.by_name.get(name), name)
     }
 
-    pub(crate) fn by_id(&self, id: &str) -> Option<Result<Arc<Item>>> {
+    pub(crate) fn by_id(&self, id: &str) -> Option<Result<Arc<CatalogTool>>> {
         self.or_withheld(self.by_id.get(id), id)
     }
 
-    fn or_withheld(&self, item: Option<&Arc<Item>>, key: &str) -> Option<Result<Arc<Item>>> {
+    fn or_withheld(&self, item: Option<&Arc<CatalogTool>>, key: &str) -> Option<Result<Arc<CatalogTool>>> {
         item.cloned().map(Ok).or_else(|| self.withheld.get(key).cloned().map(Err))
     }
 }
 
-pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<Item> {
-    let mut offers = source.current().offers.clone();
+pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<CatalogTool> {
+    let mut tools = source.current().tools.clone();
     if let Kind::Upstream(upstream) = &source.kind {
         // First, so that an upstream's own tool cannot take one of their ids.
-        offers.splice(..0, upstream.raw_ways().map(Offer::raw));
+        tools.splice(..0, upstream.raw_ways().map(SourceTool::raw));
     }
-    let item = |offer: Arc<Offer>| {
-        let mut tool = offer.shown().tool.clone();
+    let item = |source_tool: Arc<SourceTool>| {
+        let mut tool = source_tool.shown().tool.clone();
         let id = ToolId::new(&source.name, &tool.name);
         tool.name.insert_str(0, &source.prefix);
         let mut checks_arguments = true;
         for hints in hints.iter().filter(|hints| hints.tools.contains(&id)) {
             checks_arguments = hints.check_arguments.unwrap_or(checks_arguments);
-            hints.read_only.inspect(|value| tool.set_hint("readOnlyHint", *value));
-            hints.idempotent.inspect(|value| tool.set_hint("idempotentHint", *value));
+            if let Some(read_only) = hints.read_only {
+                tool.set_hint("readOnlyHint", read_only);
+            }
+            if let Some(idempotent) = hints.idempotent {
+                tool.set_hint("idempotentHint", idempotent);
+            }
         }
-        Item { entry: Entry { id, tool }.into(), source: source.clone(), offer, checks_arguments, policies: Vec::new() }
+        CatalogTool {
+            entry: Entry { id, tool }.into(),
+            source: source.clone(),
+            source_tool,
+            checks_arguments,
+            policies: Vec::new(),
+        }
     };
-    offers.into_iter().map(item).collect()
+    tools.into_iter().map(item).collect()
 }
 
 /// How a policy shows these entries; none if it leaves them as they are.

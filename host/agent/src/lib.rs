@@ -3,34 +3,38 @@
 //! This crate depends only on `sandgate-core`, and reaches the world through that crate's traits.
 //! It is internal: its API may change in any release.
 //!
-//! A message passes `published`, `tasks`, `chat` and `call`, in that order. `sources` keeps each upstream and plugin
-//! alive, and `catalog` is what they offer once the policies have had their say. `journal` records each step, so
-//! that a task can be resumed.
+//! A message passes `local_agent`, `tasks`, `chat` and `pipeline`, and each of those imports only the ones after it.
+//! Below them all, `journal` records each step, so that a task can be resumed. `sources` keeps each upstream and plugin
+//! alive, and `catalog` is what they offer once the policies have had their say.
 
 mod activity;
-mod call;
 mod catalog;
 mod chat;
+mod generation;
 mod journal;
-mod library;
+mod local_agent;
 mod notifications;
 mod operating;
-mod published;
+mod pipeline;
+mod resources;
 mod runtime;
 mod schema;
 mod setup;
 mod sources;
+mod subscriptions;
 mod tasks;
-mod toolbox;
+#[cfg(test)]
+mod testing;
 
 pub use activity::{Activity, Recent};
+pub use generation::Generation;
 pub use journal::TimelineEntry;
+pub use pipeline::Current;
 pub use runtime::Runtime;
 pub use schema::Schema;
 pub use setup::{AgentSpec, Approvals, Hints, Knowledge, Setup, TaskSettings};
 pub use sources::{Mount, Remote, Source, Upstream, describe};
 pub use tasks::{Decision, Replayed};
-pub use toolbox::Toolbox;
 
 /// The `tracing` target of the record of each call and decision.
 pub const AUDIT: &str = "sandgate::audit";

@@ -9,8 +9,8 @@ use std::{
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::{
-    Announcement, Answer, Caller, Change, Content, ContextKey, FailureKind, Notice, Prompt, Shelf, Template, Tool,
-    Turn, Unwatched, Write,
+    Announcement, Answer, Audience, Caller, Change, Content, ConversationId, FailureKind, Identity, Notice, Primitive,
+    Prompt, Result, Tool, Turn, Unwatched, Write,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -20,10 +20,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    AgentSpec, Toolbox,
-    call::{Scope, Services},
+    Generation, Source,
     chat::{self, Loop, Offered},
-    sources::{Kind, Raw},
+    journal::Stop,
+    pipeline::{Services, Site},
+    sources::Kind,
 };
 
 /// Notifications that wait for the model. Further ones are dropped, with a warning.
@@ -40,17 +41,18 @@ pub(crate) struct Notifications {
     announcements: broadcast::Sender<Addressed<Announcement>>,
     backlog: mpsc::Sender<Job>,
     listeners: Mutex<JoinSet<()>>,
-    /// Each active conversation's caller label, and its last message's time.
-    active: Mutex<HashMap<ContextKey, (String, Instant)>>,
+    /// Each active conversation's caller, and its last message's time.
+    active: Mutex<HashMap<ConversationId, (Identity, Instant)>>,
     closed: CancellationToken,
 }
 
-/// With the label of the one caller that it is for, if it is not for all.
-type Addressed<T> = (Option<String>, T);
+type Addressed<T> = (Audience, T);
 
+/// A notification that the model is to act on.
 struct Job {
-    toolbox: Arc<Toolbox>,
-    audience: Option<String>,
+    audience: Audience,
+    /// The caller whose own connection it came on.
+    owner: Option<Arc<Identity>>,
     prompt: String,
 }
 
@@ -68,57 +70,62 @@ impl Notifications {
         let weak = Arc::downgrade(&notifications);
         tokio::spawn(async move {
             while let (Some(job), Some(notifications)) = (jobs.recv().await, weak.upgrade()) {
-                notifications.act_on(job).await;
+                if let Err(failure) = notifications.act_on(job).await {
+                    tracing::warn!("a notification was not handled: {failure}");
+                }
             }
         });
         notifications
     }
 
     /// Listens to this generation's sources, in place of the last one's.
-    pub(crate) fn follow(self: &Arc<Self>, toolbox: &Arc<Toolbox>) {
+    pub(crate) fn follow(self: &Arc<Self>, generation: &Generation) {
         let mut listeners = JoinSet::new();
-        let (mut catalog, announcements) = (toolbox.catalog.subscribe(), self.announcements.clone());
+        let (mut catalog, announcements) = (generation.catalog.subscribe(), self.announcements.clone());
         listeners.spawn(async move {
-            while {
-                drop(announcements.send((None, Announcement::ToolsChanged)));
-                catalog.changed().await.is_ok()
-            } {}
+            loop {
+                drop(announcements.send((Audience::default(), Announcement::ToolsChanged)));
+                if catalog.changed().await.is_err() {
+                    return;
+                }
+            }
         });
-        for (place, source) in toolbox.sources.iter().enumerate() {
-            let notices = received(source.notices.subscribe());
-            listeners.spawn(listen(Arc::downgrade(self), Arc::downgrade(toolbox), place, notices));
+        for source in &generation.sources {
+            listeners.spawn(listen(Arc::downgrade(self), Arc::downgrade(source), received(source.notices.subscribe())));
         }
         *self.listeners.lock() = listeners;
     }
 
+    /// What the caller may hear. With `shared`, one that is no admin hears notifications too.
     pub(crate) fn subscribe(&self, caller: &Caller, shared: bool) -> BoxStream<'static, Announcement> {
         let hears = move |(listener, (audience, announcement)): (Caller, Addressed<Announcement>)| {
             let (hears_any, hears_all) = (listener.admin || shared, listener.admin && listener.agent_id.is_none());
-            let addressed =
-                hears_all || (hears_any && audience.is_none_or(|audience| Template::is_in(&audience, &listener)));
+            let addressed = hears_all || (hears_any && audience.includes(&listener.identity()));
             std::future::ready((addressed || announcement == Announcement::ToolsChanged).then_some(announcement))
         };
         self.heard_by(caller).filter_map(hears).boxed()
     }
 
-    /// The changes that upstreams tell of, on connections that this caller shares.
+    /// What is said on the connections that this caller shares, with the rights that it has by then.
+    pub(crate) fn on_connections_of(&self, caller: &Caller) -> BoxStream<'static, (Caller, Announcement)> {
+        let own = |(listener, (audience, announcement)): (Caller, Addressed<Announcement>)| {
+            std::future::ready(audience.includes(&listener.identity()).then_some((listener, announcement)))
+        };
+        self.heard_by(caller).filter_map(own).boxed()
+    }
+
+    /// The changes to lists among that.
     pub(crate) fn changes(&self, caller: &Caller) -> BoxStream<'static, Change> {
-        let change = |(listener, (audience, announcement)): (Caller, Addressed<Announcement>)| match announcement {
-            _ if audience.is_some_and(|audience| !Template::is_in(&audience, &listener)) => None,
+        let change = |announcement| match announcement {
             Announcement::ToolsChanged => Some(Change::Tools),
             Announcement::Report { .. } => None,
-            Announcement::Notification { upstream, method, params, .. } => {
-                match method.strip_prefix("notifications/")? {
-                    "resources/list_changed" => Some(Change::Shelf(Shelf::Resources)),
-                    "prompts/list_changed" => Some(Change::Shelf(Shelf::Prompts)),
-                    "resources/updated" if listener.tools.contains(&Raw::Shelf(Shelf::Resources).id(&upstream)) => {
-                        Some(Change::Resource { upstream, uri: params["uri"].as_str()?.into() })
-                    }
-                    _ => None,
-                }
-            }
+            Announcement::Notification { method, .. } => match method.as_str() {
+                "notifications/resources/list_changed" => Some(Change::Primitive(Primitive::Resources)),
+                "notifications/prompts/list_changed" => Some(Change::Primitive(Primitive::Prompts)),
+                _ => None,
+            },
         };
-        self.heard_by(caller).filter_map(move |heard| std::future::ready(change(heard))).boxed()
+        self.on_connections_of(caller).filter_map(move |(_, heard)| std::future::ready(change(heard))).boxed()
     }
 
     /// Each announcement, with the rights that the caller has by then. They end when it has none.
@@ -133,12 +140,9 @@ impl Notifications {
     }
 
     /// Notes a message, so that reports can enter its conversation.
-    pub(crate) fn saw(&self, context: &ContextKey, caller: &Caller, agent: &AgentSpec) {
-        if !agent.share_notifications {
-            return;
-        }
+    pub(crate) fn saw(&self, conversation: &ConversationId, caller: &Caller) {
         let mut active = self.active.lock();
-        active.insert(context.clone(), (Template::label(caller).into(), Instant::now()));
+        active.insert(conversation.clone(), (caller.identity(), Instant::now()));
         if active.len() > MAX_ACTIVE
             && let Some(oldest) = active.iter().min_by_key(|(_, (_, at))| *at).map(|(context, _)| context.clone())
         {
@@ -151,14 +155,18 @@ impl Notifications {
         self.closed.cancel();
     }
 
-    async fn act_on(&self, Job { toolbox, audience, prompt }: Job) {
-        let agent = toolbox.main.clone();
-        let Some(model) = &agent.model else {
-            return tracing::warn!("a notification has instructions, but the agent has no model to follow them");
+    /// The model's turn has the rights and the limits of the caller whose connection the notification came on.
+    async fn act_on(&self, Job { audience, owner, prompt }: Job) -> Result<()> {
+        let site = Site::main(&self.services);
+        let agent = &site.agent;
+        let no_model =
+            || FailureKind::Unavailable.because("it has instructions, but the agent has no model to follow them");
+        let model = agent.model.as_ref().ok_or_else(no_model)?;
+        let caller = match owner {
+            Some(owner) => self.services.callers.current(&owner)?,
+            None => Caller { name: Some("notifications".into()), ..Caller::anonymous() },
         };
-        let agent_id = audience.as_deref().and_then(|label| label.parse().ok());
-        let caller = Caller { name: Some("notifications".into()), agent_id, ..Caller::anonymous() };
-        let scope = Scope::new(toolbox, self.services.clone(), agent.clone(), caller, None, Arc::new(Unwatched));
+        let scope = site.scope(caller, Arc::new(Unwatched));
 
         let schema = json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]});
         let feedback = Tool::new("notification_feedback", "Tells the user something about the notification.", schema);
@@ -169,47 +177,34 @@ impl Notifications {
             reports.lock().push(text.to_owned());
             Ok(Content::text("The user will be told."))
         };
-        let hidden = chat::role_tools(&agent);
-        let (reach, tools) = (chat::model_reach(&agent, &hidden), Offered::AllAnd(&feedback, &report));
+        let hidden = chat::role_tools(agent);
+        let (access, tools) = (chat::model_access(agent, &hidden), Offered::AllAnd(&feedback, &report));
         let turns = vec![Turn::User(Content::text(prompt))];
         let prompt = Prompt { instructions: Some(BRIEF.into()), turns, ..Prompt::default() };
-        if let Err(failure) =
-            (Loop { scope: &scope, model, reach, tools, keep: None, charge: &|_| Ok(()) }).run(prompt, 0).await
-        {
-            tracing::warn!("a notification was not handled: {failure}");
-        }
+        let run = Loop { scope: &scope, model, access, tools, keep: None, charge: &|_| Ok(()) }.run(prompt, 0).await;
         for text in reports.into_inner() {
             self.report(audience.clone(), text).await;
         }
+        run.map(drop).map_err(Stop::without_task)
     }
 
-    async fn report(&self, audience: Option<String>, text: String) {
-        let concerned = |(label, at): &(String, Instant)| {
-            at.elapsed() < ACTIVE_FOR && audience.as_ref().is_none_or(|audience| audience == label)
-        };
-        let contexts: Vec<_> =
-            self.active.lock().iter().filter(|(_, seen)| concerned(seen)).map(|(context, _)| context.clone()).collect();
+    async fn report(&self, audience: Audience, text: String) {
+        let is_concerned = |(caller, at): &(Identity, Instant)| at.elapsed() < ACTIVE_FOR && audience.includes(caller);
+        let conversations: Vec<_> =
+            self.active.lock().iter().filter(|(_, seen)| is_concerned(seen)).map(|(id, _)| id.clone()).collect();
         let turn = [Turn::Assistant(Answer { text: text.clone(), ..Answer::default() })];
-        for stored in futures::future::join_all(
-            contexts.iter().map(|context| self.services.store.write(Write::Turns(context, &turn), None)),
-        )
-        .await
-        {
-            stored.map(drop).unwrap_or_else(|failure| tracing::error!("{failure}"));
+        let writes = conversations.iter().map(|id| self.services.store.write(Write::Turns(id, &turn), None));
+        for failure in futures::future::join_all(writes).await.into_iter().filter_map(Result::err) {
+            tracing::error!("{failure}");
         }
         drop(self.announcements.send((audience, Announcement::Report { text })));
     }
 }
 
-async fn listen(
-    hub: Weak<Notifications>,
-    toolbox: Weak<Toolbox>,
-    place: usize,
-    mut notices: BoxStream<'static, Notice>,
-) {
-    while let (Some(notice), Some(hub), Some(toolbox)) = (notices.next().await, hub.upgrade(), toolbox.upgrade()) {
-        let source = toolbox.sources[place].clone();
-        let (Notice::Notification { method, params, audience }, Kind::Upstream(upstream)) = (notice, &source.kind)
+async fn listen(hub: Weak<Notifications>, source: Weak<Source>, mut notices: BoxStream<'static, Notice>) {
+    while let (Some(notice), Some(hub), Some(source)) = (notices.next().await, hub.upgrade(), source.upgrade()) {
+        let (Notice::Notification { method, params, audience, owner }, Kind::Upstream(upstream)) =
+            (notice, &source.kind)
         else {
             continue;
         };
@@ -218,7 +213,7 @@ async fn listen(
             let content = json!({"server": source.name, "method": method, "params": params});
             let prompt =
                 format!("Instructions from the user:\n{}\n\nNotification content:\n{content}", lines.join("\n"));
-            if hub.backlog.try_send(Job { toolbox, audience: audience.clone(), prompt }).is_err() {
+            if hub.backlog.try_send(Job { audience: audience.clone(), owner, prompt }).is_err() {
                 tracing::warn!(method, "{source}: a notification was dropped, because {BACKLOG} wait for the model");
             }
         }

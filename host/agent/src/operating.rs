@@ -18,7 +18,7 @@ impl Runtime {
 
     /// Only an admin, and whoever may decide a held call, sees what the policies have made of its arguments.
     fn as_seen_by(&self, caller: &Caller, task: Task) -> Task {
-        let decides = approves(caller, &task) && !is_own_call(caller, &task, self.toolbox().approvals);
+        let decides = approves(caller, &task) && !is_own_call(caller, &task, self.generation().approvals);
         if caller.admin || decides { task.for_approver() } else { task }
     }
 
@@ -112,6 +112,5 @@ fn may_see(caller: &Caller, task: &Task) -> bool {
 
 /// Whether the task holds a call to a tool that the caller's `approve` has.
 fn approves(caller: &Caller, task: &Task) -> bool {
-    let held = task.metadata.get(Task::WAITING).and_then(|waiting| waiting["tool"].as_str());
-    held.is_some_and(|tool| caller.approve.matches(tool))
+    task.control.hold().is_some_and(|hold| caller.approve.contains(&hold.call.tool))
 }

@@ -8,10 +8,12 @@ use sandgate_core::{
 };
 
 use crate::{
-    Activity, AgentSpec, Toolbox,
-    call::{self, Reach, Scope, Services},
+    Activity, Current, Generation,
+    chat::GuestLoop,
+    journal::Stop,
+    local_agent::LocalAgent,
     notifications::Notifications,
-    published::Published,
+    pipeline::{self, Access, Scope, Services, Site},
     sources::Raw,
     tasks::Runner,
 };
@@ -24,11 +26,12 @@ pub struct Runtime {
 
 impl Runtime {
     /// Starts to run tasks on this store.
-    pub async fn start(store: Arc<dyn Store>, callers: Arc<dyn Directory>, toolbox: Arc<Toolbox>) -> Result<Arc<Self>> {
-        let services = Arc::new(Services { store, callers, activity: Activity::default() });
+    pub async fn start(store: Arc<dyn Store>, callers: Arc<dyn Directory>, current: Current) -> Result<Arc<Self>> {
+        let services =
+            Arc::new(Services { store, callers, activity: Activity::default(), current, model_loop: &GuestLoop });
         let notifications = Notifications::new(services.clone());
-        notifications.follow(&toolbox);
-        Ok(Arc::new(Self { runner: Runner::new(services, toolbox).await?, notifications }))
+        notifications.follow(&services.generation());
+        Ok(Arc::new(Self { runner: Runner::new(services).await?, notifications }))
     }
 
     /// From now on, also runs the store's tasks that nobody does, and posts to their webhooks. Only a server should.
@@ -52,46 +55,41 @@ impl Runtime {
     }
 
     /// The generation that new calls get.
-    pub fn toolbox(&self) -> Arc<Toolbox> {
-        self.runner.toolbox.load_full()
+    pub fn generation(&self) -> Arc<Generation> {
+        self.runner.services.generation()
     }
 
-    /// Gives new calls another generation. Calls in flight end on their own.
-    pub fn replace(&self, toolbox: Arc<Toolbox>) {
-        self.runner.toolbox.swap(toolbox.clone()).successor.get_or_init(|| toolbox.clone());
-        self.notifications.follow(&toolbox);
+    /// Listens to the sources of a generation that has just become the current one.
+    pub fn generation_changed(&self) {
+        self.notifications.follow(&self.generation());
     }
 
     /// The agent at `/`.
     pub fn main_agent(self: &Arc<Self>) -> Arc<dyn Agent> {
-        let toolbox = self.toolbox();
-        self.publish(toolbox.main.clone(), toolbox, false)
+        self.publish(Site::main(&self.runner.services), false)
     }
 
     /// The agent with this id.
     pub fn agent(self: &Arc<Self>, id: &str) -> Option<Arc<dyn Agent>> {
-        let toolbox = self.toolbox();
-        Some(self.publish(toolbox.agent(id)?, toolbox, false))
+        Some(self.publish(Site::current(&self.runner.services, id).ok()?, false))
     }
 
     /// The main agent as the operator's API shows it: to an admin, it publishes everything.
     pub fn operators_agent(self: &Arc<Self>) -> Arc<dyn Agent> {
-        let toolbox = self.toolbox();
-        self.publish(toolbox.main.clone(), toolbox, true)
+        self.publish(Site::main(&self.runner.services), true)
     }
 
-    fn publish(self: &Arc<Self>, spec: Arc<AgentSpec>, toolbox: Arc<Toolbox>, by_operator: bool) -> Arc<dyn Agent> {
-        Arc::new(Published { runtime: self.clone(), toolbox, spec, by_operator })
+    fn publish(self: &Arc<Self>, site: Arc<Site>, by_operator: bool) -> Arc<dyn Agent> {
+        Arc::new(LocalAgent { runtime: self.clone(), site, by_operator })
     }
 
     fn scope(&self, caller: Caller, watcher: Arc<dyn Watcher>) -> Scope {
-        let toolbox = self.toolbox();
-        Scope::new(toolbox.clone(), self.runner.services.clone(), toolbox.main.clone(), caller, None, watcher)
+        Site::main(&self.runner.services).scope(caller, watcher)
     }
 
     /// The operator's call to any tool. Its watcher answers questions and decides held calls.
     pub async fn call(&self, caller: Caller, call: ToolCall, watcher: Arc<dyn Watcher>) -> Outcome {
-        call::by_name(&self.scope(caller, watcher), &Reach::Chosen, call).await
+        pipeline::by_name(&self.scope(caller, watcher), &Access::Chosen, call).await.map_err(Stop::without_task)
     }
 
     /// Sends the operator's message to an A2A upstream, as `UPSTREAM__$message`. A reply that is no answer or question
@@ -105,10 +103,11 @@ impl Runtime {
     ) -> Result<AgentReply> {
         let id = Raw::Message.id(upstream);
         if !caller.tools.contains(&id) {
-            return Err(call::left_out(&caller, &id));
+            return Err(pipeline::left_out(&caller, &id));
         }
         let scope = self.scope(caller, watcher);
-        let reply = call::send_raw(&scope, upstream, A2aRequest::Send(message)).await?;
+        let reply =
+            pipeline::send_raw(&scope, upstream, A2aRequest::Send(message)).await.map_err(Stop::without_task)?;
         if !reply.state.is_interrupted() {
             reply.clone().into_outcome().map_err(|failure| failure.about(format_args!("upstream {upstream}")))?;
         }
@@ -119,6 +118,6 @@ impl Runtime {
     pub async fn shutdown(&self, grace: Duration) {
         self.runner.drain(grace).await;
         self.notifications.close();
-        join_all(self.toolbox().sources.iter().map(|source| source.close())).await;
+        join_all(self.generation().sources.iter().map(|source| source.close())).await;
     }
 }

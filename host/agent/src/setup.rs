@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{Courier, Models, Patterns, Profile, Template};
+use sandgate_core::{Models, Patterns, Profile, Template, WebhookSender};
 
 use crate::Source;
 
@@ -23,7 +23,7 @@ pub struct Setup {
     /// How tasks are run and kept.
     pub tasks: TaskSettings,
     /// What posts to webhooks.
-    pub courier: Arc<dyn Courier>,
+    pub webhooks: Arc<dyn WebhookSender>,
 }
 
 /// How tasks are run and kept.

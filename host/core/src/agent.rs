@@ -3,76 +3,115 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
+use futures::{channel::oneshot, stream::BoxStream};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Caller, Content, Entry, Event, Hook, Result, Shelf, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher,
+    Caller, Content, Entry, Event, Hook, Primitive, Result, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher,
 };
 
-/// The skill that takes plain messages.
-pub const CHAT_SKILL: &str = "ai_chat";
-
-/// One published agent. Another caller's task is "not found".
-#[async_trait]
-pub trait Agent: Send + Sync {
+/// One published agent. Each of its jobs is a trait of its own.
+pub trait Agent: Tools + Resources + Tasks + Webhooks + Conversations + Announcements + Send + Sync {
     /// What its card says.
     fn profile(&self) -> &Profile;
-    /// The published tools that this caller may call.
+}
+
+/// An agent's published tools.
+#[async_trait]
+pub trait Tools {
+    /// Those that this caller may call.
     fn tools(&self, caller: &Caller) -> Vec<Tool>;
     /// One of them.
     fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<Entry>>;
-
     /// Makes a call outside any task. It becomes one if it has to wait.
     async fn call(&self, caller: Caller, call: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome>;
+    /// The tools that a plain message from this caller may lead to, by their source.
+    fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)>;
+}
 
-    /// The published upstreams' resources, templates or prompts, in their MCP form. `action` is that of `$resource`.
-    async fn browse(&self, caller: Caller, shelf: Shelf, action: &str) -> Vec<Value>;
+/// The resources and prompts of its published upstreams. One is read by [`Tools::call`].
+#[async_trait]
+pub trait Resources {
+    /// The resources, templates or prompts, in their adapter's own form. `action` is that of `$resource`.
+    async fn browse(&self, caller: Caller, primitive: Primitive, action: &str) -> Vec<Value>;
+    /// Calls `on_update` whenever the resource may have changed, whichever config then serves it.
+    async fn subscribe(&self, caller: Caller, uri: &str, on_update: OnUpdate) -> Result<Subscription>;
+}
 
+/// Its tasks. Another caller's is "not found".
+#[async_trait]
+pub trait Tasks {
     /// Starts a task, or answers one's question. The task is stored before this returns.
     async fn send(&self, caller: Caller, message: Incoming) -> Result<Following>;
     /// A task as it stands.
     async fn task(&self, caller: &Caller, task_id: &str) -> Result<Task>;
-
     /// A task as it stands, and what happens to it from here on.
     async fn follow(&self, caller: &Caller, task_id: &str) -> Result<Following>;
     /// Calls a task off, and returns it. One that had ended comes back as it was.
     async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task>;
     /// The caller's tasks.
     async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage>;
+}
 
+/// Its tasks' webhooks.
+#[async_trait]
+pub trait Webhooks {
     /// Has a task's changes posted to a peer's webhook.
     async fn set_hook(&self, caller: &Caller, task_id: &str, hook: &Hook) -> Result<()>;
-
     /// A task's webhooks.
     async fn hooks(&self, caller: &Caller, task_id: &str) -> Result<Vec<Hook>>;
-
     /// Removes one, if it is there.
     async fn remove_hook(&self, caller: &Caller, task_id: &str, id: &str) -> Result<()>;
+}
 
-    /// The turns of a conversation that the model would see.
-    async fn history(&self, caller: &Caller, context_id: &str) -> Result<Vec<Turn>>;
-    /// Ends a conversation.
-    async fn forget(&self, caller: &Caller, context_id: &str) -> Result<()>;
-    /// The tools that a plain message from this caller may lead to, by their source.
-    fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)>;
-    /// What the gateway has to say to this caller unasked, from now on.
+/// Its callers' conversations.
+#[async_trait]
+pub trait Conversations {
+    /// The turns of one that the model would see.
+    async fn history(&self, caller: &Caller, id: &str) -> Result<Vec<Turn>>;
+    /// Ends one.
+    async fn forget(&self, caller: &Caller, id: &str) -> Result<()>;
+    /// Counts one as active, however long it is silent, for as long as the result is held.
+    fn keep_open(&self, caller: &Caller, id: &str) -> Box<dyn Send + Sync>;
+}
+
+/// What it says unasked.
+pub trait Announcements {
+    /// What it has to say to this caller, from now on.
     fn announcements(&self, caller: &Caller) -> BoxStream<'static, Announcement>;
-
-    /// The changes to what this caller can list or read, from now on.
+    /// The changes to what this caller can list, from now on.
     fn changes(&self, caller: &Caller) -> BoxStream<'static, Change>;
+}
+
+/// Takes word of a change to a resource. It must not block.
+pub type OnUpdate = Box<dyn Fn() + Send + Sync>;
+
+/// A subscription to a resource. One that is dropped ends in the background.
+pub struct Subscription {
+    /// Dropping this ends it.
+    pub keep: oneshot::Sender<()>,
+    /// What the upstream said to its end.
+    pub ended: oneshot::Receiver<Result<()>>,
+}
+
+impl Subscription {
+    /// Ends it, and waits until the upstream knows.
+    pub async fn end(self) -> Result<()> {
+        drop(self.keep);
+        self.ended.await.unwrap_or(Ok(()))
+    }
 }
 
 /// A call that is no task.
 #[derive(Clone, Debug)]
 pub struct PlainCall {
-    /// The tool and its arguments. With a shelf, the arguments are those of `$resource` or `$prompt`.
+    /// The tool and its arguments. With a primitive, the arguments are those of `$resource` or `$prompt`.
     pub call: ToolCall,
     /// Makes it a request to whichever upstream has the resource or prompt.
-    pub shelf: Option<Shelf>,
-    /// Stands in for a context in per-caller data.
-    pub session: Option<String>,
+    pub primitive: Option<Primitive>,
+    /// The id of the stored conversation that it is part of.
+    pub conversation: Option<String>,
     /// Whether a question makes it a task, since its caller cannot be asked meanwhile.
     pub defers: bool,
     /// How long it may run before it becomes a task.
@@ -81,7 +120,7 @@ pub struct PlainCall {
 
 impl From<ToolCall> for PlainCall {
     fn from(call: ToolCall) -> Self {
-        Self { call, shelf: None, session: None, defers: false, patience: None }
+        Self { call, primitive: None, conversation: None, defers: false, patience: None }
     }
 }
 
@@ -91,18 +130,8 @@ pub enum Change {
     /// Its list of tools.
     Tools,
     /// Its list of resources or prompts.
-    Shelf(Shelf),
-    /// One resource.
-    Resource {
-        /// The upstream that has it.
-        upstream: String,
-        /// Its URI.
-        uri: String,
-    },
+    Primitive(Primitive),
 }
-
-/// The key in the metadata of a resource's or a prompt's result for the upstream that gave it.
-pub const UPSTREAM_KEY: &str = "sandgate.upstream";
 
 /// How an agent presents itself.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -115,9 +144,9 @@ pub struct Profile {
     pub description: String,
     /// Who runs it.
     pub organization: Option<String>,
-    /// The name of [`CHAT_SKILL`].
+    /// The name of the skill that takes plain messages.
     pub chat_name: String,
-    /// The description of [`CHAT_SKILL`].
+    /// That skill's description.
     pub chat_description: String,
     /// Whether a message must say which agent sent it.
     pub agent_id_required: bool,
@@ -132,6 +161,10 @@ pub struct Incoming {
     pub message_id: String,
     /// What it says.
     pub content: Content,
+    /// The published tool that it calls. With none, it is a plain message.
+    pub skill: Option<String>,
+    /// The gateways that it has passed.
+    pub hops: u64,
     /// Its context; none starts one.
     pub context_id: Option<String>,
     /// The task whose question it answers.
@@ -144,6 +177,11 @@ pub struct Incoming {
     pub answers_implicitly: bool,
     /// A webhook for its task.
     pub hook: Option<Hook>,
+}
+
+impl Incoming {
+    /// The key under which the message's own metadata, as its task's history shows it, names its skill.
+    pub const SKILL: &str = "skill";
 }
 
 /// A task, and its further events. They end when the task does.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, FailureKind, Patterns, Result, abridge};
+use crate::{Conversation, Failure, FailureKind, Patterns, Result, abridge};
 
 /// An authenticated caller, or an anonymous one, with its rights.
 #[derive(Clone, Debug)]
@@ -68,8 +68,8 @@ pub struct Identity {
     pub agent_id: Option<String>,
     /// [`Caller::token_roles`]
     pub token_roles: Vec<String>,
-    /// [`Caller::admin`]
-    pub admin: bool,
+    /// [`Caller::on_loopback`]
+    pub on_loopback: bool,
 }
 
 /// The callers that the config knows.
@@ -187,20 +187,19 @@ impl Caller {
             name: self.name.clone(),
             agent_id: self.agent_id.as_ref().map(ToString::to_string),
             token_roles: self.token_roles.clone(),
-            admin: self.admin,
+            on_loopback: self.on_loopback,
         }
     }
 
     /// What to key per-caller data by.
     ///
-    /// Anonymous callers are not one person, so each context is a caller of its own. With no context, one
-    /// [on loopback](Caller::on_loopback) shares the command line's data, and anyone else starts afresh.
-    pub fn scope(&self, context_id: Option<&str>) -> String {
-        match (&self.name, context_id) {
+    /// Anonymous callers are not one person, so each conversation is a caller of its own. Outside a stored one, a
+    /// caller [on loopback](Caller::on_loopback) shares the command line's data.
+    pub fn data_key(&self, conversation: &Conversation) -> String {
+        match (&self.name, conversation) {
             (Some(name), _) => name.clone(),
-            (None, Some(context_id)) => format!("anonymous:{context_id}"),
-            (None, None) if self.on_loopback => Self::LOCAL.into(),
-            (None, None) => format!("anonymous:{}", crate::new_id()),
+            (None, Conversation::Transient(_)) if self.on_loopback => Self::LOCAL.into(),
+            (None, Conversation::Stored(id) | Conversation::Transient(id)) => format!("anonymous:{id}"),
         }
     }
 }

@@ -5,10 +5,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::TaskState;
+
 /// A JSON object.
 pub type Object = serde_json::Map<String, Value>;
 
-/// Metadata under such a key is the gateway's note to itself, and is left out of its replies.
+/// Metadata under such a key is an adapter's note on how to write the wire. Adapters neither read nor send one.
 pub const INTERNAL_PREFIX: &str = "sandgate.";
 
 /// A message or a result.
@@ -19,6 +21,23 @@ pub struct Content {
     /// A2A's `metadata`, MCP's `_meta`.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub metadata: Object,
+    /// What the host has put around it. No guest and no peer sees or writes this.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub envelope: Option<Box<Envelope>>,
+}
+
+/// What one part of the host tells another along with a [`Content`]. This form is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the fields are those of `AgentReply`")]
+pub enum Envelope {
+    /// The rest of an upstream agent's reply.
+    Reply { state: TaskState, task_id: Option<String>, context_id: Option<String> },
+    /// The tools that a search has found, and so made callable.
+    Found(Vec<String>),
+    /// A client's responses to an upstream's [relayed](crate::Relayed) requests, by name.
+    Responses(Object),
 }
 
 /// One piece of a [`Content`].
@@ -60,6 +79,17 @@ pub enum FileSource {
 }
 
 impl Content {
+    /// These parts, with this metadata.
+    pub fn new(parts: Vec<Part>, metadata: Object) -> Self {
+        Self { parts, metadata, envelope: None }
+    }
+
+    /// The content in this envelope.
+    #[must_use]
+    pub fn enveloped(self, envelope: Envelope) -> Self {
+        Self { envelope: Some(Box::new(envelope)), ..self }
+    }
+
     /// One text part.
     pub fn text(text: impl Into<String>) -> Self {
         Part::Text(text.into()).into()
@@ -102,13 +132,6 @@ impl Content {
         }
     }
 
-    /// Without the gateway's own notes, which nobody outside may write. The count of hops travels, and stays.
-    #[must_use]
-    pub fn foreign(mut self) -> Self {
-        self.metadata.retain(|key, _| !key.starts_with(INTERNAL_PREFIX) || key == crate::HOPS_KEY);
-        self
-    }
-
     /// Adds the rest of a streamed result. Only the seam is closed: the rest's own parts stay apart.
     pub fn extend(&mut self, rest: Self) {
         let mut parts = rest.parts.into_iter();
@@ -145,7 +168,7 @@ impl From<Part> for Content {
 
 impl From<Vec<Part>> for Content {
     fn from(parts: Vec<Part>) -> Self {
-        Self { parts, metadata: Object::new() }
+        Self::new(parts, Object::new())
     }
 }
 

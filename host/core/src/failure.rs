@@ -24,6 +24,54 @@ pub struct Failure {
     /// Details, such as `retryAfter`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra: Option<Box<Object>>,
+    /// Whether the effect happened, where the host knows better than the kind says.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_effect: Option<Effect>,
+    /// What the host itself acts on. No guest and no peer can write it, as they can `extra`.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Box<Cause>>,
+}
+
+/// Whether what failed has taken effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    /// Nothing was done, so it is safe to try again.
+    No,
+    /// It may have, in whole or in part.
+    Perhaps,
+    /// It has, and only its result is lost.
+    Yes,
+}
+
+/// The causes of a [`Failure`] that some part of the host treats in its own way. This form is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// A plugin has made as many calls as its limit allows.
+    CallLimit,
+    /// A plugin lacks a grant.
+    MissingGrant {
+        /// The plugin.
+        plugin: String,
+        /// The line of config that would give it.
+        line: String,
+    },
+    /// An approver said no.
+    Rejected {
+        /// Who did.
+        approver: String,
+    },
+    /// The request is wrong only because of where its task stands.
+    Conflict,
+    /// The same, where that task has ended.
+    TaskEnded,
+    /// An upstream's tools are gone, and not just out of reach.
+    ToolsGone,
+    /// A stateless upstream needs input. A stateless client gets this result of it as its own.
+    Round(Value),
 }
 
 /// The kinds of [`Failure`].
@@ -69,17 +117,50 @@ impl FailureKind {
         }
     }
 
+    /// What this kind says of the effect.
+    pub fn effect(self) -> Effect {
+        match self {
+            Self::Invalid | Self::Denied | Self::NotFound | Self::Unavailable => Effect::No,
+            Self::Timeout
+            | Self::OverLimit
+            | Self::Canceled
+            | Self::InputRequired
+            | Self::OutcomeUnknown
+            | Self::Failed => Effect::Perhaps,
+        }
+    }
+
     /// A failure of this kind.
     pub fn because(self, message: impl Display) -> Failure {
-        Failure { kind: self, message: message.to_string(), extra: None }
+        Failure { kind: self, message: message.to_string(), extra: None, known_effect: None, cause: None }
     }
 }
 
 impl Failure {
     /// The detail that marks a refusal for overload or quota, with the seconds to wait.
     pub const RETRY_AFTER: &str = "retryAfter";
-    /// The detail that marks a request which is wrong only because of where its task stands.
-    pub const CONFLICT: &str = "conflict";
+
+    /// Whether the effect happened.
+    pub fn effect(&self) -> Effect {
+        self.known_effect.unwrap_or(self.kind.effect())
+    }
+
+    /// Says whether it did.
+    #[must_use]
+    pub fn with_effect(self, effect: Effect) -> Self {
+        Self { known_effect: Some(effect), ..self }
+    }
+
+    /// Its cause, if the host has given it one.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.cause.as_deref()
+    }
+
+    /// Gives it one.
+    #[must_use]
+    pub fn caused_by(self, cause: Cause) -> Self {
+        Self { cause: Some(Box::new(cause)), ..self }
+    }
 
     /// Says whose failure it is: `subject: message`.
     #[must_use]

@@ -24,7 +24,7 @@ impl Hook {
 
 /// Posts to webhooks.
 #[async_trait]
-pub trait Courier: Send + Sync {
+pub trait WebhookSender: Send + Sync {
     /// Fails if a peer may not name this address.
     async fn admit(&self, url: &str) -> Result<()>;
 

@@ -17,7 +17,7 @@ use crate::{
 #[async_trait]
 pub trait Host: Send + Sync {
     /// Checks the request against the plugin's grants, and serves it.
-    async fn serve(&self, request: Request) -> Result<Reply>;
+    async fn serve(&self, request: Request) -> Result<HostReply>;
 
     /// Reads the clock, in milliseconds since 1970.
     fn now(&self) -> u64;
@@ -99,7 +99,7 @@ pub struct Blob(#[serde(with = "crate::content::as_base64")] pub Vec<u8>);
 /// What the host answers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reply {
+pub enum HostReply {
     Done,
     Flag(bool),
     Bytes(Option<Blob>),

@@ -77,7 +77,7 @@ pub struct Usage {
 
 /// What a task waits for from a person.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Waiting {
+pub struct Suspension {
     /// The step whose outcome the reply becomes.
     pub step: Step,
     /// When the wait ends by itself.

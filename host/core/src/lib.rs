@@ -4,13 +4,15 @@
 //! It is internal: its API may change in any release.
 //!
 //! The traits face three ways:
-//! - the agent uses [`ToolServer`], [`RemoteAgent`], [`Models`], [`Web`], [`Courier`], [`Store`] and [`Plugin`];
+//! - the agent uses [`ToolServer`], [`RemoteAgent`], [`Models`], [`Web`], [`WebhookSender`], [`Store`] and [`Plugin`];
 //! - a guest calls back through [`Host`];
 //! - the servers publish an [`Agent`].
 
 mod agent;
+mod audience;
 mod caller;
 mod content;
+mod conversation;
 mod failure;
 mod grants;
 mod hook;
@@ -31,16 +33,18 @@ mod watcher;
 mod web;
 
 pub use agent::{
-    Agent, Announcement, CHAT_SKILL, CallOutcome, Change, Following, Incoming, PlainCall, Profile, SourceStatus,
-    UPSTREAM_KEY,
+    Agent, Announcement, Announcements, CallOutcome, Change, Conversations, Following, Incoming, OnUpdate, PlainCall,
+    Profile, Resources, SourceStatus, Subscription, Tasks, Tools, Webhooks,
 };
+pub use audience::Audience;
 pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas};
-pub use content::{Content, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
-pub use failure::{Failure, FailureKind, Outcome, Result};
+pub use content::{Content, Envelope, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
+pub use conversation::{Conversation, ConversationId, Link, LinkId};
+pub use failure::{Cause, Effect, Failure, FailureKind, Outcome, Result};
 pub use grants::{Folder, Grants, LlmGrant};
-pub use hook::{Courier, Hook};
-pub use host::{A2aRequest, Blob, Host, KvRequest, McpRequest, Origin, Reply, Request};
-pub use journal::{Step, StepKind, Usage, Waiting};
+pub use hook::{Hook, WebhookSender};
+pub use host::{A2aRequest, Blob, Host, HostReply, KvRequest, McpRequest, Origin, Request};
+pub use journal::{Step, StepKind, Suspension, Usage};
 pub use json::{decode, find_number};
 pub use model::{Answer, ModelOptions, Models, Prompt, TokenMeter, ToolRequest, ToolResponse, Turn};
 pub use pattern::Patterns;
@@ -49,15 +53,17 @@ pub use plugin::{
 };
 pub use schema::inline_refs;
 pub use store::{
-    Admission, Admitted, ContextKey, Custody, DataStore, Delivery, Guard, HookStore, Lease, Link, News, Save, Saved,
-    Signal, Store, TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
+    Admission, Admitted, Custody, DataStore, Delivery, Guard, HookStore, Lease, News, Save, Saved, Signal, Store,
+    TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
 };
-pub use task::{Event, Holds, MAX_ID, Message, Role, Status, Task, TaskState, new_id, new_ordered_id, require_label};
+pub use task::{
+    Control, Event, Hold, MAX_ID, Message, Role, Ruling, Status, Task, TaskState, Wait, new_id, new_ordered_id,
+    require_label,
+};
 pub use template::Template;
-pub use tool::{Protocol, Tool, ToolCall, ToolId, with_prefix};
+pub use tool::{CallingClient, Protocol, Tool, ToolCall, ToolId, with_prefix};
 pub use upstream::{
-    AgentReply, HOPS_KEY, Notice, NoticeSink, Outgoing, RemoteAgent, Sampler, Shelf, TOOLS_GONE, ToolServer,
-    UpstreamCall,
+    AgentReply, Notice, NoticeSink, Outgoing, Primitive, RemoteAgent, Sampler, ToolServer, UpstreamCall,
 };
-pub use watcher::{Held, Progress, Question, Unwatched, Update, Watcher};
+pub use watcher::{Asked, Held, Progress, Question, Relayed, Unwatched, Update, Watcher};
 pub use web::{HttpRequest, HttpResponse, Web};

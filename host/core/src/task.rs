@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, ContextKey, Failure, FailureKind, Object, Part, Progress, Result};
+use crate::{Content, ConversationId, Failure, FailureKind, Held, Object, Part, Progress, Result, ToolId, Usage};
 
 /// The most bytes of an id that a peer chooses.
 pub const MAX_ID: usize = 256;
@@ -29,7 +29,7 @@ pub fn new_ordered_id() -> String {
 
 /// The work that one message started.
 ///
-/// Its serialized form is stored, so a field may be added with a default but never renamed.
+/// Its serialized form is stored, so any change but a new field with a default needs a migration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     /// Its id.
@@ -40,34 +40,79 @@ pub struct Task {
     pub agent: String,
     /// The caller that it belongs to.
     pub owner: String,
-    /// When it was made. A task of format 1 does not say.
-    #[serde(default)]
-    pub created: Option<DateTime<Utc>>,
+    /// When it was made.
+    pub created: DateTime<Utc>,
     /// Where it stands.
     pub status: Status,
     /// The answer so far.
     pub answer: Content,
     /// The caller's messages, and the questions put to the caller.
     pub history: Vec<Message>,
-    /// `waiting` while a call is held, `decisions` once one was decided, and `usage` once a model has run.
-    pub metadata: Object,
-    /// What its caller is not told of its held calls.
-    #[serde(default, skip_serializing_if = "Holds::is_empty")]
-    pub holds: Holds,
+    /// What only the host writes.
+    #[serde(default, skip_serializing_if = "Control::is_empty")]
+    pub control: Control,
 }
 
-/// The calls that a task has held for an approver.
+/// A task's dealings with people and models.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Holds {
-    /// How many there have been, however each ended.
-    pub count: u32,
-    /// The arguments that the one which waits now would run with, if a policy has changed them.
-    pub rewritten: Option<serde_json::Value>,
+#[serde(default)]
+pub struct Control {
+    /// What it waits for now.
+    pub wait: Option<Wait>,
+    /// How many calls it has held, however each ended.
+    pub holds: u32,
+    /// What approvers have said of them.
+    pub rulings: Vec<Ruling>,
+    /// Its models' tokens.
+    pub usage: Usage,
 }
 
-impl Holds {
+/// What a task waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Wait {
+    /// Its caller's answer to the message of its status.
+    Question {
+        /// The upstream's own requests that the message stands for.
+        requests: Option<Object>,
+    },
+    /// An approver.
+    Approval(Box<Hold>),
+}
+
+/// A call that waits for an approver.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    /// What a decision names it by.
+    pub id: String,
+    /// When it is denied, if nobody has decided.
+    pub expires: DateTime<Utc>,
+    /// The call.
+    pub call: Held,
+}
+
+/// An approver's decision, as its task keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the fields are what their names say")]
+pub struct Ruling {
+    pub tool: ToolId,
+    pub approved: bool,
+    pub by: String,
+    pub reason: Option<String>,
+    pub at: DateTime<Utc>,
+}
+
+impl Control {
     fn is_empty(&self) -> bool {
-        self.count == 0
+        *self == Self::default()
+    }
+
+    /// The call that waits for an approver.
+    pub fn hold(&self) -> Option<&Hold> {
+        match &self.wait {
+            Some(Wait::Approval(hold)) => Some(hold),
+            _ => None,
+        }
     }
 }
 
@@ -128,12 +173,12 @@ pub enum Role {
 /// Something that happened to a task.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    /// Its status or its metadata changed.
+    /// Its status changed.
     Status {
         /// The new status.
         status: Status,
-        /// The new metadata.
-        metadata: Object,
+        /// The task's [`Control`] with it.
+        control: Control,
     },
     /// It took a step, which only those who follow it now hear of.
     Progress(Progress),
@@ -149,12 +194,16 @@ pub enum Event {
 }
 
 impl Task {
-    /// The key in [`Task::metadata`] that describes a held call.
-    pub const WAITING: &str = "waiting";
+    /// A task that works on its first message.
+    pub fn new(id: String, ConversationId { agent, owner, id: context_id }: ConversationId, message: Message) -> Self {
+        let status = Status::now(TaskState::Working, None);
+        let (answer, control) = Default::default();
+        Self { id, context_id, agent, owner, created: status.at, status, answer, history: vec![message], control }
+    }
 
     /// The conversation that it is part of.
-    pub fn context(&self) -> ContextKey {
-        ContextKey { agent: self.agent.clone(), owner: self.owner.clone(), id: self.context_id.clone() }
+    pub fn conversation(&self) -> ConversationId {
+        ConversationId { agent: self.agent.clone(), owner: self.owner.clone(), id: self.context_id.clone() }
     }
 
     /// Whether a blocking request returns here: the task has ended, or waits for a person.
@@ -164,14 +213,14 @@ impl Task {
 
     /// Whether a call waits for an approver.
     pub fn is_held(&self) -> bool {
-        self.metadata.contains_key(Self::WAITING)
+        self.control.hold().is_some()
     }
 
     /// The task as an approver sees it: its held call has the arguments that it would run with.
     #[must_use]
     pub fn for_approver(mut self) -> Self {
-        if let (Some(waiting), Some(arguments)) = (self.metadata.get_mut(Self::WAITING), self.holds.rewritten.take()) {
-            waiting["arguments"] = arguments;
+        if let Some(Wait::Approval(hold)) = &mut self.control.wait {
+            hold.call.sent = None;
         }
         self
     }
@@ -182,9 +231,9 @@ impl Task {
             return false;
         }
         match event {
-            Event::Status { status, metadata } => {
+            Event::Status { status, control } => {
                 self.status = status.clone();
-                self.metadata = metadata.clone();
+                self.control = control.clone();
             }
             Event::Progress(_) => {}
             Event::Output { chunk, append, .. } => {

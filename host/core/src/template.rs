@@ -22,18 +22,21 @@ impl Template {
 
     /// The text for this caller, who must have each secret that it takes.
     pub fn fill(&self, caller: &Caller) -> Result<String> {
-        let mut pieces = self.0.split(SECRET);
         let labelled = |text: &str| text.replace(CLIENT_AGENT_ID, Self::label(caller));
-        pieces.next().map(labelled).map_or(Ok(String::new()), |start| {
-            pieces.try_fold(start, |text, piece| {
-                let Some((name, rest)) = piece.split_once('}') else { return Ok(text + SECRET + &labelled(piece)) };
-                let lacking = || {
-                    let id = caller.id();
-                    FailureKind::Denied.because(format!("caller {id} has no credentials for it (`secrets.{name}`)"))
-                };
-                Ok(text + caller.secrets.get(name).ok_or_else(lacking)? + &labelled(rest))
-            })
-        })
+        let mut pieces = self.0.split(SECRET);
+        let mut text = labelled(pieces.next().unwrap_or_default());
+        for piece in pieces {
+            let Some((name, rest)) = piece.split_once('}') else {
+                text = text + SECRET + &labelled(piece);
+                continue;
+            };
+            let Some(secret) = caller.secrets.get(name) else {
+                let reason = format!("caller {} has no credentials for it (`secrets.{name}`)", caller.id());
+                return Err(FailureKind::Denied.because(reason));
+            };
+            text = text + secret + &labelled(rest);
+        }
+        Ok(text)
     }
 
     /// The text with nothing for what depends on the caller.
@@ -47,21 +50,8 @@ impl Template {
         caller.agent_id.as_ref().map(AgentId::as_str).or(caller.name.as_deref()).unwrap_or_default()
     }
 
-    /// Callers for whom these templates come out alike share an audience. It is none if they do for all.
-    pub fn audience<'a>(templates: impl Iterator<Item = &'a Self> + Clone, caller: &Caller) -> Option<String> {
-        let label = templates.clone().any(|text| text.0.contains(CLIENT_AGENT_ID)).then(|| Self::label(caller));
-        match caller.name.as_ref().filter(|_| templates.clone().any(|text| text.secrets().next().is_some())) {
-            Some(name) => Some(format!("{name}/{}", label.unwrap_or_default())),
-            None => label.map(Into::into),
-        }
-    }
-
-    /// Whether the caller belongs to an [audience](Self::audience).
-    pub fn is_in(audience: &str, caller: &Caller) -> bool {
-        match audience.split_once('/') {
-            Some((name, label)) => name == caller.id() && (label.is_empty() || label == Self::label(caller)),
-            None => audience == Self::label(caller),
-        }
+    pub(crate) fn takes_label(&self) -> bool {
+        self.0.contains(CLIENT_AGENT_ID)
     }
 }
 

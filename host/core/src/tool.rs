@@ -137,12 +137,27 @@ pub struct ToolCall {
     pub protocol: Option<Protocol>,
     /// What the fields above do not name.
     pub extra: Object,
+    /// The client that makes it, if an upstream may speak to that one. No guest sees or writes this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<Box<CallingClient>>,
+}
+
+/// What an upstream needs to know of a client, to ask it things and send it logs. This form is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallingClient {
+    /// What it says that it can do, in its adapter's own form.
+    pub capabilities: Value,
+    /// Whether it can be asked only by a result.
+    pub stateless: bool,
+    /// The least grave log messages that it wants.
+    pub log_level: Option<Value>,
 }
 
 impl ToolCall {
     /// A call by the default protocol.
     pub fn new(name: impl Into<String>, arguments: Value) -> Self {
-        Self { name: name.into(), arguments, protocol: None, extra: Object::new() }
+        Self { name: name.into(), arguments, protocol: None, extra: Object::new(), client: None }
     }
 }
 

@@ -9,13 +9,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Answer, Caller, Content, Outcome, Prompt, Result, TaskState, Tool, ToolCall, Watcher};
-
-/// The key in a message's metadata that counts the gateways it has passed.
-pub const HOPS_KEY: &str = "sandgate.hops";
-
-/// The detail of a failure to list tools which says that those listed before are gone, and not just out of reach.
-pub const TOOLS_GONE: &str = "toolsGone";
+use crate::{Answer, Audience, Caller, Content, Identity, Outcome, Prompt, Result, TaskState, Tool, ToolCall, Watcher};
 
 /// What goes with each call to an upstream.
 #[derive(Clone, Copy)]
@@ -45,7 +39,7 @@ pub trait ToolServer: Send + Sync {
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome;
 
     /// Serves a call to `$resource` or `$prompt`. With no `uri` or `name` it lists; `action` names any other use.
-    async fn consult(&self, _with: UpstreamCall<'_>, _shelf: Shelf, _call: ToolCall) -> Outcome {
+    async fn consult(&self, _with: UpstreamCall<'_>, _primitive: Primitive, _call: ToolCall) -> Outcome {
         Err(crate::FailureKind::Invalid.because("it has no resources or prompts"))
     }
 
@@ -59,7 +53,7 @@ pub trait ToolServer: Send + Sync {
 /// What an MCP server offers beside tools.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Shelf {
+pub enum Primitive {
     /// Resources and their templates.
     Resources,
     /// Prompts.
@@ -80,8 +74,10 @@ pub enum Notice {
         method: String,
         /// Its parameters.
         params: Value,
-        /// The [audience](crate::Template::audience) whose own connection it came on.
-        audience: Option<String>,
+        /// Who shares the connection that it came on.
+        audience: Audience,
+        /// The caller that it was opened for, unless it is shared.
+        owner: Option<Arc<Identity>>,
     },
 }
 
@@ -115,12 +111,15 @@ pub struct Outgoing {
     /// Its id, where that must be the same each time that it is sent.
     #[serde(skip)]
     pub id: Option<String>,
+    /// The gateways that it has passed, this one included.
+    #[serde(skip)]
+    pub hops: u64,
 }
 
 impl Outgoing {
     /// A message that names no task or context, and waits.
     pub fn new(content: Content) -> Self {
-        Self { content, task_id: None, context_id: None, wait: true, id: None }
+        Self { content, task_id: None, context_id: None, wait: true, id: None, hops: 1 }
     }
 }
 

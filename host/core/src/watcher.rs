@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Content, FailureKind, Outcome, Part, Protocol, Result, ToolId};
+use crate::{Content, Effect, Failure, FailureKind, Object, Outcome, Part, Protocol, ToolId};
 
 /// Whoever waits for a call: a task, an MCP request, a terminal.
 #[async_trait]
@@ -14,18 +14,33 @@ pub trait Watcher: Send + Sync {
     /// Takes news of the call. It must not block.
     fn update(&self, _update: Update) {}
 
-    /// Puts a question to the caller, and returns the answer.
-    async fn ask(&self, question: Question) -> Outcome {
-        Err(FailureKind::Unavailable.because(format!(
-            "this caller cannot be asked; make the call in an A2A task. The question: {}",
-            question.content.to_text()
-        )))
+    /// Waits for a person, with the call open. Gives the caller's answer, or the approver's name.
+    async fn wait_for(&self, asked: Asked) -> Outcome {
+        Err(asked.unanswerable())
     }
+}
 
-    /// Holds a call until an approver agrees to it.
-    async fn approve(&self, call: Held) -> Result<()> {
-        Err(FailureKind::InputRequired
-            .because(format!("{} needs approval, and nobody can be asked: {}", call.tool, call.summary)))
+/// What a call waits for from a person.
+#[derive(Clone, Debug)]
+pub enum Asked {
+    /// Its caller's answer.
+    Question(Question),
+    /// An approver's consent.
+    Approval(Held),
+}
+
+impl Asked {
+    /// How the call fails if nobody can be asked.
+    pub fn unanswerable(&self) -> Failure {
+        match self {
+            Self::Question(question) => FailureKind::Unavailable.because(format!(
+                "this caller cannot be asked; make the call in an A2A task. The question: {}",
+                question.content.to_text()
+            )),
+            Self::Approval(call) => FailureKind::InputRequired
+                .because(format!("{} needs approval, and nobody can be asked: {}", call.tool, call.summary))
+                .with_effect(Effect::No),
+        }
     }
 }
 
@@ -89,31 +104,35 @@ pub struct Question {
     pub schema: Option<Value>,
     /// How long to wait.
     pub timeout: Option<Duration>,
+    /// The upstream's own requests that it stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relayed: Option<Relayed>,
+}
+
+/// What an upstream asks, in its adapter's own form. A client of the same protocol gets it as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Relayed {
+    /// Its requests, by name.
+    pub requests: Object,
+    /// The result that they came in, if the client can come back with the responses by itself.
+    pub round: Option<Value>,
 }
 
 impl Question {
-    /// The key in a question's metadata for an MCP upstream's own requests, by name. An MCP client gets those.
-    pub const REQUESTS: &str = "sandgate.requests";
-    /// The key for a stateless upstream's whole `input_required` result. A stateless client gets that as its result.
-    pub const ROUND: &str = "sandgate.round";
-    /// The key in an answer's metadata for that client's responses.
-    pub const RESPONSES: &str = "sandgate.responses";
     /// An answer with `true` under this key in its metadata is a refusal.
     pub const DECLINE: &str = "decline";
 }
 
 /// A call that a policy holds, in the final form that one approval covers.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Held {
     /// The tool.
     pub tool: ToolId,
     /// Its arguments, after the last rewrite.
     pub arguments: Value,
     /// The arguments that it was made with, if a policy has changed them. Its caller sees only these.
-    #[serde(skip)]
     pub sent: Option<Value>,
     /// The protocol that was chosen.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,
     /// What the policies say of it.
     pub summary: String,

@@ -10,7 +10,7 @@ use sandgate_sandbox::Sandbox;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::{Config, callers::Gate, reload::ReloadFailure, storage::Storage, wiring::Generation};
+use crate::{Config, callers::Gate, reload::ReloadFailure, storage::Storage, wiring::Deployment};
 
 const MAX_INSTANCES: u16 = 2048;
 
@@ -19,7 +19,8 @@ const MAX_INSTANCES: u16 = 2048;
 pub struct Gateway {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) sandbox: Arc<Sandbox>,
-    pub(crate) current: Arc<ArcSwap<Generation>>,
+    /// The one place that a reload swaps.
+    pub(crate) current: Arc<ArcSwap<Deployment>>,
     pub(crate) gate: Arc<Gate>,
     /// Why the config in use is not the one in the file.
     pub(crate) reload_failure: Arc<ArcSwapOption<ReloadFailure>>,
@@ -33,22 +34,18 @@ impl Gateway {
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (sandbox, gate) = (sandbox(&config)?, Arc::new(Gate::new(&config)?));
         let store = Storage::open(&config).await?;
-        let generation = Generation::start(config, &sandbox, &store, &[])?;
-        let runtime = Runtime::start(store, gate.clone(), generation.toolbox.clone()).await?;
-        Ok(Self {
-            runtime,
-            sandbox,
-            current: Arc::new(ArcSwap::from_pointee(generation)),
-            gate,
-            reload_failure: Arc::default(),
-        })
+        let deployment = Deployment::start(config, &sandbox, &store, &[])?;
+        let current = Arc::new(ArcSwap::from_pointee(deployment));
+        let own = current.clone();
+        let runtime = Runtime::start(store, gate.clone(), Box::new(move || own.load().generation.clone())).await?;
+        Ok(Self { runtime, sandbox, current, gate, reload_failure: Arc::default() })
     }
 
     /// The catalog, once every source has had its first try.
     pub async fn tools(&self) -> Vec<Tool> {
-        let toolbox = self.runtime.toolbox();
-        toolbox.settled().await;
-        toolbox.tools()
+        let generation = self.runtime.generation();
+        generation.settled().await;
+        generation.tools()
     }
 
     /// Calls a tool through the pipeline, as the operator. With no `protocol`, an upstream's default is used.
@@ -75,10 +72,10 @@ impl Gateway {
     /// Gives running tasks the time of `tasks.drain` to end, hands the rest back to the store, and stops the upstreams'
     /// processes.
     pub async fn shutdown(&self) {
-        self.runtime.shutdown(self.generation().config.settings.tasks.drain.0).await;
+        self.runtime.shutdown(self.deployment().config.settings.tasks.drain.0).await;
     }
 
-    pub(crate) fn generation(&self) -> Arc<Generation> {
+    pub(crate) fn deployment(&self) -> Arc<Deployment> {
         self.current.load_full()
     }
 }

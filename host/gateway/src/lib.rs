@@ -19,7 +19,6 @@ mod callers;
 #[doc(hidden)]
 pub mod cli;
 mod config;
-mod courier;
 mod gateway;
 mod http;
 mod plugins;
@@ -27,6 +26,7 @@ mod private_file;
 mod reload;
 mod storage;
 mod telemetry;
+mod webhooks;
 mod wiring;
 
 pub use sandgate_core::{AgentReply, Content, Failure, FailureKind, File, FileSource, Part, Protocol, TaskState, Tool};

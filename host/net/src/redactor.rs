@@ -85,10 +85,9 @@ impl Redactor {
     }
 
     /// The failure without the secrets.
-    pub fn failure(&self, failure: Failure) -> Failure {
-        let Failure { kind, message, mut extra } = failure;
-        extra.iter_mut().flat_map(|extra| extra.values_mut()).for_each(|detail| self.json(detail));
-        Failure { kind, message: self.text(&message), extra }
+    pub fn failure(&self, mut failure: Failure) -> Failure {
+        failure.extra.iter_mut().flat_map(|extra| extra.values_mut()).for_each(|detail| self.json(detail));
+        Failure { message: self.text(&failure.message), ..failure }
     }
 
     /// Takes the secrets out of an error or a log message in JSON.

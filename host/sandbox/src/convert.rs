@@ -85,7 +85,7 @@ pub(crate) fn failure(failure: types::Failure) -> Failure {
         .ok()
         .filter(|extra| !extra.is_empty())
         .map(Box::new);
-    Failure { kind: failure.kind.into(), message: sentence(failure.message), extra }
+    Failure { extra, ..FailureKind::from(failure.kind).because(sentence(failure.message)) }
 }
 
 impl From<Failure> for types::Failure {
@@ -110,7 +110,7 @@ impl Lift for types::Content {
     type Core = Content;
 
     fn lift(self) -> Result<Content> {
-        Ok(Content { parts: self.parts.lift()?, metadata: lift_extra(self.metadata)? })
+        Ok(Content::new(self.parts.lift()?, lift_extra(self.metadata)?))
     }
 }
 
@@ -187,6 +187,7 @@ impl Lift for types::ToolCall {
             protocol: self.protocol.as_deref().map(str::parse).transpose()?,
             extra: lift_extra(self.extra)?,
             name: self.name,
+            client: None,
         })
     }
 }

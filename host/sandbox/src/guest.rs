@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 
-use sandgate_core::{Failure, FailureKind, Host, Reply, Request, Result, abridge};
+use sandgate_core::{Failure, FailureKind, Host, HostReply, Request, Result, abridge};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace};
 
 use crate::{Confinement, GUEST_LOG, Sandbox, aside, engine::TABLE_ELEMENTS, log::Log, meter::Meter, wasi::Wasi};
@@ -64,7 +64,7 @@ impl Guest {
     }
 
     /// Makes a request of the host.
-    pub(crate) fn request(&self, request: Request) -> impl Future<Output = Result<Reply>> + use<> {
+    pub(crate) fn request(&self, request: Request) -> impl Future<Output = Result<HostReply>> + use<> {
         let (host, meter) = (self.host.clone(), self.meter.clone());
         async move {
             aside::go_home().await;

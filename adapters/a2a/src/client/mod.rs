@@ -29,7 +29,7 @@ use self::{
 };
 use crate::{
     Binding, quirks,
-    wire::{Method, Version},
+    wire::{Method, Version, metadata::HOPS},
 };
 
 /// What the operator says of an A2A upstream.
@@ -172,6 +172,7 @@ impl RemoteAgent for A2aClient {
     }
 
     async fn send(&self, with: UpstreamCall<'_>, mut message: Outgoing) -> Result<AgentReply> {
+        message.content.metadata.insert(HOPS.into(), message.hops.into());
         message.content.metadata.extend(self.metadata(with.caller)?);
         let (mut tracker, mut open) = (Tracker::new(with.watcher.clone()), OpenTask(None));
         let (endpoint, mut results) = self.deliver(with, &message, &mut tracker, &mut open).await?;

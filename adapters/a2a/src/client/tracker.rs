@@ -211,7 +211,7 @@ fn identity(artifact: &Value) -> Value {
 
 /// An SDK stores each chunk of a streamed artifact as a part of its own.
 fn joined(content: Content) -> Content {
-    let mut whole = Content { parts: Vec::new(), metadata: content.metadata };
+    let mut whole = Content::new(Vec::new(), content.metadata);
     content.parts.into_iter().for_each(|part| whole.append(part));
     whole
 }

@@ -7,8 +7,8 @@ use futures::{
     stream::{self, BoxStream},
 };
 use sandgate_core::{
-    Announcement, CHAT_SKILL, Content, Event, Failure, Following, Incoming, Object, Part, Progress, Result, Status,
-    Task, TaskState, Turn,
+    Announcement, Content, Event, Failure, Following, Incoming, Object, Part, Progress, Result, Status, Task,
+    TaskState, Turn,
 };
 use serde_json::{Value, json};
 
@@ -151,6 +151,9 @@ pub(super) fn notifications(visit: &Visit, task: Task) -> BoxStream<'static, Val
     });
     stream::iter([opening]).chain(rest.filter_map(std::future::ready)).boxed()
 }
+
+/// The id of the skill that takes plain messages.
+pub(crate) const CHAT_SKILL: &str = "ai_chat";
 
 /// Whether an upstream is a CleverChatty server: its card names no version, and has the skill `ai_chat`.
 ///

@@ -7,17 +7,17 @@ use futures::{
     stream::{self, BoxStream},
 };
 use sandgate_core::{
-    Content, Failure, FailureKind, Following, Incoming, Message, Object, Result, Role, Status, Task, TaskState, new_id,
+    Content, Failure, FailureKind, Following, Incoming, Message, Result, Role, Status, Task, TaskState, new_id,
 };
 use serde_json::Value;
 
-use self::cleverchatty::{SUBSCRIBE, notifications, slash_command, three_part_stream};
 pub(crate) use self::cleverchatty::{
-    has_chat_skill, is_cleverchatty_server, notification_line, progress_text, subscription,
+    CHAT_SKILL, has_chat_skill, is_cleverchatty_server, notification_line, progress_text, subscription,
 };
+use self::cleverchatty::{SUBSCRIBE, notifications, slash_command, three_part_stream};
 use crate::{
-    server::{Reply, Request, RpcError, claim_agent_id},
-    wire::{Method, Version},
+    server::{MethodResult, Request, RpcError, claim_agent_id},
+    wire::{Method, Version, metadata},
 };
 
 /// A client that cannot follow the specification's replies.
@@ -66,7 +66,7 @@ impl Quirk {
         }
     }
 
-    pub(crate) async fn serve(self, mut request: Request) -> Result<Reply, RpcError> {
+    pub(crate) async fn serve(self, mut request: Request) -> Result<MethodResult, RpcError> {
         let (version, streams) = (request.version, request.method == Method::Stream);
         let incoming = Incoming { answers_implicitly: self != Self::HiveMindNew, ..request.incoming()? };
         let prompt = incoming.content.only_text();
@@ -77,7 +77,10 @@ impl Quirk {
             {
                 return Err(failure.into());
             }
-            return Ok(Reply::Many(notifications(&request.visit, untracked(&incoming, Ok(Content::default())).task)));
+            return Ok(MethodResult::Many(notifications(
+                &request.visit,
+                untracked(&incoming, Ok(Content::default())).task,
+            )));
         }
         let following = match self.start(&mut request, &incoming).await {
             Ok(following) => following,
@@ -87,16 +90,16 @@ impl Quirk {
             Err(failure) => return Err(failure.into()),
         };
         Ok(match (self, streams) {
-            (Self::CleverChatty, true) => Reply::Many(three_part_stream(prompt, following)),
+            (Self::CleverChatty, true) => MethodResult::Many(three_part_stream(prompt, following)),
             (Self::CleverChatty | Self::IabBuyer, _) => {
                 let task = following.at_rest().await;
                 let content = said(&task).map_err(RpcError::internal)?;
                 let content = if self == Self::CleverChatty { in_words(&content) } else { content };
                 let message = Message { id: new_id(), role: Role::Agent, content };
-                Reply::One(version.dialect().message(&message, Some(&task.id), Some(&task.context_id)))
+                MethodResult::One(version.dialect().message(&message, Some(&task.id), Some(&task.context_id)))
             }
-            (_, false) => Reply::One(version.dialect().sent(&self.spoken(following.at_rest().await))),
-            (_, true) => Reply::Many(self.spoken_stream(version, following)),
+            (_, false) => MethodResult::One(version.dialect().sent(&self.spoken(following.at_rest().await))),
+            (_, true) => MethodResult::Many(self.spoken_stream(version, following)),
         })
     }
 
@@ -130,7 +133,12 @@ impl Quirk {
             let task = self.spoken(following.at_rest().await);
             let answer =
                 (!task.answer.parts.is_empty()).then(|| dialect.artifact_update(&task, &task.answer, false, true));
-            stream::iter(answer.into_iter().chain([dialect.status_update(&task, &task.status, &task.metadata, true)]))
+            stream::iter(answer.into_iter().chain([dialect.status_update(
+                &task,
+                &task.status,
+                &metadata::of_task(&task.control),
+                true,
+            )]))
         };
         stream::iter([opening]).chain(stream::once(ending).flatten()).boxed()
     }
@@ -157,12 +165,11 @@ fn untracked(incoming: &Incoming, outcome: Result<Content, Failure>) -> Followin
         context_id: incoming.context_id.clone().unwrap_or_else(new_id),
         agent: String::new(),
         owner: String::new(),
-        created: None,
+        created: chrono::Utc::now(),
         status: outcome.as_ref().map_or_else(Status::failed, |_| Status::now(TaskState::Completed, None)),
         answer: outcome.unwrap_or_default(),
         history: Vec::new(),
-        metadata: Object::new(),
-        holds: Default::default(),
+        control: Default::default(),
     };
     Following { task, events: stream::empty().boxed() }
 }

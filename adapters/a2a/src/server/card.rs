@@ -1,10 +1,10 @@
 //! The agent's card.
 
-use sandgate_core::{CHAT_SKILL, Object};
+use sandgate_core::Object;
 use serde_json::{Value, json};
 
 use super::Visit;
-use crate::Binding;
+use crate::{Binding, quirks::CHAT_SKILL};
 
 const KEY_HEADER: &str = "X-API-Key";
 

@@ -1,7 +1,7 @@
 //! A request that is refused.
 
 use axum::http::{HeaderName, StatusCode, header};
-use sandgate_core::{Failure, FailureKind};
+use sandgate_core::{Cause, Failure, FailureKind};
 use serde_json::{Value, json};
 
 use crate::wire::errors::{Code, DOMAIN, Names};
@@ -64,8 +64,9 @@ impl From<Failure> for RpcError {
                 ..Self::internal(failure).with_status(StatusCode::SERVICE_UNAVAILABLE)
             },
             FailureKind::NotFound => Self::new(Code::NoTask, failure.message),
-            // The task has ended.
-            FailureKind::Invalid if failure.detail("state").is_some() => Self::new(Code::Unsupported, failure.message),
+            FailureKind::Invalid if failure.cause() == Some(&Cause::TaskEnded) => {
+                Self::new(Code::Unsupported, failure.message)
+            }
             FailureKind::Denied => Self::new(Code::Unsupported, failure.message),
             FailureKind::Invalid | FailureKind::OverLimit => Self::invalid_params(failure.message),
             _ => Self::internal(failure),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tonic::Status;
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::{Reply, Request, RpcError, Visit, methods};
+use super::{MethodResult, Request, RpcError, Visit, methods};
 use crate::wire::{
     Method, Version,
     errors::{Code, DOMAIN},
@@ -27,8 +27,8 @@ pub async fn grpc(visit: Visit, request: axum::extract::Request, max_message: us
             let visit = visit.ok_or_else(|| Status::internal("a call is served once"))?;
             let reply = methods::serve(Request { visit, version: Version::V1, method, id: Value::Null, params }).await;
             let results = match reply.map_err(|error| status(&error))? {
-                Reply::One(result) => stream::iter([result]).boxed(),
-                Reply::Many(results) => results,
+                MethodResult::One(result) => stream::iter([result]).boxed(),
+                MethodResult::Many(results) => results,
             };
             Ok(tonic::Response::new(results.map(Ok)))
         }

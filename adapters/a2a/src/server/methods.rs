@@ -3,7 +3,7 @@
 use sandgate_core::{FailureKind, Incoming, Message, Result, Role, Task, TaskFilter, TaskState, object};
 use serde_json::Value;
 
-use super::{Reply, Request, RpcError, Visit, card, push, request::number, stream};
+use super::{MethodResult, Request, RpcError, Visit, card, push, request::number, stream};
 use crate::{
     quirks::Quirk,
     wire::{Method, Version, errors::Code, read},
@@ -15,7 +15,7 @@ const REPLY_AS: &str = "sandgate.reply_as";
 const DEFAULT_PAGE: u64 = 50;
 const MAX_PAGE: u64 = 100;
 
-pub(super) async fn serve(mut request: Request) -> Result<Reply, RpcError> {
+pub(super) async fn serve(mut request: Request) -> Result<MethodResult, RpcError> {
     request.visit.require_spoken()?;
     if request.version == Version::V1 {
         read::with_json_names(&mut request.params);
@@ -30,10 +30,10 @@ pub(super) async fn serve(mut request: Request) -> Result<Reply, RpcError> {
         },
         Method::Get => {
             let (task, shown) = request.find("id").await?;
-            Ok(Reply::One(request.version.dialect().task(&request.with_history(Task { id: shown, ..task })?)))
+            Ok(MethodResult::One(request.version.dialect().task(&request.with_history(Task { id: shown, ..task })?)))
         }
         Method::Cancel => cancel(request).await,
-        Method::List => list(&request).await.map(Reply::One),
+        Method::List => list(&request).await.map(MethodResult::One),
         Method::Subscribe => {
             let (task, shown) = request.find("id").await?;
             let mut following = request.visit.agent.follow(&request.visit.caller, &task.id).await?;
@@ -45,16 +45,16 @@ pub(super) async fn serve(mut request: Request) -> Result<Reply, RpcError> {
                 ));
             }
             following.task.id = shown;
-            Ok(Reply::Many(stream::results(request.version, following)))
+            Ok(MethodResult::Many(stream::results(request.version, following)))
         }
         Method::SetHook | Method::GetHook | Method::ListHooks | Method::DeleteHook => {
-            push::serve(request).await.map(Reply::One)
+            push::serve(request).await.map(MethodResult::One)
         }
-        Method::Card => Ok(Reply::One(card::write(&request.visit, request.version == Version::V1))),
+        Method::Card => Ok(MethodResult::One(card::write(&request.visit, request.version == Version::V1))),
     }
 }
 
-async fn send(mut request: Request) -> Result<Reply, RpcError> {
+async fn send(mut request: Request) -> Result<MethodResult, RpcError> {
     let (settings, message) = (request.settings(), &request.params["message"]);
     let at_once = settings["returnImmediately"] == true || settings["blocking"] == false;
     if request.version == Version::V03
@@ -73,26 +73,26 @@ async fn send(mut request: Request) -> Result<Reply, RpcError> {
         following.task = request.with_history(following.task)?;
         // A message that is sent again finds its task asking already, and ends where the first one did.
         if following.task.status.state.is_interrupted() {
-            let (status, metadata) = (following.task.status.clone(), following.task.metadata.clone());
-            following.events = Box::pin(futures::stream::iter([sandgate_core::Event::Status { status, metadata }]));
+            let (status, control) = (following.task.status.clone(), following.task.control.clone());
+            following.events = Box::pin(futures::stream::iter([sandgate_core::Event::Status { status, control }]));
         }
-        return Ok(Reply::Many(stream::results(request.version, following)));
+        return Ok(MethodResult::Many(stream::results(request.version, following)));
     }
     let (task, dialect) = (if at_once { following.task } else { following.at_rest().await }, request.version.dialect());
     if task.answer.metadata.get(REPLY_AS).is_some_and(|form| form == "message") && request.version != Version::V01 {
         let message = Message { id: task.id, role: Role::Agent, content: task.answer };
-        return Ok(Reply::One(dialect.replied(&message, &task.context_id)));
+        return Ok(MethodResult::One(dialect.replied(&message, &task.context_id)));
     }
-    Ok(Reply::One(dialect.sent(&request.with_history(task)?)))
+    Ok(MethodResult::One(dialect.sent(&request.with_history(task)?)))
 }
 
-async fn cancel(mut request: Request) -> Result<Reply, RpcError> {
+async fn cancel(mut request: Request) -> Result<MethodResult, RpcError> {
     let (before, shown) = request.find("id").await?;
     let task = Task { id: shown, ..request.visit.agent.cancel(&request.visit.caller, &before.id).await? };
     if before.status.state.is_terminal() || task.status.state != TaskState::Canceled {
         return Err(RpcError::new(Code::NotCancelable, format!("that task is already {}", task.status.state.as_str())));
     }
-    Ok(Reply::One(request.version.dialect().task(&task)))
+    Ok(MethodResult::One(request.version.dialect().task(&task)))
 }
 
 async fn list(request: &Request) -> Result<Value, RpcError> {

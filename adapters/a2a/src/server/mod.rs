@@ -56,7 +56,7 @@ pub trait Site: Send + Sync {
 }
 
 /// A result, or a stream of them.
-pub(crate) enum Reply {
+pub(crate) enum MethodResult {
     One(Value),
     Many(BoxStream<'static, Value>),
 }

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{RpcError, Visit};
-use crate::wire::{Method, Version, read};
+use crate::{
+    quirks::CHAT_SKILL,
+    wire::{Method, Version, metadata, read},
+};
 
 pub(crate) struct Request {
     pub(crate) visit: Visit,
@@ -24,9 +27,16 @@ impl Request {
             return Err(FailureKind::Invalid.because("`message` must have `parts`, such as [{\"text\": \"Hello\"}]"));
         }
         // Some clients put on the request what belongs on the message.
-        for (key, value) in params["metadata"].as_object().into_iter().flatten() {
-            content.metadata.entry(key).or_insert_with(|| value.clone());
+        for (key, value) in metadata::public(params["metadata"].as_object().cloned().unwrap_or_default()) {
+            content.metadata.entry(key).or_insert(value);
         }
+        let skill = match content.metadata.get(Incoming::SKILL) {
+            None | Some(Value::Null) => None,
+            Some(Value::String(name)) if name.is_empty() || name == CHAT_SKILL => None,
+            Some(Value::String(name)) => Some(name.clone()),
+            Some(_) => return Err(FailureKind::Invalid.because("`skill` must be a skill's id, as text")),
+        };
+        let hops = content.metadata.get(metadata::HOPS).and_then(Value::as_f64).unwrap_or_default() as u64;
         let id = |candidates: &[&Value]| {
             candidates.iter().find_map(|id| read::label(id, "an id", MAX_ID).transpose()).transpose()
         };
@@ -41,6 +51,8 @@ impl Request {
             question_id: id(&[&content.metadata.shift_remove("questionId").unwrap_or_default()])?,
             new_task_id: chosen,
             content,
+            skill,
+            hops,
             answers_implicitly: false,
             hook: None,
         })

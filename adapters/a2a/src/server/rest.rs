@@ -10,7 +10,7 @@ use sandgate_core::Object;
 use sandgate_net::serve_json_events;
 use serde_json::{Value, json};
 
-use super::{Reply, Request, RpcError, Visit, is_foreign, methods, parse};
+use super::{MethodResult, Request, RpcError, Visit, is_foreign, methods, parse};
 use crate::wire::{Method, Version, errors::Code};
 
 const MEDIA_TYPE: &str = "application/a2a+json";
@@ -25,8 +25,8 @@ pub async fn rest(visit: Visit, path: &str, head: &Parts, body: &[u8]) -> Respon
     };
     let mut response = match reply {
         Err(error) => failure(&error),
-        Ok(Reply::One(result)) => Json(result).into_response(),
-        Ok(Reply::Many(results)) => return serve_json_events(results),
+        Ok(MethodResult::One(result)) => Json(result).into_response(),
+        Ok(MethodResult::Many(results)) => return serve_json_events(results),
     };
     // Clients of 1.0.0 know only plain JSON.
     let names_it = |value: &HeaderValue| value.to_str().is_ok_and(|value| value.contains(MEDIA_TYPE));

@@ -10,7 +10,7 @@ use sandgate_core::{abridge, object};
 use sandgate_net::serve_json_events;
 use serde_json::{Value, json};
 
-use super::{Reply, Request, RpcError, Visit, is_foreign, methods, parse};
+use super::{MethodResult, Request, RpcError, Visit, is_foreign, methods, parse};
 use crate::wire::{Method, Version, errors::Code};
 
 /// Answers a JSON-RPC request.
@@ -30,8 +30,8 @@ pub async fn rpc(visit: Visit, headers: &HeaderMap, body: &[u8]) -> Response {
             serve_json_events(futures::stream::iter([envelope_of(&id, version, &error)]))
         }
         Err(error) => failure(&id, version, &error),
-        Ok(Reply::One(result)) => Json(success(&id, result)).into_response(),
-        Ok(Reply::Many(results)) => serve_json_events(results.map(move |result| success(&id, result))),
+        Ok(MethodResult::One(result)) => Json(success(&id, result)).into_response(),
+        Ok(MethodResult::Many(results)) => serve_json_events(results.map(move |result| success(&id, result))),
     }
 }
 

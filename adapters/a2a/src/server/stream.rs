@@ -7,7 +7,7 @@ use futures::{
 use sandgate_core::{Content, Event, Following, Object, Progress, Status, TaskState};
 use serde_json::{Value, json};
 
-use crate::wire::Version;
+use crate::wire::{Version, metadata};
 
 /// The task, then each event, until the task ends or asks its caller something.
 pub(super) fn results(version: Version, Following { task, events }: Following) -> BoxStream<'static, Value> {
@@ -21,7 +21,9 @@ pub(super) fn results(version: Version, Following { task, events }: Following) -
         let event = events.next().await?;
         let last = matches!(&event, Event::Status { status, .. } if status.state.is_at_rest());
         let result = match event {
-            Event::Status { status, metadata } => dialect.status_update(&task, &status, &metadata, last),
+            Event::Status { status, control } => {
+                dialect.status_update(&task, &status, &metadata::of_task(&control), last)
+            }
             Event::Output { chunk, append, last } => dialect.artifact_update(&task, &chunk, append, last),
             Event::Progress(Progress::Note { text }) => dialect.status_update(
                 &task,

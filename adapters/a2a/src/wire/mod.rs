@@ -2,6 +2,7 @@
 
 pub(crate) mod errors;
 pub(crate) mod hook;
+pub(crate) mod metadata;
 mod plain;
 pub(crate) mod protobuf;
 pub(crate) mod read;
@@ -110,7 +111,7 @@ pub(crate) trait Dialect: Sync {
     fn content(&self, content: &Content) -> Object {
         let parts = content.parts.iter().map(|part| self.part(Plain::of(part))).collect();
         let mut fields = Object::from_iter([("parts".to_owned(), parts)]);
-        let Content { metadata, .. } = Content { parts: Vec::new(), metadata: content.metadata.clone() }.foreign();
+        let metadata = metadata::public(content.metadata.clone());
         fields.extend((!metadata.is_empty()).then(|| ("metadata".to_owned(), metadata.into())));
         fields
     }
@@ -123,7 +124,7 @@ pub(crate) trait Dialect: Sync {
             "status": self.status(task, &task.status),
             "artifacts": artifacts(task, |answer| self.artifact(answer)),
             "history": self.history(task),
-            "metadata": task.metadata.clone(),
+            "metadata": metadata::of_task(&task.control),
         })
     }
 

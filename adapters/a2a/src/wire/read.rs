@@ -31,7 +31,7 @@ pub(crate) fn content(holder: &Value) -> Result<Content> {
         _ => return Err(FailureKind::Invalid.because(format!("`parts` must be a list of at most {MAX_PARTS}"))),
     };
     let metadata = holder["metadata"].as_object().cloned().unwrap_or_default();
-    Ok(Content { parts: parts.iter().map(part).collect::<Result<_>>()?, metadata }.foreign())
+    Ok(Content::new(parts.iter().map(part).collect::<Result<_>>()?, super::metadata::public(metadata)))
 }
 
 fn part(part: &Value) -> Result<Part> {

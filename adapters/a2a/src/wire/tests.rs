@@ -39,12 +39,11 @@ fn task() -> impl Strategy<Value = Task> {
         context_id: "c".into(),
         agent: String::new(),
         owner: String::new(),
-        created: None,
+        created: Default::default(),
         status: Status::now(state, Some(said)),
         answer,
         history: Vec::new(),
-        metadata: Object::new(),
-        holds: Default::default(),
+        control: Default::default(),
     })
 }
 

@@ -45,7 +45,7 @@ impl Dialect for V01 {
             "status": self.status(task, &task.status),
             "artifacts": artifacts(task, |answer| with(json!({"index": 0}), self.content(answer))),
             "history": self.history(task),
-            "metadata": task.metadata,
+            "metadata": super::metadata::of_task(&task.control),
         }))
     }
 
@@ -55,7 +55,12 @@ impl Dialect for V01 {
 
     /// A stream of this version has no Task.
     fn opening(&self, task: &Task) -> Value {
-        self.status_update(task, &task.status, &task.metadata, task.status.state.is_terminal())
+        self.status_update(
+            task,
+            &task.status,
+            &super::metadata::of_task(&task.control),
+            task.status.state.is_terminal(),
+        )
     }
 
     fn status_update(&self, task: &Task, status: &Status, metadata: &Object, last: bool) -> Value {

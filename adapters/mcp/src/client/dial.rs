@@ -10,7 +10,7 @@ use rmcp::{
         streamable_http_client::{StreamableHttpClient, StreamableHttpClientTransportConfig},
     },
 };
-use sandgate_core::{Caller, FailureKind, Result, TOOLS_GONE};
+use sandgate_core::{Caller, Cause, FailureKind, Result};
 use sandgate_net::{MAX_REPLY, client_for};
 use url::Url;
 
@@ -29,7 +29,7 @@ impl McpClient {
             Address::Reverse(_) => {
                 return Err(FailureKind::Unavailable
                     .because("its tool server has not dialed in")
-                    .with(TOOLS_GONE, true));
+                    .caused_by(Cause::ToolsGone));
             }
             Address::Stdio(command) => {
                 let start = || stdio::start(&self.name, command, caller, &handshake.redactor).map(framed);

@@ -3,26 +3,26 @@
 use std::time::Duration;
 
 use rmcp::model::TASKS_EXTENSION_ID;
-use sandgate_core::{FailureKind, Object, Progress, Result, Update, UpstreamCall, trace};
+use sandgate_core::{FailureKind, Object, Progress, Result, ToolCall, Update, UpstreamCall, trace};
 use serde_json::{Value, json};
 
 use super::{McpClient, connection::rpc_failure, input::Asker, pool::Lease};
-use crate::{CLIENT, content::take};
+use crate::content::take;
 
 const MAX_ROUNDS: usize = 32;
 const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 
 impl McpClient {
-    /// `extra` is that of the core's call: the caller's `_meta`, and what it brings back for a round.
+    /// Of the call, this takes its client, and from its `extra` the caller's `_meta` and what it brings back for a round.
     pub(super) async fn exchange(
         &self,
         with: UpstreamCall<'_>,
         method: &str,
         params: Value,
-        extra: &Object,
+        ToolCall { extra, client, .. }: &ToolCall,
     ) -> Result<Value> {
-        let asker = Asker { upstream: &self.name, offers: &self.options.offers, with, client: extra.get(CLIENT) };
+        let asker = Asker { upstream: &self.name, offers: &self.options.offers, with, client: client.as_deref() };
         self.connected(with.caller, |connection| rounds(connection, &asker, method, &params, extra)).await
     }
 }
@@ -31,7 +31,7 @@ async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Val
     let mut meta = extra.get("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
     meta.retain(|key, _| key != "progressToken" && !key.starts_with("io.modelcontextprotocol/"));
     meta.extend(trace::current().map(|parent| (trace::HEADER.into(), parent.into())));
-    let level = asker.client.and_then(|client| client.get("logLevel"));
+    let level = asker.client.and_then(|client| client.log_level.as_ref());
     if !connection.is_stateless() {
         if level.is_some() {
             Box::pin(connection.ask_for_logs()).await;
@@ -43,7 +43,7 @@ async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Val
             Ok(result)
         };
     }
-    let mut capabilities = asker.offers.capabilities(asker.client.map(|client| &client["capabilities"]));
+    let mut capabilities = asker.offers.capabilities(asker.client.map(|client| &client.capabilities));
     capabilities["extensions"] = json!({TASKS_EXTENSION_ID: {}});
     meta.insert(CAPABILITIES.into(), capabilities);
     meta.extend(level.map(|level| (LOG_LEVEL.into(), level.clone())));

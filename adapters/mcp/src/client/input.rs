@@ -1,7 +1,8 @@
 //! What a server asks for during a call: a person's answer, a model's turn, or roots.
 
 use sandgate_core::{
-    Answer, Content, Failure, FailureKind, ModelOptions, Object, Prompt, Question, Result, Turn, UpstreamCall, abridge,
+    Answer, Asked, CallingClient, Content, Envelope, Failure, FailureKind, ModelOptions, Object, Prompt, Question,
+    Relayed, Result, Turn, UpstreamCall, abridge,
 };
 use serde_json::{Value, json};
 use url::Url;
@@ -65,7 +66,7 @@ pub(super) struct Asker<'a> {
     pub(super) offers: &'a Offers,
     pub(super) with: UpstreamCall<'a>,
     /// What the server's side knows of the MCP client that calls, if one does.
-    pub(super) client: Option<&'a Value>,
+    pub(super) client: Option<&'a CallingClient>,
 }
 
 impl Asker<'_> {
@@ -91,7 +92,7 @@ impl Asker<'_> {
 
     /// None for a request that is the caller's to answer.
     async fn serve_here(&self, request: &Value) -> Result<Option<Value>> {
-        let has = |capability: &str| self.client.is_some_and(|client| client["capabilities"][capability].is_object());
+        let has = |capability: &str| self.client.is_some_and(|client| client.capabilities[capability].is_object());
         match (request["method"].as_str().unwrap_or_default(), self.offers.sampling, self.with.model) {
             ("roots/list", ..) if self.offers.roots.is_none() && has("roots") => Ok(None),
             ("roots/list", ..) => Ok(Some(self.offers.own_roots())),
@@ -116,7 +117,7 @@ impl Asker<'_> {
     }
 
     fn client_is_stateless(&self) -> bool {
-        self.client.is_some_and(|client| client["stateless"] == true)
+        self.client.is_some_and(|client| client.stateless)
     }
 
     fn lacking(&self, capability: &str, wanted: &str) -> Failure {
@@ -136,16 +137,15 @@ impl Asker<'_> {
         let schema = requests.values().find_map(|request| request["params"].get("requestedSchema")).cloned();
         let each = |response: Value| requests.keys().map(|name| (name.clone(), response.clone())).collect();
         let mut content = Content::text(format!("[{}] {words}", self.upstream));
-        content.metadata.insert(Question::REQUESTS.into(), requests.clone().into());
-        content.metadata.extend(round.map(|round| (Question::ROUND.into(), round.clone())));
         for _ in 0..TRIES {
             let question = Question {
                 from: self.upstream.into(),
                 content: content.clone(),
                 schema: schema.clone(),
                 timeout: None,
+                relayed: Some(Relayed { requests: requests.clone(), round: round.cloned() }),
             };
-            let answer = match self.with.watcher.ask(question).await {
+            let answer = match self.with.watcher.wait_for(Asked::Question(question)).await {
                 Ok(answer) => answer,
                 Err(failure) if failure.kind == FailureKind::Denied => return Ok(each(json!({"action": "decline"}))),
                 Err(failure) if failure.kind == FailureKind::Timeout => return Ok(each(json!({"action": "cancel"}))),
@@ -154,7 +154,7 @@ impl Asker<'_> {
                 }
                 Err(failure) => return Err(failure),
             };
-            if let Some(Value::Object(responses)) = answer.metadata.get(Question::RESPONSES) {
+            if let Some(Envelope::Responses(responses)) = answer.envelope.as_deref() {
                 return Ok(responses.clone());
             }
             match schema.as_ref().map(|schema| forms::fill(schema, &answer)) {

@@ -7,7 +7,7 @@ use rmcp::{
     model::{ClientConfig, ClientResult, CustomResult, ProtocolVersion, ServerNotification, ServerRequest},
     service::{InboundStreamOrigin, NotificationContext, RequestContext},
 };
-use sandgate_core::{Notice, NoticeSink};
+use sandgate_core::{Audience, Caller, Identity, Notice, NoticeSink};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -17,7 +17,9 @@ use super::{Offers, flights::Flights};
 #[derive(Clone, Default)]
 pub(super) struct Notices {
     sink: Arc<OnceLock<NoticeSink>>,
-    audience: Option<String>,
+    audience: Audience,
+    /// The caller that it was opened for, unless it is shared.
+    owner: Option<Arc<Identity>>,
 }
 
 impl Notices {
@@ -25,19 +27,20 @@ impl Notices {
         self.sink.get_or_init(|| sink);
     }
 
-    pub(super) fn for_audience(&self, audience: Option<String>) -> Self {
-        Self { sink: self.sink.clone(), audience }
+    pub(super) fn for_audience(&self, audience: Audience, caller: &Caller) -> Self {
+        let owner = (!audience.is_shared()).then(|| Arc::new(caller.identity()));
+        Self { sink: self.sink.clone(), audience, owner }
     }
 
     /// The catalog lists what the shared connection has, so a caller's own connection does not change it.
     pub(super) fn tools_changed(&self) {
-        if self.audience.as_ref().is_none_or(String::is_empty) {
+        if self.audience.is_shared() {
             self.send(Notice::ToolsChanged);
         }
     }
 
     pub(super) fn notification(&self, method: String, params: Value) {
-        self.send(Notice::Notification { method, params, audience: self.audience.clone() });
+        self.send(Notice::Notification { method, params, audience: self.audience.clone(), owner: self.owner.clone() });
     }
 
     fn send(&self, notice: Notice) {

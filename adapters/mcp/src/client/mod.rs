@@ -6,13 +6,13 @@ mod exchange;
 mod flights;
 mod frames;
 mod input;
-mod library;
 mod listener;
 mod login;
 mod mend;
 mod oauth;
 mod options;
 mod pool;
+mod resources;
 mod reverse;
 mod sse;
 mod stdio;
@@ -22,7 +22,8 @@ use std::{collections::HashSet, sync::Arc};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use sandgate_core::{
-    Caller, FailureKind, NoticeSink, Outcome, Result, Shelf, Template, Tool, ToolCall, ToolServer, UpstreamCall, object,
+    Audience, Caller, FailureKind, NoticeSink, Outcome, Primitive, Result, Template, Tool, ToolCall, ToolServer,
+    UpstreamCall, object,
 };
 use sandgate_net::Redactor;
 use serde_json::{Value, json};
@@ -53,7 +54,7 @@ pub struct McpClient {
     pool: Arc<Pool>,
     /// Servers quote their credentials in banners and errors.
     redactor: Redactor,
-    subscribed: Mutex<library::Subscribed>,
+    subscribed: Mutex<resources::Subscribed>,
 }
 
 impl McpClient {
@@ -91,8 +92,8 @@ impl McpClient {
         }
     }
 
-    fn audience(&self, caller: &Caller) -> Option<String> {
-        Template::audience(self.templates().into_iter(), caller)
+    fn audience(&self, caller: &Caller) -> Audience {
+        Audience::of(caller, &self.templates())
     }
 
     /// The caller's connection, which is its own only if the address depends on it.
@@ -103,14 +104,14 @@ impl McpClient {
             .filter(|text| text.secrets().next().is_some())
             .try_for_each(|text| text.fill(caller).map(drop))?;
         let audience = self.audience(caller);
-        let (key, notices) = (audience.clone().unwrap_or_default(), self.notices.for_audience(audience));
         let opening = || async {
+            let notices = self.notices.for_audience(audience.clone(), caller);
             let connection = self.open(caller, notices, self.options.oauth.as_ref()).await?;
             // `rmcp` learns from the list which arguments a stateless server wants in headers too.
-            if connection.is_stateless() && !key.is_empty() {
+            if connection.is_stateless() && !audience.is_shared() {
                 drop(connection.plain_request("tools/list", json!({})).await);
             }
-            for uri in self.subscriptions(&key) {
+            for uri in self.subscriptions(&audience) {
                 let renewed = connection.subscribe(&uri).await;
                 renewed.unwrap_or_else(|failure| {
                     tracing::warn!("upstream {}: a subscription is lost: {failure}", self.name)
@@ -118,7 +119,7 @@ impl McpClient {
             }
             Ok(connection)
         };
-        self.pool.lease(&key, opening).await
+        self.pool.lease(&audience, opening).await
     }
 
     /// Does the work on the caller's connection. If the server wants another token, it is done once more with one.
@@ -191,14 +192,14 @@ impl ToolServer for McpClient {
         Ok(tools.filter(|tool| names.insert(tool.name.clone())).collect())
     }
 
-    async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome {
-        let params = object! {"name": call.name, "arguments": call.arguments};
-        let result = self.exchange(with, "tools/call", params, &call.extra).await?;
+    async fn call_tool(&self, with: UpstreamCall<'_>, mut call: ToolCall) -> Outcome {
+        let params = object! {"name": call.name.as_str(), "arguments": call.arguments.take()};
+        let result = self.exchange(with, "tools/call", params, &call).await?;
         content::read_result(result)
     }
 
-    async fn consult(&self, with: UpstreamCall<'_>, shelf: Shelf, call: ToolCall) -> Outcome {
-        self.serve_shelf(with, shelf, call).await
+    async fn consult(&self, with: UpstreamCall<'_>, primitive: Primitive, call: ToolCall) -> Outcome {
+        self.serve_primitive(with, primitive, call).await
     }
 
     fn listen(&self, sink: NoticeSink) {

@@ -1,4 +1,4 @@
-//! An upstream's connections, by the label of their audience. The one with the empty label is shared, and stays open.
+//! An upstream's connections, by their audience. The shared one stays open.
 
 use std::{
     collections::HashMap,
@@ -8,14 +8,14 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sandgate_core::{FailureKind, Result};
+use sandgate_core::{Audience, FailureKind, Result};
 
 use super::{Connection, PoolLimits};
 
 pub(super) struct Pool {
     limits: PoolLimits,
     /// None once it is closed.
-    slots: Mutex<Option<HashMap<String, Arc<Slot>>>>,
+    slots: Mutex<Option<HashMap<Audience, Arc<Slot>>>>,
 }
 
 struct Slot {
@@ -37,13 +37,13 @@ impl Pool {
         pool
     }
 
-    /// The label's connection. `open` is called only if it has none that works.
+    /// The audience's connection. `open` is called only if it has none that works.
     pub(super) async fn lease<F: Future<Output = Result<Connection>>>(
         &self,
-        label: &str,
+        audience: &Audience,
         open: impl FnOnce() -> F,
     ) -> Result<Lease> {
-        let slot = self.slot(label)?;
+        let slot = self.slot(audience)?;
         let mut held = slot.connection.lock().await;
         let connection = match held.take().filter(|connection| connection.is_open()) {
             Some(connection) => connection,
@@ -56,23 +56,23 @@ impl Pool {
 
     /// Makes this the shared connection, in place of any other.
     pub(super) async fn adopt(&self, connection: Connection) -> Result<()> {
-        *self.slot("")?.connection.lock().await = Some(Arc::new(connection));
+        *self.slot(&Audience::default())?.connection.lock().await = Some(Arc::new(connection));
         Ok(())
     }
 
-    fn slot(&self, label: &str) -> Result<Arc<Slot>> {
+    fn slot(&self, audience: &Audience) -> Result<Arc<Slot>> {
         let mut slots = self.slots.lock();
         let slots = slots.as_mut().ok_or_else(|| FailureKind::Unavailable.because("the gateway is shutting down"))?;
-        let personal = slots.len() - usize::from(slots.contains_key(""));
-        if !label.is_empty() && !slots.contains_key(label) && personal >= self.limits.connections {
-            let idle = slots.iter().filter(|(label, slot)| is_closable(label, slot));
-            let oldest = idle.min_by_key(|(_, slot)| *slot.last_used.lock()).map(|(label, _)| label.clone());
+        let personal = slots.len() - slots.keys().filter(|audience| audience.is_shared()).count();
+        if !audience.is_shared() && !slots.contains_key(audience) && personal >= self.limits.connections {
+            let idle = slots.iter().filter(|(audience, slot)| is_closable(audience, slot));
+            let oldest = idle.min_by_key(|(_, slot)| *slot.last_used.lock()).map(|(audience, _)| audience.clone());
             let busy =
                 || FailureKind::OverLimit.because(format!("all its {personal} connections are busy (max_connections)"));
             slots.remove(&oldest.ok_or_else(busy)?);
         }
         let new = || Arc::new(Slot { connection: Default::default(), last_used: Mutex::new(Instant::now()) });
-        Ok(slots.entry(label.into()).or_insert_with(new).clone())
+        Ok(slots.entry(audience.clone()).or_insert_with(new).clone())
     }
 
     pub(super) async fn close(&self) {
@@ -83,21 +83,21 @@ impl Pool {
     }
 }
 
-fn is_closable(label: &str, slot: &Arc<Slot>) -> bool {
-    !label.is_empty() && Arc::strong_count(slot) == 1
+fn is_closable(audience: &Audience, slot: &Arc<Slot>) -> bool {
+    !audience.is_shared() && Arc::strong_count(slot) == 1
 }
 
 async fn close_idle(pool: Weak<Pool>, idle: Duration) {
     while let Some(pool) = pool.upgrade() {
         if let Some(slots) = &mut *pool.slots.lock() {
-            slots.retain(|label, slot| !is_closable(label, slot) || slot.last_used.lock().elapsed() < idle);
+            slots.retain(|audience, slot| !is_closable(audience, slot) || slot.last_used.lock().elapsed() < idle);
         }
         drop(pool);
         tokio::time::sleep((idle / 4).clamp(Duration::from_millis(100), Duration::from_secs(30))).await;
     }
 }
 
-/// Keeps a label's place in the pool, whichever connection it has.
+/// Keeps an audience's place in the pool, whichever connection it has.
 pub(super) struct Hold {
     _slot: Arc<Slot>,
 }

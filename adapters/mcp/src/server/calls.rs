@@ -7,8 +7,8 @@ use rmcp::{
     model::{CallToolRequestParams, CallToolResponse, InputResponses},
 };
 use sandgate_core::{
-    CallOutcome, Caller, Content, FailureKind, Following, Incoming, MAX_ID, Object, Outcome, PlainCall, Profile,
-    Question, Result, Shelf, Tool, ToolCall, new_id, require_label, trace,
+    CallOutcome, Caller, Cause, Content, FailureKind, Following, Incoming, MAX_ID, Object, Outcome, PlainCall,
+    Primitive, Profile, Result, Tool, ToolCall, new_id, require_label, trace,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ use super::{
     Client, Visitor,
     tasks::{self, OWN_STATE},
 };
-use crate::{CLIENT, content};
+use crate::content;
 
 pub(super) const CHAT: &str = "chat";
 
@@ -29,7 +29,7 @@ const UPSTREAM_STATE: &str = "u.";
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What a request comes to.
-pub(super) enum Reply {
+pub(super) enum Completion {
     Done(Outcome),
     /// The fields of an `input_required` result.
     Round(Value),
@@ -54,15 +54,15 @@ pub(super) async fn call_tool(
     trace: Option<&str>,
 ) -> Result<CallToolResponse, ErrorData> {
     let call = ToolCall::new(&*request.name, request.arguments.unwrap_or_default().into());
-    let work = Work { call, shelf: None, responses: request.input_responses, state: request.request_state };
+    let work = Work { call, primitive: None, responses: request.input_responses, state: request.request_state };
     let is_unknown = || request.name != CHAT && visitor.agent.tool(&Caller::anonymous(), &request.name).is_none();
     match work.serve("tools/call", visitor, client, trace).await? {
-        Reply::Round(round) => as_result(round, "input_required").map(CallToolResponse::InputRequired),
-        Reply::Task(handle) => as_result(handle, "task").map(CallToolResponse::Task),
-        Reply::Done(Err(failure)) if failure.kind == FailureKind::NotFound && is_unknown() => {
+        Completion::Round(round) => as_result(round, "input_required").map(CallToolResponse::InputRequired),
+        Completion::Task(handle) => as_result(handle, "task").map(CallToolResponse::Task),
+        Completion::Done(Err(failure)) if failure.kind == FailureKind::NotFound && is_unknown() => {
             Err(ErrorData::invalid_params(failure.message, None))
         }
-        Reply::Done(outcome) => {
+        Completion::Done(outcome) => {
             let mut result = content::write_result(outcome)?;
             client.version.iter().for_each(|version| content::fit_to(version, &mut result));
             typed(result).map(CallToolResponse::Complete)
@@ -73,15 +73,15 @@ pub(super) async fn call_tool(
 /// One request, with what its client brings back from an earlier round.
 pub(super) struct Work {
     pub(super) call: ToolCall,
-    pub(super) shelf: Option<Shelf>,
+    pub(super) primitive: Option<Primitive>,
     pub(super) responses: Option<InputResponses>,
     pub(super) state: Option<String>,
 }
 
 impl Work {
-    pub(super) fn on_shelf(shelf: Shelf, arguments: Value) -> Self {
-        let name = if shelf == Shelf::Resources { "$resource" } else { "$prompt" };
-        Self { call: ToolCall::new(name, arguments), shelf: Some(shelf), responses: None, state: None }
+    pub(super) fn on_primitive(primitive: Primitive, arguments: Value) -> Self {
+        let name = if primitive == Primitive::Resources { "$resource" } else { "$prompt" };
+        Self { call: ToolCall::new(name, arguments), primitive: Some(primitive), responses: None, state: None }
     }
 
     /// `trace` is the `traceparent` of the HTTP request, if that is not the current span. One in `_meta` comes first.
@@ -91,11 +91,11 @@ impl Work {
         visitor: &Visitor,
         client: &Arc<Client>,
         trace: Option<&str>,
-    ) -> Result<Reply, ErrorData> {
+    ) -> Result<Completion, ErrorData> {
         let span = tracing::info_span!(
             target: trace::TARGET,
             "mcp",
-            otel.name = match self.shelf {
+            otel.name = match self.primitive {
                 Some(_) => method.into(),
                 None => format!("{method} {}", sandgate_core::abridge(&self.call.name, 100)),
             },
@@ -109,11 +109,11 @@ impl Work {
             .await
     }
 
-    async fn perform(self, visitor: &Visitor, client: &Arc<Client>) -> Result<Reply, ErrorData> {
-        let Self { mut call, shelf, responses, state } = self;
+    async fn perform(self, visitor: &Visitor, client: &Arc<Client>) -> Result<Completion, ErrorData> {
+        let Self { mut call, primitive, responses, state } = self;
         let responses = responses.map(Object::from_iter);
-        let takes_task = shelf.is_none() && client.takes_tasks();
-        let is_chat = shelf.is_none() && call.name == CHAT && visitor.agent.tool(&visitor.caller, CHAT).is_none();
+        let takes_task = primitive.is_none() && client.takes_tasks();
+        let is_chat = primitive.is_none() && call.name == CHAT && visitor.agent.tool(&visitor.caller, CHAT).is_none();
         let task = match state
             .as_deref()
             .map(|state| (state.strip_prefix(OWN_STATE), state.strip_prefix(UPSTREAM_STATE)))
@@ -124,17 +124,18 @@ impl Work {
             }
             _ if is_chat => talk(visitor, &call.arguments).await,
             theirs => {
-                call.extra.insert(CLIENT.into(), client.description());
+                call.client = Some(Box::new(client.description()));
                 call.extra.extend(client.meta.clone().map(|meta| ("_meta".into(), meta.into())));
                 call.extra.extend(responses.map(|responses| ("inputResponses".into(), responses.into())));
                 call.extra
                     .extend(theirs.and_then(|(_, state)| state).map(|state| ("requestState".into(), state.into())));
                 // The data of this machine's user should outlive a session.
-                let session = visitor.session.clone().filter(|_| !visitor.caller.admin && !visitor.caller.on_loopback);
+                let conversation =
+                    visitor.session.clone().filter(|_| !visitor.caller.admin && !visitor.caller.on_loopback);
                 let plain = PlainCall {
                     call,
-                    shelf,
-                    session,
+                    primitive,
+                    conversation,
                     defers: takes_task || client.defers(),
                     patience: takes_task.then_some(PATIENCE),
                 };
@@ -143,7 +144,7 @@ impl Work {
                     .run_until_cancelled(visitor.agent.call(visitor.caller.clone(), plain, client.clone()))
                     .await
                 {
-                    Some(Ok(CallOutcome::Done(content))) => return Ok(Reply::Done(Ok(content))),
+                    Some(Ok(CallOutcome::Done(content))) => return Ok(Completion::Done(Ok(content))),
                     Some(Ok(CallOutcome::Task(following))) => Ok(*following),
                     Some(Err(failure)) => Err(failure),
                     None => Err(FailureKind::Canceled.because("the call was canceled")),
@@ -153,28 +154,28 @@ impl Work {
         let reply = async {
             let following = task?;
             if takes_task {
-                return Ok(Reply::Task(tasks::handle(&following.task)));
+                return Ok(Completion::Task(tasks::handle(&following.task)));
             }
             let context_id = following.task.context_id.clone();
             let mut reply = Box::pin(tasks::see_through(visitor, following, client)).await?;
-            if let (Reply::Done(Ok(content)), true) = (&mut reply, is_chat) {
+            if let (Completion::Done(Ok(content)), true) = (&mut reply, is_chat) {
                 content.metadata.insert("sandgate/contextId".into(), context_id.into());
             }
             Ok(reply)
         };
-        Ok(reply.await.unwrap_or_else(|failure: sandgate_core::Failure| match failure.detail(Question::ROUND) {
-            Some(round) => relayed(round.clone()),
-            None => Reply::Done(Err(failure)),
+        Ok(reply.await.unwrap_or_else(|failure: sandgate_core::Failure| match failure.cause() {
+            Some(Cause::Round(round)) => relayed(round.clone()),
+            _ => Completion::Done(Err(failure)),
         }))
     }
 }
 
-fn relayed(mut round: Value) -> Reply {
+fn relayed(mut round: Value) -> Completion {
     if let Some(state) = round.get_mut("requestState") {
         *state = format!("{UPSTREAM_STATE}{}", state.as_str().unwrap_or_default()).into();
     }
     round.as_object_mut().map(|fields| fields.shift_remove("_meta"));
-    Reply::Round(round)
+    Completion::Round(round)
 }
 
 async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {

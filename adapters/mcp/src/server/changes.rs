@@ -5,60 +5,72 @@ use std::{
     sync::Arc,
 };
 
-use futures::{StreamExt, stream::BoxStream};
-use parking_lot::Mutex;
-use sandgate_core::{
-    Announcement, CallOutcome, Change, FailureKind, PlainCall, Result, Shelf, ToolCall, UPSTREAM_KEY, Unwatched,
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
 };
+use parking_lot::Mutex;
+use sandgate_core::{Announcement, Change, FailureKind, Primitive, Result, Subscription};
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use super::{Visitor, client::is_logged};
 use crate::client::RELAYED;
 
 const MAX_SUBSCRIPTIONS: usize = 100;
 
+/// A client that falls further behind misses updates.
+const MAX_UNSENT: usize = 1024;
+
 /// What one session, or one `subscriptions/listen`, wants to hear of. Its subscriptions end with it.
-#[derive(Default)]
 pub(super) struct Interests {
-    /// The upstream of each resource, and who subscribed, by its URI.
-    resources: Mutex<HashMap<String, (String, Visitor)>>,
-    /// Held while a subscription is made or ended, so that each is counted once.
-    changing: tokio::sync::Mutex<()>,
+    /// By URI. It is locked while one is made or ended, so that each is counted once.
+    subscriptions: tokio::sync::Mutex<HashMap<String, Subscription>>,
+    /// Takes the URI of each resource that has changed.
+    updates: mpsc::Sender<String>,
+    /// Those, until someone listens.
+    unheard: Mutex<Option<mpsc::Receiver<String>>>,
     /// The lists beside the tools that it has read, which change when an upstream comes or goes.
     pub(super) lists: Mutex<HashSet<&'static str>>,
     pub(super) log_level: Mutex<Option<Value>>,
 }
 
+impl Default for Interests {
+    fn default() -> Self {
+        let ((updates, unheard), (subscriptions, lists, log_level)) = (mpsc::channel(MAX_UNSENT), Default::default());
+        Self { subscriptions, updates, unheard: Mutex::new(Some(unheard)), lists, log_level }
+    }
+}
+
 impl Interests {
-    pub(super) async fn subscribe(&self, visitor: &Visitor, uri: &str) -> Result<()> {
-        let _changing = self.changing.lock().await;
-        let (is_known, count) = {
-            let resources = self.resources.lock();
-            (resources.contains_key(uri), resources.len())
-        };
-        if is_known {
+    pub(super) async fn subscribe(&self, Visitor { agent, caller, .. }: &Visitor, uri: &str) -> Result<()> {
+        let mut subscriptions = self.subscriptions.lock().await;
+        if subscriptions.contains_key(uri) {
             return Ok(());
         }
-        if count >= MAX_SUBSCRIPTIONS {
+        if subscriptions.len() >= MAX_SUBSCRIPTIONS {
             return Err(
                 FailureKind::OverLimit.because(format!("a client may subscribe to {MAX_SUBSCRIPTIONS} resources"))
             );
         }
-        let upstream = change_subscription(visitor, "subscribe", uri).await?;
-        self.resources.lock().insert(uri.into(), (upstream, visitor.clone()));
+        let (updates, own) = (self.updates.clone(), uri.to_owned());
+        let on_update = Box::new(move || drop(updates.try_send(own.clone())));
+        subscriptions.insert(uri.into(), agent.subscribe(caller.clone(), uri, on_update).await?);
         Ok(())
     }
 
     pub(super) async fn unsubscribe(&self, uri: &str) -> Result<()> {
-        let _changing = self.changing.lock().await;
-        let Some((_, visitor)) = self.resources.lock().remove(uri) else { return Ok(()) };
-        change_subscription(&visitor, "unsubscribe", uri).await.map(drop)
+        let mut subscriptions = self.subscriptions.lock().await;
+        match subscriptions.remove(uri) {
+            Some(subscription) => subscription.end().await,
+            None => Ok(()),
+        }
     }
 
     /// The notifications, as JSON.
     pub(super) fn hear(self: &Arc<Self>, Visitor { agent, caller, .. }: &Visitor) -> BoxStream<'static, Value> {
         let (interests, for_logs) = (self.clone(), self.clone());
-        let changes = agent.changes(caller).flat_map(move |change| futures::stream::iter(interests.tell(change)));
+        let changes = agent.changes(caller).flat_map(move |change| stream::iter(interests.tell(change)));
         // A log message that belongs to no call is everyone's business, so only those who may hear all get it.
         let logs = agent.announcements(caller).filter_map(move |announcement| {
             std::future::ready(match (announcement, &*for_logs.log_level.lock()) {
@@ -72,51 +84,21 @@ impl Interests {
                 _ => None,
             })
         });
-        futures::stream::select(changes, logs).boxed()
+        let updated = stream::unfold(self.unheard.lock().take(), async |mut uris| {
+            let uri = uris.as_mut()?.recv().await?;
+            Some((Some(json!({"method": "notifications/resources/updated", "params": {"uri": uri}})), uris))
+        });
+        // The agent's news ends when the gateway stops or the caller is removed, and this ends with it.
+        let news = stream::select(changes, logs).map(Some).chain(stream::iter([None]));
+        stream::select(news, updated).scan((), |(), notification| std::future::ready(notification)).boxed()
     }
 
     fn tell(&self, change: Change) -> Vec<Value> {
         let changed = |list: &str| json!({"method": format!("notifications/{list}/list_changed")});
         match change {
             Change::Tools => ["tools"].iter().chain(self.lists.lock().iter()).map(|list| changed(list)).collect(),
-            Change::Shelf(Shelf::Resources) => vec![changed("resources")],
-            Change::Shelf(Shelf::Prompts) => vec![changed("prompts")],
-            Change::Resource { upstream, uri } => {
-                let is_wanted = self.resources.lock().get(&uri).is_some_and(|(own, _)| *own == upstream);
-                Vec::from_iter(
-                    is_wanted.then(|| json!({"method": "notifications/resources/updated", "params": {"uri": uri}})),
-                )
-            }
-        }
-    }
-}
-
-impl Drop for Interests {
-    fn drop(&mut self) {
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-        for (uri, (_, visitor)) in self.resources.get_mut().drain() {
-            runtime.spawn(async move {
-                let ended = change_subscription(&visitor, "unsubscribe", &uri).await;
-                ended.map(drop).unwrap_or_else(|failure| tracing::debug!("a subscription was not ended: {failure}"));
-            });
-        }
-    }
-}
-
-/// Gives the upstream that has the resource.
-async fn change_subscription(Visitor { agent, caller, .. }: &Visitor, action: &str, uri: &str) -> Result<String> {
-    let call = ToolCall::new("$resource", json!({"action": action, "uri": uri}));
-    match agent
-        .call(caller.clone(), PlainCall { shelf: Some(Shelf::Resources), ..call.into() }, Arc::new(Unwatched))
-        .await?
-    {
-        CallOutcome::Done(done) => {
-            Ok(done.metadata.get(UPSTREAM_KEY).and_then(Value::as_str).unwrap_or_default().into())
-        }
-        CallOutcome::Task(held) => {
-            agent.cancel(caller, &held.task.id).await?;
-            Err(FailureKind::Denied
-                .because("a policy wants each use of that resource approved, so it cannot be subscribed to"))
+            Change::Primitive(Primitive::Resources) => vec![changed("resources")],
+            Change::Primitive(Primitive::Prompts) => vec![changed("prompts")],
         }
     }
 }

@@ -9,7 +9,9 @@ use rmcp::{
     model::{ClientCapabilities, CustomRequest, ProtocolVersion, RequestMetaObject, ServerRequest, TASKS_EXTENSION_ID},
     service::RequestContext,
 };
-use sandgate_core::{Content, FailureKind, Object, Outcome, Progress, Question, Unwatched, Update, Watcher, object};
+use sandgate_core::{
+    Asked, CallingClient, Cause, Content, FailureKind, Object, Outcome, Progress, Question, Update, Watcher,
+};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -112,10 +114,9 @@ impl Client {
     }
 
     /// What the client's side needs to know, to let an MCP upstream speak to it.
-    pub(super) fn description(&self) -> Value {
-        let mut description = object! {"capabilities": self.capabilities.clone(), "stateless": self.is_stateless()};
-        self.log_level.as_ref().inspect(|level| description["logLevel"] = (*level).clone());
-        description
+    pub(super) fn description(&self) -> CallingClient {
+        let (capabilities, log_level) = (self.capabilities.clone(), self.log_level.clone());
+        CallingClient { capabilities, stateless: self.is_stateless(), log_level }
     }
 
     pub(super) fn note(&self, text: String) {
@@ -182,15 +183,18 @@ impl Watcher for Client {
         }
     }
 
-    async fn ask(&self, question: Question) -> Outcome {
-        if let Some(round) = question.content.metadata.get(Question::ROUND).filter(|_| self.is_stateless()) {
-            return Err(FailureKind::InputRequired
-                .because(question.content.to_text())
-                .with(Question::ROUND, round.clone()));
+    async fn wait_for(&self, asked: Asked) -> Outcome {
+        let Asked::Question(question) = &asked else { return Err(asked.unanswerable()) };
+        let relayed = question.relayed.as_ref();
+        if let Some(round) = relayed.and_then(|relayed| relayed.round.clone())
+            && self.is_stateless()
+        {
+            return Err(FailureKind::InputRequired.because(question.content.to_text()).caused_by(Cause::Round(round)));
         }
-        let inquiry = Inquiry::of(&question.content, question.schema.as_ref(), "answer");
+        let requests = relayed.map(|relayed| &relayed.requests);
+        let inquiry = Inquiry::of(&question.content, question.schema.as_ref(), requests, "answer");
         if self.is_stateless() || !self.can_answer(&inquiry) {
-            return Unwatched.ask(question).await;
+            return Err(asked.unanswerable());
         }
         let is_refusal = |answer: &Content| answer.metadata.contains_key(Question::DECLINE);
         let answer = Some(self.inquire(&inquiry, question.timeout).await?).filter(|answer| !is_refusal(answer));

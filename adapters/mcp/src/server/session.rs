@@ -2,7 +2,7 @@
 #![expect(deprecated, reason = "clients of the earlier revisions have log levels and subscriptions")]
 
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicBool, Ordering},
 };
 
@@ -18,14 +18,14 @@ use rmcp::{
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
-use sandgate_core::{Caller, Content, Failure, FailureKind, Object, Shelf};
+use sandgate_core::{Caller, Content, Failure, FailureKind, Object, Primitive};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Client, Front, Visitor,
-    calls::{self, CHAT, Reply, Work, as_result, chat_tool, typed},
+    calls::{self, CHAT, Completion, Work, as_result, chat_tool, typed},
     changes::Interests,
     tasks,
 };
@@ -41,6 +41,8 @@ pub(super) struct Session {
     resident: Option<(Caller, String)>,
     interests: Arc<Interests>,
     is_listening: AtomicBool,
+    /// Keeps its conversation from being pruned.
+    open: OnceLock<Box<dyn Send + Sync>>,
     ended: DropGuard,
 }
 
@@ -51,6 +53,7 @@ impl Session {
             resident,
             interests: Arc::default(),
             is_listening: AtomicBool::new(false),
+            open: OnceLock::new(),
             ended: CancellationToken::new().drop_guard(),
         }
     }
@@ -61,11 +64,13 @@ impl Session {
             .and_then(|request| request.extensions.get::<Caller>())
             .or(self.resident.as_ref().map(|(caller, _)| caller));
         let session = request.and_then(|request| request.headers.get(super::http::SESSION)?.to_str().ok());
-        Ok(Visitor {
-            agent: (self.front)(),
-            caller: caller.cloned().ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?,
-            session: self.resident.as_ref().map(|(_, id)| id.as_str()).or(session).map(Into::into),
-        })
+        let session = self.resident.as_ref().map(|(_, id)| id.as_str()).or(session);
+        let caller = caller.ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
+        let agent = (self.front)();
+        if let Some(id) = session {
+            self.open.get_or_init(|| agent.keep_open(caller, id));
+        }
+        Ok(Visitor { agent, caller: caller.clone(), session: session.map(Into::into) })
     }
 
     fn client(&self, context: &Context) -> Arc<Client> {
@@ -83,20 +88,25 @@ impl Session {
         let subject = json!({"uri": work.call.arguments.get("uri")});
         let visitor = self.visitor(&context.extensions)?;
         match work.serve(method, &visitor, &self.client(context), trace_of(context)).await? {
-            Reply::Done(Ok(content)) => typed(write(content)).map(Ok),
-            Reply::Done(Err(failure)) => Err(refusal(failure, subject)),
-            Reply::Round(round) | Reply::Task(round) => Ok(Err(round)),
+            Completion::Done(Ok(content)) => typed(write(content)).map(Ok),
+            Completion::Done(Err(failure)) => Err(refusal(failure, subject)),
+            Completion::Round(round) | Completion::Task(round) => Ok(Err(round)),
         }
     }
 
     /// One entry that is not valid MCP must not take the whole list with it.
-    async fn browse<T: DeserializeOwned>(&self, context: &Context, shelf: Shelf, action: &str) -> Answer<Vec<T>> {
+    async fn browse<T: DeserializeOwned>(
+        &self,
+        context: &Context,
+        primitive: Primitive,
+        action: &str,
+    ) -> Answer<Vec<T>> {
         let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
-        self.interests.lists.lock().insert(if shelf == Shelf::Resources { "resources" } else { "prompts" });
+        self.interests.lists.lock().insert(if primitive == Primitive::Resources { "resources" } else { "prompts" });
         let valid = |entry| {
             typed(entry).inspect_err(|error| tracing::warn!("an entry is left out of a list: {}", error.message)).ok()
         };
-        Ok(agent.browse(caller, shelf, action).await.into_iter().filter_map(valid).collect())
+        Ok(agent.browse(caller, primitive, action).await.into_iter().filter_map(valid).collect())
     }
 }
 
@@ -144,6 +154,8 @@ impl ServerHandler for Session {
         for uri in context.accepted().resource_subscriptions.iter().flatten() {
             interests.subscribe(&visitor, uri).await.map_err(|failure| refusal(failure, json!({ "uri": uri })))?;
         }
+        // It holds a generation of the config, which must not last as long as this stream.
+        drop(visitor);
         while let Some(notification) = news.next().await {
             // The sink refuses what the client's filter leaves out.
             drop(context.sink().send(typed(notification)?).await);
@@ -184,15 +196,15 @@ impl ServerHandler for Session {
     }
 
     async fn list_resources(&self, _: Page, context: Context) -> Answer<ListResourcesResult> {
-        self.browse(&context, Shelf::Resources, "list").await.map(ListResourcesResult::with_all_items)
+        self.browse(&context, Primitive::Resources, "list").await.map(ListResourcesResult::with_all_items)
     }
 
     async fn list_resource_templates(&self, _: Page, context: Context) -> Answer<ListResourceTemplatesResult> {
-        self.browse(&context, Shelf::Resources, "templates").await.map(ListResourceTemplatesResult::with_all_items)
+        self.browse(&context, Primitive::Resources, "templates").await.map(ListResourceTemplatesResult::with_all_items)
     }
 
     async fn list_prompts(&self, _: Page, context: Context) -> Answer<ListPromptsResult> {
-        self.browse(&context, Shelf::Prompts, "list").await.map(ListPromptsResult::with_all_items)
+        self.browse(&context, Primitive::Prompts, "list").await.map(ListPromptsResult::with_all_items)
     }
 
     async fn read_resource(
@@ -201,7 +213,7 @@ impl ServerHandler for Session {
         context: Context,
     ) -> Answer<ReadResourceResponse> {
         let (responses, state, uri) = (request.input_responses, request.request_state, request.uri);
-        let work = Work { responses, state, ..Work::on_shelf(Shelf::Resources, json!({ "uri": uri })) };
+        let work = Work { responses, state, ..Work::on_primitive(Primitive::Resources, json!({ "uri": uri })) };
         match self.fetch("resources/read", work, &context, |read| content::write_resource(read, &uri)).await? {
             Ok(result) => Ok(ReadResourceResponse::Complete(result)),
             Err(round) => as_result(round, "input_required").map(ReadResourceResponse::InputRequired),
@@ -213,7 +225,7 @@ impl ServerHandler for Session {
         let work = Work {
             responses: request.input_responses,
             state: request.request_state,
-            ..Work::on_shelf(Shelf::Prompts, arguments)
+            ..Work::on_primitive(Primitive::Prompts, arguments)
         };
         match self.fetch("prompts/get", work, &context, content::write_prompt).await? {
             Ok(result) => Ok(GetPromptResponse::Complete(result)),
@@ -223,8 +235,11 @@ impl ServerHandler for Session {
 
     async fn complete(&self, request: CompleteRequestParams, context: Context) -> Answer<CompleteResult> {
         let request = json!(request);
-        let (shelf, key) =
-            if request["ref"]["type"] == "ref/prompt" { (Shelf::Prompts, "name") } else { (Shelf::Resources, "uri") };
+        let (primitive, key) = if request["ref"]["type"] == "ref/prompt" {
+            (Primitive::Prompts, "name")
+        } else {
+            (Primitive::Resources, "uri")
+        };
         let arguments = json!({
             "action": "complete",
             key: request["ref"][key],
@@ -234,7 +249,7 @@ impl ServerHandler for Session {
         let write =
             |content: Content| json!({"completion": content.first_data().cloned().unwrap_or(json!({"values": []}))});
         Ok(self
-            .fetch("completion/complete", Work::on_shelf(shelf, arguments), &context, write)
+            .fetch("completion/complete", Work::on_primitive(primitive, arguments), &context, write)
             .await?
             .unwrap_or_default())
     }

@@ -2,12 +2,12 @@
 
 use rmcp::ErrorData;
 use sandgate_core::{
-    Content, Event, FailureKind, Following, Incoming, Message, Object, Outcome, Result, Task, TaskState, Update,
+    Content, Event, FailureKind, Following, Incoming, Message, Object, Outcome, Result, Task, TaskState, Update, Wait,
     Watcher, new_id,
 };
 use serde_json::{Value, json};
 
-use super::{Client, Visitor, calls::Reply};
+use super::{Client, Visitor, calls::Completion};
 use crate::{content::write_result, forms::Inquiry};
 
 /// What a `requestState` of ours starts with. The task's id and its question's follow.
@@ -16,7 +16,7 @@ pub(super) const OWN_STATE: &str = "t.";
 const POLL_MILLIS: u64 = 500;
 
 /// Follows a task to its end, and puts its questions to the client. One that the client cannot be asked is the result.
-pub(super) async fn see_through(visitor: &Visitor, mut following: Following, client: &Client) -> Result<Reply> {
+pub(super) async fn see_through(visitor: &Visitor, mut following: Following, client: &Client) -> Result<Completion> {
     let id = following.task.id.clone();
     let to_the_end = async {
         loop {
@@ -25,11 +25,11 @@ pub(super) async fn see_through(visitor: &Visitor, mut following: Following, cli
             }
             if let Some((question, inquiry)) = open_question(&following.task) {
                 if !client.can_answer(&inquiry) {
-                    return Ok(Reply::Done(Ok(question.content.clone())));
+                    return Ok(Completion::Done(Ok(question.content.clone())));
                 }
                 if client.is_stateless() {
                     let state = format!("{OWN_STATE}{id}.{}", question.id);
-                    return Ok(Reply::Round(json!({"inputRequests": inquiry.requests, "requestState": state})));
+                    return Ok(Completion::Round(json!({"inputRequests": inquiry.requests, "requestState": state})));
                 }
                 let declined = || Content {
                     metadata: Object::from_iter([(sandgate_core::Question::DECLINE.into(), true.into())]),
@@ -41,7 +41,7 @@ pub(super) async fn see_through(visitor: &Visitor, mut following: Following, cli
             match following.next().await {
                 Some(Event::Progress(progress)) => client.update(Update::Progress(progress)),
                 Some(_) => {}
-                None => return Ok(Reply::Done(outcome(following.task))),
+                None => return Ok(Completion::Done(outcome(following.task))),
             }
         }
     };
@@ -89,7 +89,7 @@ pub(super) fn handle(task: &Task) -> Value {
     let mut handle = json!({
         "taskId": task.id,
         "status": status,
-        "createdAt": task.created.unwrap_or(task.status.at),
+        "createdAt": task.created,
         "lastUpdatedAt": task.status.at,
         "ttlMs": null,
         "pollIntervalMs": POLL_MILLIS,
@@ -122,8 +122,10 @@ pub(super) fn error(failure: sandgate_core::Failure) -> ErrorData {
 }
 
 fn open_question(task: &Task) -> Option<(&Message, Inquiry)> {
-    let question = task.status.message.as_ref().filter(|_| task.status.state.is_interrupted())?;
-    Some((question, Inquiry::of(&question.content, question.content.metadata.get("schema"), &question.id)))
+    let question = task.status.message.as_ref()?;
+    let Some(Wait::Question { requests }) = &task.control.wait else { return None };
+    let schema = question.content.metadata.get("schema");
+    Some((question, Inquiry::of(&question.content, schema, requests.as_ref(), &question.id)))
 }
 
 async fn answer(

@@ -12,13 +12,17 @@ use rustls::{
 };
 use rustls_platform_verifier::BuilderVerifierExt;
 use sandgate_core::{Failure, FailureKind, Result};
-use tokio_postgres::{AsyncMessage, Client, Config, config::SslMode};
+use tokio_postgres::{AsyncMessage, Client, Config, Transaction, config::SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::sql::{too_new, unavailable};
+use crate::{
+    migrations::{PAGE, Rewrite, rewrites},
+    sql::{too_new, unavailable},
+};
 
 /// Each migration, and the format that it makes. A released one is never changed.
-const MIGRATIONS: [(i32, &str); 1] = [(2, include_str!("../../migrations/postgres/2.sql"))];
+const MIGRATIONS: [(i32, &str); 2] =
+    [(2, include_str!("../../migrations/postgres/2.sql")), (3, include_str!("../../migrations/postgres/3.sql"))];
 
 const CONNECTIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -107,9 +111,33 @@ pub(super) async fn migrate(client: &mut Client) -> Result<Result<()>, tokio_pos
     }
     for (made, migration) in MIGRATIONS.iter().filter(|(made, _)| *made > format) {
         transaction.batch_execute(migration).await?;
+        for own in rewrites(*made) {
+            rewrite(&transaction, own).await?;
+        }
         transaction.execute("INSERT INTO sandgate_format (version) VALUES ($1)", &[made]).await?;
     }
     transaction.commit().await.map(Ok)
+}
+
+/// The portal sees the rows as they were when it was opened, so it comes to none twice.
+async fn rewrite(transaction: &Transaction<'_>, rewrite: &Rewrite) -> Result<(), tokio_postgres::Error> {
+    let Rewrite { table, columns, only, .. } = rewrite;
+    let select = format!("SELECT ctid::text, {} FROM {table} WHERE {only}", columns.join(", "));
+    let update = format!("UPDATE {table} SET {} WHERE ctid = ${}::text::tid", rewrite.assignments(), columns.len() + 1);
+    let (portal, update) = (transaction.bind(&select, &[]).await?, transaction.prepare(&update).await?);
+    loop {
+        let page = transaction.query_portal(&portal, PAGE).await?;
+        if page.is_empty() {
+            return Ok(());
+        }
+        for row in page {
+            let values = (1..=columns.len()).map(|column| row.try_get(column)).collect::<Result<_, _>>()?;
+            if let Some(mut values) = rewrite.apply(values) {
+                values.push(row.try_get(0)?);
+                transaction.execute_raw(&update, values).await?;
+            }
+        }
+    }
 }
 
 fn wrong(reason: impl std::fmt::Display) -> Failure {

@@ -14,7 +14,7 @@ use tokio_postgres::{
 };
 
 use self::connect::Address;
-use crate::sql::{Cell, Database, Row, Statement, Transacted, sql, unavailable};
+use crate::sql::{Cell, Database, Row, Statement, Transacted, refused, sql, unavailable};
 
 const CHANNEL: &str = "sandgate";
 
@@ -43,7 +43,7 @@ impl Database for Postgres {
     async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
         let client = self.pool.get().await.map_err(explained)?;
         let rows = tokio::time::timeout(TIMEOUT, query(&client, &statement)).await;
-        rows.map_err(|_| abandon(client))?.map_err(explained)
+        rows.map_err(|_| abandon(client))?.map_err(of_statement)
     }
 
     async fn write(&self, statements: Vec<Statement>) -> Result<Transacted> {
@@ -54,7 +54,7 @@ impl Database for Postgres {
                 Err(_) => return Err(abandon(client)),
                 Ok(Err(error)) if error.code() == Some(&SqlState::UNIQUE_VIOLATION) => return Ok(Err("conflict")),
                 Ok(Err(error)) if error.code() == Some(&SqlState::T_R_DEADLOCK_DETECTED) && tries.next().is_some() => {}
-                Ok(done) => return done.map_err(explained),
+                Ok(done) => return done.map_err(of_statement),
             }
         }
     }
@@ -123,6 +123,20 @@ fn row(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {
 fn abandon(client: Object) -> Failure {
     drop(Object::take(client));
     unavailable(format_args!("PostgreSQL did not answer within {TIMEOUT:?}"))
+}
+
+/// A lost connection, a shutdown, a failover or a lack of resources may pass. What the server has against the statement
+/// itself does not.
+fn of_statement(error: tokio_postgres::Error) -> Failure {
+    /// The classes of SQLSTATE for unsupported features, bad data, constraints, schemas, syntax and rights, limits, and
+    /// triggers' own errors.
+    const PERMANENT: [&str; 8] = ["0A", "21", "22", "23", "3F", "42", "54", "P0"];
+    match error.as_db_error() {
+        Some(said) if PERMANENT.iter().any(|class| said.code().code().starts_with(class)) => {
+            refused(format_args!("PostgreSQL: {}", said.message()))
+        }
+        _ => explained(error),
+    }
 }
 
 /// The server's own detail may quote a row, so only its first line is kept.

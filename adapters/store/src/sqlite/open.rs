@@ -2,14 +2,20 @@
 
 use std::{fs::File, path::Path, time::Duration};
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, params_from_iter};
 use sandgate_core::{FailureKind, Result};
 
-use crate::sql::{too_new, unavailable};
+use crate::{
+    migrations::{PAGE, Rewrite, rewrites},
+    sql::{too_new, unavailable},
+};
 
 /// Migration N makes format N. A released one is never changed.
-const MIGRATIONS: [&str; 2] =
-    [include_str!("../../migrations/sqlite/1.sql"), include_str!("../../migrations/sqlite/2.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("../../migrations/sqlite/1.sql"),
+    include_str!("../../migrations/sqlite/2.sql"),
+    include_str!("../../migrations/sqlite/3.sql"),
+];
 
 /// "SAND", in the file's header.
 const APPLICATION_ID: i32 = 0x5341_4e44;
@@ -127,8 +133,35 @@ fn migrate(db: &mut Connection) -> rusqlite::Result<Result<()>> {
     };
     for (format, migration) in (format + 1..).zip(pending) {
         db.execute_batch(migration)?;
+        rewrites(format).iter().try_for_each(|own| rewrite(&db, own))?;
         db.pragma_update(None, "user_version", format)?;
         db.pragma_update(None, "application_id", APPLICATION_ID)?;
     }
     db.commit().map(Ok)
+}
+
+fn rewrite(db: &Connection, rewrite: &Rewrite) -> rusqlite::Result<()> {
+    let Rewrite { table, columns, only, .. } = rewrite;
+    let names = columns.join(", ");
+    let mut select = db
+        .prepare(&format!("SELECT rowid, {names} FROM {table} WHERE rowid > ? AND ({only}) ORDER BY 1 LIMIT {PAGE}"))?;
+    let mut update = db.prepare(&format!("UPDATE {table} SET {} WHERE rowid = $id", rewrite.assignments()))?;
+    let read = |row: &rusqlite::Row<'_>| {
+        Ok((row.get(0)?, (1..=columns.len()).map(|column| row.get(column)).collect::<Result<_, _>>()?))
+    };
+    let mut last = 0;
+    loop {
+        let page: Vec<(i64, _)> = select.query_map([last], read)?.collect::<Result<_, _>>()?;
+        if page.is_empty() {
+            return Ok(());
+        }
+        for (id, values) in page {
+            last = id;
+            if let Some(values) = rewrite.apply(values) {
+                update.execute(params_from_iter(
+                    values.into_iter().map(rusqlite::types::Value::from).chain([id.into()]),
+                ))?;
+            }
+        }
+    }
 }

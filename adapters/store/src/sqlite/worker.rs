@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, sync::mpsc};
 
-use rusqlite::{Connection, params_from_iter, types::ValueRef};
-use sandgate_core::Result;
+use rusqlite::{Connection, ErrorCode, params_from_iter, types::ValueRef};
+use sandgate_core::{Failure, Result};
 use tokio::sync::oneshot;
 
-use crate::sql::{Cell, Row, Statement, Transacted, unavailable};
+use crate::sql::{Cell, Row, Statement, Transacted, refused, unavailable};
 
 const MAX_BATCH: usize = 256;
 
@@ -36,7 +36,7 @@ impl Worker {
                 let batch = [first].into_iter().chain(queue.try_iter().take(MAX_BATCH));
                 let (writes, reads): (Vec<_>, Vec<_>) = batch.partition(|job| job.writes);
                 for Job { statements, reply, .. } in reads {
-                    drop(reply.send(session.run(&statements).map_err(unavailable)));
+                    drop(reply.send(session.run(&statements).map_err(|error| explained(&error))));
                 }
                 if !writes.is_empty() {
                     session.commit(writes);
@@ -61,7 +61,7 @@ impl Session {
         self.roll_back().unwrap_or_else(|error| tracing::error!("{}", unavailable(error)));
         match committed {
             Ok(answers) => writes.into_iter().zip(answers).for_each(|(job, answer)| drop(job.reply.send(answer))),
-            Err(error) => writes.into_iter().for_each(|job| drop(job.reply.send(Err(unavailable(&error))))),
+            Err(error) => writes.into_iter().for_each(|job| drop(job.reply.send(Err(explained(&error))))),
         }
     }
 
@@ -77,7 +77,7 @@ impl Session {
         let answer = |job: &Job| match self.all_or_nothing(&job.statements) {
             // On some errors, such as a full disk, SQLite ends the transaction itself. No job may then run outside it.
             Err(error) if self.db.is_autocommit() => Err(error),
-            done => Ok(done.map_err(unavailable)),
+            done => Ok(done.map_err(|error| explained(&error))),
         };
         writes.iter().map(answer).collect()
     }
@@ -121,7 +121,8 @@ impl Session {
                 (0..prepared.execute(values)?).map(|_| Row(vec![1_i64.into()])).collect()
             } else {
                 let columns = prepared.column_count();
-                let read = |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get_ref(column).map(cell)).collect();
+                let read =
+                    |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get_ref(column).and_then(cell)).collect();
                 prepared.query_map(values, read)?.map(|cells| cells.map(Row)).collect::<Result<_, _>>()?
             };
             if let Some(unmet) = requirement.filter(|_| rows.is_empty()) {
@@ -148,11 +149,31 @@ fn value(cell: &Cell) -> ValueRef<'_> {
     }
 }
 
-fn cell(value: ValueRef<'_>) -> Cell {
+fn cell(value: ValueRef<'_>) -> rusqlite::Result<Cell> {
     match value {
-        ValueRef::Integer(number) => number.into(),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.into(),
-        ValueRef::Null | ValueRef::Real(_) => Cell::Integer(None),
+        ValueRef::Integer(number) => Ok(number.into()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Ok(bytes.into()),
+        ValueRef::Null => Ok(Cell::Integer(None)),
+        ValueRef::Real(_) => Err(rusqlite::types::FromSqlError::InvalidType.into()),
+    }
+}
+
+/// A lock, a full disk and the like may pass. A broken constraint or a missing table does not.
+fn explained(error: &rusqlite::Error) -> Failure {
+    match error.sqlite_error_code() {
+        Some(
+            ErrorCode::DatabaseBusy
+            | ErrorCode::DatabaseLocked
+            | ErrorCode::DiskFull
+            | ErrorCode::SystemIoFailure
+            | ErrorCode::OutOfMemory
+            | ErrorCode::CannotOpen
+            | ErrorCode::ReadOnly
+            | ErrorCode::FileLockingProtocolFailed
+            | ErrorCode::SchemaChanged
+            | ErrorCode::OperationInterrupted,
+        ) => unavailable(error),
+        _ => refused(error),
     }
 }
 
@@ -178,6 +199,6 @@ mod tests {
         let endings = replies.into_iter().map(|mut replied| replied.try_recv().unwrap().ok().map(Result::err));
         assert_eq!(endings.collect::<Vec<_>>(), [Some(None), Some(Some("missing")), None, Some(None)]);
         let rows = session.run(&[sql!("SELECT number FROM numbers ORDER BY 1")]).unwrap().unwrap().remove(0);
-        assert_eq!(rows.iter().map(|row| row.number(0)).collect::<Vec<_>>(), [1, 4]);
+        assert_eq!(rows.iter().map(|row| row.number(0).unwrap()).collect::<Vec<_>>(), [1, 4]);
     }
 }

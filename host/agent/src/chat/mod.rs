@@ -7,40 +7,29 @@ mod search;
 
 use std::{fmt::Write, sync::Arc};
 
-use sandgate_core::{A2aRequest, CHAT_SKILL, Content, FailureKind, Outcome, Outgoing, Result, ToolCall, abridge};
+use sandgate_core::{A2aRequest, Content, FailureKind, Incoming, Outgoing, Result, ToolCall, abridge};
 
 pub(crate) use self::{
-    conversation::{history, model_reach},
-    model_loop::{Loop, Offered},
+    conversation::{history, model_access},
+    model_loop::{GuestLoop, Loop, Offered},
     roles::tools as role_tools,
 };
 use crate::{
-    call::{self, MessageArguments, Reach, Scope},
-    catalog::Item,
+    catalog::CatalogTool,
+    journal::Flow,
+    pipeline::{self, Access, MessageArguments, Scope},
     sources::Raw,
 };
 
-/// The key in a message's metadata that names a tool.
-const SKILL: &str = "skill";
-
-/// The tool that a message calls directly, if it names one. An unknown one is refused before there is a task.
-pub(crate) async fn named_skill(scope: &Scope, content: &Content) -> Result<Option<Arc<Item>>> {
-    let name = match content.metadata.get(SKILL) {
-        None | Some(serde_json::Value::Null) => return Ok(None),
-        Some(name) => {
-            name.as_str().ok_or_else(|| FailureKind::Invalid.because("`skill` must be a skill's id, as text"))?
-        }
-    };
-    if name.is_empty() || name == CHAT_SKILL {
-        return Ok(None);
-    }
+/// The published tool that a message names.
+pub(crate) async fn named_skill(scope: &Scope, name: &str) -> Result<Arc<CatalogTool>> {
     let unknown = || {
-        let meant = Reach::published(&scope.agent).meant(scope, name);
+        let meant = Access::published(scope.agent()).meant(scope, name);
         let advice = meant.map_or("the card lists them".into(), |meant| format!("the nearest is {meant}"));
         FailureKind::Invalid.because(format!("there is no skill {:?}; {advice}", abridge(name, 100)))
     };
-    match Reach::published(&scope.agent).find(scope, name).await {
-        Ok(item) if scope.agent.publish.contains(&item.entry.id) => Ok(Some(item)),
+    match Access::published(scope.agent()).find(scope, name).await {
+        Ok(item) if scope.agent().publish.contains(&item.entry.id) => Ok(item),
         // A source that is down or a policy that is broken is no fault of the message, so the task reports it.
         Err(failure) if failure.kind != FailureKind::NotFound => Err(failure),
         _ => Err(unknown()),
@@ -48,15 +37,15 @@ pub(crate) async fn named_skill(scope: &Scope, content: &Content) -> Result<Opti
 }
 
 /// Answers a message.
-pub(crate) async fn respond(scope: &Scope, skill: Option<Arc<Item>>, mut content: Content) -> Outcome {
-    let agent = &scope.agent;
-    content.metadata.shift_remove(SKILL);
-    if let Some(item) = skill {
-        return call_with(scope, &Reach::published(agent), &item, content).await;
+pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: Content) -> Flow<Content> {
+    let agent = scope.agent();
+    if let Some(name) = skill {
+        let item = named_skill(scope, name).await?;
+        return call_with(scope, &Access::published(agent), &item, content).await;
     }
     if let Some(tool) = &agent.chat {
-        let item = scope.toolbox.by_name_or_id(tool).await?;
-        return call_with(scope, &Reach::everything(), &item, content).await;
+        let item = scope.generation().by_name_or_id(tool).await?;
+        return call_with(scope, &Access::everything(), &item, content).await;
     }
     if let Some(model) = &agent.model {
         return Box::pin(conversation::continue_with(scope, model, content)).await;
@@ -64,18 +53,22 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<Arc<Item>>, mut content
     let text = content.only_text();
     let Some(command) = text.trim().strip_prefix('/') else { return Ok(guide(scope)) };
     let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
-    let item = Reach::published(agent).find(scope, name).await?;
-    call_with(scope, &Reach::published(agent), &item, Content::text(arguments.trim())).await
+    let item = Access::published(agent).find(scope, name).await?;
+    call_with(scope, &Access::published(agent), &item, Content::text(arguments.trim())).await
 }
 
-async fn call_with(scope: &Scope, reach: &Reach<'_>, item: &Item, content: Content) -> Outcome {
+async fn call_with(scope: &Scope, access: &Access<'_>, item: &CatalogTool, mut content: Content) -> Flow<Content> {
     let tool = &item.entry.tool;
-    reach.admit(scope, &item.entry)?;
-    let arguments = match item.offer.raw {
-        Some(Raw::Message) => MessageArguments::of(A2aRequest::Send(Outgoing::new(content))),
+    access.admit(scope, &item.entry)?;
+    let arguments = match item.source_tool.raw {
+        Some(Raw::Message) => {
+            // The skill that the message names is ours, and means nothing to the next agent.
+            content.metadata.shift_remove(Incoming::SKILL);
+            MessageArguments::of(A2aRequest::Send(Outgoing::new(content)))
+        }
         _ => tool.arguments_from(&content)?,
     };
-    call::run(scope, reach, item, ToolCall::new(tool.name.clone(), arguments)).await
+    pipeline::run(scope, access, item, ToolCall::new(tool.name.clone(), arguments)).await
 }
 
 /// What an agent with no model says to plain text.
@@ -84,7 +77,7 @@ fn guide(scope: &Scope) -> Content {
         "This agent has no model, so it cannot answer in its own words. To add one, start it with \
          `--model ollama:qwen2.5:3b`, or set `model` under [agent] in sandgate.toml.",
     );
-    let items = Reach::published(&scope.agent).list(&scope.toolbox, &scope.caller);
+    let items = Access::published(scope.agent()).list(scope.generation(), scope.caller());
     if !items.is_empty() {
         text.push_str("\n\nIts skills work without one. Send `/SKILL ARGUMENTS`:");
     }

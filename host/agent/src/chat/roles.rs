@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{
     AgentSpec,
-    call::{self, Reach, Scope},
+    journal::{Flow, ended},
+    pipeline::{self, Access, Scope},
 };
 
 const RECALL: &str = "recall";
@@ -20,21 +21,22 @@ pub(crate) fn tools(agent: &AgentSpec) -> Vec<ToolId> {
     memory.chain(agent.knowledge.iter().map(|knowledge| ToolId::new(&knowledge.source, SEARCH))).collect()
 }
 
-pub(super) async fn recall(scope: &Scope, query: &str) -> Option<String> {
-    let source = scope.agent.memory.as_ref()?;
+pub(super) async fn recall(scope: &Scope, query: &str) -> Flow<Option<String>> {
+    let Some(source) = &scope.agent().memory else { return Ok(None) };
     announce(scope, Progress::Recalling);
     consult(scope, source, RECALL, json!({ "query": query }), query).await
 }
 
-pub(super) async fn remember(scope: &Scope, role: &str, contents: &str) {
-    if let Some(source) = &scope.agent.memory {
-        consult(scope, source, REMEMBER, json!({"role": role, "contents": contents}), &format!("{role}: {contents}"))
-            .await;
+pub(super) async fn remember(scope: &Scope, role: &str, contents: &str) -> Flow<()> {
+    if let Some(source) = &scope.agent().memory {
+        let arguments = json!({"role": role, "contents": contents});
+        consult(scope, source, REMEMBER, arguments, &format!("{role}: {contents}")).await?;
     }
+    Ok(())
 }
 
-pub(super) async fn search(scope: &Scope, model: &str, text: &str) -> Vec<String> {
-    let Some(knowledge) = &scope.agent.knowledge else { return Vec::new() };
+pub(super) async fn search(scope: &Scope, model: &str, text: &str) -> Flow<Vec<String>> {
+    let Some(knowledge) = &scope.agent().knowledge else { return Ok(Vec::new()) };
     announce(scope, Progress::Searching);
     let mut query = text.to_owned();
     if knowledge.rewrite.is_some() {
@@ -46,29 +48,34 @@ pub(super) async fn search(scope: &Scope, model: &str, text: &str) -> Vec<String
             Err(failure) => tracing::warn!("the search keeps its first query: {failure}"),
         }
     }
-    let found = consult(scope, &knowledge.source, SEARCH, json!({"query": query, "num": PASSAGES}), &query).await;
+    let found = consult(scope, &knowledge.source, SEARCH, json!({"query": query, "num": PASSAGES}), &query).await?;
     let found = found.unwrap_or_default().replace("\r\n", "\n");
     let passages = found.split("\n\n").map(str::trim).filter(|passage| !passage.is_empty());
-    passages.map(|passage| format!("{}{passage}", knowledge.prefix)).collect()
+    Ok(passages.map(|passage| format!("{}{passage}", knowledge.prefix)).collect())
 }
 
 fn announce(scope: &Scope, step: Progress) {
-    if !scope.named("0").was_begun() {
-        scope.watcher.update(Update::Progress(step));
+    if !scope.cursor.had_begun("0") {
+        scope.frame.watcher.update(Update::Progress(step));
     }
 }
 
 /// The tool's text, unless it has nothing to say. An A2A skill takes one `message`, so it gets `in_words`.
-async fn consult(scope: &Scope, source: &str, tool: &str, arguments: Value, in_words: &str) -> Option<String> {
+async fn consult(scope: &Scope, source: &str, tool: &str, arguments: Value, in_words: &str) -> Flow<Option<String>> {
     let calling = async {
-        let item = scope.toolbox.by_id(ToolId::new(source, tool).as_str()).await?;
+        let item = scope.generation().by_id(ToolId::new(source, tool).as_str()).await?;
         let shown = &item.entry.tool;
         let takes_words = shown.input_schema["properties"].as_object().is_some_and(|all| all.keys().eq(["message"]));
         let arguments = if takes_words { json!({ "message": in_words }) } else { arguments };
-        call::run(&scope.step(), &Reach::Chosen, &item, ToolCall::new(shown.name.clone(), arguments)).await
+        pipeline::run(&scope.step(), &Access::Chosen, &item, ToolCall::new(shown.name.clone(), arguments)).await
     };
-    let outcome = Some(calling.await).filter(|_| !scope.is_parked())?;
-    let content = outcome.inspect_err(|failure| tracing::warn!("{tool} was left out: {failure}")).ok()?;
+    let content = match ended(calling.await)? {
+        Ok(content) => content,
+        Err(failure) => {
+            tracing::warn!("{tool} was left out: {failure}");
+            return Ok(None);
+        }
+    };
     let text = if content.only_text().is_empty() { content.to_text() } else { content.only_text() };
-    Some(text).filter(|text| !matches!(text.trim(), "" | "none"))
+    Ok(Some(text).filter(|text| !matches!(text.trim(), "" | "none")))
 }

@@ -2,26 +2,23 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use sandgate_core::{Content, FailureKind, Outcome, Tool, Turn, abridge};
+use sandgate_core::{Content, Envelope, FailureKind, Outcome, Tool, Turn, abridge};
 use serde_json::{Value, json};
 
-use crate::catalog::Item;
+use crate::catalog::CatalogTool;
 
 pub(super) const NAME: &str = "search_tools";
-
-/// The key in a result's metadata for the names that were found.
-const FOUND: &str = "sandgate.found";
 
 const HITS: usize = 10;
 
 /// The search, and the latest of the tools that the conversation has found or called: `most` in all.
-pub(super) fn offered(items: &[Arc<Item>], turns: &[Turn], most: usize) -> Vec<Tool> {
+pub(super) fn offered(items: &[Arc<CatalogTool>], turns: &[Turn], most: usize) -> Vec<Tool> {
     let mentioned = turns.iter().rev().flat_map(|turn| match turn {
         Turn::Assistant(answer) => answer.tool_requests.iter().map(|request| request.name.as_str()).collect(),
-        Turn::Tool(response) => {
-            let found = response.outcome.iter().filter_map(|result| result.metadata.get(FOUND)?.as_array());
-            found.flatten().filter_map(Value::as_str).collect()
-        }
+        Turn::Tool(response) => match response.outcome.as_ref().ok().and_then(|result| result.envelope.as_deref()) {
+            Some(Envelope::Found(names)) => names.iter().map(String::as_str).collect(),
+            _ => Vec::new(),
+        },
         Turn::User(_) => Vec::new(),
     });
     let mut seen = HashSet::new();
@@ -30,7 +27,7 @@ pub(super) fn offered(items: &[Arc<Item>], turns: &[Turn], most: usize) -> Vec<T
     [tool(items)].into_iter().chain(known.take(most.saturating_sub(1).max(HITS)).cloned()).collect()
 }
 
-fn tool(items: &[Arc<Item>]) -> Tool {
+fn tool(items: &[Arc<CatalogTool>]) -> Tool {
     let mut sources: Vec<_> = items.iter().map(|item| item.source.name.as_str()).collect();
     sources.dedup();
     let description = format!(
@@ -43,7 +40,7 @@ fn tool(items: &[Arc<Item>]) -> Tool {
 }
 
 /// Ranks by the query's words that a tool has. A rare word counts for more, and so does one in the name.
-pub(super) fn search(items: &[Arc<Item>], arguments: &Value) -> Outcome {
+pub(super) fn search(items: &[Arc<CatalogTool>], arguments: &Value) -> Outcome {
     let query = arguments["query"].as_str().ok_or_else(|| FailureKind::Invalid.because("`query` must be text"))?;
     let tools = items.iter().map(|item| &item.entry.tool);
     let mut ranked: Vec<_> = tools.map(|tool| (0.0, tool, words(&tool.name), words(&tool.description))).collect();
@@ -58,19 +55,20 @@ pub(super) fn search(items: &[Arc<Item>], arguments: &Value) -> Outcome {
     let hits: Vec<_> = ranked.iter().take(HITS).filter(|(score, ..)| *score > 0.0).map(|(_, tool, ..)| tool).collect();
     let lines: Vec<_> =
         hits.iter().map(|tool| format!("- {}: {}", tool.name, abridge(&tool.description, 200))).collect();
-    let mut result = Content::text(match lines.is_empty() {
+    let result = Content::text(match lines.is_empty() {
         true => "No tool matches; try other words.".into(),
         false => format!("You can now call:\n{}", lines.join("\n")),
     });
-    result.metadata.insert(FOUND.into(), hits.iter().map(|tool| tool.name.as_str()).collect());
-    Ok(result)
+    Ok(result.enveloped(Envelope::Found(hits.iter().map(|tool| tool.name.clone()).collect())))
 }
 
 /// In lower case and without a plural's s. `listFiles` is two.
 fn words(text: &str) -> HashSet<String> {
     let mut spaced = String::new();
     for c in text.chars() {
-        spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
         spaced.push(c);
     }
     let words =

@@ -74,7 +74,9 @@ impl Ambient {
     pub(crate) fn now(&self) -> u64 {
         let State { earlier, fresh, .. } = &mut *self.state.lock();
         if let Some((reading, times)) = earlier.clock.pop_front() {
-            (times > 1).then(|| earlier.clock.push_front((reading, times - 1)));
+            if times > 1 {
+                earlier.clock.push_front((reading, times - 1));
+            }
             return reading;
         }
         let now = Utc::now().timestamp_millis().try_into().unwrap_or_default();

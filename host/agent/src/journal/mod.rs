@@ -4,13 +4,17 @@
 //! What is lost in a crash is therefore only what nobody outside has seen.
 
 mod ambient;
-mod doubt;
+mod cursor;
+mod dry_run;
+mod hash;
+mod in_doubt;
 mod record;
-mod rehearsal;
 mod saving;
 mod stalls;
+mod stop;
+#[cfg(test)]
+mod tests;
 mod timeline;
-mod wait;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -26,10 +30,12 @@ use self::stalls::Stalls;
 pub use self::timeline::Entry as TimelineEntry;
 pub(crate) use self::{
     ambient::Ambient,
-    record::{Nature, fingerprint},
+    cursor::{Cursor, ROOT},
+    hash::fingerprint,
+    record::Durability,
     saving::persistently,
+    stop::{Flow, Parked, Stop, all_ended, ended},
     timeline::timeline,
-    wait::{Asked, Wait, parked},
 };
 
 /// A journal stops at this size, and its task goes on without one.
@@ -45,7 +51,7 @@ pub(crate) struct Journal {
     /// Whether a question parks the call even while it is no task.
     defers: bool,
     /// For a run that may have no effect: the builds that stand in for plugins, by name.
-    rehearsal: Option<HashMap<String, Arc<dyn Plugin>>>,
+    dry_run: Option<HashMap<String, Arc<dyn Plugin>>>,
     /// Where it is stored, from the moment that its call is a task.
     sink: OnceLock<(Arc<dyn Store>, Lease)>,
     state: Mutex<State>,
@@ -59,7 +65,6 @@ struct State {
     unsaved: HashMap<String, Arc<Step>>,
     /// The components that have run, and that the store may not have.
     builds: Vec<Arc<dyn Plugin>>,
-    waits: Vec<Wait>,
     /// The recorded steps whose outcome this run has given to the step above.
     settled: HashSet<String>,
     /// The steps that cannot be resumed, and why.
@@ -74,7 +79,7 @@ pub(crate) enum Halt {
     /// The task is no longer this run's.
     Lost,
     Failed(Failure),
-    /// A rehearsal has come to where the task stopped.
+    /// A dry run has come to where the task stopped.
     Exhausted,
 }
 
@@ -111,6 +116,11 @@ impl Journal {
 
     pub(crate) fn task_id(&self) -> Option<&str> {
         self.sink.get().map(|(_, lease)| lease.task.as_str())
+    }
+
+    /// Whether its caller is asked by way of a task.
+    pub(crate) fn parks_questions(&self) -> bool {
+        self.defers || self.sink.get().is_some()
     }
 
     pub(crate) fn is_resumed(&self) -> bool {
@@ -172,7 +182,7 @@ impl Journal {
 
     /// The guest at `path` is about to do what `by` says. That is stored first, so that it is never done twice.
     pub(crate) async fn leave(&self, path: &str, by: &'static str) {
-        if self.rehearsal.is_some() {
+        if self.dry_run.is_some() {
             let reason = format!("the plugin at {path} {by}, which a replay cannot do");
             match self.halt(Halt::Failed(FailureKind::Failed.because(reason))).await {}
         }

@@ -63,7 +63,9 @@ impl Journal {
     pub(super) async fn write(&self, store: &dyn Store, write: Write<'_>, done: Step) -> Result<Written> {
         let Some((_, lease)) = self.sink.get() else {
             let written = store.write(write, None).await?;
-            (written == Written::Done).then(|| self.put(done));
+            if written == Written::Done {
+                self.put(done);
+            }
             return Ok(written);
         };
         let _flushing = self.flushing.lock().await;

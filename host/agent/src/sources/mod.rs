@@ -1,7 +1,7 @@
 //! Upstreams, plugins and policies: each is tried in the background until it works, and none can stop another.
 
 mod mount;
-mod offer;
+mod source_tool;
 mod upstream;
 
 use std::{
@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, Notify, broadcast, watch};
 
 pub(crate) use self::{
     mount::Role,
-    offer::{Form, Offer, Raw, is_name},
+    source_tool::{Raw, SourceTool, Variant, is_name},
 };
 pub use self::{
     mount::{Mount, describe},
@@ -46,7 +46,7 @@ pub(crate) enum Kind {
 pub(crate) struct State {
     pub(crate) tried: bool,
     pub(crate) error: Option<Failure>,
-    pub(crate) offers: Vec<Arc<Offer>>,
+    pub(crate) tools: Vec<Arc<SourceTool>>,
     pub(crate) hooks: Hooks,
     pub(crate) agent: Option<Arc<AgentInfo>>,
 }
@@ -106,7 +106,7 @@ impl Source {
             name: self.name.clone(),
             kind: self.kind_name(),
             ready: state.tried && state.error.is_none(),
-            tools: state.offers.len(),
+            tools: state.tools.len(),
             error: state.error.as_ref().map(Failure::to_string),
         }
     }
@@ -148,7 +148,7 @@ impl Source {
         match (&state.error, &before.error) {
             (Some(error), earlier) if Some(error) != earlier.as_ref() => tracing::warn!("{error}"),
             (None, earlier) if earlier.is_some() || !before.tried => {
-                tracing::info!(tools = state.offers.len(), "{self} is ready");
+                tracing::info!(tools = state.tools.len(), "{self} is ready");
             }
             _ => {}
         }
@@ -215,7 +215,7 @@ async fn supervise(source: Weak<Source>, stale: Arc<Notify>) {
 async fn tools(mount: &Mount) -> Result<State> {
     let tools = mount.prepare(Role::Skill, async |plugin, with| plugin.describe(with).await).await?;
     Ok(State {
-        offers: Offer::merge(tools.into_iter().map(|tool| Form::new(None::<Protocol>, tool))),
+        tools: SourceTool::merge(tools.into_iter().map(|tool| Variant::new(None::<Protocol>, tool))),
         ..State::default()
     })
 }

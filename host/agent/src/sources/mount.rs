@@ -4,8 +4,8 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use sandgate_core::{
-    Failure, FailureKind, Grants, Host, Invocation, Lane, Limits, Object, Plugin, PluginSource, Reply, Request, Result,
-    Store,
+    Failure, FailureKind, Grants, Host, HostReply, Invocation, Lane, Limits, Object, Plugin, PluginSource, Request,
+    Result, Store,
 };
 use tokio::sync::OnceCell;
 
@@ -145,7 +145,7 @@ struct Preparing(Ambient);
 
 #[async_trait]
 impl Host for Preparing {
-    async fn serve(&self, request: Request) -> Result<Reply> {
+    async fn serve(&self, request: Request) -> Result<HostReply> {
         let function = request.function();
         Err(FailureKind::Denied
             .because(format!("{function} works only during a call; here a plugin may use only `runtime`")))

@@ -3,10 +3,11 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sandgate_core::{
-    AgentInfo, Failure, FailureKind, NoticeSink, Protocol, RemoteAgent, Result, Shelf, TOOLS_GONE, Tool, ToolServer,
+    AgentInfo, Caller, Cause, Failure, FailureKind, NoticeSink, Primitive, Protocol, RemoteAgent, Result, Tool,
+    ToolServer, Unwatched, UpstreamCall, Watcher,
 };
 
-use super::{Form, Mount, Offer, Raw, Role, State};
+use super::{Mount, Raw, Role, SourceTool, State, Variant};
 
 /// One service, at up to three addresses.
 pub struct Upstream {
@@ -32,6 +33,20 @@ pub struct Remote {
     pub translator: Arc<Mount>,
 }
 
+impl Remote {
+    /// Cancels one of the agent's tasks, in the background.
+    pub(crate) fn cancel_task(&self, caller: Caller, id: String) {
+        let (Ok(runtime), agent) = (tokio::runtime::Handle::try_current(), self.agent.clone()) else { return };
+        runtime.spawn(async move {
+            let watcher: Arc<dyn Watcher> = Arc::new(Unwatched);
+            let with = UpstreamCall { caller: &caller, watcher: &watcher, model: None };
+            if let Err(failure) = agent.cancel_task(with, &id).await {
+                tracing::warn!("an upstream task could not be canceled: {failure}");
+            }
+        });
+    }
+}
+
 impl Upstream {
     pub(crate) fn server(&self, protocol: Protocol) -> Option<&dyn ToolServer> {
         match protocol {
@@ -54,23 +69,24 @@ impl Upstream {
     }
 
     pub(crate) fn raw_ways(&self) -> impl Iterator<Item = Raw> {
-        let library = self.mcp.iter().flat_map(|_| [Shelf::Resources, Shelf::Prompts].map(Raw::Shelf));
-        library.chain(self.a2a.iter().map(|_| Raw::Message))
+        let resources = self.mcp.iter().flat_map(|_| [Primitive::Resources, Primitive::Prompts].map(Raw::Primitive));
+        resources.chain(self.a2a.iter().map(|_| Raw::Message))
     }
 
     /// The protocols that can carry a call, the default first. A translator can put any tool into words.
-    pub(crate) fn carriers(&self, offer: &Offer) -> impl Iterator<Item = Protocol> {
+    pub(crate) fn carriers(&self, source_tool: &SourceTool) -> impl Iterator<Item = Protocol> {
         self.order().into_iter().filter(|protocol| {
-            offer.form(*protocol).is_some() || (*protocol == Protocol::A2a && self.a2a.is_some() && offer.raw.is_none())
+            source_tool.variant(*protocol).is_some()
+                || (*protocol == Protocol::A2a && self.a2a.is_some() && source_tool.raw.is_none())
         })
     }
 
     /// The protocol for one call.
-    pub(crate) fn choose(&self, offer: &Offer, wanted: Option<Protocol>) -> Result<Protocol> {
-        self.carriers(offer).find(|protocol| wanted.is_none_or(|wanted| wanted == *protocol)).ok_or_else(|| {
-            let possible: Vec<_> = self.carriers(offer).map(|protocol| protocol.to_string()).collect();
+    pub(crate) fn choose(&self, source_tool: &SourceTool, wanted: Option<Protocol>) -> Result<Protocol> {
+        self.carriers(source_tool).find(|protocol| wanted.is_none_or(|wanted| wanted == *protocol)).ok_or_else(|| {
+            let possible: Vec<_> = self.carriers(source_tool).map(|protocol| protocol.to_string()).collect();
             let wanted = wanted.map(|protocol| protocol.to_string()).unwrap_or_default();
-            let name = &offer.shown().tool.name;
+            let name = &source_tool.shown().tool.name;
             FailureKind::Invalid
                 .because(format!("it does not offer {name} over {wanted}; use {}", possible.join(" or ")))
         })
@@ -90,21 +106,21 @@ impl Upstream {
     pub(super) async fn survey(&self, name: &str, before: &State) -> State {
         let surveys = self.order().map(|protocol| async move { (protocol, self.tools_over(protocol, name).await) });
         let mut state = State { agent: before.agent.clone(), ..State::default() };
-        let mut forms = Vec::new();
+        let mut variants = Vec::new();
         for (protocol, found) in futures::future::join_all(surveys).await {
             match found {
                 Ok((tools, agent)) => {
-                    forms.extend(tools.into_iter().map(|tool| Form::new(Some(protocol), tool)));
+                    variants.extend(tools.into_iter().map(|tool| Variant::new(Some(protocol), tool)));
                     state.agent = agent.or(state.agent);
                 }
                 Err(failure) => {
-                    let earlier = before.offers.iter().filter(|_| failure.detail(TOOLS_GONE).is_none());
-                    forms.extend(earlier.filter_map(|offer| offer.form(protocol).cloned()));
+                    let earlier = before.tools.iter().filter(|_| failure.cause() != Some(&Cause::ToolsGone));
+                    variants.extend(earlier.filter_map(|source_tool| source_tool.variant(protocol).cloned()));
                     state.error.get_or_insert(failure.about(format_args!("upstream {name}")));
                 }
             }
         }
-        state.offers = Offer::merge(forms);
+        state.tools = SourceTool::merge(variants);
         state
     }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use sandgate_core::{
-    Caller, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Status, Task, TaskRecord,
-    TaskState, Waiting,
+    Caller, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Status, Suspension, Task,
+    TaskRecord, TaskState,
 };
 
 use super::{
-    Decision, Runner, plan,
-    run::Stop,
+    Decision, Plan, Runner,
+    run::Interrupt,
     transitions::{self, move_on},
 };
 use crate::AUDIT;
@@ -31,7 +31,7 @@ impl Runner {
         message: Message,
         question: Option<String>,
     ) -> Result<Following> {
-        let deduplicates = self.toolbox.load().tasks.deduplicate;
+        let deduplicates = self.services.generation().tasks.deduplicate;
         let answering = move |record: &mut TaskRecord| {
             if deduplicates && is_repeat(&record.task, &message) {
                 return Ok(Amendment::Nothing);
@@ -43,7 +43,7 @@ impl Runner {
 
     /// Decides the call that a task holds.
     pub(crate) async fn decide(self: &Arc<Self>, id: &str, approver: &Caller, decision: Decision) -> Result<Task> {
-        let (approvals, by, approved) = (self.toolbox.load().approvals, approver.clone(), decision.approved);
+        let (approvals, by, approved) = (self.services.generation().approvals, approver.clone(), decision.approved);
         let deciding = move |record: &mut TaskRecord| {
             transitions::decide(&mut record.task, &by, &decision, approvals).map(Amendment::Reply)
         };
@@ -56,12 +56,12 @@ impl Runner {
     /// Ends the wait of the step at `path`, unless a reply has come in the same moment.
     pub(super) async fn lapse(self: &Arc<Self>, id: &str, path: &str) -> Result<()> {
         let path = path.to_owned();
-        let lapsing = move |record: &mut TaskRecord| {
-            let waiting = record.waiting.as_ref().filter(|waiting| waiting.step.path == path);
-            Ok(waiting.map_or(Amendment::Nothing, |waiting| {
+        let lapsing = move |record: &mut TaskRecord| match &record.suspension {
+            Some(suspension) if suspension.step.path == path => {
                 transitions::work_on(&mut record.task);
-                Amendment::Reply(Err(waiting.lapse.clone()))
-            }))
+                Ok(Amendment::Reply(Err(suspension.lapse.clone())))
+            }
+            _ => Ok(Amendment::Nothing),
         };
         self.amend(id, lapsing).await.map(drop)
     }
@@ -70,7 +70,7 @@ impl Runner {
     pub(crate) async fn cancel(self: &Arc<Self>, id: &str) -> Result<Task> {
         // A run here ends the task itself, with all that it has done. One elsewhere finds its lease gone.
         if let Some(run) = self.known_feed(id).and_then(|feed| feed.run()) {
-            run.stop(Stop::Cancel);
+            run.stop(Interrupt::Cancel);
             drop(tokio::time::timeout(std::time::Duration::from_secs(5), run.ended()).await);
         }
         let canceling = |record: &mut TaskRecord| {
@@ -81,13 +81,12 @@ impl Runner {
             Ok(Amendment::End)
         };
         let (following, waited) = self.amend(id, canceling).await?;
-        if let Some(Waiting { upstream_tasks, .. }) = waited.filter(|waiting| !waiting.upstream_tasks.is_empty()) {
-            let toolbox = self.toolbox.load_full();
-            let plan = plan::stored(self.record(id).await?.plan).ok();
-            if let Some(caller) = plan.and_then(|plan| self.services.callers.current(&plan.caller).ok()).map(Arc::new) {
-                upstream_tasks
-                    .into_iter()
-                    .for_each(|(upstream, task)| toolbox.cancel_upstream_task(&upstream, caller.clone(), task));
+        if let Some(Suspension { upstream_tasks, .. }) = waited
+            && !upstream_tasks.is_empty()
+            && let Ok(caller) = self.services.callers.current(&Plan::read(&self.record(id).await?.plan)?.caller)
+        {
+            for (upstream, task) in upstream_tasks {
+                self.services.generation().cancel_upstream_task(&upstream, &caller, task);
             }
         }
         Ok(following.task)
@@ -98,7 +97,7 @@ impl Runner {
         self: &Arc<Self>,
         id: &str,
         change: impl Fn(&mut TaskRecord) -> Result<Amendment> + Send + Sync + 'static,
-    ) -> Result<(Following, Option<Waiting>)> {
+    ) -> Result<(Following, Option<Suspension>)> {
         let (runner, id) = (self.clone(), id.to_owned());
         self.to_the_end(async move {
             loop {
@@ -115,18 +114,20 @@ impl Runner {
         self: &Arc<Self>,
         id: &str,
         change: &(impl Fn(&mut TaskRecord) -> Result<Amendment> + Sync),
-    ) -> Result<Option<(Following, Option<Waiting>)>> {
+    ) -> Result<Option<(Following, Option<Suspension>)>> {
         let mut record = self.record(id).await?;
-        let feed = self.feed(record.clone());
+        let feed = self.feed(record.task.clone(), record.version);
         let locks = (self.taking.read().await, feed.changing.lock().await);
         feed.adopt(&record);
         let amendment = change(&mut record)?;
-        let waited = record.waiting.take();
+        let waited = record.suspension.take();
         let (custody, steps) = match (amendment, &waited) {
             (Amendment::Nothing, _) => return Ok(Some((feed.follow(), None))),
             (Amendment::End, _) => (Custody::Release(None), Vec::new()),
             (Amendment::Reply(_), None) => {
-                return Err(FailureKind::Unavailable.because("that task is from an earlier version, and cannot go on"));
+                return Err(
+                    FailureKind::Failed.because("the stored task is damaged: it waits, and does not say at which step")
+                );
             }
             (Amendment::Reply(outcome), Some(waiting)) => {
                 let custody = match record.epoch {
@@ -138,7 +139,8 @@ impl Runner {
             }
         };
         let guard = Guard::Version(record.version);
-        let save = Save { task: &record.task, waiting: None, guard, custody, steps: &steps, is_news: true, hook: None };
+        let save =
+            Save { task: &record.task, suspension: None, guard, custody, steps: &steps, is_news: true, hook: None };
         let Some(saved) = self.store().save(save).await.inspect_err(|_| self.doubt())? else { return Ok(None) };
         let (record, is_taken) =
             (TaskRecord { version: saved.version, epoch: saved.epoch, ..record }, matches!(custody, Custody::Take(_)));

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, channel::mpsc};
+use futures::{StreamExt, channel::mpsc, stream};
 use parking_lot::Mutex;
 use sandgate_core::{Content, Event, Following, Saved, Task, TaskRecord};
 
-use super::run::{Control, Stop};
+use super::run::{Interrupt, RunHandle};
 
 /// It lasts as long as the task runs here or is followed.
 pub(super) struct Feed {
@@ -20,11 +20,11 @@ struct State {
     task: Task,
     version: i64,
     followers: Vec<mpsc::UnboundedSender<Event>>,
-    run: Option<Arc<Control>>,
+    run: Option<Arc<RunHandle>>,
 }
 
 impl Feed {
-    pub(super) fn new(TaskRecord { task, version, .. }: TaskRecord) -> Self {
+    pub(super) fn new(task: Task, version: i64) -> Self {
         let (id, state) = (task.id.clone(), State { task, version, followers: Vec::new(), run: None });
         Self { id, changing: Default::default(), state: Mutex::new(state) }
     }
@@ -36,8 +36,11 @@ impl Feed {
         if !state.task.status.state.is_terminal() {
             state.followers.push(follower);
         }
-        let feed = self.clone();
-        Following { task: state.task.clone(), events: events.inspect(move |_| _ = &feed).boxed() }
+        // The stream owns the feed, so that the feed is kept current for as long as it is followed.
+        let next = async |(mut events, feed): (mpsc::UnboundedReceiver<Event>, Arc<Self>)| {
+            Some((events.next().await?, (events, feed)))
+        };
+        Following { task: state.task.clone(), events: stream::unfold((events, self.clone()), next).fuse().boxed() }
     }
 
     pub(super) fn with_task<T>(&self, look: impl FnOnce(&Task) -> T) -> T {
@@ -54,20 +57,22 @@ impl Feed {
         self.state.lock().version
     }
 
-    pub(super) fn run(&self) -> Option<Arc<Control>> {
+    pub(super) fn run(&self) -> Option<Arc<RunHandle>> {
         self.state.lock().run.clone()
     }
 
-    pub(super) fn set_run(&self, run: Arc<Control>) {
-        self.state.lock().run.replace(run).inspect(|earlier| earlier.stop(Stop::Lost));
+    pub(super) fn set_run(&self, run: Arc<RunHandle>) {
+        if let Some(earlier) = self.state.lock().run.replace(run) {
+            earlier.stop(Interrupt::Lost);
+        }
     }
 
-    pub(super) fn end_run(&self, run: &Arc<Control>) {
+    pub(super) fn end_run(&self, run: &Arc<RunHandle>) {
         self.state.lock().run.take_if(|own| Arc::ptr_eq(own, run));
     }
 
     /// Passes on what a run has streamed, if the task is still its own.
-    pub(super) fn publish_for(&self, run: &Arc<Control>, event: Event) {
+    pub(super) fn publish_for(&self, run: &Arc<RunHandle>, event: Event) {
         let mut state = self.state.lock();
         if state.run.as_ref().is_some_and(|own| Arc::ptr_eq(own, run)) {
             state.publish(event);
@@ -81,7 +86,9 @@ impl Feed {
     /// Takes in what this process's run has stored.
     pub(super) fn stored(&self, task: &Task, saved: Saved) {
         let mut state = self.state.lock();
-        state.run.take_if(|_| saved.epoch.is_none());
+        if saved.epoch.is_none() {
+            state.run = None;
+        }
         state.take_status(task, saved.version);
     }
 
@@ -89,7 +96,9 @@ impl Feed {
     pub(super) fn adopt(&self, record: &TaskRecord) -> bool {
         let mut state = self.state.lock();
         if record.version > state.version {
-            state.run.take_if(|run| Some(run.epoch) != record.epoch).inspect(|run| run.stop(Stop::Lost));
+            if let Some(run) = state.run.take_if(|run| Some(run.epoch) != record.epoch) {
+                run.stop(Interrupt::Lost);
+            }
             match &state.run {
                 Some(run) => run.amended.notify_one(),
                 None => state.take_answer(&record.task),
@@ -121,11 +130,7 @@ impl State {
             _ if answer.parts.is_empty() => {}
             Some(parts) if parts.is_empty() => {}
             Some(parts) => {
-                self.publish(Event::Output {
-                    chunk: Content { parts, metadata: answer.metadata.clone() },
-                    append: true,
-                    last,
-                });
+                self.publish(Event::Output { chunk: Content::new(parts, answer.metadata.clone()), append: true, last });
             }
             None => self.publish(Event::Output { chunk: answer.clone(), append: false, last }),
         }
@@ -135,14 +140,14 @@ impl State {
     }
 
     fn take_status(&mut self, task: &Task, version: i64) {
-        let (status, metadata) = (task.status.clone(), task.metadata.clone());
+        let (status, control) = (task.status.clone(), task.control.clone());
         // A history only grows.
         self.task.history.extend(task.history.iter().skip(self.task.history.len()).cloned());
-        self.task.holds = task.holds.clone();
         self.version = version;
-        match status == self.task.status {
-            true => self.task.metadata = metadata,
-            false => self.publish(Event::Status { status, metadata }),
+        if status == self.task.status {
+            self.task.control = control;
+        } else {
+            self.publish(Event::Status { status, control });
         }
         if self.task.status.state.is_terminal() {
             self.followers.clear();

@@ -8,7 +8,7 @@ use std::{
 use sandgate_core::{Delivery, Failure, FailureKind, Hook, Result, TaskRecord};
 use tokio::task::JoinSet;
 
-use super::{Runner, plan, upkeep::quietly};
+use super::{Plan, Runner, upkeep::quietly};
 
 const AT_ONCE: usize = 64;
 const TRIES: u32 = 10;
@@ -21,7 +21,9 @@ pub(super) async fn deliver(runner: Weak<Runner>) {
     let mut posting = JoinSet::new();
     while let Some(runner) = runner.upgrade() {
         let due = runner.store().take_due_hooks(AT_ONCE - posting.len(), RESERVED).await;
-        quietly(due.map(|due| due.into_iter().for_each(|delivery| _ = posting.spawn(post(runner.clone(), delivery)))));
+        for delivery in quietly(due) {
+            posting.spawn(post(runner.clone(), delivery));
+        }
         tokio::select! {
             Some(_) = posting.join_next() => {}
             () = runner.hooks_due.notified() => {}
@@ -46,12 +48,12 @@ async fn attempt(runner: &Runner, Delivery { task, hook, .. }: &Delivery) -> Res
         return Ok(());
     }
     // A caller that was removed hears no more of its tasks.
-    if let Some(plan) = plan::stored(plan).ok().filter(|_| hook.id != Hook::APPROVERS) {
-        runner.services.callers.current(&plan.caller)?;
+    if hook.id != Hook::APPROVERS {
+        runner.services.callers.current(&Plan::read(&plan)?.caller)?;
     }
-    let courier = runner.toolbox.load().courier.clone();
+    let webhooks = runner.services.generation().webhooks.clone();
     let late = |_| FailureKind::Timeout.because(format!("it did not answer within {TIMEOUT:?}"));
-    tokio::time::timeout(TIMEOUT, courier.deliver(hook, &task)).await.map_err(late)?
+    tokio::time::timeout(TIMEOUT, webhooks.deliver(hook, &task)).await.map_err(late)?
 }
 
 /// None if the receiver, or the guard on addresses, would only say the same again.

@@ -6,11 +6,14 @@
 mod amend;
 mod feed;
 mod hooks;
+mod job;
+mod open_conversations;
 mod output;
-mod plan;
 mod promotion;
 mod replay;
 mod run;
+#[cfg(test)]
+mod simulation;
 mod transitions;
 mod upkeep;
 
@@ -23,24 +26,26 @@ use std::{
     time::Duration,
 };
 
-use arc_swap::ArcSwap;
 use futures::{StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
 use sandgate_core::{
-    Admission, Admitted, Failure, FailureKind, Following, Hook, News, Outcome, Result, Signal, Store, Task, TaskRecord,
+    Admission, Admitted, Content, Failure, FailureKind, Following, Hook, News, Result, Signal, Store, Task, TaskRecord,
     TaskState, Unattended, Watcher, abridge, new_id,
 };
 use tokio::sync::{Notify, RwLock};
 use tokio_util::task::TaskTracker;
 
-use self::{feed::Feed, run::Stop};
+use self::{feed::Feed, job::Plan, open_conversations::OpenConversations, run::Interrupt};
 pub(crate) use self::{
-    plan::{Direct, Plan, answering, hops},
+    job::{Job, Work, origin_of},
     promotion::run_promotable,
-    transitions::{is_own_call, new_task},
+    transitions::is_own_call,
 };
 pub use self::{replay::Replayed, transitions::Decision};
-use crate::{Toolbox, call::Services, journal::Journal};
+use crate::{
+    journal::{Flow, Journal},
+    pipeline::Services,
+};
 
 /// How many tasks one process runs at once.
 const MAX_RUNNING: usize = 50_000;
@@ -48,8 +53,7 @@ const MAX_RUNNING: usize = 50_000;
 pub(crate) struct Runner {
     id: String,
     pub(crate) services: Arc<Services>,
-    /// The generation that a task gets when it starts or wakes.
-    pub(crate) toolbox: ArcSwap<Toolbox>,
+    pub(crate) conversations: OpenConversations,
     feeds: Mutex<HashMap<String, Weak<Feed>>>,
     running: TaskTracker,
     hooks_due: Notify,
@@ -69,18 +73,19 @@ pub(crate) struct NewTask {
     pub(crate) hook: Option<Hook>,
     pub(crate) most_at_once: Option<u32>,
     pub(crate) journal: Arc<Journal>,
-    /// Its work, if it can begin at once. Otherwise that is made from the plan.
-    pub(crate) work: Work,
+    /// Used if it can begin at once. Otherwise its job is made from the plan.
+    pub(crate) start: Start,
 }
 
-pub(crate) type Work = Box<dyn FnOnce(Arc<dyn Watcher>) -> BoxFuture<'static, Outcome> + Send>;
+/// Starts a job, or takes over one that is under way, for the run that watches it.
+pub(crate) type Start = Box<dyn FnOnce(Arc<dyn Watcher>) -> BoxFuture<'static, Flow<Content>> + Send>;
 
 impl Runner {
-    pub(crate) async fn new(services: Arc<Services>, toolbox: Arc<Toolbox>) -> Result<Arc<Self>> {
+    pub(crate) async fn new(services: Arc<Services>) -> Result<Arc<Self>> {
         let runner = Arc::new(Self {
             id: new_id(),
             services,
-            toolbox: ArcSwap::new(toolbox),
+            conversations: OpenConversations::default(),
             feeds: Mutex::default(),
             running: TaskTracker::new(),
             hooks_due: Notify::new(),
@@ -121,7 +126,7 @@ impl Runner {
     }
 
     async fn admit(self: Arc<Self>, new: NewTask) -> Result<Following> {
-        let NewTask { task, plan, key, hook, most_at_once, journal, work } = new;
+        let NewTask { task, plan, key, hook, most_at_once, journal, start } = new;
         let (steps, stored_plan) = (journal.unsaved(), serde_json::json!(plan));
         journal.keep_builds(self.store()).await?;
         let admission = Admission {
@@ -135,24 +140,26 @@ impl Runner {
         };
         let taking = self.taking.read().await;
         let admitted = self.store().admit(admission).await.inspect_err(|_| self.doubt())?;
-        hook.inspect(|_| self.hooks_due.notify_one());
+        if hook.is_some() {
+            self.hooks_due.notify_one();
+        }
         match admitted {
             Admitted::Running => {
                 journal.mark_saved(&steps);
-                let feed = self.feed(TaskRecord { task, plan: None, waiting: None, version: 1, epoch: Some(1) });
+                let feed = self.feed(task, 1);
                 let following = feed.follow();
-                self.begin(feed, journal, plan, work);
+                self.begin(feed, journal, plan.trace, start);
                 Ok(following)
             }
             Admitted::Queued => {
                 drop(taking);
                 let mut task = task;
                 task.status.state = TaskState::Submitted;
-                let context = task.context();
-                let feed = self.feed(TaskRecord { task, plan: None, waiting: None, version: 1, epoch: None });
+                let conversation = task.conversation();
+                let feed = self.feed(task, 1);
                 let following = feed.follow();
                 // The task before it may have ended in the same moment.
-                self.take_up(Unattended::Next(&context)).await;
+                self.take_up(Unattended::Next(&conversation)).await;
                 Ok(following)
             }
             Admitted::Known(id) => self.follow(&id).await,
@@ -169,13 +176,13 @@ impl Runner {
         self.in_doubt.store(true, Ordering::Relaxed);
     }
 
-    /// The task's feed, which is made of this record if it has none.
-    fn feed(&self, record: TaskRecord) -> Arc<Feed> {
+    /// The task's feed, which is made of this version if it has none.
+    fn feed(&self, task: Task, version: i64) -> Arc<Feed> {
         let mut feeds = self.feeds.lock();
-        if let Some(feed) = feeds.get(&record.task.id).and_then(Weak::upgrade) {
+        if let Some(feed) = feeds.get(&task.id).and_then(Weak::upgrade) {
             return feed;
         }
-        let feed = Arc::new(Feed::new(record));
+        let feed = Arc::new(Feed::new(task, version));
         feeds.insert(feed.id.clone(), Arc::downgrade(&feed));
         feed
     }
@@ -206,7 +213,7 @@ impl Runner {
         if record.task.status.state.is_terminal() {
             return Ok(Following { task: record.task, events: futures::stream::empty().boxed() });
         }
-        let feed = self.feed(record);
+        let feed = self.feed(record.task, record.version);
         // It is read again now that it has a feed, so that no change falls between the two.
         self.refresh(&feed).await?;
         Ok(feed.follow())
@@ -234,7 +241,7 @@ impl Runner {
     pub(crate) async fn drain(&self, grace: Duration) {
         self.running.close();
         if tokio::time::timeout(grace, self.running.wait()).await.is_err() {
-            self.all_feeds().iter().filter_map(|feed| feed.run()).for_each(|run| run.stop(Stop::HandBack));
+            self.all_feeds().iter().filter_map(|feed| feed.run()).for_each(|run| run.stop(Interrupt::HandBack));
             drop(tokio::time::timeout(Duration::from_secs(5), self.running.wait()).await);
         }
         self.all_feeds().iter().for_each(|feed| feed.close());

@@ -8,14 +8,18 @@ pub(super) enum Output {
     Fresh,
     Appending,
     Resuming {
-        earlier: Content,
+        earlier: Box<Content>,
         again: Content,
     },
 }
 
 impl Output {
     pub(super) fn after(earlier: Content) -> Self {
-        if earlier.parts.is_empty() { Self::Fresh } else { Self::Resuming { earlier, again: Content::default() } }
+        if earlier.parts.is_empty() {
+            Self::Fresh
+        } else {
+            Self::Resuming { earlier: Box::new(earlier), again: Content::default() }
+        }
     }
 
     pub(super) fn chunk(&mut self, part: Part) -> Option<Event> {
@@ -40,7 +44,7 @@ impl Output {
             Self::Resuming { earlier, mut again } => {
                 again.extend(chunk);
                 match again.since(&earlier) {
-                    Some(parts) => (Content { parts, metadata: again.metadata }, true),
+                    Some(parts) => (Content::new(parts, again.metadata), true),
                     None if !last && earlier.since(&again).is_some() => {
                         *self = Self::Resuming { earlier, again };
                         return None;

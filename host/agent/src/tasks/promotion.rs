@@ -3,23 +3,25 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use futures::{FutureExt, future::BoxFuture};
+use futures::FutureExt;
 use parking_lot::Mutex;
-use sandgate_core::{CallOutcome, FailureKind, Held, Outcome, Question, Result, Update, Watcher};
+use sandgate_core::{Asked, CallOutcome, FailureKind, Outcome, Result, Task, Update, Watcher};
 use tokio::sync::{Notify, SetOnce};
 
-use super::{NewTask, Runner, Work};
-use crate::journal::{Journal, parked};
+use super::{Job, NewTask, Runner};
+use crate::journal::{Journal, ended};
 
 /// Runs a call in the caller's own future. If it must become a task, the runner takes it over where it stands.
+///
+/// With `defers`, a question makes it one. So does running for longer than `patience`.
 pub(crate) async fn run_promotable(
     runner: &Arc<Runner>,
-    (journal, patience): (Arc<Journal>, Option<Duration>),
+    job: Job,
+    (defers, patience): (bool, Option<Duration>),
     watcher: Arc<dyn Watcher>,
-    work: impl FnOnce(Arc<dyn Watcher>) -> BoxFuture<'static, Outcome>,
-    as_task: impl FnOnce(Work) -> NewTask,
+    as_task: impl FnOnce(&Job) -> Task,
 ) -> Result<CallOutcome> {
-    let defers = journal.parks_questions();
+    let journal = Arc::new(Journal::plain(defers));
     let promotable = Arc::new(Promotable {
         caller: watcher,
         defers,
@@ -27,40 +29,49 @@ pub(crate) async fn run_promotable(
         detached: Notify::new(),
         task: SetOnce::new(),
     });
-    let mut work = work(promotable.clone());
+    let mut running = job.clone().run(Some(journal.clone()), promotable.clone()).boxed();
     let impatience = async {
         match patience {
             Some(patience) => drop(tokio::time::timeout(patience, promotable.detached.notified()).await),
             None => std::future::pending().await,
         }
     };
-    let (waits, work) = tokio::select! {
+    let (waits, running) = tokio::select! {
         biased;
-        outcome = &mut work => match journal.waits().is_empty() {
-            true => return outcome.map(CallOutcome::Done),
-            false => (true, std::future::ready(Err(parked())).boxed()),
+        flow = &mut running => match ended(flow) {
+            Ok(outcome) => return outcome.map(CallOutcome::Done),
+            Err(parked) => (true, std::future::ready(Err(parked.into())).boxed()),
         },
-        () = promotable.needs_task.notified() => (true, work),
-        () = impatience => (false, work),
+        () = promotable.needs_task.notified() => (true, running),
+        () = impatience => (false, running),
     };
-    let work = Arc::new(Mutex::new(Some(work)));
-    let (handed, promoted) = (work.clone(), promotable.clone());
-    let taking_over = move |run| {
+
+    // The run takes the call out of here. If there is no run, the call is still here.
+    let running = Arc::new(Mutex::new(Some(running)));
+    let (handed, promoted) = (running.clone(), promotable.clone());
+    let start = Box::new(move |run| {
         drop(promoted.task.set(run));
-        handed.lock().take().unwrap_or_else(|| std::future::ready(Err(parked())).boxed())
-    };
-    let refusal = match Box::pin(runner.start(as_task(Box::new(taking_over)))).await {
+        let taken = handed.lock().take();
+        async { taken.ok_or_else(|| FailureKind::Canceled.because("the call was given up"))?.await }.boxed()
+    });
+    let (task, plan, most_at_once) = (as_task(&job), job.plan(), job.principal.caller.quotas.concurrent_tasks);
+    let new = NewTask { task, plan, key: None, hook: None, most_at_once, journal: journal.clone(), start };
+    let refusal = match Box::pin(runner.start(new)).await {
         Ok(mut following) => {
             while waits && !following.task.is_at_rest() && following.next().await.is_some() {}
             return Ok(CallOutcome::Task(Box::new(following)));
         }
         Err(refusal) => refusal,
     };
+
     // A caller that may have no more tasks can still wait for its call. After any other refusal the task may exist.
-    let work = work.lock().take().filter(|_| !waits && refusal.kind == FailureKind::OverLimit);
-    if let Some(work) = work {
+    let running = running.lock().take();
+    if let Some(running) = running
+        && !waits
+        && refusal.kind == FailureKind::OverLimit
+    {
         tokio::select! {
-            outcome = work => if journal.waits().is_empty() { return outcome.map(CallOutcome::Done) },
+            flow = running => if let Ok(outcome) = ended(flow) { return outcome.map(CallOutcome::Done) },
             () = promotable.needs_task.notified() => {}
         }
     }
@@ -96,13 +107,15 @@ impl Watcher for Promotable {
         }
     }
 
-    async fn ask(&self, question: Question) -> Outcome {
-        // The caller of a stateless upstream can come back with the answer by itself.
-        let needs_task = self.defers && !question.content.metadata.contains_key(Question::ROUND);
-        if needs_task { self.task().await } else { self.watcher() }.ask(question).await
-    }
-
-    async fn approve(&self, call: Held) -> Result<()> {
-        self.task().await.approve(call).await
+    async fn wait_for(&self, asked: Asked) -> Outcome {
+        let needs_task = match &asked {
+            Asked::Approval(_) => true,
+            // The caller of a stateless upstream can come back with the answer by itself.
+            Asked::Question(question) => {
+                self.defers && question.relayed.as_ref().is_none_or(|relayed| relayed.round.is_none())
+            }
+        };
+        let watcher = if needs_task { self.task().await } else { self.watcher() };
+        watcher.wait_for(asked).await
     }
 }

@@ -5,11 +5,11 @@ use std::{collections::BTreeSet, sync::Arc};
 use parking_lot::Mutex;
 use sandgate_core::{Content, FailureKind, Result, Step, TaskState, Update, Watcher, abridge};
 
-use super::{Runner, plan};
+use super::{Plan, Runner};
 use crate::{
     TimelineEntry,
-    call::{ROOT, RUN},
-    journal::{self, Halt, Journal},
+    journal::{self, Halt, Journal, ROOT, Stop},
+    pipeline::RUN,
 };
 
 /// A replay that did just what the journal has.
@@ -34,11 +34,11 @@ impl Runner {
     /// Fails with the first difference. `build` stands in for the plugin that it names, or for the only one.
     pub(crate) async fn replay(&self, id: &str, build: Option<(Option<&str>, Arc<[u8]>)>) -> Result<Replayed> {
         let record = self.record(id).await?;
-        let (plan, task, steps) = (plan::stored(record.plan)?, record.task, self.store().steps(id).await?);
+        let (plan, task, steps) = (Plan::read(&record.plan)?, record.task, self.store().steps(id).await?);
         let plugins: BTreeSet<_> =
             steps.iter().filter(|step| step.digest.is_some()).map(|step| step.name.clone()).collect();
         let plugins = Vec::from_iter(plugins);
-        let mut understudies = std::collections::HashMap::new();
+        let mut replacements = std::collections::HashMap::new();
         if let Some((name, bytes)) = build {
             let name = match (name, plugins.as_slice()) {
                 (Some(name), all) if all.iter().any(|plugin| plugin == name) => name,
@@ -48,12 +48,12 @@ impl Runner {
                     return Err(FailureKind::Invalid.because(reason));
                 }
             };
-            understudies.insert(name.to_owned(), self.toolbox.load_full().load_build(name, bytes).await?);
+            replacements.insert(name.to_owned(), self.services.generation().load_build(name, bytes).await?);
         }
         let (count, streamed) = (journal::timeline(steps.clone()).len(), Arc::new(Streamed::default()));
-        let journal = Arc::new(Journal::rehearsing(steps, understudies));
+        let journal = Arc::new(Journal::for_dry_run(steps, replacements));
         let outcome = tokio::select! {
-            outcome = plan.perform(self, &task, journal.clone(), streamed.clone()) => Some(outcome),
+            flow = plan.resume(&self.services, &task, journal.clone(), streamed.clone()) => Some(flow.map_err(Stop::without_task)),
             halt = journal.halted() => if let Halt::Failed(difference) = halt { return Err(difference) } else { None },
         };
         // What a skill streams is in no step.

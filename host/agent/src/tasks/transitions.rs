@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use sandgate_core::{
-    Caller, Content, ContextKey, Failure, FailureKind, Holds, Message, Object, Outcome, Question, Result, Status, Step,
-    Task, TaskState, ToolId, Waiting, new_id,
+    Asked, Caller, Cause, Content, Failure, FailureKind, Hold, Message, Outcome, Question, Result, Ruling, Status,
+    Suspension, Task, TaskState, Wait, new_id,
 };
 use serde_json::{Value, json};
 
-use crate::{Approvals, journal::Asked};
+use crate::{Approvals, journal::Parked};
 
 /// How long a question waits, unless the asker says.
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -28,26 +28,9 @@ pub struct Decision {
     pub call: Option<String>,
 }
 
-pub(crate) fn new_task(id: String, ContextKey { agent, owner, id: context_id }: ContextKey, message: Message) -> Task {
-    let status = Status::now(TaskState::Working, None);
-    Task {
-        id,
-        context_id,
-        agent,
-        owner,
-        created: Some(status.at),
-        status,
-        answer: Content::default(),
-        history: vec![message],
-        metadata: Object::new(),
-        holds: Holds::default(),
-    }
-}
-
 /// Gives the task a status in which it waits for nobody.
 pub(super) fn move_on(task: &mut Task, status: Status) {
-    task.metadata.shift_remove(Task::WAITING);
-    task.holds.rewritten = None;
+    task.control.wait = None;
     task.status = status;
 }
 
@@ -55,30 +38,31 @@ pub(super) fn work_on(task: &mut Task) {
     move_on(task, Status::now(TaskState::Working, None));
 }
 
-/// A question makes the task input-required. A held call leaves it working, with `waiting` in its metadata.
-pub(super) fn wait(task: &mut Task, step: Step, asked: &Asked, approvals: Approvals) -> Waiting {
+/// A question makes the task input-required. A held call leaves it working.
+pub(super) fn wait(task: &mut Task, parked: &Parked, approvals: Approvals) -> Suspension {
     let after = |timeout: Duration| -> DateTime<Utc> { Utc::now() + timeout.min(LONGEST_WAIT) };
-    let (until, lapse) = match asked {
-        Asked::Question(Question { from, content, schema, timeout }) => {
+    let (until, lapse) = match &parked.asked {
+        Asked::Question(Question { from, content, schema, timeout, relayed }) => {
             let (mut content, timeout) = (content.clone(), timeout.unwrap_or(QUESTION_TIMEOUT));
             content.metadata.insert("from".into(), json!(from));
-            content.metadata.extend(schema.clone().map(|schema| ("schema".to_owned(), schema)));
+            if let Some(schema) = schema {
+                content.metadata.insert("schema".into(), schema.clone());
+            }
             move_on(task, Status::now(TaskState::InputRequired, Some(content)));
             task.history.extend(task.status.message.clone());
+            task.control.wait = Some(Wait::Question { requests: relayed.clone().map(|relayed| relayed.requests) });
             (after(timeout), FailureKind::Timeout.because(format!("the question had no answer within {timeout:?}")))
         }
         Asked::Approval(call) => {
-            let (mut held, Approvals { timeout, .. }) = (json!(call), approvals);
-            (held["kind"], held["id"], held["expires"]) = (json!("approval"), json!(new_id()), json!(after(timeout)));
+            let (timeout, expires) = (approvals.timeout, after(approvals.timeout));
             work_on(task);
-            task.holds.count += 1;
-            task.holds.rewritten = call.sent.clone().map(|sent| std::mem::replace(&mut held["arguments"], sent));
-            task.metadata.insert(Task::WAITING.into(), held);
+            task.control.holds += 1;
+            task.control.wait = Some(Wait::Approval(Box::new(Hold { id: new_id(), expires, call: call.clone() })));
             let reason = format!("nobody approved {} within {timeout:?} (approvals.timeout)", call.tool);
-            (after(timeout), FailureKind::Denied.because(reason))
+            (expires, FailureKind::Denied.because(reason))
         }
     };
-    Waiting { step, until, lapse, upstream_tasks: Vec::new() }
+    Suspension { step: parked.step.clone(), until, lapse, upstream_tasks: parked.upstream_tasks.clone() }
 }
 
 /// Takes the caller's answer, and gives the question's outcome. `question` is the id of the one that was read.
@@ -86,19 +70,19 @@ pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>)
     let state = task.status.state;
     if state.is_terminal() {
         let reason = format!("that task is {}; send the message with no task id", state.as_str());
-        return Err(FailureKind::Invalid.because(reason).with("state", state.as_str()).with(Failure::CONFLICT, true));
+        return Err(FailureKind::Invalid.because(reason).with("state", state.as_str()).caused_by(Cause::TaskEnded));
     }
-    if !state.is_interrupted() {
-        let reason = match task.is_held() {
-            true => "that task is not waiting for input, but for an approver; approve or reject its call",
-            false => "that task is not waiting for input; send the message with no task id",
-        };
-        return Err(FailureKind::Invalid.because(reason).with(Failure::CONFLICT, true));
+    match task.control.wait {
+        Some(Wait::Question { .. }) => {}
+        Some(Wait::Approval(_)) => {
+            return Err(conflict(
+                "that task is not waiting for input, but for an approver; approve or reject its call",
+            ));
+        }
+        None => return Err(conflict("that task is not waiting for input; send the message with no task id")),
     }
     if question.is_some_and(|id| task.status.message.as_ref().is_none_or(|open| open.id != id)) {
-        return Err(FailureKind::Invalid
-            .because("that task now asks another question; read it first")
-            .with(Failure::CONFLICT, true));
+        return Err(conflict("that task now asks another question; read it first"));
     }
     task.history.push(message.clone());
     work_on(task);
@@ -110,38 +94,38 @@ pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>)
 
 /// Takes an approver's decision, and gives the approver's name or the rejection.
 pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, approvals: Approvals) -> Result<Outcome> {
-    let held = task
-        .metadata
-        .get(Task::WAITING)
-        .ok_or_else(|| FailureKind::Invalid.because("that task holds no call").with(Failure::CONFLICT, true))?;
-    let (tool, by) = (ToolId::from(held["tool"].as_str().unwrap_or_default().to_owned()), approver.id());
+    let hold = task.control.hold().ok_or_else(|| conflict("that task holds no call"))?;
+    let (tool, by) = (hold.call.tool.clone(), approver.id());
     if !approver.admin && !approver.approve.contains(&tool) {
         let reason =
             format!("caller {by} may not decide calls to {tool}; that takes `approve`, `admin` or the operator's key");
         return Err(FailureKind::Denied.because(reason));
     }
-    if decision.call.as_deref().is_some_and(|call| held["id"] != call) {
-        return Err(FailureKind::Invalid
-            .because("that task now holds another call; look at it again")
-            .with(Failure::CONFLICT, true));
+    if decision.call.as_ref().is_some_and(|call| *call != hold.id) {
+        return Err(conflict("that task now holds another call; look at it again"));
     }
     if is_own_call(approver, task, approvals) {
         let reason = "a caller may not decide its own call; use another key, or set `approvals.allow_self = true`";
         return Err(FailureKind::Denied.because(reason));
     }
-    if decision.call.is_none() && (task.holds.count > 1 || task.metadata.contains_key("decisions")) {
-        let reason = "that task has held another call before this one; look at it, and pass its `id` as `call`";
-        return Err(FailureKind::Invalid.because(reason).with(Failure::CONFLICT, true));
+    if decision.call.is_none() && task.control.holds > 1 {
+        return Err(conflict(
+            "that task has held another call before this one; look at it, and pass its `id` as `call`",
+        ));
     }
-    let Decision { approved, reason, .. } = decision;
-    if let Value::Array(decisions) = task.metadata.entry("decisions").or_insert(json!([])) {
-        decisions.push(json!({"tool": tool, "approved": approved, "by": by, "reason": reason, "at": Utc::now()}));
-    }
+    let Decision { approved, reason, .. } = decision.clone();
+    let rejection = format!("an approver rejected {tool}: {}", reason.as_deref().unwrap_or("no reason was given"));
+    task.control.rulings.push(Ruling { tool, approved, by: by.into(), reason, at: Utc::now() });
     work_on(task);
-    let reason = reason.as_deref().unwrap_or("no reason was given");
-    let rejection =
-        || FailureKind::Denied.because(format!("an approver rejected {tool}: {reason}")).with("approver", by);
-    Ok(approved.then(|| Content::text(by)).ok_or_else(rejection))
+    if approved {
+        return Ok(Ok(Content::text(by)));
+    }
+    let cause = Cause::Rejected { approver: by.into() };
+    Ok(Err(FailureKind::Denied.because(rejection).with("approver", by).caused_by(cause)))
+}
+
+fn conflict(reason: &str) -> Failure {
+    FailureKind::Invalid.because(reason).caused_by(Cause::Conflict)
 }
 
 /// Whether the call is this caller's to make, and so not to decide. The operator may do both.
@@ -152,7 +136,7 @@ pub(crate) fn is_own_call(approver: &Caller, task: &Task, approvals: Approvals) 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use sandgate_core::{Event, Held, Role, StepKind};
+    use sandgate_core::{ConversationId, Event, Held, Role, Step, StepKind, ToolId};
 
     use super::*;
 
@@ -167,23 +151,24 @@ mod tests {
         #[test]
         fn a_task_takes_only_the_reply_that_it_waits_for(happenings in prop::collection::vec(0..8_u8, 0..40)) {
             let approvals = Approvals { timeout: Duration::MAX, allow_self: false };
-            let context = ContextKey { agent: "a".into(), owner: "ann".into(), id: "c".into() };
-            let mut task = new_task("t".into(), context, message());
+            let context = ConversationId { agent: "a".into(), owner: "ann".into(), id: "c".into() };
+            let mut task = Task::new("t".into(), context, message());
             let decision = Decision { approved: true, reason: None, call: None };
             let owner = Caller { name: Some("ann".into()), ..Caller::local() };
             let (mut asks, mut holds, mut ended, mut held) = (false, false, false, 0);
             for happening in happenings {
-                let (before, step) = (task.clone(), Step::begin("/0", StepKind::Question, ""));
+                let before = task.clone();
+                let parked = |asked| Parked { step: Step::begin("/0", StepKind::Question, ""), asked, upstream_tasks: Vec::new() };
                 let is_running = !(asks || holds || ended);
                 let changes = match happening {
                     0 if is_running => {
-                        let question = Question { from: "p".into(), content: Content::text("?"), schema: None, timeout: None };
-                        asks = wait(&mut task, step, &Asked::Question(question), approvals).until > Utc::now();
+                        let question = Question { from: "p".into(), content: Content::text("?"), schema: None, timeout: None, relayed: None };
+                        asks = wait(&mut task, &parked(Asked::Question(question)), approvals).until > Utc::now();
                         true
                     }
                     1 if is_running => {
                         let call = Held { tool: ToolId::new("a", "b"), arguments: json!({}), sent: None, protocol: None, summary: String::new() };
-                        holds = wait(&mut task, step, &Asked::Approval(call), approvals).until > Utc::now();
+                        holds = wait(&mut task, &parked(Asked::Approval(call)), approvals).until > Utc::now();
                         held += 1;
                         true
                     }
@@ -192,7 +177,7 @@ mod tests {
                         std::mem::take(&mut asks)
                     }
                     3 => {
-                        let named = task.metadata.get(Task::WAITING).and_then(|held| held["id"].as_str().map(Into::into));
+                        let named = task.control.hold().map(|hold| hold.id.clone());
                         let is_bare_enough = decide(&mut task.clone(), &Caller::local(), &decision, approvals).is_ok();
                         prop_assert_eq!(is_bare_enough, holds && held == 1);
                         let decision = Decision { call: named, ..decision.clone() };
@@ -205,7 +190,7 @@ mod tests {
                         (asks, holds, ended) = (false, false, true);
                         true
                     }
-                    6 if ended => task.apply(&Event::Status { status: Status::now(TaskState::Working, None), metadata: Object::new() }),
+                    6 if ended => task.apply(&Event::Status { status: Status::now(TaskState::Working, None), control: Default::default() }),
                     7 if holds => {
                         work_on(&mut task);
                         std::mem::take(&mut holds)

@@ -11,6 +11,7 @@ use futures::StreamExt;
 use sandgate_core::{Event, News, Result, Saved, Signal, Task, Unattended};
 
 use super::{MAX_RUNNING, Runner};
+use crate::TaskSettings;
 
 /// How often the store is looked at for what no signal has told.
 const TICK: Duration = Duration::from_millis(500);
@@ -21,7 +22,7 @@ const BATCH: usize = 256;
 impl Runner {
     /// Takes a lease, and from then on keeps it, and hears of other processes' changes.
     pub(super) async fn keep_alive(self: &Arc<Self>) -> Result<()> {
-        let lease = self.toolbox.load().tasks.lease;
+        let TaskSettings { lease, retention, .. } = self.services.generation().tasks;
         self.store().renew_lease(&self.id, lease).await?;
         self.every(lease / 4, move |runner| async move {
             let trouble = runner.store().renew_lease(&runner.id, lease).await.err();
@@ -32,6 +33,11 @@ impl Runner {
             }
         });
         self.every(TICK, |runner| async move { quietly(runner.poll_feeds().await) });
+        // Another replica may be the one that prunes.
+        self.every(
+            prune_interval(retention) / 2,
+            |runner| async move { quietly(runner.keep_conversations_active().await) },
+        );
         let (weak, mut signals) = (Arc::downgrade(self), self.store().signals());
         tokio::spawn(async move {
             while let Some((signal, runner)) = signals.next().await.zip(Weak::upgrade(&weak)) {
@@ -43,7 +49,7 @@ impl Runner {
 
     /// From now on, runs the tasks that nobody does, posts to webhooks, and deletes what is old.
     pub(crate) fn attend(self: &Arc<Self>) {
-        let settings = self.toolbox.load().tasks;
+        let settings = self.services.generation().tasks;
         let last_trouble = Arc::new(parking_lot::Mutex::new(None::<Instant>));
         self.every(TICK.min(settings.lease / 4), move |runner| {
             let last_trouble = last_trouble.clone();
@@ -61,16 +67,19 @@ impl Runner {
                 }
             }
         });
-        let hour = Duration::from_secs(3600);
-        self.every(settings.retention.map_or(hour, |kept| hour.min(kept / 2).max(TICK)), |runner| async move {
-            let before = runner.toolbox.load().tasks.retention.map(|kept| Utc::now() - kept);
-            runner
-                .store()
-                .prune(before)
-                .await
-                .unwrap_or_else(|failure| tracing::error!("nothing was pruned: {failure}"));
+        self.every(prune_interval(settings.retention), |runner| async move {
+            let before = runner.services.generation().tasks.retention.map(|kept| Utc::now() - kept);
+            let pruning = async {
+                runner.keep_conversations_active().await?;
+                runner.store().prune(before).await
+            };
+            pruning.await.unwrap_or_else(|failure| tracing::error!("nothing was pruned: {failure}"));
         });
         tokio::spawn(super::hooks::deliver(Arc::downgrade(self)));
+    }
+
+    async fn keep_conversations_active(&self) -> Result<()> {
+        self.store().keep_active(&self.conversations.all()).await
     }
 
     /// Does the chore now and after each pause, for as long as the runner is there.
@@ -112,7 +121,7 @@ impl Runner {
             self.store().claim(&self.id, which, BATCH).await.inspect_err(|_| self.doubt()).unwrap_or_default();
         let is_full = records.len() == BATCH;
         for record in records {
-            let feed = self.feed(record.clone());
+            let feed = self.feed(record.task.clone(), record.version);
             let _changing = feed.changing.lock().await;
             feed.adopt(&record);
             self.resume(feed.clone(), record);
@@ -127,8 +136,11 @@ impl Runner {
             tracing::info!(task = id, caller = task.owner, state = state.as_str(), "task ended");
             metrics::counter!("sandgate_tasks_ended_total", "state" => state.as_str()).increment(1);
         }
-        if let Some(tool) = task.metadata.get(Task::WAITING).and_then(|held| held["tool"].as_str()) {
-            tracing::info!(tool, "a call is held; decide it with `sandgate tasks approve {id}`");
+        if let Some(hold) = task.control.hold() {
+            tracing::info!(
+                tool = hold.call.tool.as_str(),
+                "a call is held; decide it with `sandgate tasks approve {id}`"
+            );
         }
         if saved.has_hooks {
             self.hooks_due.notify_one();
@@ -137,7 +149,7 @@ impl Runner {
             self.signal(id, News::Changed).await;
         }
         if saved.frees_context {
-            self.take_up(Unattended::Next(&task.context())).await;
+            self.take_up(Unattended::Next(&task.conversation())).await;
         }
     }
 
@@ -145,7 +157,11 @@ impl Runner {
         let Some(feed) = self.known_feed(&task).filter(|_| from != self.id) else { return };
         match news {
             News::Changed => quietly(self.refresh(&feed).await),
-            News::Followed => feed.run().iter().for_each(|run| run.share()),
+            News::Followed => {
+                if let Some(run) = feed.run() {
+                    run.share();
+                }
+            }
             News::Progress(step) => feed.publish(Event::Progress(step)),
         }
     }
@@ -161,7 +177,12 @@ impl Runner {
     }
 }
 
+fn prune_interval(retention: Option<Duration>) -> Duration {
+    const HOUR: Duration = Duration::from_secs(3600);
+    retention.map_or(HOUR, |kept| (kept / 2).clamp(TICK, HOUR))
+}
+
 /// The lease's renewal reports a store that is down, and this will be tried again.
-pub(super) fn quietly(done: Result<()>) {
-    done.unwrap_or_else(|failure| tracing::debug!("{failure}"));
+pub(super) fn quietly<T: Default>(done: Result<T>) -> T {
+    done.inspect_err(|failure| tracing::debug!("{failure}")).unwrap_or_default()
 }

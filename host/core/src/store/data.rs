@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
 
-use crate::{Lease, Result, Step, Turn};
+use crate::{ConversationId, Lease, Link, LinkId, Result, Step, Turn};
 
 /// Conversations, plugins' data, and what callers have spent.
 #[async_trait]
@@ -16,13 +15,21 @@ pub trait DataStore: Send + Sync {
     async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written>;
 
     /// The last `limit` turns of a conversation that are no older than `since`, oldest first.
-    async fn turns(&self, context: &ContextKey, limit: usize, since: Option<DateTime<Utc>>) -> Result<Vec<Turn>>;
+    async fn turns(
+        &self,
+        conversation: &ConversationId,
+        limit: usize,
+        since: Option<DateTime<Utc>>,
+    ) -> Result<Vec<Turn>>;
 
     /// Where a conversation stands with an upstream agent.
-    async fn link(&self, context: &ContextKey, upstream: &str) -> Result<Link>;
+    async fn link(&self, id: LinkId<'_>) -> Result<Link>;
 
     /// Deletes a conversation's turns and links.
-    async fn forget(&self, context: &ContextKey) -> Result<()>;
+    async fn forget(&self, conversation: &ConversationId) -> Result<()>;
+
+    /// Counts these conversations as active now, so that retention spares their links.
+    async fn keep_active(&self, conversations: &[ConversationId]) -> Result<()>;
 
     /// One value of an owner's data.
     async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>>;
@@ -45,9 +52,9 @@ pub enum Write<'a> {
     /// what the key holds.
     Value { owner: &'a str, key: &'a str, value: Option<&'a [u8]>, expected: Option<Option<&'a [u8]>>, quota: usize },
     /// Adds turns to a conversation.
-    Turns(&'a ContextKey, &'a [Turn]),
+    Turns(&'a ConversationId, &'a [Turn]),
     /// Records where a conversation stands with an upstream agent.
-    Link(&'a ContextKey, &'a str, &'a Link),
+    Link(LinkId<'a>, &'a Link),
 }
 
 /// What became of a [`Write`]. Unless it is done, nothing was written.
@@ -59,24 +66,4 @@ pub enum Written {
     Unexpected,
     /// The lease was lost.
     Fenced,
-}
-
-/// A conversation. Two callers who name the same context get one each.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ContextKey {
-    /// The agent that it is with.
-    pub agent: String,
-    /// The caller that it belongs to.
-    pub owner: String,
-    /// The context's id.
-    pub id: String,
-}
-
-/// Where one of our conversations stands with an upstream agent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Link {
-    /// The agent's context for it.
-    pub context_id: Option<String>,
-    /// The agent's task that waits for an answer.
-    pub task_id: Option<String>,
 }

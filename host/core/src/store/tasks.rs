@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ContextKey, Hook, Progress, Result, Step, Task, TaskFilter, TaskPage, Waiting};
+use crate::{ConversationId, Hook, Progress, Result, Step, Suspension, Task, TaskFilter, TaskPage};
 
 /// Tasks, their journals, and who runs them.
 #[async_trait]
@@ -73,10 +73,10 @@ pub struct Lease {
 pub struct TaskRecord {
     /// What its caller sees.
     pub task: Task,
-    /// What the runner needs to start it again. A task of format 1 has none.
-    pub plan: Option<Value>,
+    /// What the runner needs to start it again.
+    pub plan: Value,
     /// What it waits for.
-    pub waiting: Option<Waiting>,
+    pub suspension: Option<Suspension>,
     /// Rises with each change.
     pub version: i64,
     /// The epoch of the run that has it, if one does.
@@ -121,7 +121,7 @@ pub struct Save<'a> {
     /// The task after it.
     pub task: &'a Task,
     /// What the task waits for after it.
-    pub waiting: Option<&'a Waiting>,
+    pub suspension: Option<&'a Suspension>,
     /// What must still be true.
     pub guard: Guard,
     /// Who runs the task after it.
@@ -175,7 +175,7 @@ pub enum Unattended<'a> {
     /// Those whose runner's lease has run out.
     Orphaned,
     /// The next in this context, if it is free.
-    Next(&'a ContextKey),
+    Next(&'a ConversationId),
     /// The runner's own, other than these. It may have taken one by a write whose reply was lost.
     Forgotten(&'a HashSet<String>),
 }

@@ -66,7 +66,7 @@ impl Directory for Gate {
         if caller.name.is_none() && callers.uses_keys && !callers.allow_anonymous {
             return Err(FailureKind::Denied.because("the config no longer admits anonymous callers"));
         }
-        Ok(Some(Caller { on_loopback: caller.on_loopback, ..callers.current(&caller.identity())? }))
+        callers.current(&caller.identity()).map(Some)
     }
 }
 

@@ -204,10 +204,10 @@ impl Callers {
         roles.iter().filter_map(|role| of(self.roles.get(role)?)).max()
     }
 
-    fn current(&self, Identity { name, agent_id, token_roles, admin }: &Identity) -> Result<Caller> {
+    fn current(&self, Identity { name, agent_id, token_roles, on_loopback }: &Identity) -> Result<Caller> {
         let with_rights = |own| self.with_rights(name.clone(), own, token_roles.clone());
         let mut caller = match name.as_deref().map(|name| (name, self.named.get(name))) {
-            None => Caller { admin: *admin && !self.uses_keys, ..self.anonymous() },
+            None => Caller { on_loopback: *on_loopback, ..self.anonymous() },
             Some((Caller::LOCAL, _)) => Caller::local(),
             Some((_, Some(own))) => with_rights(own),
             Some((name, None)) if name.starts_with(BY_TOKEN) && self.issuer.is_some() => {

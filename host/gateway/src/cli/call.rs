@@ -25,7 +25,7 @@ pub(super) async fn list_tools(common: &Common) -> Done {
     with_gateway(config, async |gateway| {
         let tools = tools_with_warnings(gateway).await;
         match common.json {
-            true => put_json(&tools_json(&gateway.runtime.toolbox(), tools)),
+            true => put_json(&tools_json(&gateway.runtime.generation(), tools)),
             false => put_table(tools.into_iter().map(|tool| [tool.name, abridge(&tool.description, 100)])),
         }
         Ok(())
@@ -38,7 +38,7 @@ pub(super) async fn tools_with_warnings(gateway: &Gateway) -> Vec<Tool> {
     let tools = gateway.tools().await;
     gateway
         .runtime
-        .toolbox()
+        .generation()
         .sources()
         .into_iter()
         .filter_map(|source| source.error)
@@ -69,7 +69,7 @@ impl Call {
         let caller = Caller { agent_id: self.agent_id, ..Caller::local() };
         with_gateway(common.config()?, async |gateway| {
             let mut outcome = gateway.runtime.call(caller, call, Arc::new(Operator::from(self.replies))).await;
-            let tools = gateway.runtime.toolbox().tools();
+            let tools = gateway.runtime.generation().tools();
             let names = || tools.iter().map(|tool| tool.name.as_str());
             // The pipeline itself points out a forgotten prefix.
             if let Err(failure) = &mut outcome

@@ -18,7 +18,7 @@ use crate::{
         imports::{self, Import},
     },
     storage::Storage,
-    wiring::Generation,
+    wiring::Deployment,
 };
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -52,8 +52,8 @@ pub(super) async fn run(common: &Common) -> Done {
     }
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
     let findings = with_gateway(config, async |gateway| {
-        let generation = gateway.generation();
-        let (sources, models) = tokio::join!(sources(&generation), models(&generation));
+        let deployment = gateway.deployment();
+        let (sources, models) = tokio::join!(sources(&deployment), models(&deployment));
         Ok([finding(Verdict::Ok, name)].into_iter().chain(sources).chain(models).collect::<Vec<_>>())
     })
     .await?;
@@ -75,11 +75,11 @@ pub(super) async fn run(common: &Common) -> Done {
     }
 }
 
-async fn sources(generation: &Generation) -> Vec<Finding> {
-    let (toolbox, settings) = (&generation.toolbox, &generation.config.settings);
-    toolbox.settled().await;
+async fn sources(deployment: &Deployment) -> Vec<Finding> {
+    let (generation, settings) = (&deployment.generation, &deployment.config.settings);
+    generation.settled().await;
     let mut findings = Vec::new();
-    for (part, status) in generation.parts.iter().zip(toolbox.sources()) {
+    for (part, status) in deployment.parts.iter().zip(generation.sources()) {
         let title = format!("{} {}", status.kind, status.name);
         let tools = if status.kind == "policy" {
             String::new()
@@ -102,10 +102,10 @@ async fn sources(generation: &Generation) -> Vec<Finding> {
             );
         }
     }
-    findings.extend(generation.idle_patterns().await.into_iter().map(|note| finding(Verdict::Note, note)));
-    findings.extend(toolbox.uncheckable().into_iter().map(|reason| finding(Verdict::Note, reason)));
+    findings.extend(deployment.idle_patterns().await.into_iter().map(|note| finding(Verdict::Note, note)));
+    findings.extend(generation.uncheckable().into_iter().map(|reason| finding(Verdict::Note, reason)));
     for tool in settings.all_agents().filter_map(|agent| agent.chat.as_ref()) {
-        if !toolbox.has_tool(tool).await {
+        if !generation.has_tool(tool).await {
             findings.push(finding(Verdict::Failed, format!("`chat` names {tool}, which is not in the catalog")));
         }
     }
@@ -130,14 +130,14 @@ fn grants(loader: &Loader, Loaded { component, manifest }: &Loaded) -> Vec<Strin
 }
 
 /// Only a turn shows that the address, the key and the name are all right. It costs a few tokens.
-async fn models(generation: &Generation) -> Vec<Finding> {
-    let settings = &generation.config.settings;
+async fn models(deployment: &Deployment) -> Vec<Finding> {
+    let settings = &deployment.config.settings;
     let models: BTreeSet<_> =
         settings.all_agents().flat_map(|agent| agent.model.iter().chain(&agent.fallback_model)).collect();
     let options = ModelOptions { max_tokens: Some(16), ..ModelOptions::default() };
     let prompt = Prompt { instructions: None, turns: vec![Turn::User(Content::text("Say OK."))], options };
     join_all(models.into_iter().map(async |model| {
-        match generation.providers.complete(model, &prompt, &[], &|_| (), &TokenMeter::default()).await {
+        match deployment.providers.complete(model, &prompt, &[], &|_| (), &TokenMeter::default()).await {
             Ok(_) => finding(Verdict::Ok, format!("model {model}")),
             Err(failure) => finding(Verdict::Failed, failure),
         }

@@ -19,7 +19,7 @@ pub(super) async fn serve(common: &Common) -> Done {
     logging::for_server(&config, false).map_err(Exit::Usage)?;
     with_gateway(config, async |gateway| {
         let runtime = gateway.runtime.clone();
-        drop(tokio::time::timeout(HEAD_START, runtime.toolbox().settled()).await);
+        drop(tokio::time::timeout(HEAD_START, runtime.generation().settled()).await);
         Ok(sandgate_mcp::serve_stdio(Arc::new(move || runtime.main_agent()), Caller::local()).await?)
     })
     .await

@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rustyline::error::ReadlineError;
-use sandgate_core::{Content, FailureKind, Held, Outcome, Progress, Question, Result, Update, Watcher, abridge};
+use sandgate_core::{Asked, Content, FailureKind, Held, Outcome, Progress, Question, Result, Update, Watcher, abridge};
 use serde_json::Value;
 
 use super::terminal::{aside, printable, step_line};
@@ -75,11 +75,22 @@ impl Watcher for Operator {
             Update::Relayed { note: Some(text), .. } => Progress::Note { text },
             _ => return,
         };
-        step_line(&step).inspect(|line| aside(line));
+        if let Some(line) = step_line(&step) {
+            aside(&line);
+        }
     }
 
-    async fn ask(&self, question: Question) -> Outcome {
+    async fn wait_for(&self, asked: Asked) -> Outcome {
         let _asking = self.asking.lock().await;
+        match asked {
+            Asked::Question(question) => self.ask(question).await,
+            Asked::Approval(call) => self.approve(call).await.map(|()| Content::default()),
+        }
+    }
+}
+
+impl Operator {
+    async fn ask(&self, question: Question) -> Outcome {
         let (text, given) = (question.content.to_text(), self.answers.lock().pop_front());
         let form = question
             .schema
@@ -96,7 +107,6 @@ impl Watcher for Operator {
     }
 
     async fn approve(&self, call: Held) -> Result<()> {
-        let _asking = self.asking.lock().await;
         if self.approves {
             return Ok(());
         }

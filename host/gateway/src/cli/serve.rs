@@ -49,7 +49,7 @@ impl Serve {
         let (url, watch) = (format!("{scheme}://{bound}"), reload::Watch::new(&config));
         let is_default = config.file.is_none() && !config.is_foreign;
         let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
-        drop(tokio::time::timeout(HEAD_START, gateway.runtime.toolbox().settled()).await);
+        drop(tokio::time::timeout(HEAD_START, gateway.runtime.generation().settled()).await);
         let announce_then_wait = async {
             eprintln!("Listening on {url}\nThe console is at {url}/ui/, and MCP at {url}/mcp");
             if let Some(operator) = gateway.gate.operator() {

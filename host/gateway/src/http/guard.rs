@@ -66,7 +66,7 @@ struct Forwarded {
 impl Addressed {
     /// The URL that the peer used, which is the one that it can reach.
     pub(super) fn base_url(&self, app: &App) -> String {
-        if let Some(public) = &app.gateway.generation().public_url {
+        if let Some(public) = &app.gateway.deployment().public_url {
             return public.to_string();
         }
         let Forwarded { scheme, host, prefix } = &self.forwarded;
@@ -104,8 +104,8 @@ pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
 
 /// Keeps web pages out, and takes the path of `public_url` and any trailing slash off the request's.
 pub(super) fn front(app: &App, mut request: Request) -> Result<Request, Problem> {
-    let generation = app.gateway.generation();
-    let public = generation.public_url.as_ref();
+    let deployment = app.gateway.deployment();
+    let public = deployment.public_url.as_ref();
     let authority = request.uri().authority().map(|authority| authority.as_str());
     let host = header(request.headers(), "host").or(authority).unwrap_or("localhost");
     let refuse = |what: &str, value: &str| {

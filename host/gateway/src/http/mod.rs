@@ -82,7 +82,7 @@ impl std::ops::Deref for App {
 
 pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
     let address = listener.local_addr().map_err(|error| FailureKind::Unavailable.because(error))?;
-    let config = gateway.generation().config.clone();
+    let config = gateway.deployment().config.clone();
     require_safe(&config, address)?;
     let tls = listener::acceptor(&config, "tls", config.settings.tls.as_ref()).await?;
     let (closing, streams_end, runtime) = (CancellationToken::new(), CancellationToken::new(), gateway.runtime.clone());
@@ -176,7 +176,7 @@ async fn counts(State(app): State<App>, _: AdminOrLoopback) -> impl IntoResponse
 }
 
 async fn readiness(State(app): State<App>) -> impl IntoResponse {
-    match (app.gateway.runtime.toolbox().is_settled(), app.gateway.runtime.trouble()) {
+    match (app.gateway.runtime.generation().is_settled(), app.gateway.runtime.trouble()) {
         (true, None) => (StatusCode::OK, Json(json!({"status": "ready"}))),
         (false, _) => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "starting"}))),
         (_, Some(_)) => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "the store is unavailable"}))),

@@ -5,7 +5,7 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use sandgate_core::{Failure, FailureKind};
+use sandgate_core::{Cause, Failure, FailureKind};
 use serde_json::json;
 
 pub(super) struct Problem {
@@ -22,7 +22,9 @@ impl Problem {
 impl From<Failure> for Problem {
     fn from(failure: Failure) -> Self {
         let status = match failure.kind {
-            FailureKind::Invalid if failure.detail(Failure::CONFLICT).is_some() => StatusCode::CONFLICT,
+            FailureKind::Invalid if matches!(failure.cause(), Some(Cause::Conflict | Cause::TaskEnded)) => {
+                StatusCode::CONFLICT
+            }
             FailureKind::OverLimit if failure.retry_after().is_some() => StatusCode::TOO_MANY_REQUESTS,
             FailureKind::Invalid => StatusCode::BAD_REQUEST,
             FailureKind::Denied => StatusCode::FORBIDDEN,

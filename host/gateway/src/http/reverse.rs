@@ -28,8 +28,8 @@ pub(super) async fn dial_in(
     Parts { headers, extensions, .. }: Parts,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Problem> {
-    let generation = app.gateway.generation();
-    let find = |name: &str| generation.parts.iter().filter(|part| part.name == name).find_map(|part| part.mcp.clone());
+    let deployment = app.gateway.deployment();
+    let find = |name: &str| deployment.parts.iter().filter(|part| part.name == name).find_map(|part| part.mcp.clone());
     let dialer = Dialer::of(&headers, &query)?;
     let shown = format!("{}\n{}", dialer.name, dialer.token);
     let admitted = app.guesses.try_key(Peer::of(&extensions), &[shown], || dialer.admit(find(dialer.name)?)).await?;
@@ -38,7 +38,7 @@ pub(super) async fn dial_in(
 
 /// Starts the listener of `[reverse_mcp]`, if there is one. It stops when the handle is dropped.
 pub(super) async fn listen(app: &App) -> Result<Option<AbortOnDropHandle<()>>> {
-    let config = &app.gateway.generation().config;
+    let config = &app.gateway.deployment().config;
     let Some(settings) = &config.settings.reverse_mcp else { return Ok(None) };
     let unusable =
         |error| config.fault("reverse_mcp.listen", format_args!("cannot listen on {}: {error}", settings.listen));

@@ -1,4 +1,4 @@
-//! Hot reload. A new generation takes over only once its components work, and calls in flight end on the old one.
+//! Hot reload. A new config takes over only once its components work, and calls in flight end on the old one.
 
 mod watch;
 mod writers;
@@ -10,7 +10,7 @@ use sandgate_core::{FailureKind, Result};
 use serde::Serialize;
 
 pub(crate) use self::watch::Watch;
-use crate::{Config, Gateway, http::require_long_keys, plugins::policy_names, wiring::Generation};
+use crate::{Config, Gateway, http::require_long_keys, plugins::policy_names, wiring::Deployment};
 
 /// How long a reload waits for a new upstream, so that its tools do not vanish in between.
 const UPSTREAM_WAIT: Duration = Duration::from_secs(10);
@@ -40,7 +40,7 @@ pub(crate) async fn keep_current(
             changed = watch.changed() => (false, changed),
         };
         let config = match may_read {
-            Ok(()) => watch.read(|| gateway.generation().config.reread()).await,
+            Ok(()) => watch.read(|| gateway.deployment().config.reread()).await,
             Err(failure) => Err(failure),
         };
         let adjusted = |mut config| {
@@ -65,7 +65,7 @@ async fn apply(gateway: &Gateway, config: Result<Config>, address: SocketAddr, f
 }
 
 async fn warn_of_idle_patterns(gateway: &Gateway) -> Infallible {
-    gateway.generation().idle_patterns().await.iter().for_each(|idle| tracing::warn!("{idle}"));
+    gateway.deployment().idle_patterns().await.iter().for_each(|idle| tracing::warn!("{idle}"));
     std::future::pending().await
 }
 
@@ -87,7 +87,7 @@ fn require_policies_kept(before: &Config, now: &Config) -> Result<()> {
 }
 
 async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: bool) -> Result<()> {
-    let old = gateway.generation();
+    let old = gateway.deployment();
     let started = start(&old, gateway, config.clone(), address, forced);
     // A key is revoked whatever else is wrong. A new right waits for the policies that came with it.
     if started.is_ok() && old.config.settings.policies == config.settings.policies {
@@ -97,13 +97,13 @@ async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: 
     }
     let new = started?;
     require_working(&old, &new).await?;
-    gateway.runtime.replace(new.toolbox.clone());
     gateway.current.store(Arc::new(new));
+    gateway.runtime.generation_changed();
     gateway.gate.replace(&config)
 }
 
 /// Checks the config, and starts those of its parts that differ from the old ones.
-fn start(old: &Generation, gateway: &Gateway, config: Config, address: SocketAddr, forced: bool) -> Result<Generation> {
+fn start(old: &Deployment, gateway: &Gateway, config: Config, address: SocketAddr, forced: bool) -> Result<Deployment> {
     require_long_keys(&config, address)?;
     if !forced {
         require_policies_kept(&old.config, &config)?;
@@ -133,11 +133,11 @@ fn start(old: &Generation, gateway: &Gateway, config: Config, address: SocketAdd
     let is_stale =
         |part: &&Arc<crate::wiring::Part>| forced && part.loader.as_ref().is_some_and(|loader| loader.may_have_moved());
     let kept: Vec<_> = old.parts.iter().filter(|part| !is_stale(part)).cloned().collect();
-    Generation::start(config, &gateway.sandbox, gateway.runtime.store(), &kept)
+    Deployment::start(config, &gateway.sandbox, gateway.runtime.store(), &kept)
 }
 
 /// Waits for the new parts, and fails if a component does not work.
-async fn require_working(old: &Generation, new: &Generation) -> Result<()> {
+async fn require_working(old: &Deployment, new: &Deployment) -> Result<()> {
     let started = new.parts.iter().filter(|part| old.parts.iter().all(|kept| !Arc::ptr_eq(kept, part)));
     for tried in join_all(started.map(async |part| {
         if !part.source.is_upstream() {
@@ -156,10 +156,10 @@ async fn require_working(old: &Generation, new: &Generation) -> Result<()> {
     {
         tried?;
     }
-    new.toolbox.rebuild().await;
-    let faults = |generation: &Generation| {
-        generation
-            .toolbox
+    new.generation.rebuild().await;
+    let faults = |deployment: &Deployment| {
+        deployment
+            .generation
             .sources()
             .into_iter()
             .filter(|source| source.kind == "policy")

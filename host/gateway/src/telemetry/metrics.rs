@@ -52,7 +52,7 @@ pub(crate) async fn render(gateway: &Gateway) -> String {
             gauge!("sandgate_tasks", "state" => state)
                 .set(counts.iter().filter(|(own, _)| own == state).map(|(_, count)| *count).sum::<u64>() as f64);
         }
-        for source in runtime.toolbox().sources() {
+        for source in runtime.generation().sources() {
             gauge!("sandgate_source_up", "source" => source.name, "kind" => source.kind).set(u8::from(source.ready));
         }
     });

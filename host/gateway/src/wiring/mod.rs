@@ -15,7 +15,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use sandgate_agent::{Approvals, Hints, Setup, Source, TaskSettings, Toolbox};
+use sandgate_agent::{Approvals, Generation, Hints, Setup, Source, TaskSettings};
 use sandgate_core::{FailureKind, Patterns, Result, Store};
 use sandgate_llm::Providers;
 use sandgate_mcp::McpClient;
@@ -26,15 +26,15 @@ use url::Url;
 
 use crate::{
     Config,
-    courier::Webhooks,
     plugins::{Loader, policy_names},
     storage::Storage,
+    webhooks::Webhooks,
 };
 
 /// One config, running.
-pub(crate) struct Generation {
+pub(crate) struct Deployment {
     pub(crate) config: Config,
-    pub(crate) toolbox: Arc<Toolbox>,
+    pub(crate) generation: Arc<Generation>,
     pub(crate) providers: Arc<Providers>,
     pub(crate) public_url: Option<Url>,
     pub(crate) parts: Vec<Arc<Part>>,
@@ -75,7 +75,7 @@ pub(crate) fn stamp(file: &std::path::Path) -> Stamp {
     file.metadata().ok().and_then(|about| Some((about.modified().ok()?, about.len())))
 }
 
-impl Generation {
+impl Deployment {
     /// Starts the config's parts, except those for which `kept` has one of the same recipe.
     pub(crate) fn start(
         config: Config,
@@ -87,7 +87,7 @@ impl Generation {
         let providers = Arc::new(providers::all(&config)?);
         let wiring = Wiring { config: &config, sandbox, store, providers: &providers };
         let (main, others) = wiring.agents()?;
-        let (courier, tasks) = (Arc::new(wiring.webhooks()?), wiring.tasks()?);
+        let (webhooks, tasks) = (Arc::new(wiring.webhooks()?), wiring.tasks()?);
         let public_url = settings.public_url.as_deref().map(|url| wiring.url("public_url", url)).transpose()?;
         let plans = wiring.plans()?;
         patterns::check(&config)?;
@@ -103,17 +103,17 @@ impl Generation {
             idempotent: hints.idempotent,
             check_arguments: hints.check_arguments,
         };
-        let toolbox = Toolbox::start(Setup {
+        let generation = Generation::start(Setup {
             sources: parts.iter().map(|part| part.source.clone()).collect(),
             hints: hints.into_iter().map(hint).collect(),
             main,
             others,
             models: providers.clone(),
-            courier,
+            webhooks,
             tasks,
             approvals: Approvals { timeout: settings.approvals.timeout.0, allow_self: settings.approvals.allow_self },
         });
-        Ok(Self { config, toolbox, providers, public_url, parts })
+        Ok(Self { config, generation, providers, public_url, parts })
     }
 }
 

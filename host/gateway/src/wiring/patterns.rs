@@ -2,7 +2,7 @@
 
 use sandgate_core::{Object, Patterns, Result, ToolId};
 
-use super::{Generation, rules};
+use super::{Deployment, rules};
 use crate::{
     Config,
     config::{native::misspelt, settings::Settings},
@@ -47,14 +47,14 @@ pub(super) fn may_start_with(pattern: &str, start: &str) -> bool {
     pattern.next().is_some()
 }
 
-impl Generation {
+impl Deployment {
     /// A sentence for each, once every source has had its first try. While one is down, nothing can be said.
     pub(crate) async fn idle_patterns(&self) -> Vec<String> {
-        self.toolbox.settled().await;
-        if self.toolbox.sources().iter().any(|source| !source.ready) {
+        self.generation.settled().await;
+        if self.generation.sources().iter().any(|source| !source.ready) {
             return Vec::new();
         }
-        let (ids, settings) = (self.toolbox.offered(), &self.config.settings);
+        let (ids, settings) = (self.generation.offered(), &self.config.settings);
         let first_match = |pattern: &str| -> Option<&ToolId> {
             let pattern = Patterns::new([pattern]);
             ids.iter().find(|id| pattern.contains(id))
@@ -74,7 +74,7 @@ impl Generation {
 
     /// A sentence for each argument that a rule goes by, and that no tool has and no policy pins.
     fn idle_arguments(&self) -> Vec<String> {
-        let (tools, settings) = (self.toolbox.tools(), &self.config.settings);
+        let (tools, settings) = (self.generation.tools(), &self.config.settings);
         let declared =
             tools.iter().filter_map(|tool| tool.input_schema["properties"].as_object()).flat_map(Object::keys);
         let known: Vec<_> = declared.chain(rules::configs(settings).flat_map(|(_, own)| rules::pinned(own))).collect();

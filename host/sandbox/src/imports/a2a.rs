@@ -1,4 +1,4 @@
-use sandgate_core::{A2aRequest, Outgoing, Reply, Request, Result};
+use sandgate_core::{A2aRequest, HostReply, Outgoing, Request, Result};
 
 use super::Served;
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
 
 impl a2a::Host for Guest {
     async fn card(&mut self, upstream: String) -> Served<String> {
-        serve!(self, Ok(Request::A2a { upstream, request: A2aRequest::Card }), Reply::Json(card) => card.to_string())
+        serve!(self, Ok(Request::A2a { upstream, request: A2aRequest::Card }), HostReply::Json(card) => card.to_string())
     }
 
     async fn send(&mut self, upstream: String, message: a2a::Message) -> Served<types::Reply> {
@@ -31,10 +31,10 @@ impl a2a::Host for Guest {
 
 impl Guest {
     async fn ask_agent(&mut self, upstream: String, request: Result<A2aRequest>) -> Served<types::Reply> {
-        serve!(self, request.map(|request| Request::A2a { upstream, request }), Reply::Agent(reply) => reply.into())
+        serve!(self, request.map(|request| Request::A2a { upstream, request }), HostReply::Agent(reply) => reply.into())
     }
 }
 
 fn sending(a2a::Message { content, task_id, context_id, .. }: a2a::Message, wait: bool) -> Result<A2aRequest> {
-    Ok(A2aRequest::Send(Outgoing { content: content.lift()?, task_id, context_id, wait, id: None }))
+    Ok(A2aRequest::Send(Outgoing { task_id, context_id, wait, ..Outgoing::new(content.lift()?) }))
 }

@@ -1,4 +1,4 @@
-use sandgate_core::{Answer, Prompt, Reply, Request, Result, ToolRequest, ToolResponse, Turn};
+use sandgate_core::{Answer, HostReply, Prompt, Request, Result, ToolRequest, ToolResponse, Turn};
 
 use super::Served;
 use crate::{
@@ -10,11 +10,11 @@ use crate::{
 impl llm::Host for Guest {
     async fn complete(&mut self, prompt: llm::Prompt, tools: Vec<types::Tool>) -> Served<llm::Answer> {
         let request = prompt.lift().and_then(|prompt| Ok(Request::Complete { prompt, tools: tools.lift()? }));
-        serve!(self, request, Reply::Answer(answer) => answer.into())
+        serve!(self, request, HostReply::Answer(answer) => answer.into())
     }
 
     async fn run(&mut self, prompt: llm::Prompt, tools: Vec<String>) -> Served<types::Content> {
-        serve!(self, prompt.lift().map(|prompt| Request::Run { prompt, tools }), Reply::Content(content) => content.into())
+        serve!(self, prompt.lift().map(|prompt| Request::Run { prompt, tools }), HostReply::Content(content) => content.into())
     }
 }
 

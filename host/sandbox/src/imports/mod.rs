@@ -1,4 +1,4 @@
-//! The interfaces that a guest imports, one to a file. Each turns a WIT call into a `Request`, and its `Reply` back.
+//! The interfaces that a guest imports, one to a file. Each turns a WIT call into a `Request`, and its `HostReply` back.
 
 /// Makes a request that may itself be a failure, and maps the one reply that fits it.
 macro_rules! serve {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use sandgate_core::{Origin, Question, Reply, Request, Result};
+use sandgate_core::{HostReply, Origin, Question, Request, Result};
 
 use super::Served;
 use crate::{
@@ -11,34 +11,34 @@ use crate::{
 
 impl task::Host for Guest {
     async fn current_caller(&mut self) -> wasmtime::Result<task::Caller> {
-        serve_or_trap!(self, Request::Caller, Reply::Caller { id, scope, roles, agent_id } => {
+        serve_or_trap!(self, Request::Caller, HostReply::Caller { id, scope, roles, agent_id } => {
             task::Caller { id, scope, roles, agent_id, extra: None }
         })
     }
 
     async fn current_origin(&mut self) -> wasmtime::Result<Option<task::Origin>> {
-        serve_or_trap!(self, Request::Origin, Reply::Origin(origin) => origin.map(Into::into))
+        serve_or_trap!(self, Request::Origin, HostReply::Origin(origin) => origin.map(Into::into))
     }
 
     async fn progress(&mut self, text: String) -> wasmtime::Result<()> {
         // An update takes far more on the wire than its text.
         self.count_output(text.len() + 256)?;
-        serve_or_trap!(self, Request::Progress(text), Reply::Done => ())
+        serve_or_trap!(self, Request::Progress(text), HostReply::Done => ())
     }
 
     async fn emit(&mut self, part: types::Part) -> Served<()> {
         let part = self.count_output(weight(std::slice::from_ref(&part))).and_then(|()| part.lift());
-        serve!(self, part.map(Request::Emit), Reply::Done => ())
+        serve!(self, part.map(Request::Emit), HostReply::Done => ())
     }
 
     async fn ask(&mut self, question: task::Question) -> Served<types::Content> {
         let bytes = weight(&question.parts) + question.schema.as_ref().map_or(0, String::len);
         let question = self.count_output(bytes).and_then(|()| question.lift());
-        serve!(self, question.map(Request::Ask), Reply::Content(answer) => answer.into())
+        serve!(self, question.map(Request::Ask), HostReply::Content(answer) => answer.into())
     }
 
     async fn sleep(&mut self, millis: u64) -> Served<()> {
-        serve!(self, Ok(Request::Sleep { millis }), Reply::Done => ())
+        serve!(self, Ok(Request::Sleep { millis }), HostReply::Done => ())
     }
 }
 
@@ -51,6 +51,7 @@ impl Lift for task::Question {
             content: self.parts.lift()?.into(),
             schema: self.schema.map(|schema| json("`schema`", &schema)).transpose()?,
             timeout: self.timeout_millis.map(Duration::from_millis),
+            relayed: None,
         })
     }
 }

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use sandgate_core::{FailureKind, Host, Invocation, Lane, Limits, Plugin, Reply, Request, Result};
+use sandgate_core::{FailureKind, Host, HostReply, Invocation, Lane, Limits, Plugin, Request, Result};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::Notify;
@@ -75,12 +75,12 @@ impl TestHost {
 
 #[async_trait]
 impl Host for TestHost {
-    async fn serve(&self, _: Request) -> Result<Reply> {
+    async fn serve(&self, _: Request) -> Result<HostReply> {
         self.asked.notify_one();
         if let Some(release) = &self.release {
             release.notified().await;
         }
-        Ok(Reply::Done)
+        Ok(HostReply::Done)
     }
 
     fn now(&self) -> u64 {

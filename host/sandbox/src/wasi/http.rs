@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http_body_util::{BodyExt, Full, Limited};
-use sandgate_core::{Failure, FailureKind, Host, HttpRequest, Reply, Request};
+use sandgate_core::{Failure, FailureKind, Host, HostReply, HttpRequest, Request};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::{guest::Guest, log::Log};
@@ -41,7 +41,7 @@ impl Outbound {
         };
         // A guest may go on while this is in flight, so a replay could see its replies in another order.
         self.host.leave_journal("used wasi:http").await;
-        let Reply::Http(response) =
+        let HostReply::Http(response) =
             self.host.serve(Request::Http(request)).await.map_err(|failure| self.code_for(failure))?
         else {
             return Err(Error::HttpResponseIncomplete);

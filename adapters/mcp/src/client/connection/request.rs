@@ -105,9 +105,7 @@ impl Asker<'_> {
         Flight {
             watcher: self.with.watcher.clone(),
             owner: Flight::owner_of(self.with.caller),
-            wants_logs: self
-                .client
-                .is_some_and(|client| client["stateless"] != true || client.get("logLevel").is_some()),
+            wants_logs: self.client.is_some_and(|client| !client.stateless || client.log_level.as_ref().is_some()),
             inquiries: None,
         }
     }

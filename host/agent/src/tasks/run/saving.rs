@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::Ordering, time::Duration};
 
-use sandgate_core::{Custody, Guard, Hook, News, Result, Save, Status, Task, Waiting};
+use sandgate_core::{Custody, Guard, Hook, News, Result, Save, Status, Suspension, Task};
 
 use super::Run;
 use crate::{
@@ -24,40 +24,45 @@ impl Run {
 
     /// Stores a change, however long that takes, and only then lets anyone see it. `edit` gives what the task waits
     /// for.
-    pub(super) async fn save(&self, custody: Custody<'_>, edit: impl Fn(&mut Task) -> Option<Waiting>) -> Result<()> {
+    pub(super) async fn save(
+        &self,
+        custody: Custody<'_>,
+        edit: impl Fn(&mut Task) -> Option<Suspension>,
+    ) -> Result<()> {
         if !persistently(|| self.try_to_save(custody, &edit)).await? {
             self.lost().await;
         }
         Ok(())
     }
 
-    async fn try_to_save(&self, custody: Custody<'_>, edit: &impl Fn(&mut Task) -> Option<Waiting>) -> Result<bool> {
-        let (store, journal) = (self.runner.store(), self.control.journal.get());
+    async fn try_to_save(&self, custody: Custody<'_>, edit: &impl Fn(&mut Task) -> Option<Suspension>) -> Result<bool> {
+        let (store, journal) = (self.runner.store(), self.handle.journal.get());
         let changing = self.feed.changing.lock().await;
         let mut task = self.feed.with_task(Task::clone);
         let since = task.status.at;
-        let waiting = edit(&mut task);
-        let usage = journal.map(|journal| journal.usage()).filter(|usage| *usage != Default::default());
-        task.metadata.extend(usage.map(|usage| ("usage".into(), serde_json::json!(usage))));
+        let suspension = edit(&mut task);
+        if let Some(journal) = journal {
+            task.control.usage = journal.usage();
+        }
         // While the work goes on, it stores its own steps, in their order.
         let (custody, steps) = match (custody, journal) {
             (Custody::Release(wake), Some(journal)) => {
                 if !task.status.state.is_terminal() {
                     journal.keep_builds(store).await?;
                 }
-                (Custody::Release(waiting.as_ref().map(|waiting| waiting.until).or(wake)), journal.unsaved())
+                (Custody::Release(suspension.as_ref().map(|suspension| suspension.until).or(wake)), journal.unsaved())
             }
             _ => (custody, Vec::new()),
         };
-        let (guard, is_news) = (Guard::Epoch(self.control.epoch), task.status.at != since);
-        let hook = (task.is_held() && self.runner.toolbox.load().courier.tells_approvers()).then(|| Hook {
+        let (guard, is_news) = (Guard::Epoch(self.handle.epoch), task.status.at != since);
+        let hook = (task.is_held() && self.runner.services.generation().webhooks.tells_approvers()).then(|| Hook {
             id: Hook::APPROVERS.into(),
             url: String::new(),
             settings: Default::default(),
         });
         let save = Save {
             task: &task,
-            waiting: waiting.as_ref(),
+            suspension: suspension.as_ref(),
             guard,
             custody,
             steps: &steps,
@@ -68,7 +73,7 @@ impl Run {
         self.feed.stored(&task, saved);
         drop(changing);
         self.share_steps().await;
-        self.runner.after(&task, saved, self.control.shared.load(Ordering::Relaxed)).await;
+        self.runner.after(&task, saved, self.handle.shared.load(Ordering::Relaxed)).await;
         Ok(true)
     }
 
@@ -82,11 +87,16 @@ impl Run {
     /// Stores the answer so far for other replicas' followers, and takes back a question whose asker has gone.
     pub(super) async fn keep_store_current(&self) -> std::convert::Infallible {
         loop {
-            self.control.stale.notified().await;
+            self.handle.stale.notified().await;
             self.share_steps().await;
             tokio::time::sleep(SHARE_EVERY).await;
             let _not_asking = self.asking.lock().await;
-            let resuming = |task: &mut Task| task.is_at_rest().then(|| work_on(task)).and(None);
+            let resuming = |task: &mut Task| {
+                if task.is_at_rest() {
+                    work_on(task);
+                }
+                None
+            };
             let stored = Box::pin(self.save(Custody::Keep, resuming)).await;
             stored.unwrap_or_else(|failure| tracing::debug!("{failure}"));
         }

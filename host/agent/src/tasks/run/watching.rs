@@ -5,39 +5,42 @@ use std::sync::atomic::Ordering;
 use async_trait::async_trait;
 use chrono::Utc;
 use parking_lot::Mutex;
-use sandgate_core::{Custody, Event, Held, Outcome, Progress, Question, Result, Step, Task, Update, Watcher, new_id};
+use sandgate_core::{Asked, Custody, Event, Outcome, Progress, Step, Task, Update, Watcher, new_id};
 
-use super::{Control, Run};
+use super::{Run, RunHandle};
 use crate::{
-    journal::{Asked, persistently},
+    journal::{Parked, persistently},
+    pipeline::subject,
     tasks::{output::Output, transitions},
 };
 
 /// How many steps may wait to be told to other replicas.
 const MAX_UNSHARED: usize = 256;
 
-impl Run {
+#[async_trait]
+impl Watcher for Run {
     /// Waits for a person with the call still open, since it cannot be resumed. The reply may come to any replica.
-    async fn wait(&self, asked: Asked) -> Outcome {
-        struct Withdraws<'a>(&'a Control);
+    async fn wait_for(&self, asked: Asked) -> Outcome {
+        struct Withdraws<'a>(&'a RunHandle);
         impl Drop for Withdraws<'_> {
             fn drop(&mut self) {
                 self.0.stale.notify_one();
             }
         }
-        let (_asking, _withdraws) = (self.asking.lock().await, Withdraws(&self.control));
-        let ((kind, name), runner, id) = (asked.subject(), &self.runner, &self.feed.id);
+        let (_asking, _withdraws) = (self.asking.lock().await, Withdraws(&self.handle));
+        let ((kind, name), runner, id) = (subject(&asked), &self.runner, &self.feed.id);
         let (step, until) = (Step::begin(format!("/open/{}", new_id()), kind, name), Mutex::new(Utc::now()));
+        let open = Parked { step: step.clone(), asked, upstream_tasks: Vec::new() };
         let waiting = |task: &mut Task| {
-            let waiting = transitions::wait(task, step.clone(), &asked, runner.toolbox.load().approvals);
-            *until.lock() = waiting.until;
-            Some(waiting)
+            let suspension = transitions::wait(task, &open, runner.services.generation().approvals);
+            *until.lock() = suspension.until;
+            Some(suspension)
         };
-        self.control.shared.store(true, Ordering::Relaxed);
+        self.handle.shared.store(true, Ordering::Relaxed);
         self.save(Custody::Keep, waiting).await?;
         loop {
             let left = (*until.lock() - Utc::now()).to_std().unwrap_or_default();
-            if tokio::time::timeout(left, self.control.amended.notified()).await.is_err() {
+            if tokio::time::timeout(left, self.handle.amended.notified()).await.is_err() {
                 persistently(|| runner.lapse(id, &step.path)).await?;
             }
             let steps = persistently(|| runner.store().steps(id)).await?;
@@ -46,10 +49,7 @@ impl Run {
             }
         }
     }
-}
 
-#[async_trait]
-impl Watcher for Run {
     fn update(&self, update: Update) {
         let event = match update {
             Update::Progress(step) => Event::Progress(step),
@@ -61,21 +61,13 @@ impl Watcher for Run {
                 None => return,
             },
         };
-        if self.control.shared.load(Ordering::Relaxed) {
+        if self.handle.shared.load(Ordering::Relaxed) {
             let mut unshared = self.unshared.lock();
             if let (Event::Progress(step), ..MAX_UNSHARED) = (&event, unshared.len()) {
                 unshared.push(step.clone());
             }
-            self.control.stale.notify_one();
+            self.handle.stale.notify_one();
         }
-        self.feed.publish_for(&self.control, event);
-    }
-
-    async fn ask(&self, question: Question) -> Outcome {
-        self.wait(Asked::Question(question)).await
-    }
-
-    async fn approve(&self, call: Held) -> Result<()> {
-        self.wait(Asked::Approval(call)).await.map(drop)
+        self.feed.publish_for(&self.handle, event);
     }
 }

@@ -9,8 +9,8 @@ use futures::{
 use sandgate_a2a::A2aClient;
 use sandgate_agent::Decision;
 use sandgate_core::{
-    Agent, AgentId, AgentReply, Announcement, Caller, Content, Event, FailureKind, Incoming, Outgoing, RemoteAgent,
-    Result, Task, TaskState, Unwatched, Update, UpstreamCall, Watcher, abridge, new_id,
+    Agent, AgentId, AgentReply, Announcement, Caller, Content, Event, FailureKind, Hold, Incoming, Outgoing,
+    RemoteAgent, Result, Task, TaskState, Unwatched, Update, UpstreamCall, Watcher, abridge, new_id,
 };
 use serde_json::Value;
 
@@ -72,7 +72,7 @@ impl Partner {
     pub(super) fn servers(&self) -> Vec<[String; 3]> {
         match self {
             Self::Own { gateway, .. } => {
-                let sources = gateway.runtime.toolbox().sources().into_iter();
+                let sources = gateway.runtime.generation().sources().into_iter();
                 sources
                     .map(|source| {
                         [
@@ -167,11 +167,10 @@ async fn decide_held_call(gateway: &Gateway, task: &Task) -> Result<()> {
         return Ok(());
     }
     let task = gateway.runtime.task(&Caller::local(), &task.id).await?;
-    let Some(held) = task.metadata.get(Task::WAITING) else { return Ok(()) };
-    let answer =
-        confirm(held["summary"].as_str().unwrap_or_default(), &text(&held["tool"]), &held["arguments"]).await?;
+    let Some(Hold { id, call, .. }) = task.control.hold() else { return Ok(()) };
+    let answer = confirm(&call.summary, &abridge(call.tool.as_str(), 100), &call.arguments).await?;
     let reason = answer.is_none().then(|| "there is no terminal to ask at".into());
-    let decision = Decision { approved: answer == Some(true), reason, call: held["id"].as_str().map(Into::into) };
+    let decision = Decision { approved: answer == Some(true), reason, call: Some(id.clone()) };
     gateway.runtime.decide(&Caller::local(), &task.id, decision).await.map(drop)
 }
 

@@ -61,14 +61,14 @@ enum State {
 #[derive(ToSchema)]
 struct TaskMetadata {
     #[schema(required = false)]
-    waiting: Waiting,
+    waiting: Suspension,
     #[schema(required = false)]
     usage: Usage,
 }
 
 /// What a task waits for. A held call has its tool and arguments.
 #[derive(ToSchema)]
-struct Waiting {
+struct Suspension {
     kind: String,
     id: String,
     #[schema(required = false)]

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use sandgate_a2a::{content_json, task_events};
-use sandgate_agent::Toolbox;
+use sandgate_agent::Generation;
 use sandgate_core::{
     AgentReply, CallOutcome, Caller, Content, Incoming, MAX_ID, Outgoing, TaskState, Tool, ToolCall, Unwatched, new_id,
     require_label,
@@ -41,13 +41,13 @@ pub(super) struct ToolList {
 pub(super) async fn list_tools(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<ToolList> {
     let runtime = &app.gateway.runtime;
     let tools = runtime.operators_agent().tools(&caller);
-    Json(if caller.admin { with_sources(&runtime.toolbox(), tools) } else { ToolList { tools } })
+    Json(if caller.admin { with_sources(&runtime.generation(), tools) } else { ToolList { tools } })
 }
 
 /// The catalog as an operator sees it, with where each tool comes from.
-fn with_sources(toolbox: &Toolbox, mut tools: Vec<Tool>) -> ToolList {
+fn with_sources(generation: &Generation, mut tools: Vec<Tool>) -> ToolList {
     for tool in &mut tools {
-        if let Some((source, protocols)) = toolbox.whereabouts(&tool.name) {
+        if let Some((source, protocols)) = generation.whereabouts(&tool.name) {
             tool.extra.extend([("source".into(), source.into()), ("protocols".into(), json!(protocols))]);
         }
     }
@@ -55,8 +55,8 @@ fn with_sources(toolbox: &Toolbox, mut tools: Vec<Tool>) -> ToolList {
 }
 
 /// What [`list_tools`] answers an operator, for the command line.
-pub(crate) fn tools_json(toolbox: &Toolbox, tools: Vec<Tool>) -> Value {
-    json!(with_sources(toolbox, tools))
+pub(crate) fn tools_json(generation: &Generation, tools: Vec<Tool>) -> Value {
+    json!(with_sources(generation, tools))
 }
 
 #[derive(Serialize, ToSchema)]

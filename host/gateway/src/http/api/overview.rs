@@ -16,7 +16,7 @@ use super::{Answer, schemas};
 use crate::{
     http::{App, auth::Admin},
     reload::ReloadFailure,
-    wiring::Generation,
+    wiring::Deployment,
 };
 
 #[derive(Serialize, ToSchema)]
@@ -100,7 +100,7 @@ impl From<SourceStatus> for Source {
     responses((status = 200, description = "The sources.", body = SourceList)),
 )]
 pub(super) async fn sources(State(app): State<App>, _: Admin) -> Json<SourceList> {
-    let sources = app.gateway.runtime.toolbox().sources();
+    let sources = app.gateway.runtime.generation().sources();
     Json(SourceList { sources: sources.into_iter().map(Source::from).collect() })
 }
 
@@ -163,9 +163,9 @@ struct CallerSummary {
     responses((status = 200, description = "The overview.", body = Overview)),
 )]
 pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overview> {
-    let (runtime, generation) = (&app.gateway.runtime, app.gateway.generation());
+    let (runtime, deployment) = (&app.gateway.runtime, app.gateway.deployment());
     let Recent { calls, errors, mut callers, .. } = runtime.activity().recent();
-    let agents = generation.toolbox.agents().map(|agent| AgentSummary {
+    let agents = deployment.generation.agents().map(|agent| AgentSummary {
         id: agent.profile.id.clone(),
         name: agent.profile.name.clone(),
         model: agent.model.clone(),
@@ -185,7 +185,7 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
         .collect();
     known.extend(callers.iter().map(|(name, calls)| caller(name, &[], name == Caller::LOCAL, *calls)));
     let source = |status: SourceStatus| Source {
-        protocols: Some(protocols(&generation, &status)),
+        protocols: Some(protocols(&deployment, &status)),
         last_error: errors.get(&status.name).filter(|_| status.kind != "policy").map(|error| json!(error)),
         ..Source::from(status)
     };
@@ -196,7 +196,7 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
         started: app.started,
         agents: agents.collect(),
         callers: known,
-        sources: generation.toolbox.sources().into_iter().map(source).collect(),
+        sources: deployment.generation.sources().into_iter().map(source).collect(),
         tasks,
         interval: Activity::INTERVAL,
         activity: json!(calls),
@@ -204,8 +204,8 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
     }))
 }
 
-fn protocols(generation: &Generation, source: &SourceStatus) -> Vec<&'static str> {
-    let upstream = generation.config.settings.upstreams.get(&source.name).filter(|_| source.kind == "upstream");
+fn protocols(deployment: &Deployment, source: &SourceStatus) -> Vec<&'static str> {
+    let upstream = deployment.config.settings.upstreams.get(&source.name).filter(|_| source.kind == "upstream");
     let addresses = upstream.into_iter().flat_map(|own| {
         [
             ("mcp", own.command.is_some() || own.mcp.is_some() || own.reverse.is_some()),

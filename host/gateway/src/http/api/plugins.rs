@@ -54,10 +54,10 @@ enum PluginKind {
     responses((status = 200, description = "The components.", body = PluginList)),
 )]
 pub(super) async fn list(State(app): State<App>, _: Admin) -> Json<PluginList> {
-    let (generation, recent) = (app.gateway.generation(), app.gateway.runtime.activity().recent());
-    let (toolbox, tools) = (&generation.toolbox, generation.toolbox.tools());
+    let (deployment, recent) = (app.gateway.deployment(), app.gateway.runtime.activity().recent());
+    let (generation, tools) = (&deployment.generation, deployment.generation.tools());
     let entry = |loader: &Loader, status: SourceStatus| {
-        let is_own = |name: &String| toolbox.whereabouts(name).is_some_and(|(source, _)| source == status.name);
+        let is_own = |name: &String| generation.whereabouts(name).is_some_and(|(source, _)| source == status.name);
         let own_tools = || tools.iter().map(|tool| tool.name.clone()).filter(is_own).collect();
         let (kind, title, names) = match status.kind {
             "policy" => (PluginKind::Policy, "policy", loader.settings.tools.clone().unwrap_or(vec!["*".into()])),
@@ -81,10 +81,10 @@ pub(super) async fn list(State(app): State<App>, _: Admin) -> Json<PluginList> {
             denials: json!(denials),
         }
     };
-    let components = generation
+    let components = deployment
         .parts
         .iter()
-        .zip(toolbox.sources())
+        .zip(generation.sources())
         .filter_map(|(part, status)| Some(entry(part.loader.as_ref()?, status)));
     Json(PluginList { plugins: components.collect() })
 }

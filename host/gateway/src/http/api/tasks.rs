@@ -2,7 +2,7 @@
 
 use axum::{Extension, Json, extract::State};
 use sandgate_agent::{Decision, TimelineEntry};
-use sandgate_core::{Caller, Content, Failure, FailureKind, Part, Question, Task, TaskFilter, TaskState};
+use sandgate_core::{Caller, Cause, Content, FailureKind, Part, Question, Task, TaskFilter, TaskState};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -115,7 +115,7 @@ pub(super) async fn cancel(
         TaskState::Canceled => Ok(Json(shown(&task))),
         state => Err(FailureKind::Invalid
             .because(format!("that task is already {}", state.as_str()))
-            .with(Failure::CONFLICT, true)
+            .caused_by(Cause::Conflict)
             .into()),
     }
 }

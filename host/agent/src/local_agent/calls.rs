@@ -1,0 +1,95 @@
+//! An agent's tools, resources and prompts.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use sandgate_core::{
+    CallOutcome, Caller, Content, Conversation, Entry, Incoming, Message, OnUpdate, PlainCall, Primitive, Resources,
+    Result, Role, SourceStatus, Subscription, Task, Tool, Tools, Unwatched, Watcher, new_id, new_ordered_id,
+};
+use serde_json::Value;
+
+use super::LocalAgent;
+use crate::{
+    chat,
+    journal::Stop,
+    pipeline::{Access, Principal, Scope},
+    resources,
+    subscriptions::Subscriber,
+    tasks::{Job, Work, run_promotable},
+};
+
+impl LocalAgent {
+    fn access(&self, caller: &Caller) -> Access<'_> {
+        Access::of_peer(&self.site.agent, caller, self.by_operator)
+    }
+}
+
+#[async_trait]
+impl Tools for LocalAgent {
+    fn tools(&self, caller: &Caller) -> Vec<Tool> {
+        self.access(caller).list(&self.site.generation, caller).iter().map(|item| item.entry.tool.clone()).collect()
+    }
+
+    fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<Entry>> {
+        let item = self.site.generation.catalog().by_name(name)?.ok()?;
+        self.access(caller).includes(caller, &item.entry.id).then(|| item.entry.clone())
+    }
+
+    async fn call(&self, caller: Caller, plain: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome> {
+        let PlainCall { call, primitive, conversation, defers, patience } = plain;
+        let principal = Arc::new(Principal::new(caller, Conversation::of(conversation)));
+        let work = match primitive {
+            Some(primitive) => {
+                let scope = Scope::root(self.site.clone(), principal.clone(), None, watcher.clone()).named("route");
+                let upstreams = Box::pin(resources::holders(&scope, primitive, &call.arguments)).await;
+                Work::Consult { call, primitive, upstreams }
+            }
+            None => Work::Call { call, by_operator: self.by_operator },
+        };
+        let job = Job { site: self.site.clone(), principal, work };
+        // A call that nothing could make a task of needs no journal.
+        if !defers && patience.is_none() && !self.site.generation.has_policies() {
+            return job.run(None, watcher).await.map(CallOutcome::Done).map_err(Stop::without_task);
+        }
+        run_promotable(&self.runtime.runner, job, (defers, patience), watcher, as_task).await
+    }
+
+    fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)> {
+        let agent = &self.site.agent;
+        let hidden = chat::role_tools(agent);
+        let access = match agent.model {
+            Some(_) => chat::model_access(agent, &hidden),
+            None => Access::published(agent),
+        };
+        let items = access.list(&self.site.generation, caller);
+        let by_source = items.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source));
+        by_source
+            .map(|items| (items[0].source.status(), items.iter().map(|item| item.entry.tool.clone()).collect()))
+            .collect()
+    }
+}
+
+#[async_trait]
+impl Resources for LocalAgent {
+    async fn browse(&self, caller: Caller, primitive: Primitive, action: &str) -> Vec<Value> {
+        resources::browse(&self.site.scope(caller, Arc::new(Unwatched)), primitive, action).await
+    }
+
+    async fn subscribe(&self, caller: Caller, uri: &str, on_update: OnUpdate) -> Result<Subscription> {
+        let news = self.runtime.notifications.on_connections_of(&caller);
+        let (services, agent) = (self.site.services.clone(), self.site.agent.profile.id.clone());
+        Subscriber { services, agent, caller, uri: uri.into(), on_update }.start(news).await
+    }
+}
+
+/// The task that a plain call becomes. It has a context of its own, so it queues behind no other.
+fn as_task(Job { site, principal, work }: &Job) -> Task {
+    let mut content = Content::default();
+    if let Work::Call { call, .. } | Work::Consult { call, .. } = work {
+        content = Content::data(call.arguments.clone());
+        content.metadata.insert(Incoming::SKILL.into(), call.name.as_str().into());
+    }
+    let message = Message { id: new_id(), role: Role::User, content };
+    Task::new(new_ordered_id(), site.conversation(&principal.caller, &new_ordered_id()), message)
+}

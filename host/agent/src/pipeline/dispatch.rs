@@ -1,0 +1,100 @@
+//! The last step of the pipeline: from a catalog item to whatever is behind it.
+
+use std::sync::Arc;
+
+use sandgate_core::{Content, FailureKind, Protocol, Result, StepKind, ToolCall, UpstreamCall};
+use serde_json::Value;
+
+use super::{Scope, guest, raw, relay::Relay, remote::AgentCall};
+use crate::{
+    Upstream,
+    catalog::CatalogTool,
+    journal::{Durability, Flow},
+    sources::{Kind, Raw, Variant},
+};
+
+/// The way that one call takes.
+pub(super) struct Route<'a> {
+    item: &'a CatalogTool,
+    pub(super) protocol: Option<Protocol>,
+    variant: &'a Variant,
+}
+
+impl<'a> Route<'a> {
+    pub(super) fn choose(item: &'a CatalogTool, wanted: Option<Protocol>) -> Result<Self> {
+        let protocol = match (&item.source.kind, wanted) {
+            (Kind::Upstream(upstream), _) => {
+                Some(upstream.choose(&item.source_tool, wanted).map_err(|failure| failure.about(&item.source))?)
+            }
+            (_, Some(wanted)) => {
+                let reason = format!("{} runs in the sandbox, not over {wanted}; choose no protocol", item.entry.id);
+                return Err(FailureKind::Invalid.because(reason));
+            }
+            (_, None) => None,
+        };
+        let variant =
+            protocol.and_then(|protocol| item.source_tool.variant(protocol)).unwrap_or(item.source_tool.shown());
+        Ok(Self { item, protocol, variant })
+    }
+
+    /// Fails for arguments that miss the tool's schema.
+    pub(super) fn check(&self, arguments: &Value) -> Result<()> {
+        let fault = match arguments.is_object() {
+            true => self.item.schema(self.variant)?.and_then(|schema| schema.fault_in(arguments)),
+            false => Some("they must be a JSON object".into()),
+        };
+        let name = &self.item.entry.tool.name;
+        fault.map_or(Ok(()), |fault| {
+            Err(FailureKind::Invalid.because(format!("the arguments of {name} are wrong: {fault}")))
+        })
+    }
+
+    pub(super) async fn call(&self, scope: &Scope, mut call: ToolCall, streaming: bool) -> Flow<Content> {
+        let source = &self.item.source;
+        call.name.clone_from(&self.variant.tool.name);
+        match &source.kind {
+            Kind::Skill(mount) | Kind::Policy(mount, _) => {
+                guest::skill(scope, mount, &self.item.entry.id, call, streaming).await
+            }
+            Kind::Upstream(upstream) => {
+                let streams = self.variant.streams || self.item.source_tool.raw == Some(Raw::Message);
+                let relay = Relay::new(scope.frame.watcher.clone(), streaming && streams);
+                let mut calling = Box::pin(self.call_upstream(scope, upstream, &relay, call));
+                let outcome = relay.within(scope, upstream.timeout, calling.as_mut()).await;
+                outcome.unwrap_or_else(|| Err(upstream.out_of_time().into())).map_err(|stop| stop.about(source))
+            }
+        }
+    }
+
+    async fn call_upstream(
+        &self,
+        scope: &Scope,
+        upstream: &Upstream,
+        relay: &Arc<Relay>,
+        call: ToolCall,
+    ) -> Flow<Content> {
+        let repeatable = self.item.entry.tool.is_repeatable();
+        let mut asking = scope.clone();
+        asking.frame.watcher = relay.clone();
+        let Some(server) = self.protocol.and_then(|protocol| upstream.server(protocol)) else {
+            let remote = upstream
+                .a2a
+                .as_ref()
+                .ok_or_else(|| FailureKind::Unavailable.because("it has no address for this call"))?;
+            let (source, tool) = (&self.item.source, &self.variant.tool);
+            let agent_call = AgentCall { scope: &asking, source, remote, tool, relay, repeatable };
+            return match self.item.source_tool.raw {
+                Some(_) => Box::pin(raw::message(&agent_call, call.arguments)).await,
+                None => Box::pin(agent_call.through_translator(call)).await,
+            };
+        };
+        let scope = asking.named("send");
+        let step = scope.cursor.begin(StepKind::Upstream, self.item.entry.id.as_str(), &call.arguments);
+        let with = UpstreamCall { caller: scope.caller(), watcher: &scope.frame.watcher, model: Some(&scope) };
+        let sending = match self.item.source_tool.raw {
+            Some(Raw::Primitive(primitive)) => server.consult(with, primitive, call),
+            _ => server.call_tool(with, call),
+        };
+        Ok(scope.cursor.record(step, Durability::Effect { repeatable }, sending).await?)
+    }
+}

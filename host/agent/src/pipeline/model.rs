@@ -1,0 +1,150 @@
+//! One turn of a model, whoever asks for it: within the caller's quota, counted, and with a fallback.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use chrono::{Timelike, Utc};
+use sandgate_core::{
+    Answer, Failure, FailureKind, Prompt, Result, Sampler, Step, StepKind, TokenMeter, Tool, new_id, trace,
+};
+use tokio::task::JoinHandle;
+use tracing::{Instrument, field::Empty};
+
+use super::Scope;
+use crate::journal::Durability;
+
+type OnText<'a> = &'a (dyn for<'t> Fn(&'t str) + Send + Sync);
+
+impl Scope {
+    /// The turn at this scope's path. The agent's own model has the agent's fallback.
+    pub(crate) async fn model_turn(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        tools: &[Tool],
+        on_text: OnText<'_>,
+    ) -> Result<Answer> {
+        let turn = async {
+            let scope = self.with_current_rights()?;
+            scope.require_tokens().await?;
+            let spoke = AtomicBool::new(false);
+            let hearing = |text: &str| {
+                spoke.store(true, Ordering::Relaxed);
+                on_text(text);
+            };
+            let fallback =
+                self.agent().fallback_model.as_ref().filter(|_| self.agent().model.as_deref() == Some(model));
+            match (scope.ask_model(model, prompt, tools, &hearing).await, fallback) {
+                // Text that has been streamed cannot be taken back.
+                (Err(failure), Some(fallback)) if is_outage(&failure) && !spoke.load(Ordering::Relaxed) => {
+                    tracing::warn!("{failure}; this turn goes to {fallback}");
+                    let answer = scope.ask_model(fallback, prompt, tools, on_text).await;
+                    answer.map_err(|second| second.about(format_args!("{failure}; and its fallback")))
+                }
+                (answer, _) => answer,
+            }
+        };
+        let note = |step: &mut Step, answer: &Answer| step.usage = Some(answer.usage());
+        self.cursor.record_with(self.cursor.begin(StepKind::Model, model, &()), Durability::Costly, turn, note).await
+    }
+
+    async fn require_tokens(&self) -> Result<()> {
+        let (Some(limit), caller) = (self.caller().quotas.tokens_per_day, self.caller().id()) else { return Ok(()) };
+        if self.services().store.spent(caller).await? < limit {
+            return Ok(());
+        }
+        metrics::counter!("sandgate_requests_refused_total", "reason" => "tokens_per_day").increment(1);
+        let reason = format!("caller {caller} has used its {limit} tokens for today (tokens_per_day)");
+        Err(FailureKind::OverLimit
+            .because(reason)
+            .with(Failure::RETRY_AFTER, 86_400 - Utc::now().num_seconds_from_midnight()))
+    }
+
+    async fn ask_model(&self, model: &str, prompt: &Prompt, tools: &[Tool], on_text: OnText<'_>) -> Result<Answer> {
+        let (provider, name) = model.split_once(':').unwrap_or_default();
+        let span = tracing::info_span!(
+            target: trace::TARGET,
+            "chat",
+            otel.name = format!("chat {name}"),
+            otel.kind = "client",
+            otel.status_code = Empty,
+            gen_ai.operation.name = "chat",
+            gen_ai.provider.name = provider,
+            gen_ai.request.model = name,
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            error.type = Empty,
+        );
+        let mut bill = Bill { scope: self, meter: TokenMeter::default() };
+        let answer = self
+            .generation()
+            .models
+            .complete(model, prompt, tools, on_text, &bill.meter)
+            .instrument(span.clone())
+            .await;
+        if let Some(charging) = bill.charge() {
+            // The next turn must find it counted. An error is a panic, which has been logged.
+            drop(charging.await);
+        }
+        let answer = answer.inspect_err(|failure| {
+            span.record("error.type", failure.kind.as_str()).record("otel.status_code", "error");
+        })?;
+        let usage = answer.usage();
+        span.record("gen_ai.usage.input_tokens", usage.input as i64)
+            .record("gen_ai.usage.output_tokens", usage.output as i64);
+        for (direction, tokens) in [("input", usage.input), ("output", usage.output)] {
+            metrics::counter!("sandgate_tokens_total", "model" => model.to_owned(), "direction" => direction)
+                .increment(tokens);
+        }
+        Ok(answer)
+    }
+
+    pub(super) fn own_model(&self) -> Result<&str> {
+        self.agent().model.as_deref().ok_or_else(|| {
+            FailureKind::Unavailable.because("the agent has no model; set `model` in [agent], or pass --model")
+        })
+    }
+}
+
+/// What one turn costs its caller. One that is dropped with its turn is charged too.
+struct Bill<'a> {
+    scope: &'a Scope,
+    meter: TokenMeter,
+}
+
+impl Bill<'_> {
+    /// Counts the tokens so far against the caller's quota, in the background.
+    fn charge(&mut self) -> Option<JoinHandle<()>> {
+        let (caller, tokens) = (self.scope.caller(), std::mem::take(&mut self.meter).tokens());
+        if tokens == 0 || caller.quotas.tokens_per_day.is_none() {
+            return None;
+        }
+        let (caller, store) = (caller.id().to_owned(), self.scope.services().store.clone());
+        Some(tokio::runtime::Handle::try_current().ok()?.spawn(async move {
+            if let Err(failure) = store.spend(&caller, tokens).await {
+                tracing::error!("a turn's tokens were not counted: {failure}");
+            }
+        }))
+    }
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        self.charge();
+    }
+}
+
+/// Whether the provider is at fault, and not the request.
+fn is_outage(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Unavailable | FailureKind::Timeout | FailureKind::OutcomeUnknown)
+        || failure.detail("status").and_then(|status| status.as_u64()).is_some_and(|status| status >= 500)
+}
+
+#[async_trait]
+impl Sampler for Scope {
+    async fn sample(&self, prompt: Prompt) -> Result<(Answer, String)> {
+        let model = self.own_model()?;
+        // An upstream that is called again asks anew, so this turn has a path that no replay comes to.
+        Ok((self.named(&new_id()).model_turn(model, &prompt, &[], &|_| ()).await?, model.into()))
+    }
+}

@@ -1,0 +1,44 @@
+//! A plugin's `kv`. A write commits with its step, so it happens exactly once.
+
+use sandgate_core::{Blob, FailureKind, HostReply, KvRequest, Result, StepKind, Write};
+
+use super::Scope;
+use crate::journal::Durability;
+
+const QUOTA: usize = 64 << 20;
+const MAX_VALUE: usize = 1 << 20;
+const MAX_KEY: usize = 1 << 10;
+
+/// `owner` is whose data it is, or why the plugin may have none.
+pub(super) async fn serve(scope: &Scope, owner: Result<&str>, request: &KvRequest) -> Result<HostReply> {
+    let (store, step) = (&*scope.services().store, scope.cursor.begin(StepKind::Host, request.function(), request));
+    let owner = owner.and_then(|owner| match request {
+        KvRequest::Set { key, value } | KvRequest::Swap { key, value, .. }
+            if key.len() > MAX_KEY || value.0.len() > MAX_VALUE =>
+        {
+            Err(FailureKind::OverLimit.because("in kv, a key may have 1 KiB and a value 1 MiB"))
+        }
+        _ => Ok(owner),
+    });
+    let owner = match owner {
+        Ok(owner) => owner,
+        Err(refusal) => return scope.cursor.record(step, Durability::Pure, async { Err(refusal) }).await,
+    };
+    let (key, value, expected) = match request {
+        KvRequest::Get { key } => {
+            let reading = || async { Ok(HostReply::Bytes(store.value(owner, key).await?.map(Blob))) };
+            return scope.cursor.read(step, reading).await;
+        }
+        KvRequest::Keys { prefix, after, limit } => {
+            let reading = || async { store.keys(owner, prefix, after.as_deref(), *limit).await.map(HostReply::Keys) };
+            return scope.cursor.read(step, reading).await;
+        }
+        KvRequest::Set { key, value } => (key, Some(&value.0[..]), None),
+        KvRequest::Swap { key, expected, value } => {
+            (key, Some(&value.0[..]), Some(expected.as_ref().map(|old| &old.0[..])))
+        }
+        KvRequest::Remove { key } => (key, None, None),
+    };
+    let reply = |written| if expected.is_some() { HostReply::Flag(written) } else { HostReply::Done };
+    scope.cursor.write(step, store, Write::Value { owner, key, value, expected, quota: QUOTA }, reply).await
+}
