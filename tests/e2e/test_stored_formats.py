@@ -8,14 +8,17 @@ from pathlib import Path
 import pytest
 
 from durability.ledger import Ledger
-from harness import ROOT, Task, say
+from e2e.stored.record import CALLERS, WAITS, travel
+from harness import ROOT, Task, eventually, say, use
 from harness.guests import build_plugin, custom_section
 from harness.postgres import Postgres
 
 FOLDER = Path(__file__).with_name("stored")
 STORED = sorted(FOLDER.glob("format-*"))
 WITH_JOURNALS = [dump for dump in STORED if dump.name != "format-1.sql"]
+WITH_WAITS = sorted(FOLDER.glob("waits-*"))
 assert WITH_JOURNALS
+assert WITH_WAITS
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,36 @@ def restore(lab, postgres):
     return restore
 
 
+@pytest.fixture
+def orders(lab):
+    """Another digest than any in a fixture, so a task must run on the build that the store has kept."""
+    built = build_plugin(ROOT / "tests" / "guests" / "orders")
+    return lab.write("orders.wasm", built.read_bytes() + custom_section("new", b""))
+
+
+@pytest.fixture
+def ledger(lab):
+    return lab.enter_context(Ledger())
+
+
+@pytest.fixture(params=WITH_WAITS, ids=lambda dump: dump.name)
+def serve_waits(request, lab, restore, orders, ledger, model):
+    """Starts a gateway on a store that `fill_waits` has filled."""
+    config = restore(request.param) + model.config() + ledger.config() + WAITS
+    return lambda callers="": lab.serve(config + callers, ORDERS=orders, LEDGER=ledger.url, TRAVEL=lab.web(travel).url)
+
+
+def held_with(gateway, key):
+    tasks = gateway.get("/api/v1/tasks?held=true")["tasks"]
+    [task] = (task for task in tasks if task["metadata"]["waiting"]["arguments"] == {"key": key})
+    return task
+
+
+def assert_replays(lab, gateway, task):
+    replay = lab.cli("tasks", "replay", task["id"], **gateway.process.env)
+    assert (replay.returncode, replay.stdout[:18]) == (0, "The replay matches"), replay.stdout + replay.stderr
+
+
 def tasks_in(gateway, context):
     return [Task(task) for task in gateway.as_operator().get(f"/api/v1/tasks?contextId={context}")["tasks"]]
 
@@ -61,24 +94,74 @@ def test_tasks_conversations_and_notes_of_an_earlier_release_are_all_there(lab, 
 
 
 @pytest.mark.parametrize("dump", WITH_JOURNALS, ids=lambda dump: dump.name)
-def test_tasks_that_an_earlier_release_parked_go_on_to_their_end(lab, restore, dump):
-    ledger = lab.enter_context(Ledger())
+def test_tasks_that_an_earlier_release_parked_go_on_to_their_end(lab, restore, orders, ledger, dump):
     model = lab.model(lambda request: say(request.results[0]))
-    # Another digest than any in a fixture, so the task must run on the build that the store has kept.
-    lab.write(
-        "orders.wasm", build_plugin(ROOT / "tests" / "guests" / "orders").read_bytes() + custom_section("new", b"")
-    )
     config = """
-        plugins.orders = { source = "orders.wasm", allow.tools = ["ledger__write"] }
+        plugins.orders = { source = "${ORDERS}", allow.tools = ["ledger__write"] }
         policies = [{ source = "builtin:rules", config.confirm = ["ledger__put"] }]
     """
-    gateway = lab.serve(restore(dump) + model.config() + ledger.config() + config)
+    gateway = lab.serve(restore(dump) + model.config() + ledger.config() + config, ORDERS=orders)
 
     held, asking = tasks_in(gateway, "parked")
     assert gateway.a2a.send("Yes", task=asking["id"]).text == "Yes: shipped"
     assert gateway.as_operator().post(f"/api/v1/tasks/{held['id']}/approve").status == 200
     assert gateway.a2a.settled(held["id"]).text == "did held"
+    assert_replays(lab, gateway, asking)
     assert ledger.counts() == {"stored-shipped": 1, "held": 1}
+
+
+def test_a_skill_that_had_an_effect_and_asked_goes_on_and_replays(lab, serve_waits, ledger):
+    gateway = serve_waits()
+    [asking] = tasks_in(gateway, "skill")
+    assert (asking.state, "Ship ticket" in asking.status_text) == ("input-required", True)
+    assert_replays(lab, gateway, asking)
+    assert gateway.a2a.send("Yes", task=asking["id"]).text == "Yes: shipped"
+    assert_replays(lab, gateway, asking)
+    assert ledger.counts() == {"direct-shipped": 1}
+
+
+@pytest.mark.parametrize("key", ["keyless", "unpublished"])
+def test_a_held_rest_call_runs_once_it_is_approved(serve_waits, ledger, key):
+    operator = serve_waits().as_operator()
+    url = f"/api/v1/tasks/{held_with(operator, key)['id']}"
+    assert not ledger.counts()
+    assert operator.post(f"{url}/approve").status == 200
+    eventually(lambda: Task(operator.get(url)).state != "working")
+    assert Task(operator.get(url)).text == f"did {key}"
+    assert ledger.counts() == {key: 1}
+
+
+def test_a_held_mcp_call_outlives_its_session_and_is_still_its_callers(serve_waits, ledger):
+    clerk = serve_waits(CALLERS).with_key("clerk-key")
+    task = held_with(clerk, "session")
+    assert clerk.with_key("boss-key").post(f"/api/v1/tasks/{task['id']}/approve").status == 200
+    assert clerk.a2a.settled(task["id"]).text == "did session"
+    assert ledger.counts() == {"session": 1}
+
+
+def test_a_second_held_call_must_be_named_and_runs_with_its_pin(serve_waits, ledger, model):
+    model.script(lambda request: say(", ".join(request.results)))
+    boss = serve_waits(CALLERS).with_key("boss-key")
+    task = held_with(boss, "pinned")
+    url = f"/api/v1/tasks/{task['id']}"
+    assert [boss.post(f"{url}/{decision}").status for decision in ("approve", "reject")] == [409, 409]
+    assert (held_with(boss, "pinned"), ledger.counts()) == (task, {})
+
+    assert boss.post(f"{url}/approve", {"call": task["metadata"]["waiting"]["id"]}).status == 200
+    done = boss.with_key("clerk-key").a2a.settled(task["id"])
+    assert done.text == "did first, did pinned"
+    decisions = [(each["tool"], each["approved"], each["by"]) for each in done["metadata"]["decisions"]]
+    assert decisions == [("ledger__put", True, "boss"), ("audit__put", True, "boss")]
+    assert (ledger.counts(), len(model.seen)) == ({"pinned": 1}, 1)
+
+
+def test_the_models_next_call_answers_the_question_that_an_agent_left_open(serve_waits, model):
+    model.script(use("travel__book", message="Oslo"), use("travel__book", message="Another trip"), say("Done."))
+    assert serve_waits().a2a.send("To Oslo", context="travel").text == "Done."
+    question, answer, new_question = model.seen[-1].results
+    assert "Which city?" in question
+    assert answer == "trip in journey was told Oslo"
+    assert "Which city?" in new_question
 
 
 def test_an_unfinished_task_of_format_1_fails_because_it_has_no_journal(lab, restore):
