@@ -136,7 +136,9 @@ fn request(exchange: &Exchange<'_>) -> ChatRequest {
         // The results of one turn go in one message. It can hold only text, so their images follow as the user's.
         if !responses.is_empty() && !matches!(prompt.turns.get(place + 1), Some(Turn::Tool(_))) {
             messages.push(ChatMessage::tool(std::mem::take(&mut responses)));
-            messages.extend((!pictures.is_empty()).then(|| ChatMessage::user(std::mem::take(&mut pictures))));
+            if !pictures.is_empty() {
+                messages.push(ChatMessage::user(std::mem::take(&mut pictures)));
+            }
         }
     }
     let tool = |tool: &sandgate_core::Tool| {

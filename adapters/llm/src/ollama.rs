@@ -97,8 +97,14 @@ fn body(exchange: &Exchange<'_>) -> Value {
         "tools": tools.collect::<Value>(),
         "options": {"num_ctx": provider.context_length},
     });
-    options.temperature.inspect(|temperature| body["options"]["temperature"] = json!(temperature));
-    options.max_tokens.inspect(|tokens| body["options"]["num_predict"] = json!(tokens));
-    options.response_schema.as_ref().inspect(|schema| body["format"] = json!(schema));
+    if let Some(temperature) = options.temperature {
+        body["options"]["temperature"] = json!(temperature);
+    }
+    if let Some(tokens) = options.max_tokens {
+        body["options"]["num_predict"] = json!(tokens);
+    }
+    if let Some(schema) = &options.response_schema {
+        body["format"] = json!(schema);
+    }
     body
 }

@@ -81,13 +81,17 @@ fn flattened(tool: &Tool) -> Value {
     for name in
         [&schema].into_iter().chain(branches("allOf")).filter_map(|branch| branch["required"].as_array()).flatten()
     {
-        required.extend((!required.contains(name)).then(|| name.clone()));
+        if !required.contains(name) {
+            required.push(name.clone());
+        }
     }
     fields.retain(|key, _| {
         !["$schema", "$defs", "definitions", "allOf", "anyOf", "oneOf", "enum", "not"].contains(&key.as_str())
     });
     fields.extend([("type".into(), json!("object")), ("properties".into(), properties.into())]);
-    fields.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+    if !required.is_empty() {
+        fields.insert("required".into(), required.into());
+    }
     fields.into()
 }
 

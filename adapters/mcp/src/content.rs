@@ -79,7 +79,9 @@ pub(crate) fn write_result(outcome: Outcome) -> Result<Value, ErrorData> {
     };
 
     let mut result = object! {"content": parts.into_iter().map(block).collect::<Value>(), "isError": false};
-    structured.into_iter().for_each(|data| result["structuredContent"] = data);
+    if let Some(data) = structured {
+        result["structuredContent"] = data;
+    }
     Ok(with_meta(result, metadata))
 }
 
@@ -89,7 +91,9 @@ fn write_failure(failure: &Failure) -> Value {
         "content": failure.detail("content").filter(|blocks| blocks.is_array()).unwrap_or(&said),
         "isError": true,
     });
-    failure.detail("structuredContent").inspect(|data| result["structuredContent"] = json!(data));
+    if let Some(data) = failure.detail("structuredContent") {
+        result["structuredContent"] = data.clone();
+    }
     let mut meta = failure.detail("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
     meta.insert("sandgate/kind".into(), json!(failure.kind));
     meta.extend(failure.detail(Failure::RETRY_AFTER).map(|seconds| ("sandgate/retryAfter".into(), seconds.clone())));

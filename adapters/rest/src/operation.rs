@@ -184,7 +184,9 @@ impl Arguments {
     fn add(&mut self, name: &str, mut schema: Value, required: bool) {
         schema::for_request(&mut schema);
         self.properties.insert(name.into(), schema);
-        self.required.extend(required.then(|| name.into()));
+        if required {
+            self.required.push(name.into());
+        }
     }
 }
 

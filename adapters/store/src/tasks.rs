@@ -78,7 +78,9 @@ impl TaskStore for SqlStore {
         update.values.extend::<Option<Cell>>(to);
         let mut statements = vec![update.or(FENCED), sql!(STANDING, &task.id)];
         statements.extend(hook.map(|hook| hooks::upsert(&task.id, hook)).transpose()?);
-        statements.extend(is_news.then(|| hooks::make_due(&task.id)));
+        if is_news {
+            statements.push(hooks::make_due(&task.id));
+        }
         let news = statements.len() - 1;
         statements.extend(step_upserts(&task.id, steps)?);
         let Ok(rows) = self.db.write(statements).await? else { return Ok(None) };

@@ -81,7 +81,9 @@ fn interfaces(url: &str, tenant: Option<&str>) -> Value {
     let target =
         url::Url::parse(url).ok().and_then(|url| Some(format!("{}:{}", url.host()?, url.port_or_known_default()?)));
     let mut grpc = interface(&target.unwrap_or_default(), Binding::Grpc, "1.0");
-    tenant.inspect(|tenant| grpc["tenant"] = json!(tenant));
+    if let Some(tenant) = tenant {
+        grpc["tenant"] = json!(tenant);
+    }
     json!([
         interface(url, Binding::JsonRpc, "1.0"),
         interface(url.trim_end_matches('/'), Binding::Rest, "1.0"),

@@ -112,7 +112,9 @@ pub(crate) trait Dialect: Sync {
         let parts = content.parts.iter().map(|part| self.part(Plain::of(part))).collect();
         let mut fields = Object::from_iter([("parts".to_owned(), parts)]);
         let metadata = metadata::public(content.metadata.clone());
-        fields.extend((!metadata.is_empty()).then(|| ("metadata".to_owned(), metadata.into())));
+        if !metadata.is_empty() {
+            fields.insert("metadata".into(), metadata.into());
+        }
         fields
     }
 

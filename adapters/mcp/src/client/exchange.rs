@@ -49,7 +49,9 @@ async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Val
     meta.extend(level.map(|level| (LOG_LEVEL.into(), level.clone())));
     let mut round = params.clone();
     for key in ["inputResponses", "requestState"] {
-        extra.get(key).inspect(|brought| round[key] = (*brought).clone());
+        if let Some(brought) = extra.get(key) {
+            round[key] = brought.clone();
+        }
     }
     if let Some(Value::Object(responses)) = round.get_mut("inputResponses") {
         responses.retain(|_, response| asker.offers.leaves_to_caller(response));

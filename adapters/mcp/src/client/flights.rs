@@ -121,7 +121,9 @@ impl Tap {
                 let flight = own.cloned().or_else(|| self.flights.concerned(None));
                 if let Some(flight) = flight.filter(|flight| flight.wants_logs) {
                     flight.watcher.update(Update::Relayed { notification: notification.clone(), note: None });
-                    notification["params"].as_object_mut().map(|params| params.insert(RELAYED.into(), true.into()));
+                    if let Value::Object(params) = &mut notification["params"] {
+                        params.insert(RELAYED.into(), true.into());
+                    }
                 }
             }
             _ => {}

@@ -67,7 +67,9 @@ impl McpClient {
             env.iter().for_each(|(name, value)| redactor.add_setting(name, &value.bare()));
         }
         if let Some(oauth) = &options.oauth {
-            oauth.client_secret.iter().for_each(|secret| redactor.add(secret));
+            if let Some(secret) = &oauth.client_secret {
+                redactor.add(secret);
+            }
             redactor.follow(oauth.access_token.clone());
         }
         Self {
@@ -144,7 +146,9 @@ impl McpClient {
             }
         }
         done.map_err(|mut failure| {
-            failure.extra.as_mut().map(|extra| extra.shift_remove(CHALLENGE));
+            if let Some(extra) = &mut failure.extra {
+                extra.shift_remove(CHALLENGE);
+            }
             self.redactor.with_secrets_of(caller).failure(failure)
         })
     }

@@ -64,7 +64,9 @@ pub(super) async fn call_tool(
         }
         Completion::Done(outcome) => {
             let mut result = content::write_result(outcome)?;
-            client.version.iter().for_each(|version| content::fit_to(version, &mut result));
+            if let Some(version) = &client.version {
+                content::fit_to(version, &mut result);
+            }
             typed(result).map(CallToolResponse::Complete)
         }
     }
@@ -174,7 +176,9 @@ fn relayed(mut round: Value) -> Completion {
     if let Some(state) = round.get_mut("requestState") {
         *state = format!("{UPSTREAM_STATE}{}", state.as_str().unwrap_or_default()).into();
     }
-    round.as_object_mut().map(|fields| fields.shift_remove("_meta"));
+    if let Value::Object(fields) = &mut round {
+        fields.shift_remove("_meta");
+    }
     Completion::Round(round)
 }
 
@@ -194,7 +198,9 @@ async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {
 }
 
 pub(super) fn as_result<T: DeserializeOwned>(mut fields: Value, kind: &str) -> Result<T, ErrorData> {
-    fields.as_object_mut().map(|fields| fields.insert("resultType".into(), kind.into()));
+    if let Value::Object(fields) = &mut fields {
+        fields.insert("resultType".into(), kind.into());
+    }
     typed(fields)
 }
 

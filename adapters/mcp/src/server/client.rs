@@ -135,7 +135,9 @@ impl Client {
     }
 
     fn notify(&self, notification: Value) {
-        self.unsent.lock().iter().for_each(|unsent| drop(unsent.try_send(notification.clone())));
+        if let Some(unsent) = &*self.unsent.lock() {
+            drop(unsent.try_send(notification));
+        }
     }
 
     /// Sends the requests to a client that has a session.

@@ -143,7 +143,9 @@ impl Ask {
             }
             put_line(&reply.content.to_text());
             let task = reply.task_id.filter(|_| reply.state.is_interrupted()).map(|id| format!(" --task {id}"));
-            reply.context_id.inspect(|id| aside(&format!("To go on: --context {id}{}", task.unwrap_or_default())));
+            if let Some(id) = reply.context_id {
+                aside(&format!("To go on: --context {id}{}", task.unwrap_or_default()));
+            }
             Ok(())
         })
         .await

@@ -124,7 +124,9 @@ fn grants(loader: &Loader, Loaded { component, manifest }: &Loaded) -> Vec<Strin
         Some(format!("{} ({})", interface.trim_start_matches("sandgate:plugin/").split('@').next()?, grant?))
     };
     let ungranted: Vec<_> = imported.into_iter().filter_map(named).collect();
-    notes.extend((!ungranted.is_empty()).then(|| format!("imports, with no grant: {}", ungranted.join(", "))));
+    if !ungranted.is_empty() {
+        notes.push(format!("imports, with no grant: {}", ungranted.join(", ")));
+    }
     let asks = manifest.iter().flat_map(|manifest| manifest.needs.beyond(&loader.settings));
     notes.into_iter().chain(asks.map(|ask| format!("asks for `{ask}`, which is not granted"))).collect()
 }

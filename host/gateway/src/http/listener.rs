@@ -122,7 +122,13 @@ impl Server {
             let responding = service(request.map(Body::new));
             async move {
                 let is_whole = |body: &Body| body.size_hint().exact().is_some();
-                let streaming = move |body: Body| Body::new(body.map_frame(move |frame| (&busy, frame).1));
+                // The closure owns the guard, so the connection counts as busy until the body is dropped.
+                let streaming = move |body: Body| {
+                    Body::new(body.map_frame(move |frame| {
+                        let _busy = &busy;
+                        frame
+                    }))
+                };
                 let mut response = responding.await?;
                 // A refusal may come before the body was read, and then the connection cannot be used again.
                 if has_body && matches!(response.status().as_u16(), 400..500) {
@@ -160,6 +166,8 @@ struct Busy(Option<Arc<Mutex<Instant>>>);
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.0.iter().for_each(|quiet_since| *quiet_since.lock() = Instant::now());
+        if let Some(quiet_since) = &self.0 {
+            *quiet_since.lock() = Instant::now();
+        }
     }
 }

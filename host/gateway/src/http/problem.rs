@@ -46,7 +46,9 @@ impl IntoResponse for Problem {
         let retry_after = retry_after.map(|seconds| [(header::RETRY_AFTER, seconds)]);
         let mut body =
             json!({"status": status.as_u16(), "title": title, "kind": failure.kind, "detail": failure.message});
-        failure.extra.into_iter().for_each(|extra| body["extra"] = (*extra).into());
+        if let Some(extra) = failure.extra {
+            body["extra"] = (*extra).into();
+        }
 
         (status, retry_after, [(header::CONTENT_TYPE, "application/problem+json")], Json(body)).into_response()
     }

@@ -37,7 +37,9 @@ impl Connection {
         asker: Option<&Asker<'_>>,
     ) -> Result<Value> {
         // Servers refuse a null where a parameter may only be left out.
-        params.as_object_mut().into_iter().for_each(|params| params.retain(|_, value| !value.is_null()));
+        if let Value::Object(params) = &mut params {
+            params.retain(|_, value| !value.is_null());
+        }
         let is_first_page = params["cursor"].is_null();
         let mut result = if let (Some(direct), Some(asker), "tools/call") = (&self.direct, asker, method)
             && let Some(name) = direct.name_in(&params)

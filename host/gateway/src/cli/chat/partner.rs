@@ -131,7 +131,9 @@ impl Partner {
             match following.next().await {
                 Some(Event::Progress(step)) => watcher.update(Update::Progress(step)),
                 Some(Event::Output { chunk, append, .. }) => {
-                    (!append).then(|| watcher.update(Update::Retract));
+                    if !append {
+                        watcher.update(Update::Retract);
+                    }
                     watcher.update(Update::Output(sandgate_core::Part::Text(chunk.to_text())));
                 }
                 Some(Event::Status { .. }) => decide_held_call(gateway, &following.task).await?,

@@ -36,7 +36,9 @@ impl Watcher for Screen {
     fn update(&self, update: Update) {
         match update {
             Update::Relayed { note, .. } => {
-                note.into_iter().for_each(|text| self.update(Update::Progress(sandgate_core::Progress::Note { text })))
+                if let Some(text) = note {
+                    self.update(Update::Progress(sandgate_core::Progress::Note { text }));
+                }
             }
             Update::Detached => {}
             Update::Progress(step) => {

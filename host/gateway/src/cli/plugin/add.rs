@@ -67,7 +67,9 @@ impl Add {
             None => return Err(usage("it exports nothing that Sandgate can call")),
         };
         // Above `source`, so that these comments are part of this table and go with it.
-        lines.extend((!self.grant && !report.asks.is_empty()).then(|| update::INVITATION.into()));
+        if !self.grant && !report.asks.is_empty() {
+            lines.push(update::INVITATION.into());
+        }
         lines.extend(report.asks.iter().map(|ask| if self.grant { ask.clone() } else { format!("# {ask}") }));
         lines.push(format!("source = {}", Value::from(source.replace("${", "$${"))));
         lines.extend(pin.map(|pin| format!("sha256 = \"{pin}\"")));

@@ -63,8 +63,12 @@ pub(super) fn summary(task: &Value) -> Vec<[String; 2]> {
             .into_iter()
             .flat_map(|call| [("holds", call), ("call", text(&task["metadata"]["waiting"]["id"]))]),
     );
-    rows.extend((state(task) == "input-required").then(|| ("question", text(&task["status"]["message"]["messageId"]))));
+    if state(task) == "input-required" {
+        rows.push(("question", text(&task["status"]["message"]["messageId"])));
+    }
     rows.extend(each(&task["artifacts"]).iter().map(|artifact| ("answer", said(artifact))));
-    rows.extend((state(task) == "failed").then(|| ("error", text(&task["status"]["message"]["parts"][0]["text"]))));
+    if state(task) == "failed" {
+        rows.push(("error", text(&task["status"]["message"]["parts"][0]["text"])));
+    }
     rows.into_iter().map(|(label, value)| [label.into(), value]).collect()
 }

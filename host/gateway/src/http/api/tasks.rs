@@ -151,7 +151,9 @@ pub(super) async fn answer(
     if content.parts.is_empty() {
         return Err(FailureKind::Invalid.because("an answer has `text`, `data` or `decline`").into());
     }
-    content.metadata.extend(decline.then(|| (Question::DECLINE.into(), true.into())));
+    if decline {
+        content.metadata.insert(Question::DECLINE.into(), true.into());
+    }
     Ok(Json(shown(&app.gateway.runtime.answer(&caller, &id, content, question).await?)))
 }
 
