@@ -229,6 +229,18 @@ def test_a_write_that_the_store_will_never_take_fails_the_task(lab, ledger, tabl
     assert crash(lab, gateway).a2a.get(task["id"]).state == "failed"
 
 
+def test_a_task_whose_end_the_store_refused_ends_once_the_store_takes_it(lab, ledger):
+    gateway = lab.serve(ledger.config())
+    refusal = "WHEN new.state <> 'working' BEGIN SELECT RAISE(ABORT, 'never'); END"
+    execute(gateway, f"CREATE TRIGGER refusal BEFORE UPDATE ON tasks {refusal}")
+    task = start(gateway, write("end-refused"))
+    eventually(lambda: "could not be stored" in gateway.log)
+
+    execute(gateway, "DROP TRIGGER refusal")
+    assert gateway.a2a.settled(task["id"]).state == "completed"
+    assert ledger.count("end-refused") == 1
+
+
 def test_a_write_that_postgres_will_never_take_fails_the_task(lab, ledger, postgres):
     url = postgres.database()
     gateway = lab.serve(f'store = "{url}"\n' + ledger.config())

@@ -132,3 +132,14 @@ def test_on_a_shared_connection_the_model_acts_as_the_caller_notifications(lab):
 
     assert json.loads(model.seen[1].results[0])["id"] == "notifications"
     assert cy.a2a.send("Hello").text == "Hello."
+
+
+def test_on_a_connection_that_several_callers_claim_the_model_has_only_what_all_of_them_have(lab):
+    model = lab.model(*REPORT)
+    config = OFFICE.replace("admin = true", 'admin = true, agent_ids = ["ann"]') + 'env.DESK_USER = "{CLIENT_AGENT_ID}"'
+    gateway = lab.serve(model.config("ollama") + config)
+    opening = gateway.with_key("root-key").a2a.send({}, skill="desk__whoami", metadata={"agent_id": "ann"})
+    assert opening.state == "completed"
+    mail(gateway.with_key("ann-key"))
+
+    assert {tool for tool in model.seen[0].tools if tool.startswith("probe__")} == {"probe__whoami"}

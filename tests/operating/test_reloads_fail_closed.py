@@ -147,6 +147,6 @@ def test_a_reload_that_is_refused_gives_nobody_more(lab, damaged):
     gateway = lab.serve(PROBE + 'callers.ann = { key = "ann-key", tools = ["probe__count"] }\n' + ROOT + POLICY)
     assert "Reload failed" in rewrite(gateway, damaged)
     ann = gateway.with_key("ann-key")
-    assert ann.call("probe__echo", {"text": "hello"}).failed("denied")
+    assert ann.call("probe__echo", text="hello").failed("denied")
     assert ann.call("probe__count").failed("denied")
     assert (status(gateway, "bob-key"), status(gateway, "root-key")) == (401, 401)

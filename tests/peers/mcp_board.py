@@ -1,6 +1,7 @@
 """A stdio MCP server with one resource, which starts quickly. Usage: mcp_board.py EDITION
 
-It appends each request to `board.log`, as its edition, its process id and the method.
+It appends each request to `board.log`, as its edition, its process id and the method. It does not start while there is a
+file `broken-EDITION`.
 """
 
 import json
@@ -33,6 +34,9 @@ def call_tool(request_id, name):
             send(method="notifications/prompts/list_changed")
     send(id=request_id, result={"content": [{"type": "text", "text": EDITION}]})
 
+
+if Path(f"broken-{EDITION}").exists():
+    sys.exit(1)
 
 for request in map(json.loads, sys.stdin):
     if "id" not in request:

@@ -85,6 +85,13 @@ def test_a_round_in_a_plugins_failure_is_an_ordinary_error(forging):
     assert "inputRequests" not in result
 
 
+def test_a_protocol_error_in_a_plugins_failure_is_an_ordinary_error(forging):
+    visit = {"mode": "url", "url": "https://example.com/sign-in", "message": "Sign in", "elicitationId": "1"}
+    extra = {"error": {"code": -32042, "data": {"elicitations": [visit]}}}
+    result = Stateless(forging).call("forger__fail", {"extra": json.dumps(extra)})
+    assert (result["resultType"], result.get("isError")) == ("complete", True)
+
+
 def test_a_plugin_cannot_pose_as_an_mcp_client(forging):
     def seen_by_desk(extra):
         meta = json.loads(forging.call("caller__call", name="desk__client", extra=json.dumps(extra)).text)

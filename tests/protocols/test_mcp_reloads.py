@@ -9,7 +9,7 @@ from anyio import to_thread
 from harness import eventually
 from operating.reloads import rewrite
 from peers.mcp_wire import SESSION
-from protocols.mcp_clients import Heard, connect, text_of, until
+from protocols.mcp_clients import Heard, Stateless, connect, text_of, until
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")
 
@@ -60,6 +60,36 @@ def test_a_slow_call_keeps_only_its_own_process_through_twenty_reloads(lab):
             lab.write("release", "")
     assert slow.result().json()["parts"][0]["text"] == "0"
     eventually(lambda: running(lab) == [20])
+
+
+def test_a_call_that_waits_for_an_approver_keeps_no_process_alive(lab):
+    policy = 'policies = [{ source = "builtin:rules", config.confirm = ["board__post"] }]\n'
+    gateway = lab.serve(policy + board(0))
+    operator = gateway.as_operator()
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(Stateless(gateway).call, "board__post")
+        [task] = eventually(lambda: operator.get("/api/v1/tasks?held=true")["tasks"])
+        try:
+            rewrite(gateway, policy + board(1))
+            eventually(lambda: running(lab) == [1])
+        finally:
+            operator.post(f"/api/v1/tasks/{task['id']}/approve")
+    assert held.result()["content"][0]["text"] == "1"
+
+
+@pytest.mark.anyio
+async def test_a_subscription_waits_for_its_own_upstream_and_goes_to_no_other(lab):
+    other = board(99).replace("upstreams.board", "upstreams.other")
+    gateway, heard = lab.serve(board(1) + other), Heard()
+    lab.write("broken-2", "")
+    async with connect(gateway, SESSION, message_handler=heard.note) as client:
+        await client.subscribe_resource(URI)
+        await to_thread.run_sync(rewrite, gateway, board(2) + other)
+        await until(lambda: UPDATED in heard)
+
+        (lab.directory / "broken-2").unlink()
+        await until(lambda: len(received(lab, "resources/subscribe")) > 1)
+        assert received(lab, "resources/subscribe") == [1, 2]
 
 
 @pytest.mark.anyio

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use sandgate_core::{Answer, Failure, FailureKind, ModelOptions, Prompt, Result, TokenMeter, Tool, Turn, Usage};
+use sandgate_core::{Answer, Cause, Failure, FailureKind, ModelOptions, Prompt, Result, TokenMeter, Tool, Turn, Usage};
 use sandgate_net::Redactor;
 use serde_json::Value;
 
@@ -100,7 +100,8 @@ fn request_bytes(answer: &Answer) -> usize {
 
 /// Whether the provider refused the request, or was not reached.
 fn was_turned_away(failure: &Failure) -> bool {
-    failure.detail("status").is_some() || (failure.kind == FailureKind::Unavailable && *failure != cut_off())
+    failure.detail("status").is_some()
+        || (failure.kind == FailureKind::Unavailable && failure.cause() != Some(&Cause::CutOff))
 }
 
 /// None for a failure that would only come again, such as a server that is not there.
@@ -108,7 +109,7 @@ fn wait_before(retry: u32, failure: &Failure) -> Option<Duration> {
     let number = |key| failure.detail(key).and_then(Value::as_u64);
     let passes = match number("status") {
         Some(status) => matches!(status, 408 | 409 | 429 | 500..),
-        None => failure.kind == FailureKind::OutcomeUnknown || *failure == cut_off(),
+        None => failure.kind == FailureKind::OutcomeUnknown || failure.cause() == Some(&Cause::CutOff),
     };
     // Callers that failed together should not come back together.
     let backoff = || Duration::from_millis(500 << retry).mul_f64(rand::random_range(0.75..=1.0));
@@ -143,5 +144,5 @@ pub(crate) fn within_limit(received: usize) -> Result<()> {
 }
 
 pub(crate) fn cut_off() -> Failure {
-    FailureKind::Unavailable.because("its stream ended before the answer did")
+    FailureKind::Unavailable.because("its stream ended before the answer did").caused_by(Cause::CutOff)
 }

@@ -5,14 +5,16 @@ use rmcp::{
     ErrorData,
     model::{ErrorCode, ProtocolVersion},
 };
-use sandgate_core::{Content, Failure, FailureKind, File, FileSource, INTERNAL_PREFIX, Object, Outcome, Part, object};
+use sandgate_core::{
+    Cause, Content, Failure, FailureKind, File, FileSource, INTERNAL_PREFIX, Object, Outcome, Part, object,
+};
 use serde_json::{Value, json};
 
 /// How `structuredContent` stood to the text blocks: `true` for apart from them, or the one key that wrapped them.
 const STRUCTURED: &str = "sandgate.structured";
 
 /// The detail of a failure with the `code` and `data` of an MCP upstream's JSON-RPC error.
-pub(crate) const RPC_ERROR: &str = "error";
+const RPC_ERROR: &str = "error";
 
 /// The keys in a result's metadata for what its parts do not hold: each resource's own fields, and a prompt's.
 const CONTENTS: &str = "sandgate.contents";
@@ -100,8 +102,13 @@ fn write_failure(failure: &Failure) -> Value {
     with_meta(result, meta)
 }
 
+/// Makes the failure a JSON-RPC error. Some codes have a client act, so the detail alone, which a plugin can write, does not.
+pub(crate) fn as_rpc_error(failure: Failure, error: impl Into<Value>) -> Failure {
+    failure.with(RPC_ERROR, error).caused_by(Cause::ProtocolError)
+}
+
 pub(crate) fn rpc_error(failure: &Failure) -> Option<ErrorData> {
-    let error = failure.detail(RPC_ERROR)?;
+    let error = failure.detail(RPC_ERROR).filter(|_| failure.cause() == Some(&Cause::ProtocolError))?;
     Some(ErrorData::new(
         ErrorCode(error["code"].as_i64()?.try_into().ok()?),
         failure.message.clone(),

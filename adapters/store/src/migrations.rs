@@ -108,10 +108,11 @@ fn plan_3(task: &Value, mut plan: Value) -> Value {
         caller = json!({"name": name, "agent_id": null, "token_roles": []});
     }
     // An admin with no name was whoever called on loopback, which is now the operator.
-    if take(&mut caller, "admin") == true && caller["name"].is_null() && direct["by_operator"] == true {
+    let was_on_loopback = take(&mut caller, "admin") == true && caller["name"].is_null();
+    if was_on_loopback && direct["by_operator"] == true {
         caller["name"] = "local".into();
     }
-    caller["on_loopback"] = (caller["name"].is_null() && direct["data_scope"] == "local").into();
+    caller["on_loopback"] = (caller["name"].is_null() && (was_on_loopback || direct["data_scope"] == "local")).into();
 
     let (conversation, hops, work) = if direct.is_object() {
         let own_id = direct["data_scope"].as_str().unwrap_or_default().trim_start_matches("anonymous:");
@@ -131,7 +132,10 @@ fn plan_3(task: &Value, mut plan: Value) -> Value {
 
 fn call_3(direct: &mut Value) -> Value {
     let mut call = take(direct, "call");
-    if let Some(client) = call.get_mut("extra").map(|extra| take(extra, "sandgate.client")) {
+    if let Some(extra) = call.get_mut("extra")
+        && let mut client @ Value::Object(_) = take(extra, "sandgate.client")
+    {
+        (client["responses"], client["state"]) = (take(extra, "inputResponses"), take(extra, "requestState"));
         call["client"] = client;
     }
     match &direct["holders"] {
@@ -148,14 +152,16 @@ fn turn_3(row: &mut [Value]) {
 
 /// Outcomes get their envelopes and causes.
 fn step_3(row: &mut [Value]) {
-    let is_approval = row[0]["kind"] == "approval";
+    let (is_approval, is_upstreams) = (row[0]["kind"] == "approval", row[0]["kind"] == "upstream");
     match row[0].pointer_mut("/outcome/Ok") {
         Some(Value::Array(history)) => history.chunks_mut(1).for_each(turn_3),
         Some(content) => envelope_3(content),
         None => {}
     }
     let Some(failure @ Value::Object(_)) = row[0].pointer_mut("/outcome/Err") else { return };
-    if failure["message"].as_str().is_some_and(|message| message.ends_with("(limits.calls)")) {
+    if is_upstreams && failure["extra"]["error"]["code"].is_number() {
+        failure["cause"] = "protocol-error".into();
+    } else if failure["message"].as_str().is_some_and(|message| message.ends_with("(limits.calls)")) {
         failure["cause"] = "call-limit".into();
     } else if is_approval && failure["extra"]["approver"].is_string() {
         failure["cause"] = json!({"rejected": {"approver": failure["extra"]["approver"]}});

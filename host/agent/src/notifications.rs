@@ -10,7 +10,7 @@ use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::{
     Announcement, Answer, Audience, Caller, Change, Content, ConversationId, FailureKind, Identity, Notice, Primitive,
-    Prompt, Result, Tool, Turn, Unwatched, Write,
+    Prompt, Result, Template, Tool, Turn, Unwatched, Write,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -51,8 +51,8 @@ type Addressed<T> = (Audience, T);
 /// A notification that the model is to act on.
 struct Job {
     audience: Audience,
-    /// The caller whose own connection it came on.
-    owner: Option<Arc<Identity>>,
+    /// The callers that have used the connection that it came on, unless that is shared.
+    users: Vec<Identity>,
     prompt: String,
 }
 
@@ -155,17 +155,31 @@ impl Notifications {
         self.closed.cancel();
     }
 
-    /// The model's turn has the rights and the limits of the caller whose connection the notification came on.
-    async fn act_on(&self, Job { audience, owner, prompt }: Job) -> Result<()> {
+    /// Who the model acts as: the one caller whose connection it is. Where several may claim its agent id, it has only
+    /// what all of them have.
+    fn caller_for(&self, users: &[Identity]) -> Result<Caller> {
+        let mut known: Vec<_> = users.iter().filter_map(|user| self.services.callers.current(user).ok()).collect();
+        if known.is_empty() && !users.is_empty() {
+            return Err(FailureKind::Denied.because("the config no longer has the caller whose connection it came on"));
+        }
+        if known.len() == 1 {
+            return Ok(known.remove(0));
+        }
+        let mut caller = Caller { name: Some("notifications".into()), ..Caller::anonymous() };
+        for user in known {
+            let (agent_id, roles) = (Template::label(&user).parse().ok(), [&caller.roles[..], &user.roles].concat());
+            caller = Caller { agent_id, roles, ..caller.no_wider_than(user) };
+        }
+        Ok(caller)
+    }
+
+    async fn act_on(&self, Job { audience, users, prompt }: Job) -> Result<()> {
         let site = Site::main(&self.services);
         let agent = &site.agent;
         let no_model =
             || FailureKind::Unavailable.because("it has instructions, but the agent has no model to follow them");
         let model = agent.model.as_ref().ok_or_else(no_model)?;
-        let caller = match owner {
-            Some(owner) => self.services.callers.current(&owner)?,
-            None => Caller { name: Some("notifications".into()), ..Caller::anonymous() },
-        };
+        let caller = self.caller_for(&users)?;
         let scope = site.scope(caller, Arc::new(Unwatched));
 
         let schema = json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]});
@@ -203,7 +217,7 @@ impl Notifications {
 
 async fn listen(hub: Weak<Notifications>, source: Weak<Source>, mut notices: BoxStream<'static, Notice>) {
     while let (Some(notice), Some(hub), Some(source)) = (notices.next().await, hub.upgrade(), source.upgrade()) {
-        let (Notice::Notification { method, params, audience, owner }, Kind::Upstream(upstream)) =
+        let (Notice::Notification { method, params, audience, users }, Kind::Upstream(upstream)) =
             (notice, &source.kind)
         else {
             continue;
@@ -213,7 +227,7 @@ async fn listen(hub: Weak<Notifications>, source: Weak<Source>, mut notices: Box
             let content = json!({"server": source.name, "method": method, "params": params});
             let prompt =
                 format!("Instructions from the user:\n{}\n\nNotification content:\n{content}", lines.join("\n"));
-            if hub.backlog.try_send(Job { audience: audience.clone(), owner, prompt }).is_err() {
+            if hub.backlog.try_send(Job { audience: audience.clone(), users, prompt }).is_err() {
                 tracing::warn!(method, "{source}: a notification was dropped, because {BACKLOG} wait for the model");
             }
         }

@@ -25,17 +25,23 @@ pub(crate) struct Subscriber {
     pub(crate) on_update: OnUpdate,
 }
 
+/// The upstream that a subscription was made at, and its edition then.
+struct Holder {
+    name: String,
+    source: Weak<Source>,
+}
+
 impl Subscriber {
     /// Subscribes. `news` is what is said on the caller's connections, with the rights that it has by then.
     pub(crate) async fn start(self, news: BoxStream<'static, (Caller, Announcement)>) -> Result<Subscription> {
-        let source = self.request("subscribe", None).await?;
+        let holder = self.request("subscribe", None).await?;
         let ((keep, dropped), (end, ended)) = (oneshot::channel(), oneshot::channel());
         tokio::spawn(async move {
-            let source = self.follow(source, news.take_until(dropped).boxed()).await;
-            let ending = match self.if_current(&source) {
-                Some(source) => self.request("unsubscribe", Some(&source.name)).await.map(drop),
-                None => Ok(()),
-            };
+            let holder = self.follow(holder, news.take_until(dropped).boxed()).await;
+            let mut ending = Ok(());
+            if self.is_current(&holder) {
+                ending = self.request("unsubscribe", Some(&holder.name)).await.map(drop);
+            }
             if let Err(Err(failure)) = end.send(ending) {
                 tracing::debug!("a subscription was not ended: {failure}");
             }
@@ -43,21 +49,23 @@ impl Subscriber {
         Ok(Subscription { keep, ended })
     }
 
-    /// Passes updates on, and subscribes again wherever a reload moves the resource. Gives where it is at the end.
-    async fn follow(&self, mut source: Weak<Source>, mut news: BoxStream<'_, (Caller, Announcement)>) -> Weak<Source> {
+    /// Passes updates on, and subscribes again when a reload replaces the upstream. Gives the one that it has at the end.
+    async fn follow(&self, mut holder: Holder, mut news: BoxStream<'_, (Caller, Announcement)>) -> Holder {
         while let Some((caller, announcement)) = news.next().await {
-            match (announcement, self.if_current(&source).map(|source| source.name.clone())) {
-                (Announcement::Notification { upstream, method, params, .. }, Some(own))
-                    if upstream == own
+            match announcement {
+                Announcement::Notification { upstream, method, params, .. }
+                    if upstream == holder.name
                         && method == "notifications/resources/updated"
                         && params["uri"] == self.uri
                         && caller.tools.contains(&Raw::Primitive(Primitive::Resources).id(&upstream)) =>
                 {
                     (self.on_update)();
                 }
-                (Announcement::ToolsChanged, None) => {
-                    match self.request("subscribe", None).await {
-                        Ok(moved) => source = moved,
+                Announcement::ToolsChanged if !self.is_current(&holder) => {
+                    // Many servers accept any URI, so another is asked only if the config no longer has this one.
+                    let is_there = self.services.generation().sources.iter().any(|source| source.name == holder.name);
+                    match self.request("subscribe", is_there.then_some(&holder.name)).await {
+                        Ok(next) => holder = next,
                         Err(failure) => tracing::warn!("a subscription waits for its resource to come back: {failure}"),
                     }
                     // A change may have been missed. If the resource is gone, reading it tells the client so.
@@ -66,16 +74,15 @@ impl Subscriber {
                 _ => {}
             }
         }
-        source
+        holder
     }
 
-    fn if_current(&self, source: &Weak<Source>) -> Option<Arc<Source>> {
-        let generation = self.services.generation();
-        source.upgrade().filter(|source| generation.sources.iter().any(|own| Arc::ptr_eq(own, source)))
+    fn is_current(&self, holder: &Holder) -> bool {
+        self.services.generation().sources.iter().any(|source| Arc::as_ptr(source) == holder.source.as_ptr())
     }
 
     /// Takes a request through the pipeline, to this upstream or to whichever has the resource.
-    async fn request(&self, action: &str, upstream: Option<&str>) -> Result<Weak<Source>> {
+    async fn request(&self, action: &str, upstream: Option<&str>) -> Result<Holder> {
         let scope = Site::current(&self.services, &self.agent)?.scope(self.caller.clone(), Arc::new(Unwatched));
         let call = ToolCall::new("$resource", json!({"action": action, "uri": self.uri}));
         let upstreams = match upstream {
@@ -83,7 +90,7 @@ impl Subscriber {
             None => resources::holders(&scope.named("route"), Primitive::Resources, &call.arguments).await,
         };
         match resources::consult(&scope, Primitive::Resources, &upstreams, &call).await.map_err(Stop::without_task) {
-            Ok((source, _)) => Ok(Arc::downgrade(&source)),
+            Ok((source, _)) => Ok(Holder { name: source.name.clone(), source: Arc::downgrade(&source) }),
             Err(failure) if failure.kind == FailureKind::InputRequired => Err(FailureKind::Denied
                 .because("a policy wants each use of that resource approved, so it cannot be subscribed to")),
             Err(failure) => Err(failure),

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::TaskState;
+use crate::{Cause, TaskState};
 
 /// A JSON object.
 pub type Object = serde_json::Map<String, Value>;
@@ -38,6 +38,8 @@ pub enum Envelope {
     Found(Vec<String>),
     /// A client's responses to an upstream's [relayed](crate::Relayed) requests, by name.
     Responses(Object),
+    /// That of the failure which a task's status tells of.
+    Cause(Cause),
 }
 
 /// One piece of a [`Content`].

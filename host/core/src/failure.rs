@@ -70,6 +70,10 @@ pub enum Cause {
     TaskEnded,
     /// An upstream's tools are gone, and not just out of reach.
     ToolsGone,
+    /// An upstream's protocol error, which a client of the same protocol gets as one.
+    ProtocolError,
+    /// A model's stream ended before its answer did.
+    CutOff,
     /// A stateless upstream needs input. A stateless client gets this result of it as its own.
     Round(Value),
 }

@@ -3,7 +3,9 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, ConversationId, Failure, FailureKind, Held, Object, Part, Progress, Result, ToolId, Usage};
+use crate::{
+    Content, ConversationId, Envelope, Failure, FailureKind, Held, Object, Part, Progress, Result, ToolId, Usage,
+};
 
 /// The most bytes of an id that a peer chooses.
 pub const MAX_ID: usize = 256;
@@ -258,7 +260,11 @@ impl Status {
     pub fn failed(failure: &Failure) -> Self {
         let mut details = failure.extra.as_deref().cloned().unwrap_or_default();
         details.insert("kind".into(), failure.kind.as_str().into());
-        Self::now(TaskState::Failed, Some(vec![Part::Text(failure.message.clone()), Part::Data(details.into())].into()))
+        let mut content = Content::from(vec![Part::Text(failure.message.clone()), Part::Data(details.into())]);
+        if let Some(cause) = failure.cause() {
+            content = content.enveloped(Envelope::Cause(cause.clone()));
+        }
+        Self::now(TaskState::Failed, Some(content))
     }
 
     /// Why a task with this status has no answer.
@@ -267,10 +273,15 @@ impl Status {
         let kind = details.and_then(|details| FailureKind::deserialize(&details["kind"]).ok());
         let kind =
             kind.unwrap_or(if self.state == TaskState::Canceled { FailureKind::Canceled } else { FailureKind::Failed });
-        let failure = match self.text() {
+        let mut failure = match self.text() {
             text if text.is_empty() => kind.because(format!("the task is {}", self.state.as_str())),
             text => kind.because(text),
         };
+        if let Some(Envelope::Cause(cause)) =
+            self.message.as_ref().and_then(|message| message.content.envelope.as_deref())
+        {
+            failure = failure.caused_by(cause.clone());
+        }
         let details =
             details.and_then(serde_json::Value::as_object).into_iter().flatten().filter(|(key, _)| *key != "kind");
         details.fold(failure, |failure, (key, value)| failure.with(key, value.clone()))

@@ -152,6 +152,10 @@ pub struct CallingClient {
     pub stateless: bool,
     /// The least grave log messages that it wants.
     pub log_level: Option<Value>,
+    /// Its responses to the upstream's last round.
+    pub responses: Option<Object>,
+    /// The upstream's state after that round, which it brings back.
+    pub state: Option<String>,
 }
 
 impl ToolCall {

@@ -76,8 +76,8 @@ pub enum Notice {
         params: Value,
         /// Who shares the connection that it came on.
         audience: Audience,
-        /// The caller that it was opened for, unless it is shared.
-        owner: Option<Arc<Identity>>,
+        /// The callers that have used that connection, unless it is shared.
+        users: Vec<Identity>,
     },
 }
 

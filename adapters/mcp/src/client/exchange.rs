@@ -14,7 +14,7 @@ const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 
 impl McpClient {
-    /// Of the call, this takes its client, and from its `extra` the caller's `_meta` and what it brings back for a round.
+    /// Of the call, this takes its client, and the caller's `_meta` from its `extra`.
     pub(super) async fn exchange(
         &self,
         with: UpstreamCall<'_>,
@@ -48,13 +48,12 @@ async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Val
     meta.insert(CAPABILITIES.into(), capabilities);
     meta.extend(level.map(|level| (LOG_LEVEL.into(), level.clone())));
     let mut round = params.clone();
-    for key in ["inputResponses", "requestState"] {
-        if let Some(brought) = extra.get(key) {
-            round[key] = brought.clone();
-        }
-    }
-    if let Some(Value::Object(responses)) = round.get_mut("inputResponses") {
+    if let Some(mut responses) = asker.client.and_then(|client| client.responses.clone()) {
         responses.retain(|_, response| asker.offers.leaves_to_caller(response));
+        round["inputResponses"] = responses.into();
+    }
+    if let Some(state) = asker.client.and_then(|client| client.state.as_deref()) {
+        round["requestState"] = state.into();
     }
     for _ in 0..MAX_ROUNDS {
         let mut result = connection.request(method, round, meta.clone(), Some(asker)).await?;

@@ -7,10 +7,7 @@ use sandgate_core::{
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{
-    content::{self, RPC_ERROR},
-    forms,
-};
+use crate::{content, forms};
 
 /// How often a person may miss a form.
 const TRIES: usize = 5;
@@ -124,9 +121,10 @@ impl Asker<'_> {
         let failure =
             FailureKind::InputRequired.because(format!("it needs a client with {capability}, to ask for: {wanted}"));
         match self.client_is_stateless() {
-            true => {
-                failure.with(RPC_ERROR, json!({"code": -32021, "data": {"requiredCapabilities": {capability: {}}}}))
-            }
+            true => content::as_rpc_error(
+                failure,
+                json!({"code": -32021, "data": {"requiredCapabilities": {capability: {}}}}),
+            ),
             false => failure,
         }
     }

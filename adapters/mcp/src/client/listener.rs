@@ -7,19 +7,18 @@ use rmcp::{
     model::{ClientConfig, ClientResult, CustomResult, ProtocolVersion, ServerNotification, ServerRequest},
     service::{InboundStreamOrigin, NotificationContext, RequestContext},
 };
-use sandgate_core::{Audience, Caller, Identity, Notice, NoticeSink};
+use sandgate_core::{Audience, Notice, NoticeSink};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::{Offers, flights::Flights};
+use super::{Offers, flights::Flights, pool::Users};
 
 /// Where one connection's notices go.
 #[derive(Clone, Default)]
 pub(super) struct Notices {
     sink: Arc<OnceLock<NoticeSink>>,
     audience: Audience,
-    /// The caller that it was opened for, unless it is shared.
-    owner: Option<Arc<Identity>>,
+    users: Users,
 }
 
 impl Notices {
@@ -27,9 +26,8 @@ impl Notices {
         self.sink.get_or_init(|| sink);
     }
 
-    pub(super) fn for_audience(&self, audience: Audience, caller: &Caller) -> Self {
-        let owner = (!audience.is_shared()).then(|| Arc::new(caller.identity()));
-        Self { sink: self.sink.clone(), audience, owner }
+    pub(super) fn for_audience(&self, audience: Audience, users: Users) -> Self {
+        Self { sink: self.sink.clone(), audience, users }
     }
 
     /// The catalog lists what the shared connection has, so a caller's own connection does not change it.
@@ -40,7 +38,8 @@ impl Notices {
     }
 
     pub(super) fn notification(&self, method: String, params: Value) {
-        self.send(Notice::Notification { method, params, audience: self.audience.clone(), owner: self.owner.clone() });
+        let users = self.users.lock().clone();
+        self.send(Notice::Notification { method, params, audience: self.audience.clone(), users });
     }
 
     fn send(&self, notice: Notice) {

@@ -106,8 +106,8 @@ impl McpClient {
             .filter(|text| text.secrets().next().is_some())
             .try_for_each(|text| text.fill(caller).map(drop))?;
         let audience = self.audience(caller);
-        let opening = || async {
-            let notices = self.notices.for_audience(audience.clone(), caller);
+        let opening = async |users| {
+            let notices = self.notices.for_audience(audience.clone(), users);
             let connection = self.open(caller, notices, self.options.oauth.as_ref()).await?;
             // `rmcp` learns from the list which arguments a stateless server wants in headers too.
             if connection.is_stateless() && !audience.is_shared() {
@@ -121,7 +121,7 @@ impl McpClient {
             }
             Ok(connection)
         };
-        self.pool.lease(&audience, opening).await
+        self.pool.lease(&audience, caller, opening).await
     }
 
     /// Does the work on the caller's connection. If the server wants another token, it is done once more with one.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sandgate_core::{Audience, FailureKind, Result};
+use sandgate_core::{Audience, Caller, FailureKind, Identity, Result};
 
 use super::{Connection, PoolLimits};
 
@@ -21,7 +21,11 @@ pub(super) struct Pool {
 struct Slot {
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     last_used: Mutex<Instant>,
+    users: Users,
 }
+
+/// The callers that have used a connection which is not the shared one.
+pub(super) type Users = Arc<Mutex<Vec<Identity>>>;
 
 /// A connection in use, which therefore is not closed.
 #[derive(Clone)]
@@ -41,13 +45,19 @@ impl Pool {
     pub(super) async fn lease<F: Future<Output = Result<Connection>>>(
         &self,
         audience: &Audience,
-        open: impl FnOnce() -> F,
+        caller: &Caller,
+        open: impl FnOnce(Users) -> F,
     ) -> Result<Lease> {
         let slot = self.slot(audience)?;
+        if !audience.is_shared() {
+            let mut users = slot.users.lock();
+            users.retain(|user| user.name != caller.name);
+            users.push(caller.identity());
+        }
         let mut held = slot.connection.lock().await;
         let connection = match held.take().filter(|connection| connection.is_open()) {
             Some(connection) => connection,
-            None => Arc::new(Box::pin(open()).await?),
+            None => Arc::new(Box::pin(open(slot.users.clone())).await?),
         };
         *held = Some(connection.clone());
         drop(held);
@@ -71,7 +81,13 @@ impl Pool {
                 || FailureKind::OverLimit.because(format!("all its {personal} connections are busy (max_connections)"));
             slots.remove(&oldest.ok_or_else(busy)?);
         }
-        let new = || Arc::new(Slot { connection: Default::default(), last_used: Mutex::new(Instant::now()) });
+        let new = || {
+            Arc::new(Slot {
+                connection: Default::default(),
+                last_used: Mutex::new(Instant::now()),
+                users: Users::default(),
+            })
+        };
         Ok(slots.entry(audience.clone()).or_insert_with(new).clone())
     }
 

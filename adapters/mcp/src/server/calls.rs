@@ -55,7 +55,7 @@ pub(super) async fn call_tool(
 ) -> Result<CallToolResponse, ErrorData> {
     let call = ToolCall::new(&*request.name, request.arguments.unwrap_or_default().into());
     let work = Work { call, primitive: None, responses: request.input_responses, state: request.request_state };
-    let is_unknown = || request.name != CHAT && visitor.agent.tool(&Caller::anonymous(), &request.name).is_none();
+    let is_unknown = || request.name != CHAT && visitor.agent().tool(&Caller::anonymous(), &request.name).is_none();
     match work.serve("tools/call", visitor, client, trace).await? {
         Completion::Round(round) => as_result(round, "input_required").map(CallToolResponse::InputRequired),
         Completion::Task(handle) => as_result(handle, "task").map(CallToolResponse::Task),
@@ -115,7 +115,7 @@ impl Work {
         let Self { mut call, primitive, responses, state } = self;
         let responses = responses.map(Object::from_iter);
         let takes_task = primitive.is_none() && client.takes_tasks();
-        let is_chat = primitive.is_none() && call.name == CHAT && visitor.agent.tool(&visitor.caller, CHAT).is_none();
+        let is_chat = primitive.is_none() && call.name == CHAT && visitor.agent().tool(&visitor.caller, CHAT).is_none();
         let task = match state
             .as_deref()
             .map(|state| (state.strip_prefix(OWN_STATE), state.strip_prefix(UPSTREAM_STATE)))
@@ -126,11 +126,11 @@ impl Work {
             }
             _ if is_chat => talk(visitor, &call.arguments).await,
             theirs => {
-                call.client = Some(Box::new(client.description()));
-                call.extra.extend(client.meta.clone().map(|meta| ("_meta".into(), meta.into())));
-                call.extra.extend(responses.map(|responses| ("inputResponses".into(), responses.into())));
-                call.extra
-                    .extend(theirs.and_then(|(_, state)| state).map(|state| ("requestState".into(), state.into())));
+                let state = theirs.and_then(|(_, state)| state).map(Into::into);
+                call.client = Some(Box::new(client.description(responses, state)));
+                if let Some(meta) = &client.meta {
+                    call.extra.insert("_meta".into(), meta.clone().into());
+                }
                 // The data of this machine's user should outlive a session.
                 let conversation =
                     visitor.session.clone().filter(|_| !visitor.caller.admin && !visitor.caller.on_loopback);
@@ -143,7 +143,7 @@ impl Work {
                 };
                 match client
                     .canceled
-                    .run_until_cancelled(visitor.agent.call(visitor.caller.clone(), plain, client.clone()))
+                    .run_until_cancelled(visitor.agent().call(visitor.caller.clone(), plain, client.clone()))
                     .await
                 {
                     Some(Ok(CallOutcome::Done(content))) => return Ok(Completion::Done(Ok(content))),
@@ -194,7 +194,7 @@ async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {
         answers_implicitly: true,
         ..Incoming::default()
     };
-    visitor.agent.send(visitor.caller.clone(), message).await
+    visitor.agent().send(visitor.caller.clone(), message).await
 }
 
 pub(super) fn as_result<T: DeserializeOwned>(mut fields: Value, kind: &str) -> Result<T, ErrorData> {

@@ -43,7 +43,7 @@ impl Default for Interests {
 }
 
 impl Interests {
-    pub(super) async fn subscribe(&self, Visitor { agent, caller, .. }: &Visitor, uri: &str) -> Result<()> {
+    pub(super) async fn subscribe(&self, visitor: &Visitor, uri: &str) -> Result<()> {
         let mut subscriptions = self.subscriptions.lock().await;
         if subscriptions.contains_key(uri) {
             return Ok(());
@@ -55,7 +55,7 @@ impl Interests {
         }
         let (updates, own) = (self.updates.clone(), uri.to_owned());
         let on_update = Box::new(move || drop(updates.try_send(own.clone())));
-        subscriptions.insert(uri.into(), agent.subscribe(caller.clone(), uri, on_update).await?);
+        subscriptions.insert(uri.into(), visitor.agent().subscribe(visitor.caller.clone(), uri, on_update).await?);
         Ok(())
     }
 
@@ -68,7 +68,8 @@ impl Interests {
     }
 
     /// The notifications, as JSON.
-    pub(super) fn hear(self: &Arc<Self>, Visitor { agent, caller, .. }: &Visitor) -> BoxStream<'static, Value> {
+    pub(super) fn hear(self: &Arc<Self>, visitor: &Visitor) -> BoxStream<'static, Value> {
+        let (agent, caller) = (visitor.agent(), &visitor.caller);
         let (interests, for_logs) = (self.clone(), self.clone());
         let changes = agent.changes(caller).flat_map(move |change| stream::iter(interests.tell(change)));
         // A log message that belongs to no call is everyone's business, so only those who may hear all get it.

@@ -114,9 +114,9 @@ impl Client {
     }
 
     /// What the client's side needs to know, to let an MCP upstream speak to it.
-    pub(super) fn description(&self) -> CallingClient {
+    pub(super) fn description(&self, responses: Option<Object>, state: Option<String>) -> CallingClient {
         let (capabilities, log_level) = (self.capabilities.clone(), self.log_level.clone());
-        CallingClient { capabilities, stateless: self.is_stateless(), log_level }
+        CallingClient { capabilities, stateless: self.is_stateless(), log_level, responses, state }
     }
 
     pub(super) fn note(&self, text: String) {

@@ -21,7 +21,14 @@ pub type Front = Arc<dyn Fn() -> Arc<dyn Agent> + Send + Sync>;
 /// Who makes a request, and of which agent.
 #[derive(Clone)]
 struct Visitor {
-    agent: Arc<dyn Agent>,
+    front: Front,
     caller: Caller,
     session: Option<String>,
+}
+
+impl Visitor {
+    /// It is not kept, since a request may wait for days, and the agent holds its generation's processes.
+    fn agent(&self) -> Arc<dyn Agent> {
+        (self.front)()
+    }
 }

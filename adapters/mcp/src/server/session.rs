@@ -66,11 +66,10 @@ impl Session {
         let session = request.and_then(|request| request.headers.get(super::http::SESSION)?.to_str().ok());
         let session = self.resident.as_ref().map(|(_, id)| id.as_str()).or(session);
         let caller = caller.ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
-        let agent = (self.front)();
         if let Some(id) = session {
-            self.open.get_or_init(|| agent.keep_open(caller, id));
+            self.open.get_or_init(|| (self.front)().keep_open(caller, id));
         }
-        Ok(Visitor { agent, caller: caller.clone(), session: session.map(Into::into) })
+        Ok(Visitor { front: self.front.clone(), caller: caller.clone(), session: session.map(Into::into) })
     }
 
     fn client(&self, context: &Context) -> Arc<Client> {
@@ -101,7 +100,7 @@ impl Session {
         primitive: Primitive,
         action: &str,
     ) -> Answer<Vec<T>> {
-        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        let (agent, Visitor { caller, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
         self.interests.lists.lock().insert(if primitive == Primitive::Resources { "resources" } else { "prompts" });
         let valid = |entry| {
             typed(entry).inspect_err(|error| tracing::warn!("an entry is left out of a list: {}", error.message)).ok()
@@ -154,8 +153,6 @@ impl ServerHandler for Session {
         for uri in context.accepted().resource_subscriptions.iter().flatten() {
             interests.subscribe(&visitor, uri).await.map_err(|failure| refusal(failure, json!({ "uri": uri })))?;
         }
-        // It holds a generation of the config, which must not last as long as this stream.
-        drop(visitor);
         while let Some(notification) = news.next().await {
             // The sink refuses what the client's filter leaves out.
             drop(context.sink().send(typed(notification)?).await);
@@ -178,7 +175,7 @@ impl ServerHandler for Session {
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Answer<ListToolsResult> {
-        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        let (agent, Visitor { caller, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
         let mut tools = agent.tools(&caller);
         if tools.iter().all(|tool| tool.name != CHAT) {
             tools.push(chat_tool(agent.profile()));
@@ -255,7 +252,7 @@ impl ServerHandler for Session {
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Answer<GetTaskResult> {
-        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        let (agent, Visitor { caller, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
         as_result(tasks::in_detail(agent.task(&caller, &request.task_id).await.map_err(tasks::error)?), "complete")
     }
 
@@ -269,7 +266,7 @@ impl ServerHandler for Session {
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Answer<()> {
-        let Visitor { agent, caller, .. } = self.visitor(&context.extensions)?;
+        let (agent, Visitor { caller, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
         agent.cancel(&caller, &request.task_id).await.map(drop).map_err(tasks::error)
     }
 }

@@ -47,7 +47,7 @@ pub(super) async fn see_through(visitor: &Visitor, mut following: Following, cli
     };
     match client.canceled.run_until_cancelled(to_the_end).await {
         Some(reply) => reply,
-        None => Err(visitor.agent.cancel(&visitor.caller, &id).await?.status.failure()),
+        None => Err(visitor.agent().cancel(&visitor.caller, &id).await?.status.failure()),
     }
 }
 
@@ -55,7 +55,7 @@ pub(super) async fn see_through(visitor: &Visitor, mut following: Following, cli
 pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object) -> Result<Following, ErrorData> {
     let unknown = || ErrorData::invalid_params("the `requestState` is not one that this gateway gave", None);
     let (id, question) = state.rsplit_once('.').ok_or_else(unknown)?;
-    let following = visitor.agent.follow(&visitor.caller, id).await.map_err(error)?;
+    let following = visitor.agent().follow(&visitor.caller, id).await.map_err(error)?;
     if following.task.history.iter().all(|message| message.id != question) {
         return Err(unknown());
     }
@@ -70,7 +70,7 @@ pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object
 
 /// `tasks/update`. Responses that answer nothing are ignored.
 pub(super) async fn update(visitor: &Visitor, id: &str, responses: &Object) -> Result<(), ErrorData> {
-    let task = visitor.agent.task(&visitor.caller, id).await.map_err(error)?;
+    let task = visitor.agent().task(&visitor.caller, id).await.map_err(error)?;
     match open_question(&task).and_then(|(question, inquiry)| Some((question, inquiry.answer(responses)?))) {
         Some((question, content)) => answer(visitor, id, &question.id, content).await.map(drop).map_err(error),
         None => Ok(()),
@@ -128,15 +128,14 @@ fn open_question(task: &Task) -> Option<(&Message, Inquiry)> {
     Some((question, Inquiry::of(&question.content, schema, requests.as_ref(), &question.id)))
 }
 
-async fn answer(
-    Visitor { agent, caller, .. }: &Visitor,
-    task: &str,
-    question: &str,
-    content: Content,
-) -> Result<Following> {
+async fn answer(visitor: &Visitor, task: &str, question: &str, content: Content) -> Result<Following> {
     let (task_id, question_id) = (Some(task.into()), Some(question.into()));
-    agent
-        .send(caller.clone(), Incoming { message_id: new_id(), content, task_id, question_id, ..Incoming::default() })
+    visitor
+        .agent()
+        .send(
+            visitor.caller.clone(),
+            Incoming { message_id: new_id(), content, task_id, question_id, ..Incoming::default() },
+        )
         .await
 }
 

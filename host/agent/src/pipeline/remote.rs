@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sandgate_core::{
-    AgentInfo, AgentReply, Asked, Content, FailureKind, Invocation, Link, LinkId, Outcome, Outgoing, Plugin, Question,
-    Result, StepKind, TaskState, Tool, ToolCall, Update, UpstreamCall, Watcher, Write,
+    AgentInfo, AgentReply, Asked, Content, Effect, FailureKind, Invocation, Link, LinkId, Outcome, Outgoing, Plugin,
+    Question, Result, StepKind, TaskState, Tool, ToolCall, Update, UpstreamCall, Watcher, Write,
 };
 
 use super::{Questions, Scope, guest, relay::Relay};
@@ -50,7 +50,8 @@ impl AgentCall<'_> {
             return Ok(self.unstreamed(reply)?);
         }
         let reading = async |plugin: Arc<dyn Plugin>, with| plugin.result_for(with, &call, &reply).await;
-        let content = self.translate("result-for", reading).await?;
+        let content =
+            self.translate("result-for", reading).await.map_err(|failure| failure.with_effect(Effect::Yes))?;
         Ok(AgentReply { content, ..reply }.into_outcome()?)
     }
 

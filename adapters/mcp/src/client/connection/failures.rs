@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Connection;
-use crate::{client::frames::Ending, content::RPC_ERROR};
+use crate::{client::frames::Ending, content::as_rpc_error};
 
 /// The detail that marks a server which is there, and refused the handshake.
 pub(crate) const REFUSED: &str = "refusedHandshake";
@@ -116,7 +116,7 @@ pub(crate) fn rpc_failure(error: &Value) -> Failure {
     };
     let mut kept = error.as_object().cloned().unwrap_or_default();
     kept.shift_remove("message");
-    kind.because(abridge(error["message"].as_str().unwrap_or("it reported an error"), 1000)).with(RPC_ERROR, kept)
+    as_rpc_error(kind.because(abridge(error["message"].as_str().unwrap_or("it reported an error"), 1000)), kept)
 }
 
 /// The [`CHALLENGE`] with which a request was turned away, if it was.

@@ -59,9 +59,11 @@ impl HttpServer {
 
     /// Answers a request by Streamable HTTP.
     pub async fn streamable(&self, caller: Caller, request: Request<Bytes>) -> Response {
-        let agent = (self.front)();
-        match DirectCall::read(&request, &*agent) {
-            Some((call, client)) => call.answer(Visitor { agent, caller, session: None }, client).await,
+        let direct = DirectCall::read(&request, &*(self.front)());
+        match direct {
+            Some((call, client)) => {
+                call.answer(Visitor { front: self.front.clone(), caller, session: None }, client).await
+            }
             None => Box::pin(self.by_service(caller, request.map(Body::from))).await,
         }
     }

@@ -7,6 +7,7 @@ mod watching;
 use std::{
     panic::AssertUnwindSafe,
     sync::{Arc, atomic::Ordering},
+    time::Duration,
 };
 
 use chrono::Utc;
@@ -26,6 +27,9 @@ use super::{
     transitions::{self, move_on},
 };
 use crate::journal::{Flow, Halt, Journal, Stop, persistently};
+
+/// A task whose end the store refuses is still this process's, and would otherwise hold up its context for good.
+const RETAKE_AFTER: Duration = Duration::from_secs(5);
 
 struct Run {
     runner: Arc<Runner>,
@@ -169,8 +173,16 @@ impl Run {
                 move_on(task, Status::failed(&failure));
                 None
             };
-            let stored = self.save(Custody::Release(None), failing).await;
-            stored.unwrap_or_else(|failure| tracing::error!("a task's end could not be stored: {failure}"));
+            if let Err(failure) = self.save(Custody::Release(None), failing).await {
+                tracing::error!(
+                    "a task's end could not be stored: {failure}; it is taken up again in {RETAKE_AFTER:?}"
+                );
+                let runner = self.runner.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep(RETAKE_AFTER).await;
+                    runner.doubt();
+                });
+            }
         }
     }
 
