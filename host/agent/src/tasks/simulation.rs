@@ -65,7 +65,7 @@ impl Scenario {
     fn generate(seed: u64) -> Self {
         let (mut random, mut leaves) = (SmallRng::seed_from_u64(seed), Vec::new());
         let tree = Node::Nested(branches(&mut random, 2, &mut leaves));
-        let [has_outages, changes_policy, cancels] = [3, 3, 6].map(|odds| random.random_ratio(1, odds));
+        let [has_outages, changes_policy, cancels] = [2, 3, 6].map(|odds| random.random_ratio(1, odds));
         Self { seed, tree, leaves, has_outages, changes_policy, cancels }
     }
 
@@ -76,7 +76,8 @@ impl Scenario {
         let (mut crash_at, mut crashes) = (Some(moment), 0);
         let task = loop {
             let rules = Rules { edition: if self.changes_policy { crashes as u32 } else { 0 }, ..Rules::default() };
-            let faults = Faults { crash_at, outages: self.has_outages.then(|| random.random()) };
+            let faults =
+                Faults { crash_at, outages: self.has_outages.then(|| [(); 2].map(|()| random.random_range(1..40))) };
             match Process::new(&world, rules, faults)
                 .run(async |client| self.attend(&client, &world, &mut people).await)
             {

@@ -10,7 +10,6 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
-use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use sandgate_core::{
     Caller, Content, Directory, FailureKind, Following, Hook, Identity, Incoming, Patterns, Profile, Result, Task,
     WebhookSender,
@@ -42,8 +41,9 @@ impl World {
 pub(crate) struct Faults {
     /// It dies at this [moment](Machine::moment).
     pub(crate) crash_at: Option<usize>,
-    /// With a seed, some of its requests to the store fail, before or after they have taken effect.
-    pub(crate) outages: Option<u64>,
+    /// The store fails at these of its chances to: before a read, and before and after a commit. They are few, since
+    /// recovering from a later failure can make up for a fault in recovering from an earlier one.
+    pub(crate) outages: Option<[usize; 2]>,
 }
 
 /// The world, as one process reaches it.
@@ -51,7 +51,7 @@ pub(crate) struct Machine {
     world: World,
     faults: Faults,
     moments: Mutex<usize>,
-    luck: Mutex<SmallRng>,
+    chances: Mutex<usize>,
     dead: SetOnce<()>,
 }
 
@@ -70,7 +70,9 @@ impl Machine {
     }
 
     fn outage(&self) -> Result<()> {
-        if self.faults.outages.is_some() && self.luck.lock().random_ratio(1, 12) {
+        let mut chances = self.chances.lock();
+        *chances += 1;
+        if self.faults.outages.is_some_and(|outages| outages.contains(&chances)) {
             return Err(FailureKind::Unavailable.because("the store is unavailable"));
         }
         Ok(())
@@ -84,8 +86,8 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn new(world: &World, rules: Rules, faults: Faults) -> Self {
-        let luck = Mutex::new(SmallRng::seed_from_u64(faults.outages.unwrap_or_default()));
-        let machine = Machine { world: world.clone(), faults, moments: Mutex::default(), luck, dead: SetOnce::new() };
+        let (moments, chances) = Default::default();
+        let machine = Machine { world: world.clone(), faults, moments, chances, dead: SetOnce::new() };
         Self { machine: Arc::new(machine), rules }
     }
 
@@ -97,7 +99,7 @@ impl Process {
             tokio::select! {
                 biased;
                 () = self.machine.dead.wait() => None,
-                done = tokio::time::timeout(Duration::from_secs(600), working) => Some(done.expect("nothing goes on")),
+                done = tokio::time::timeout(Duration::from_secs(600), working) => Some(done.expect("nothing goes on, so a task is lost")),
             }
         })
     }
