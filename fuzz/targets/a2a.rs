@@ -1,6 +1,8 @@
 //! What an A2A peer or agent sends.
 #![no_main]
 
+#[path = "../../adapters/a2a/src/wire/metadata.rs"]
+mod metadata;
 #[path = "../../adapters/a2a/src/wire/read.rs"]
 mod read;
 

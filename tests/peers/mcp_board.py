@@ -1,7 +1,7 @@
 """A stdio MCP server with one resource, which starts quickly. Usage: mcp_board.py EDITION
 
-It appends each request to `board.log`, as its edition, its process id and the method. It does not start while there is a
-file `broken-EDITION`.
+It appends each request to `board.log`, as its edition, its process id and the method. It does not start
+while there is a file `broken-EDITION`.
 """
 
 import json

@@ -1,7 +1,7 @@
 //! Generated call trees, each crashed at every moment at which something outside the process changes.
 //!
 //! Whatever the crashes and the store's outages, no task is lost, no effect repeats, and no approval covers another
-//! call. A failure names the tree's seed and the moment.
+//! call. The last line of a failed test's output is the scenario, with its seed.
 
 use std::collections::HashMap;
 
@@ -28,6 +28,7 @@ fn simulate(mut seeds: impl Iterator<Item = u64>) {
     let mut crashes = 0;
     while crashes < CRASHES_PER_TEST {
         let scenario = Scenario::generate(seeds.next().unwrap());
+        println!("{scenario:?}");
         for moment in 1.. {
             match scenario.play(moment) {
                 0 => break,
