@@ -23,5 +23,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     content::write_prompt(content::read_prompt(json.clone()));
     let said = sandgate_core::Content::from(content::blocks(json["content"].clone()));
     forms::fill(&json["schema"], &said);
-    forms::Inquiry::of(&said, json.get("schema"), "answer").answer(&json.as_object().cloned().unwrap_or_default());
+    forms::Inquiry::of(&said, json.get("schema"), json["requests"].as_object(), "answer")
+        .answer(&json.as_object().cloned().unwrap_or_default());
 });

@@ -11,7 +11,6 @@ WATCHED = {
     "spun": 'before = "spin"',
     "answered": 'before.answer = "from the policy"',
     "rewritten": 'before.arguments.text = "rewritten"',
-    "spoiled": "before.arguments.text = 7",
     "checked": 'before.call = "checked__count"',
     "replaced": 'after.replace = "redacted"',
     "failed": 'after = "fail"',
@@ -85,11 +84,6 @@ def test_a_policy_can_fail_a_result(gateway):
     reply = gateway.call("failed__echo", text="original")
     assert reply.status >= 400
     assert "original" not in str(reply.body)
-
-
-def test_arguments_are_checked_after_the_last_rewrite(gateway):
-    assert gateway.call("spoiled__echo", text="valid").failed("invalid", "text")
-    assert gateway.call("rewritten__echo", text=7).text == "rewritten"
 
 
 def test_a_policys_own_call_does_not_pass_through_itself(gateway):

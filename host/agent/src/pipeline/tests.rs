@@ -43,7 +43,8 @@ fn a_tool_that_the_caller_lacks_is_denied_before_any_policy_sees_it() {
 
 #[test]
 fn the_schema_judges_and_the_tool_gets_the_arguments_as_a_policy_left_them() {
-    let (_, effects) = call(Rules { before_call: Some(|_| Ok(rewrite(json!({"n": 2})))), ..Rules::default() });
+    let mending = Rules { before_call: Some(|_| Ok(rewrite(json!({"n": 2})))), ..Rules::default() };
+    let (_, effects) = call_as(ann(), mending, "ledger__typed", json!({"n": "one"}));
     assert_eq!(effects, [json!({"n": 2})]);
     let (outcome, effects) =
         call(Rules { before_call: Some(|_| Ok(rewrite(json!({"n": "two"})))), ..Rules::default() });
