@@ -52,7 +52,13 @@ def _store_of(lab: Lab, count: int) -> dict[str, Contender]:
     own = gateways.corner(lab)
     gateways.configure(own, gateways.words())
     gateway = own.serve()
-    calls.a2a_send(gateway.url, TOOL).verify()
+    # Only a caller with a name may list its tasks.
+    key = {"Authorization": f"Bearer {gateway.operator_key()}"}
+
+    def as_operator(call: calls.Call) -> calls.Call:
+        return replace(call, headers=call.headers | key)
+
+    as_operator(calls.a2a_send(gateway.url, TOOL)).verify()
     gateway.stop()
     ids = stored.multiply(own.directory / "sandgate.db", count)
     gateway = own.serve()
@@ -65,10 +71,13 @@ def _store_of(lab: Lab, count: int) -> dict[str, Contender]:
     listing = calls.a2a(gateway.url, "ListTasks", {"pageSize": PAGE}, read_page, state=COMPLETED)
     operations = {
         "get": replace(get, picks=ids),
-        "list": replace(listing, headers=listing.headers | {"Authorization": f"Bearer {gateway.operator_key()}"}),
+        "list": listing,
         "send": calls.a2a_send(gateway.url, TOOL),
     }
-    return {name: wrk.contender(f"{name}, {count:,} tasks", gateway.process, call) for name, call in operations.items()}
+    return {
+        name: wrk.contender(f"{name}, {count:,} tasks", gateway.process, as_operator(call))
+        for name, call in operations.items()
+    }
 
 
 def store(lab: Lab, options: Options) -> Result:

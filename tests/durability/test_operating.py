@@ -95,6 +95,9 @@ def test_a_sleep_resumes_with_the_time_that_is_left(lab, ledger):
     gateway = lab.serve(ledger.config())
     task = start(gateway, {"op": "now"}, {"op": "sleep", "millis": 3000}, {"op": "now"})
     sleep = eventually(lambda: [step for step in steps_of(gateway, task) if step["name"] == "task.sleep"])[0]
+    # A timeline also shows the steps that are not yet stored.
+    with contextlib.closing(sqlite3.connect(lab.directory / "sandgate.db")) as database:
+        eventually(lambda: database.execute("SELECT 1 FROM steps WHERE path = ?", [sleep["path"]]).fetchall())
     gateway.process.kill()
     eventually(lambda: time.time() > sleep["started"] / 1e6 + 3)
     # Too short for the whole sleep.

@@ -22,8 +22,9 @@ pytestmark = pytest.mark.timeout(600)
 SUITE = NODE_BIN.parent / "@modelcontextprotocol" / "conformance"
 BASELINE = yaml.safe_load(Path(__file__).with_name("mcp-conformance-baseline.yml").read_text())
 
-# These allow a reply only some hundred milliseconds, so on a busy machine they get further tries, alone.
-HURRIED = re.compile(r"server-stateless|sse-retry|tools-call-with-logging|tasks-.*")
+# These allow a reply only some hundred milliseconds, so on a busy machine they get further tries, alone. So does
+# the last, which asks on the session's own stream without waiting for the client to open that.
+HURRIED = re.compile(r"server-stateless|sse-retry|tools-call-with-logging|tasks-.*|elicitation-sep1034-client-defaults")
 
 # Here the authorization server is at fault, and the login or the call has to fail.
 REFUSALS = re.compile(
