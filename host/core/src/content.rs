@@ -258,6 +258,18 @@ pub fn abridge(text: &str, limit: usize) -> String {
     short
 }
 
+/// The text with a space at each hump, so that `listFiles` splits into two words.
+pub fn space_camel_case(text: &str) -> String {
+    let mut spaced = String::new();
+    for letter in text.chars() {
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(letter);
+    }
+    spaced
+}
+
 pub(crate) mod as_base64 {
     use base64::prelude::*;
     use serde::{Deserialize, Deserializer, Serializer, de::Error};

@@ -38,7 +38,7 @@ pub use agent::{
 };
 pub use audience::Audience;
 pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas};
-pub use content::{Content, Envelope, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge};
+pub use content::{Content, Envelope, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge, space_camel_case};
 pub use conversation::{Conversation, ConversationId, Link, LinkId};
 pub use failure::{Cause, Effect, Failure, FailureKind, Outcome, Result};
 pub use grants::{Folder, Grants, LlmGrant};

@@ -1,6 +1,7 @@
 //! Which of the things that an upstream is given are credentials. The config does not say, so their names must.
 
 use percent_encoding::percent_decode_str;
+use sandgate_core::space_camel_case;
 use serde_json::Value;
 use url::Url;
 
@@ -167,13 +168,7 @@ fn looks_random(value: &str) -> bool {
 
 /// In lower case and without digits. `apiKey2` is `api` and `key`.
 fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(letter);
-    }
+    let spaced = space_camel_case(name);
     spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use sandgate_core::{Content, Envelope, FailureKind, Outcome, Tool, Turn, abridge};
+use sandgate_core::{Content, Envelope, FailureKind, Outcome, Tool, Turn, abridge, space_camel_case};
 use serde_json::{Value, json};
 
 use crate::catalog::CatalogTool;
@@ -64,13 +64,7 @@ pub(super) fn search(items: &[Arc<CatalogTool>], arguments: &Value) -> Outcome {
 
 /// In lower case and without a plural's s. `listFiles` is two.
 fn words(text: &str) -> HashSet<String> {
-    let mut spaced = String::new();
-    for c in text.chars() {
-        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(c);
-    }
+    let spaced = space_camel_case(text);
     let words =
         spaced.split(|c: char| !c.is_alphanumeric()).map(|word| word.to_lowercase().trim_end_matches('s').into());
     words.filter(|word: &String| !word.is_empty()).collect()
