@@ -91,5 +91,5 @@ class Lab(contextlib.ExitStack):
         reserved.bind(("127.0.0.1", 0))
         return f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
-    def model(self, *script: Step) -> Model:
-        return self.enter_context(Model(*script))
+    def model(self, *script: Step, **options: object) -> Model:
+        return self.enter_context(Model(*script, **options))

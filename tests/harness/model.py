@@ -4,14 +4,18 @@
     gateway = lab.serve(model.config() + 'plugins.calc.source = "builtin:calc"')
 
 Each request takes the next step of the script. A step is a turn, a raw response, or a function that gives either.
+A request that the real provider would refuse is refused, and takes no step. Keywords are the model's `Traits`:
+
+    model = lab.model(say("Hello."), reasoning=True, window=8000)
 """
 
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .providers import PROVIDERS, Call, ModelRequest
+from .providers import SERVICES, Call, Delivery, ModelRequest, Provider, Refusal, Traits, Usage, provider_at
+from .providers.base import Ending
 from .web import Request, Response, WebServer
 
 Raw = Response
@@ -23,9 +27,13 @@ class Turn:
 
     pieces: Iterable[str] = ()
     calls: tuple[tuple[str, dict], ...] = ()
+    ending: Ending = "stop"
 
     def __add__(self, other: "Turn") -> "Turn":
-        return Turn((*self.pieces, *other.pieces), self.calls + other.calls)
+        return Turn((*self.pieces, *other.pieces), self.calls + other.calls, other.ending)
+
+    def ended_by(self, ending: Ending) -> "Turn":
+        return replace(self, ending=ending)
 
 
 Step = Turn | Raw | Callable[[ModelRequest], Turn | Raw]
@@ -44,40 +52,55 @@ def refuse(status: int, message: str) -> Raw:
 
 
 class Model(WebServer):
-    """`seen` holds each request for a turn; `requests` holds every HTTP request."""
+    """`seen` holds each request for a turn, `refused` the provider's own refusals, and `requests` all requests."""
 
     KEY = "model-key"
 
-    def __init__(self, *script: Step):
-        self._steps = deque(script)
+    def __init__(self, *script: Step, then: Step | None = None, **traits: object):
         self._call_ids = (f"call_{number}" for number in itertools.count(1))
-        self.seen: list[ModelRequest] = []
+        self._turn_numbers = itertools.count(1)
+        self.script(*script, then=then, **traits)
         super().__init__(self._answer)
 
-    def script(self, *steps: Step) -> None:
-        """Starts again, with these steps."""
+    def script(self, *steps: Step, then: Step | None = None, **traits: object) -> None:
+        """Starts again, with these steps and traits. `then` answers every request after them."""
         self._steps = deque(steps)
-        self.seen = []
+        self._then = then or refuse(400, "the scripted model has no turn left")
+        self.traits = Traits(**traits)
+        self.seen: list[ModelRequest] = []
+        self.refused: list[Refusal] = []
 
     def base_url(self, api: str = "openai") -> str:
-        return self.url + PROVIDERS[api].base_path
+        return self.url + SERVICES[api].base_path
 
-    def config(self, api: str = "openai") -> str:
-        """Top-level keys that make this the agent's model. Further settings go on as dotted keys: `agent.tools`."""
-        provider = f'api = "{api}", base_url = "{self.base_url(api)}", api_key = "{self.KEY}"'
-        return f'providers.scripted = {{ {provider} }}\nagent.model = "scripted:test"\n'
+    def config(self, api: str = "openai", *settings: str, name: str = "test") -> str:
+        """Top-level keys that make this the agent's model. `settings` are the provider's: `"max_tokens = 50"`.
+
+        The agent's settings go on as dotted keys: `agent.tools`.
+        """
+        keys = [f'api = "{SERVICES[api].api}"', f'base_url = "{self.base_url(api)}"', f'api_key = "{self.KEY}"']
+        return f'providers.scripted = {{ {", ".join([*keys, *settings])} }}\nagent.model = "scripted:{name}"\n'
 
     def _answer(self, request: Request) -> Response:
-        provider = next((provider for provider in PROVIDERS.values() if provider.chat_path in request.path), None)
+        provider = provider_at(request.path)
+        if provider is None and request.method == "POST":
+            return refuse(404, f"Invalid URL (POST {request.path})")
         if provider is None:
             return Response({"data": [{"id": "test"}], "models": [{"name": "test", "model": "test"}]})
-        seen = provider.read(request)
+        try:
+            seen = provider.accept(request, self.traits)
+        except Refusal as refusal:
+            self.refused.append(refusal.with_traceback(None))
+            return refusal.response
         self.seen.append(seen)
-        if not self._steps:
-            return refuse(400, "the scripted model has no turn left")
-        step = self._steps.popleft()
+        step = self._steps.popleft() if self._steps else self._then
         turn = step(seen) if callable(step) else step
-        if isinstance(turn, Raw):
-            return turn
+        return turn if isinstance(turn, Raw) else self._stream(provider, seen, turn)
+
+    def _stream(self, provider: Provider, seen: ModelRequest, turn: Turn) -> Response:
+        number, traits = next(self._turn_numbers), self.traits
+        thought = f"Thought {number}." if traits.reasoning else ""
+        usage = traits.usage or (Usage(seen.tokens) if traits.window else None)
         calls = [Call(next(self._call_ids), name, arguments) for name, arguments in turn.calls]
-        return Response(provider.write(turn.pieces, calls), headers={"Content-Type": provider.media_type})
+        chunks = provider.write(turn.pieces, calls, Delivery(turn.ending, thought, usage, number, seen))
+        return Response(chunks, headers={"Content-Type": provider.media_type})
