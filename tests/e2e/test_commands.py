@@ -62,7 +62,7 @@ def test_call_settles_questions_and_held_calls_by_flags(lab):
 
 
 def test_check_passes_a_good_config_and_mentions_imports_with_no_grant(lab):
-    lab.write("sandgate.toml", lab.model(say("Hello.")).config() + 'plugins.notes.source = "builtin:notes"')
+    lab.write("sandgate.toml", lab.model(then=say("Hello.")).config() + 'plugins.notes.source = "builtin:notes"')
     result = lab.cli("check")
     assert result.returncode == 0, result.stdout + result.stderr
     assert "allow.kv" in result.stdout

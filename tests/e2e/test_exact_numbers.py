@@ -110,7 +110,7 @@ def env(module_lab, rest):
 @pytest.fixture(scope="module")
 def gateway(module_lab, model, env):
     providers = "".join(
-        f'providers.{api} = {{ base_url = "{model.base_url(api)}", api_key = "{model.KEY}" }}\n'
+        f'providers.{api} = {{ api = "{api}", base_url = "{model.base_url(api)}", api_key = "{model.KEY}" }}\n'
         f'agents.{api}.model = "{api}:test"\n'
         for api in PROVIDERS
     )

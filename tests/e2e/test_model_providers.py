@@ -46,14 +46,14 @@ def agents(module_lab, model):
         plugins.probe = { source = "${PROBE}", allow.llm = true }
     """
     for api in PROVIDERS:
-        config += f'providers.{api}.base_url = "{model.base_url(api)}"\nagents.{api}.model = "{api}:test"\n'
+        config += f'providers.{api} = {{ api = "{api}", base_url = "{model.base_url(api)}" }}\n'
+        config += f'agents.{api}.model = "{api}:test"\n'
     gateway = module_lab.serve(config, ODD=module_lab.web(mcp_server).url)
     return {api: A2A(gateway.http, f"/a2a/{api}") for api in PROVIDERS}
 
 
 def schema(request, tool):
-    offered = request.tools[f"odd__{tool}"]
-    return next(offered[key] for key in ("parameters", "input_schema", "parametersJsonSchema") if key in offered)
+    return request.schema(f"odd__{tool}")
 
 
 @pytest.mark.parametrize("api", PROVIDERS)
@@ -103,11 +103,13 @@ def test_a_blocked_prompt_is_a_refusal(agents, model):
 
 @pytest.mark.parametrize("reason", ["MAX_TOKENS", "MALFORMED_FUNCTION_CALL"])
 def test_an_empty_answer_says_why(agents, model, reason):
-    model.script(Raw.events([event({"candidates": [{"finishReason": reason}]})]))
-    assert agents["google"].send("Hello").failed("failed", "empty", reason)
+    model.script(then=lambda _: Raw.events([event({"candidates": [{"finishReason": reason}]})]))
+    task = agents["google"].send("Hello")
+    assert task.state == "failed"
+    assert reason in task.status_text
 
 
-@pytest.mark.parametrize("api", ["anthropic", "ollama"])
+@pytest.mark.parametrize("api", ["anthropic", "ollama", "openai-responses"])
 def test_a_task_counts_the_tokens_of_all_its_turns(agents, model, api):
     model.script(use("probe__count"), say("One."), say("Two."))
     first = agents[api].send("Count")

@@ -96,7 +96,7 @@ def test_very_long_text_is_cut_on_a_character(gateway, model):
     (result,) = model.seen[1].results
     assert result.startswith("é" * 1000)
     assert len(result) < 2**20
-    assert "was cut" in result[-100:]
+    assert "read_result" in result[-400:]
     assert "\N{REPLACEMENT CHARACTER}" not in result
 
 

@@ -32,7 +32,7 @@ def gateway(module_lab, model, spare):
     """
     for api in PROVIDERS:
         config += f"""
-            providers.{api} = {{ base_url = "{model.base_url(api)}", api_key = "k" }}
+            providers.{api} = {{ api = "{api}", base_url = "{model.base_url(api)}", api_key = "k" }}
             agents.{api}.model = "{api}:test"
             agents.{api}_or_spare = {{ model = "{api}:test", fallback_model = "spare:small" }}
         """
@@ -95,8 +95,9 @@ def test_a_long_wait_is_understood_in_each_form_and_not_sat_out(gateway, model, 
         ("google", event({"error": {"code": 503, "message": "Busy", "status": "UNAVAILABLE"}})),
         ("openai", event({"error": {"type": "server_error", "message": "Oops"}})),
         ("openai", OpenAI.chunk({"role": "assistant"})),
+        ("openai-responses", event({"type": "error", "code": "server_error", "message": "Oops"}, "error")),
     ],
-    ids=["overloaded_error", "api_error", "Gemini", "server_error", "cut off"],
+    ids=["overloaded_error", "api_error", "Gemini", "server_error", "cut off", "Responses"],
 )
 def test_a_stream_that_fails_before_any_text_is_retried(gateway, model, api, frame):
     model.script(Raw.events([frame]), say("At last."))

@@ -42,7 +42,8 @@ def test_what_one_conversation_said_is_recalled_in_the_next(gateway, model):
     eventually(lambda: "assistant said A fine name." in gateway.as_operator().call("mind__records").data["memories"])
 
     assert gateway.a2a.send("What is my cat called?").text == "Tom."
-    assert "user said My cat is Tom." in model.seen[3].system
+    assert "user said My cat is Tom." in model.seen[3].texts("user")[0]
+    assert "Tom" not in model.seen[3].system
     assert "Fact:" not in everything_told(model.seen[3])
 
 

@@ -16,7 +16,7 @@ CALLERS = [f"{name}-{api}" for name in ("canceller", "unlucky", "refused") for a
 def gateway(module_lab, model):
     lines = [f'callers.{name} = {{ key = "{name}", tokens_per_day = 100 }}' for name in CALLERS]
     for api in PROVIDERS:
-        lines.append(f'providers.{api} = {{ base_url = "{model.base_url(api)}", api_key = "{model.KEY}" }}')
+        lines.append(f'providers.{api} = {{ api = "{api}", base_url = "{model.base_url(api)}", api_key = "k" }}')
         lines.append(f'agents.{api}.model = "{api}:test"')
     return module_lab.serve("\n".join(lines))
 
