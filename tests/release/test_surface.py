@@ -1,4 +1,4 @@
-"""Nothing in `recorded/` is broken. `scripts/record-surface` adds to it; never edit it."""
+"""Nothing in `recorded/` is broken. `scripts/record-surface` adds to it; edit it only for a break in the changelog."""
 
 import json
 

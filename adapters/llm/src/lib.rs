@@ -1,28 +1,34 @@
-//! Model providers: OpenAI, Anthropic and Google through `genai`, and Ollama's own API.
+//! Model providers: OpenAI's two APIs, Anthropic's, Google's and Ollama's.
+//!
+//! A prompt becomes a `request`, which one of the `formats` writes and whose stream it reads into a `reply`. A `turn`
+//! sends it, and makes `concessions` to a provider that refuses a part of it.
 //!
 //! This crate implements `sandgate-core`'s `Models`, and knows no other adapter.
 //! It is internal: its API may change in any release.
 
-mod exchange;
-mod hosted;
+mod address;
+mod concessions;
+mod formats;
 mod mock;
-mod ollama;
-mod openai_frames;
 mod provider;
-mod render;
+mod refusal;
+mod reply;
+mod request;
+mod schemas;
 mod tools;
+mod transport;
+mod turn;
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use sandgate_core::{Answer, FailureKind, ModelOptions, Models, Prompt, Result, TokenMeter, Tool, Turn, new_id};
-use serde_json::json;
+use sandgate_core::{Answer, FailureKind, ModelOptions, Models, Prompt, Result, TokenMeter, Tool};
 
-use self::exchange::Exchange;
-pub use self::provider::{Api, Provider, base_url};
+use self::turn::ModelTurn;
+pub use self::{
+    address::Address,
+    provider::{Api, Provider},
+};
 
 /// The configured providers, by name.
 pub struct Providers(pub BTreeMap<String, Provider>);
@@ -54,48 +60,14 @@ impl Models for Providers {
         meter: &TokenMeter,
     ) -> Result<Answer> {
         let (provider, name) = self.resolve(model)?;
-        let options = ModelOptions {
-            temperature: prompt.options.temperature.or(provider.temperature),
-            max_tokens: prompt.options.max_tokens.or(provider.max_tokens),
-            ..prompt.options.clone()
-        };
-        let spoke = AtomicBool::new(false);
-        let on_text = |text: &str| {
-            if !text.is_empty() {
-                spoke.store(true, Ordering::Relaxed);
-                meter.add_bytes(text.len());
-                on_text(text);
-            }
-        };
-        let exchange = Exchange {
-            provider,
-            model: name,
-            prompt,
-            options,
-            tools: tools::acceptable(tools),
-            on_text: &on_text,
-            meter,
-        };
-        let mut answer = exchange.run(&spoke).await.map_err(|failure| failure.about(format_args!("model {model}")))?;
-        mend_requests(&mut answer, prompt, tools);
-        Ok(answer)
+        let turn = ModelTurn { provider, model, name, prompt, tools, on_text, meter };
+        turn.run().await.map_err(|failure| failure.about(format_args!("model {model}")))
     }
-}
 
-/// Gives each tool request its arguments, the tool's own names, and an id that is new to the conversation.
-fn mend_requests(answer: &mut Answer, prompt: &Prompt, tools: &[Tool]) {
-    let earlier = prompt.turns.iter().filter_map(|turn| match turn {
-        Turn::Tool(response) => Some(response.id.clone()),
-        _ => None,
-    });
-    let mut ids: HashSet<_> = earlier.collect();
-    for request in &mut answer.tool_requests {
-        if request.arguments.is_null() || request.arguments == "" {
-            request.arguments = json!({});
-        }
-        tools::restore(request, tools);
-        if !tools::is_portable_id(&request.id) || !ids.insert(request.id.clone()) {
-            request.id = format!("call_{}", &new_id().replace('-', "")[..24]);
-        }
+    fn prompt_budget(&self, model: &str, options: &ModelOptions) -> Result<usize> {
+        let (provider, _) = self.resolve(model)?;
+        let window = provider.context_length();
+        let answer = options.max_tokens.or(provider.max_tokens).unwrap_or(provider.usual_answer());
+        Ok((window - answer.min(window / 2)) as usize)
     }
 }

@@ -1,19 +1,22 @@
-//! Where a provider is, and how it is spoken to.
+//! A provider's settings, and what holds where it has none.
 
 use std::time::Duration;
 
-use sandgate_core::{FailureKind, Result};
-use sandgate_net::web_url;
-use url::Url;
+use sandgate_core::Object;
+use sandgate_net::Headers;
+
+use crate::Address;
 
 /// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Api {
     /// Ollama's `/api/chat`.
     Ollama,
-    /// OpenAI's chat completions, which most other servers speak too.
+    /// OpenAI's Chat Completions, which most other servers speak too.
     OpenAi,
-    /// Anthropic's messages.
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
     Anthropic,
     /// Google's Gemini API.
     Google,
@@ -26,69 +29,50 @@ pub enum Api {
 pub struct Provider {
     /// Its wire format.
     pub api: Api,
-    /// Its address, as [`base_url`] gives it.
-    pub base_url: Url,
+    /// Where it is.
+    pub address: Address,
     /// Its key.
     pub api_key: Option<String>,
     /// Where its key is set, if it is known to need one.
     pub key_source: Option<String>,
+    /// Sent with each request, in place of any of the same name.
+    pub headers: Headers,
+    /// Merged into each request's body.
+    pub extra_body: Object,
     /// The default sampling temperature.
     pub temperature: Option<f64>,
     /// The default limit on a turn's tokens.
     pub max_tokens: Option<u32>,
-    /// Ollama's `num_ctx`. Its own default silently cuts the prompt.
-    pub context_length: u32,
+    /// How hard its models think, in its own word.
+    pub reasoning_effort: Option<String>,
+    /// The tokens that its models can hold, prompt and answer together.
+    pub context_length: Option<u32>,
     /// How long one turn may take.
     pub timeout: Duration,
 }
 
-/// A provider's address, from the ways that people write it. The result ends with a slash.
-pub fn base_url(api: Api, text: &str) -> Result<Url> {
-    let text = text.trim().trim_end_matches('/');
-    let has_scheme = text.contains("://");
-    let full = match (has_scheme, api) {
-        (false, Api::Ollama) if text.starts_with(':') => format!("http://127.0.0.1{text}"),
-        (false, Api::Ollama) => format!("http://{text}"),
-        _ => text.into(),
-    };
-    let wrong = || FailureKind::Invalid.because("its base URL must start with http:// or https://");
-    let mut url = web_url(&full).ok_or_else(wrong)?;
-    if api == Api::Ollama {
-        if !has_scheme && url.port().is_none() && !text.ends_with(":80") {
-            let _ = url.set_port(Some(11434));
-        }
-        // OLLAMA_HOST also tells the server where to listen.
-        if url.host_str() == Some("0.0.0.0") {
-            let _ = url.set_host(Some("127.0.0.1"));
-        }
+impl Provider {
+    /// The fields of a request that [`Provider::extra_body`] may not have, because the conversation depends on them.
+    pub const OWN_FIELDS: [&str; 5] = ["stream", "messages", "input", "contents", "tools"];
+
+    pub(crate) fn context_length(&self) -> u32 {
+        self.context_length.unwrap_or(match self.api {
+            Api::Ollama => 8192,
+            // By these APIs, Ollama cannot be told a length, and silently cuts a prompt to its own.
+            _ if self.address.has_ollamas_port() => 4096,
+            Api::Anthropic => 200_000,
+            Api::Google => 1_000_000,
+            Api::OpenAi | Api::Responses | Api::Mock => 128_000,
+        })
     }
-    let path = url.path().trim_end_matches('/');
-    let path = match api {
-        Api::Anthropic if !path.ends_with("/v1") => format!("{path}/v1/"),
-        Api::Google if path.is_empty() => "/v1beta/".into(),
-        Api::Ollama => format!("{}/", path.trim_end_matches("/v1").trim_end_matches("/api")),
-        _ => format!("{}/", path.trim_end_matches("/chat/completions")),
-    };
-    url.set_path(&path);
-    Ok(url)
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    /// Whether it is Ollama, by whichever of its APIs.
+    pub(crate) fn is_ollama(&self) -> bool {
+        self.api == Api::Ollama || self.address.has_ollamas_port()
+    }
 
-    #[test]
-    fn an_address_is_read_as_people_write_it() {
-        for (api, written, meant) in [
-            (Api::Ollama, "gpu", "http://gpu:11434/"),
-            (Api::Ollama, "gpu:8000", "http://gpu:8000/"),
-            (Api::Ollama, "0.0.0.0", "http://127.0.0.1:11434/"),
-            (Api::Ollama, ":9000", "http://127.0.0.1:9000/"),
-            (Api::Ollama, "https://gpu/ollama/v1/", "https://gpu/ollama/"),
-            (Api::Anthropic, "https://proxy", "https://proxy/v1/"),
-            (Api::OpenAi, "http://host/v1/chat/completions", "http://host/v1/"),
-        ] {
-            assert_eq!(base_url(api, written).unwrap().as_str(), meant);
-        }
+    /// The tokens that are set aside for an answer, where `max_tokens` is not set.
+    pub(crate) fn usual_answer(&self) -> u32 {
+        (self.context_length() / 4).min(32_000)
     }
 }

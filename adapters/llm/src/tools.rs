@@ -1,12 +1,17 @@
-//! Tools in a form that every provider accepts.
+//! Tools, under names that every provider accepts.
 
 use std::{
     borrow::Cow,
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use sandgate_core::{Object, Tool, ToolRequest, inline_refs};
+use sandgate_core::{Tool, ToolRequest};
 use serde_json::{Value, json};
+
+use crate::{
+    concessions::Concessions,
+    schemas::{self, Detail},
+};
 
 const MAX_NAME: usize = 64;
 
@@ -41,7 +46,7 @@ pub(crate) fn restore(request: &mut ToolRequest, tools: &[Tool]) {
     let Some(tool) = tools.iter().find(|tool| alias(&tool.name) == request.name) else { return };
     request.name.clone_from(&tool.name);
     let (Value::Object(arguments), Value::Object(properties)) =
-        (&mut request.arguments, &flattened(tool)["properties"])
+        (&mut request.arguments, &schemas::for_arguments(&tool.input_schema)["properties"])
     else {
         return;
     };
@@ -51,80 +56,50 @@ pub(crate) fn restore(request: &mut ToolRequest, tools: &[Tool]) {
     }
 }
 
-pub(crate) fn acceptable(tools: &[Tool]) -> Vec<Tool> {
-    let acceptable = |tool: &Tool| {
-        let mut schema = flattened(tool);
-        if let Value::Object(properties) = &mut schema["properties"] {
-            *properties =
-                std::mem::take(properties).into_iter().map(|(name, inner)| (argument_alias(&name), inner)).collect();
+/// The tools as the provider is shown them, and the aliases of those that it will not have.
+pub(crate) fn acceptable(tools: &[Tool], concessions: &Concessions) -> (Vec<Tool>, Vec<String>) {
+    let (mut shown, mut left_out) = (Vec::new(), Vec::new());
+    for tool in tools {
+        let (name, schema) = (alias(&tool.name).into_owned(), with_aliases(schemas::for_arguments(&tool.input_schema)));
+        match concessions.detail_of(&name) {
+            Detail::Full => shown.push(Tool::new(name, &tool.description, schema)),
+            Detail::Plain => shown.push(Tool::new(name, &tool.description, schemas::plain(&schema))),
+            Detail::Bare => {
+                let description = format!("{}\n\nThe JSON Schema of its arguments: {schema}", tool.description);
+                shown.push(Tool::new(
+                    name,
+                    description,
+                    json!({"type": "object", "properties": {}, "additionalProperties": true}),
+                ));
+            }
+            Detail::None => left_out.push(name),
         }
-        for name in schema.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten() {
-            *name = argument_alias(name.as_str().unwrap_or_default()).into();
-        }
-        Tool::new(alias(&tool.name), &tool.description, schema)
-    };
-    tools.iter().map(acceptable).collect()
+    }
+    (shown, left_out)
 }
 
-/// One plain object. It allows more than the tool's own schema, against which the call is still checked.
-fn flattened(tool: &Tool) -> Value {
-    let mut schema = inline_refs(&tool.input_schema, &tool.input_schema);
-    mend(&mut schema);
-    let mut fields = schema.as_object().cloned().unwrap_or_default();
-    let (mut properties, mut required) = (Object::new(), Vec::new());
-    let branches = |key: &str| schema[key].as_array().into_iter().flatten();
-    for branch in [&schema].into_iter().chain(["allOf", "anyOf", "oneOf"].into_iter().flat_map(branches)) {
-        for (name, inner) in branch["properties"].as_object().into_iter().flatten() {
-            properties.entry(name).or_insert_with(|| inner.clone());
-        }
+fn with_aliases(mut schema: Value) -> Value {
+    if let Value::Object(properties) = &mut schema["properties"] {
+        *properties =
+            std::mem::take(properties).into_iter().map(|(name, inner)| (argument_alias(&name), inner)).collect();
     }
-    for name in
-        [&schema].into_iter().chain(branches("allOf")).filter_map(|branch| branch["required"].as_array()).flatten()
-    {
-        if !required.contains(name) {
-            required.push(name.clone());
-        }
+    for name in schema.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten() {
+        *name = argument_alias(name.as_str().unwrap_or_default()).into();
     }
-    fields.retain(|key, _| {
-        !["$schema", "$defs", "definitions", "allOf", "anyOf", "oneOf", "enum", "not"].contains(&key.as_str())
-    });
-    fields.extend([("type".into(), json!("object")), ("properties".into(), properties.into())]);
-    if !required.is_empty() {
-        fields.insert("required".into(), required.into());
-    }
-    fields.into()
-}
-
-/// Rewrites the forms that JSON Schema or its drafts allow, and some provider refuses.
-fn mend(schema: &mut Value) {
-    let Value::Object(fields) = schema else { return *schema = json!({}) };
-    fields.retain(|key, value| key != "required" || value.is_array());
-    if fields
-        .get("type")
-        .is_some_and(|kind| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&json!("array"))))
-    {
-        fields.entry("items").or_insert(json!({}));
-    }
-    for (key, value) in fields {
-        match (key.as_str(), value) {
-            ("properties", Value::Object(properties)) => properties.values_mut().for_each(mend),
-            ("properties", other) => *other = json!({}),
-            ("allOf" | "anyOf" | "oneOf" | "items", Value::Array(branches)) => branches.iter_mut().for_each(mend),
-            ("items", inner) | ("additionalProperties", inner @ Value::Object(_)) => mend(inner),
-            _ => {}
-        }
-    }
+    schema
 }
 
 #[cfg(test)]
 mod tests {
+    use sandgate_core::Object;
+
     use super::*;
 
     #[test]
     fn names_that_clean_up_alike_get_different_legal_aliases_and_come_back() {
         let names = ["a.b", "a b", "a_b", "1st", "é", &"x".repeat(80)];
         let tools = names.map(|name| Tool::new(name, "", json!({})));
-        for (shown, name) in acceptable(&tools).into_iter().zip(names) {
+        for (shown, name) in acceptable(&tools, &Concessions::default()).0.into_iter().zip(names) {
             assert_eq!(alias(&shown.name), shown.name, "the alias of {name:?} is itself legal");
             let mut request =
                 ToolRequest { id: String::new(), name: shown.name, arguments: json!({}), extra: Object::new() };

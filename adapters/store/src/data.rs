@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
-use sandgate_core::{ConversationId, DataStore, FailureKind, Lease, Link, LinkId, Result, Step, Turn, Write, Written};
+use sandgate_core::{
+    ConversationId, DataStore, FailureKind, History, Lease, Link, LinkId, Result, Step, Write, Written,
+};
 
 use crate::{
-    SqlStore, json,
+    SqlStore, history,
     sql::{Cell, Statement, sql},
     tasks::{FENCED, fence, step_upserts},
 };
@@ -17,7 +19,7 @@ const MAX_PAGE: u32 = 1000;
 /// What a row costs beyond its key and value, so that empty ones are not free.
 const ROW_BYTES: usize = 32;
 
-const WITHIN: &str = "context_id = $1 AND agent = $2 AND owner = $3";
+pub(crate) const WITHIN: &str = "context_id = $1 AND agent = $2 AND owner = $3";
 const QUESTION: &str = "context_id = $1 AND agent = $2 AND owner = $3 AND upstream = $4 AND tool IN ($5, '')";
 const TODAY: &str = "{now} / 86400000000";
 
@@ -46,17 +48,12 @@ impl DataStore for SqlStore {
         }
     }
 
-    async fn turns(
-        &self,
-        conversation: &ConversationId,
-        limit: usize,
-        since: Option<DateTime<Utc>>,
-    ) -> Result<Vec<Turn>> {
-        let ConversationId { agent, owner, id } = conversation;
-        let select = format!("SELECT body FROM turns WHERE {WITHIN} AND added >= $4 ORDER BY number DESC LIMIT $5");
-        let since = since.map_or(0, |since| since.timestamp_micros());
-        let newest_first = self.db.read(sql!(select, id, agent, owner, since, limit)).await?;
-        newest_first.into_iter().rev().map(|mut row| json::decode(&row.text(0)?)).collect()
+    async fn history(&self, conversation: &ConversationId, since: Option<DateTime<Utc>>) -> Result<History> {
+        self.read_history(conversation, since).await
+    }
+
+    async fn whole_result(&self, conversation: &ConversationId, call: &str) -> Result<Option<String>> {
+        self.read_result(conversation, call).await
     }
 
     async fn link(&self, LinkId { conversation, upstream, tool }: LinkId<'_>) -> Result<Link> {
@@ -73,7 +70,7 @@ impl DataStore for SqlStore {
 
     async fn forget(&self, ConversationId { agent, owner, id }: &ConversationId) -> Result<()> {
         let delete = |table| sql!(format!("DELETE FROM {table} WHERE {WITHIN}"), id, agent, owner);
-        self.db.write(["conversations", "turns", "links", "questions"].map(delete).into()).await.map(drop)
+        self.db.write(["conversations", "turns", "results", "links", "questions"].map(delete).into()).await.map(drop)
     }
 
     async fn keep_active(&self, conversations: &[ConversationId]) -> Result<()> {
@@ -116,11 +113,12 @@ impl DataStore for SqlStore {
 fn statements_of(write: Write<'_>) -> Result<Vec<Statement>> {
     match write {
         Write::Value { owner, key, value, expected, quota } => Ok(put(owner, key, value, expected, quota)),
-        Write::Turns(conversation @ ConversationId { agent, owner, id }, turns) => {
-            let insert = "INSERT INTO turns (context_id, agent, owner, added, body) VALUES ($1, $2, $3, $4, $5)";
-            let now = Utc::now().timestamp_micros();
-            let inserts = turns.iter().map(|turn| Ok(sql!(insert, id, agent, owner, now, json::encode(turn)?)));
-            [Ok(activity(conversation))].into_iter().chain(inserts).collect()
+        Write::Turn { conversation, task, turn, whole } => Ok([activity(conversation)]
+            .into_iter()
+            .chain(history::add_turn(conversation, task, turn, whole)?)
+            .collect()),
+        Write::Compaction(conversation, compaction, summary) => {
+            Ok(vec![history::set_compaction(conversation, compaction, summary)?])
         }
         Write::Link(id, link) => Ok(set_link(id, link)),
     }

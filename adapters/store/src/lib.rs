@@ -6,6 +6,7 @@
 //! Each operation is written once, as statements that both databases take. `sqlite` and `postgres` only run them.
 
 mod data;
+mod history;
 mod hooks;
 mod json;
 mod migrations;

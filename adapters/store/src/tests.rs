@@ -205,13 +205,39 @@ on_both! {
     async fn a_write_that_is_made_again_with_its_step_changes_nothing(store) {
         store.admit(admission(&task("t", "c"))).await.unwrap();
         let (lease, context) = (Lease { task: "t".into(), epoch: 1 }, task("t", "c").conversation());
-        let turn = [Turn::User(Content::text("hi"))];
+        let turn = Turn::User(Content::text("hi"));
+        let write = Write::Turn { conversation: &context, task: Some("t"), turn: &turn, whole: None };
         for _ in 0..2 {
             assert_eq!(store.write(swap(None, b"1"), Some((&lease, &step("/0")))).await, Ok(Written::Done));
-            assert_eq!(store.write(Write::Turns(&context, &turn), Some((&lease, &step("/1")))).await, Ok(Written::Done));
+            assert_eq!(store.write(write, Some((&lease, &step("/1")))).await, Ok(Written::Done));
         }
         assert_eq!(store.write(swap(None, b"2"), Some((&lease, &step("/2")))).await, Ok(Written::Unexpected));
-        assert_eq!((store.steps("t").await.unwrap().len(), store.turns(&context, 9, None).await), (2, Ok(turn.into())));
+        let turns: Vec<_> = store.history(&context, None).await.unwrap().turns.into_iter().map(|stored| stored.turn).collect();
+        assert_eq!((store.steps("t").await.unwrap().len(), turns), (2, vec![turn]));
+    }
+
+    async fn a_history_follows_its_compaction_and_retention_takes_all_of_it(store) {
+        let (conversation, question) = (&task("t", "c").conversation(), Turn::User(Content::text("hi")));
+        let result = Turn::Tool(ToolResponse { id: "call".into(), outcome: Ok(Content::text("a")) });
+        let add = async |turn| store.write(Write::Turn { conversation, task: None, turn, whole: Some("a\0b") }, None).await.unwrap();
+        for _ in 0..150 {
+            add(&question).await;
+            add(&result).await;
+        }
+        let all = store.history(conversation, None).await.unwrap().turns;
+        let compaction = Compaction { start: all[2].number, detailed: all[298].number, ..Compaction::default() };
+        let summary = Summary { text: "So far".into(), since: all[0].added, turns: 2 };
+        store.write(Write::Compaction(conversation, &compaction, Some(&summary)), None).await.unwrap();
+        let history = store.history(conversation, None).await.unwrap();
+        assert_eq!((all.len(), history.turns.len(), history.summary), (300, 150, Some(summary)));
+        assert_eq!(store.history(conversation, Some(all[299].added)).await.unwrap().summary, None);
+        assert_eq!(store.whole_result(conversation, "call").await, Ok(Some("a\0b".into())));
+
+        store.admit(admission(&task("t", "c"))).await.unwrap();
+        store.prune(Some(Utc::now() + Duration::from_secs(1))).await.unwrap();
+        add(&question).await;
+        let history = store.history(conversation, None).await.unwrap();
+        assert_eq!((history.turns.len(), history.summary, store.whole_result(conversation, "call").await), (1, None, Ok(None)));
     }
 
     async fn of_swaps_that_expect_the_same_only_one_writes(store) {

@@ -39,6 +39,11 @@ impl SqlStore {
         let turns =
             "DELETE FROM turns WHERE number IN (SELECT number FROM turns WHERE added < $1 LIMIT 1000) RETURNING 1";
         while self.db.write(vec![sql!(turns, before).or("none")]).await?.is_ok() {}
+        let results = "DELETE FROM results WHERE (context_id, agent, owner, call_id) IN
+            (SELECT context_id, agent, owner, call_id FROM results WHERE added < $1 LIMIT 20) RETURNING 1";
+        while self.db.write(vec![sql!(results, before).or("none")]).await?.is_ok() {}
+        let summaries = "UPDATE conversations SET summary = NULL, summary_since = NULL WHERE summary_since < $1";
+        self.db.write(vec![sql!(summaries, before)]).await.map(drop)?;
         let idle = "(context_id, agent, owner) IN (SELECT context_id, agent, owner FROM conversations c
             WHERE active < $1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.context_id = c.context_id)
             ORDER BY active, context_id, agent, owner LIMIT 200)";

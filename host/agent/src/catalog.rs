@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use sandgate_core::{Entry, Failure, FailureKind, Hooks, Plugin, Result, ToolId, abridge};
@@ -36,6 +36,8 @@ pub(crate) struct CatalogTool {
     pub(crate) checks_arguments: bool,
     /// The policies that see it, in order.
     pub(crate) policies: Vec<(Arc<Mount>, Hooks)>,
+    /// What its whole definition takes in a prompt, once a model has been offered it.
+    pub(crate) tokens: OnceLock<usize>,
 }
 
 impl CatalogTool {
@@ -158,6 +160,7 @@ pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<CatalogTool>
             source_tool,
             checks_arguments,
             policies: Vec::new(),
+            tokens: OnceLock::new(),
         }
     };
     tools.into_iter().map(item).collect()

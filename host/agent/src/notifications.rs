@@ -10,7 +10,7 @@ use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::{
     Announcement, Answer, Audience, Caller, Change, Content, ConversationId, FailureKind, Identity, Notice, Primitive,
-    Prompt, Result, Template, Tool, Turn, Unwatched, Write,
+    Result, Template, Tool, Turn, Unwatched, Write,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Generation, Source,
-    chat::{self, Loop, Offered},
+    chat::{self, Loop, Offered, Opening},
     journal::Stop,
     pipeline::{Services, Site},
     sources::Kind,
@@ -193,9 +193,9 @@ impl Notifications {
         };
         let hidden = chat::role_tools(agent);
         let (access, tools) = (chat::model_access(agent, &hidden), Offered::AllAnd(&feedback, &report));
-        let turns = vec![Turn::User(Content::text(prompt))];
-        let prompt = Prompt { instructions: Some(BRIEF.into()), turns, ..Prompt::default() };
-        let run = Loop { scope: &scope, model, access, tools, keep: None, charge: &|_| Ok(()) }.run(prompt, 0).await;
+        let opening =
+            Opening { instructions: Some(BRIEF.into()), message: Some(Content::text(prompt)), ..Opening::default() };
+        let run = Loop { scope: &scope, model, access, tools, keeper: None, charge: &|_| Ok(()) }.run(opening).await;
         for text in reports.into_inner() {
             self.report(audience.clone(), text).await;
         }
@@ -206,8 +206,10 @@ impl Notifications {
         let is_concerned = |(caller, at): &(Identity, Instant)| at.elapsed() < ACTIVE_FOR && audience.includes(caller);
         let conversations: Vec<_> =
             self.active.lock().iter().filter(|(_, seen)| is_concerned(seen)).map(|(id, _)| id.clone()).collect();
-        let turn = [Turn::Assistant(Answer { text: text.clone(), ..Answer::default() })];
-        let writes = conversations.iter().map(|id| self.services.store.write(Write::Turns(id, &turn), None));
+        let turn = &Turn::Assistant(Answer::text(&text));
+        let writes = conversations.iter().map(|conversation| {
+            self.services.store.write(Write::Turn { conversation, task: None, turn, whole: None }, None)
+        });
         for failure in futures::future::join_all(writes).await.into_iter().filter_map(Result::err) {
             tracing::error!("{failure}");
         }

@@ -114,6 +114,32 @@ impl Runtime {
         Ok(reply)
     }
 
+    /// Tries each agent's models with its tools, and runs none of those. Gives each model with its notes.
+    pub async fn try_models(&self) -> Vec<(String, Result<Vec<String>>)> {
+        let (services, generation) = (&self.runner.services, self.generation());
+        generation.settled().await;
+        let mut trials = Vec::<(&String, Scope)>::new();
+        for agent in generation.agents() {
+            let site =
+                Arc::new(Site { services: services.clone(), generation: generation.clone(), agent: agent.clone() });
+            for model in agent.model.iter().chain(&agent.fallback_model) {
+                let tools = |scope: &Scope| {
+                    let items =
+                        Access::Agent { tools: &scope.agent().tools, except: &[] }.list(&generation, scope.caller());
+                    items.iter().map(|item| item.entry.id.clone()).collect::<Vec<_>>()
+                };
+                let scope = site.scope(Caller::local(), Arc::new(sandgate_core::Unwatched));
+                if !trials.iter().any(|(tried, with)| *tried == model && tools(with) == tools(&scope)) {
+                    trials.push((model, scope));
+                }
+            }
+        }
+        join_all(
+            trials.iter().map(async |(model, scope)| (model.to_string(), crate::chat::try_model(scope, model).await)),
+        )
+        .await
+    }
+
     /// Gives running tasks `grace` to end, hands the rest back to the store, and stops the upstreams' processes.
     pub async fn shutdown(&self, grace: Duration) {
         self.runner.drain(grace).await;

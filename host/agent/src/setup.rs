@@ -60,8 +60,8 @@ pub struct AgentSpec {
     pub chat: Option<String>,
     /// Model turns for one message.
     pub max_steps: usize,
-    /// Earlier turns that the model sees.
-    pub history_window: usize,
+    /// The most earlier turns that the model sees.
+    pub history_window: Option<usize>,
     /// The age at which the model forgets a turn.
     pub history_timeout: Option<Duration>,
     /// The source with `recall` and `remember`.

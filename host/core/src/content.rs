@@ -36,6 +36,8 @@ pub enum Envelope {
     Reply { state: TaskState, task_id: Option<String>, context_id: Option<String> },
     /// The tools that a search has found, and so made callable.
     Found(Vec<String>),
+    /// It is only the start of a result, whose text has this many bytes and is stored apart.
+    Excerpt(usize),
     /// A client's responses to an upstream's [relayed](crate::Relayed) requests, by name.
     Responses(Object),
     /// That of the failure which a task's status tells of.

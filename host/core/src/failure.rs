@@ -74,6 +74,12 @@ pub enum Cause {
     ProtocolError,
     /// A model's stream ended before its answer did.
     CutOff,
+    /// A prompt is more than its model can read.
+    PromptTooLong,
+    /// A provider has refused a prompt for what it holds, and has not said which part.
+    PromptRefused,
+    /// A model's turn came out broken, as the next try may not.
+    BrokenTurn,
     /// A stateless upstream needs input. A stateless client gets this result of it as its own.
     Round(Value),
 }

@@ -69,10 +69,18 @@ pub enum StepKind {
 
 /// Tokens that a model read and wrote.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the fields are what their names say")]
 pub struct Usage {
+    /// All that it read.
     pub input: u64,
+    /// All that it wrote, with its reasoning.
     pub output: u64,
+    /// The part of `input` that came from the provider's cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// What a task waits for from a person.
@@ -128,5 +136,6 @@ impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input = self.input.saturating_add(more.input);
         self.output = self.output.saturating_add(more.output);
+        self.cached = self.cached.saturating_add(more.cached);
     }
 }

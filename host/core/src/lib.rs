@@ -15,6 +15,7 @@ mod content;
 mod conversation;
 mod failure;
 mod grants;
+mod history;
 mod hook;
 mod host;
 mod journal;
@@ -22,6 +23,7 @@ mod json;
 mod model;
 mod pattern;
 mod plugin;
+mod reading;
 mod schema;
 mod store;
 mod task;
@@ -42,6 +44,7 @@ pub use content::{Content, Envelope, File, FileSource, INTERNAL_PREFIX, Object, 
 pub use conversation::{Conversation, ConversationId, Link, LinkId};
 pub use failure::{Cause, Effect, Failure, FailureKind, Outcome, Result};
 pub use grants::{Folder, Grants, LlmGrant};
+pub use history::{Compaction, History, LearnedBudget, StoredTurn, Summary};
 pub use hook::{Hook, WebhookSender};
 pub use host::{A2aRequest, Blob, Host, HostReply, KvRequest, McpRequest, Origin, Request};
 pub use journal::{Step, StepKind, Suspension, Usage};
@@ -51,7 +54,8 @@ pub use pattern::Patterns;
 pub use plugin::{
     AgentInfo, Changes, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review, Verdict,
 };
-pub use schema::inline_refs;
+pub use reading::{Media, Piece, Reading, estimate_tokens, within_tokens};
+pub use schema::{inline_refs, self_contained};
 pub use store::{
     Admission, Admitted, Custody, DataStore, Delivery, Guard, HookStore, Lease, News, Save, Saved, Signal, Store,
     TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,

@@ -20,6 +20,9 @@ pub trait Models: Send + Sync {
         on_text: &(dyn for<'a> Fn(&'a str) + Send + Sync),
         meter: &TokenMeter,
     ) -> Result<Answer>;
+
+    /// How many tokens a prompt for `model` may have, so that there is room for its answer.
+    fn prompt_budget(&self, model: &str, options: &ModelOptions) -> Result<usize>;
 }
 
 /// The tokens that a turn has cost so far, which can be read also when it fails or is dropped.
@@ -63,6 +66,9 @@ pub struct Prompt {
     pub turns: Vec<Turn>,
     /// How to answer.
     pub options: ModelOptions,
+    /// How many of the turns the next message's prompt will repeat, if not all. A cache is worth having up to there.
+    #[serde(skip)]
+    pub lasting_turns: Option<usize>,
 }
 
 /// How a model should answer. What is not set here comes from the provider's config.
@@ -100,13 +106,32 @@ pub struct Answer {
     pub tool_requests: Vec<ToolRequest>,
     /// `usage`, `stopReason`, and what the provider wants back in the next turn.
     pub extra: Object,
+    /// Whether the model was stopped by a limit before it had finished.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut_off: bool,
+    /// The files in the caller's last turn that the model did not get, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
+    /// What was changed in this turn's request because the provider had refused it, for the operator.
+    #[serde(skip)]
+    pub concessions: Vec<String>,
 }
 
 impl Answer {
+    /// One that is only this text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// The provider's word for why it ended.
+    pub fn stop_reason(&self) -> Option<&str> {
+        self.extra.get("stopReason")?.as_str()
+    }
+
     /// The tokens that it took, as far as the provider said.
     pub fn usage(&self) -> Usage {
         let count = |key| self.extra.get("usage").and_then(|usage| usage[key].as_u64()).unwrap_or_default();
-        Usage { input: count("input"), output: count("output") }
+        Usage { input: count("input"), output: count("output"), cached: count("cached") }
     }
 }
 

@@ -12,6 +12,13 @@ pub fn inline_refs(value: &Value, document: &Value) -> Value {
     Inliner { document, open: Vec::new(), budget: MAX_REFERENCES }.inline(value, 0)
 }
 
+/// A schema with no reference, and without the definitions that only references lead to.
+pub fn self_contained(schema: &Value) -> Value {
+    let fields = schema.as_object().into_iter().flatten();
+    let used = fields.filter(|(key, _)| !matches!(key.as_str(), "$defs" | "definitions"));
+    inline_refs(&used.map(|(key, field)| (key.clone(), field.clone())).collect(), schema)
+}
+
 struct Inliner<'a> {
     document: &'a Value,
     open: Vec<&'a str>,

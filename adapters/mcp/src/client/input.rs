@@ -94,9 +94,10 @@ impl Asker<'_> {
             ("roots/list", ..) if self.offers.roots.is_none() && has("roots") => Ok(None),
             ("roots/list", ..) => Ok(Some(self.offers.own_roots())),
             ("sampling/createMessage", Some(Sampling::Model), Some(model)) => {
-                let (Answer { text, .. }, model) = model.sample(prompt(&request["params"])).await?;
+                let (Answer { text, is_cut_off, .. }, model) = model.sample(prompt(&request["params"])).await?;
                 let content = json!({"type": "text", "text": text});
-                Ok(Some(json!({"role": "assistant", "content": content, "model": model, "stopReason": "endTurn"})))
+                let stop = if is_cut_off { "maxTokens" } else { "endTurn" };
+                Ok(Some(json!({"role": "assistant", "content": content, "model": model, "stopReason": stop})))
             }
             ("sampling/createMessage", Some(Sampling::Caller), _) => {
                 has("sampling").then_some(None).ok_or_else(|| self.lacking("sampling", "a model's turn"))
@@ -181,7 +182,7 @@ fn prompt(params: &Value) -> Prompt {
             if message["content"].is_array() { message["content"].clone() } else { json!([message["content"]]) };
         let content = Content::from(content::blocks(blocks));
         match message["role"].as_str() {
-            Some("assistant") => Turn::Assistant(Answer { text: content.to_text(), ..Answer::default() }),
+            Some("assistant") => Turn::Assistant(Answer::text(content.to_text())),
             _ => Turn::User(content),
         }
     };
@@ -190,5 +191,6 @@ fn prompt(params: &Value) -> Prompt {
         instructions: params["systemPrompt"].as_str().map(Into::into),
         turns: params["messages"].as_array().into_iter().flatten().map(turn).collect(),
         options: ModelOptions { temperature: params["temperature"].as_f64(), max_tokens, ..ModelOptions::default() },
+        lasting_turns: None,
     }
 }

@@ -5,11 +5,15 @@ CREATE TABLE conversations (
     agent      TEXT NOT NULL,
     owner      TEXT NOT NULL,
     active     BIGINT NOT NULL,
+    compaction    TEXT,
+    summary       TEXT,
+    summary_since BIGINT,
     PRIMARY KEY (context_id, agent, owner)
 );
 CREATE INDEX conversations_by_activity ON conversations (active);
+CREATE INDEX conversations_by_summary ON conversations (summary_since) WHERE summary_since IS NOT NULL;
 
-INSERT INTO conversations
+INSERT INTO conversations (context_id, agent, owner, active)
 SELECT context_id, agent, owner, (extract(epoch FROM now()) * 1000000)::bigint
 FROM (SELECT context_id, agent, owner FROM turns UNION SELECT context_id, agent, owner FROM links) AS known;
 
@@ -26,3 +30,28 @@ CREATE TABLE questions (
 INSERT INTO questions
 SELECT context_id, agent, owner, upstream, '', remote_task FROM links WHERE remote_task IS NOT NULL;
 ALTER TABLE links DROP COLUMN remote_task;
+
+CREATE TABLE results (
+    context_id TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    owner      TEXT NOT NULL,
+    call_id    BYTEA NOT NULL,
+    added      BIGINT NOT NULL,
+    body       TEXT NOT NULL,
+    PRIMARY KEY (context_id, agent, owner, call_id)
+);
+CREATE INDEX results_by_age ON results (added);
+
+ALTER TABLE turns ADD COLUMN task TEXT;
+UPDATE turns SET task = (
+    SELECT min(tasks.id) FROM tasks JOIN steps ON steps.task = tasks.id
+    WHERE (tasks.context_id, tasks.agent, tasks.owner) = (turns.context_id, turns.agent, turns.owner)
+    AND tasks.state IN ('submitted', 'working', 'input-required', 'auth-required')
+    AND steps.body LIKE '{"path":"%","kind":"store","name":"write history",%'
+    AND turns.added = (
+        SELECT min(added) FROM turns AS later
+        WHERE (later.context_id, later.agent, later.owner) = (turns.context_id, turns.agent, turns.owner)
+        AND later.added >= substring(steps.body FROM '"started":([0-9]{1,18})')::bigint
+    )
+)
+WHERE context_id IN (SELECT context_id FROM tasks WHERE state IN ('submitted', 'working', 'input-required', 'auth-required'));

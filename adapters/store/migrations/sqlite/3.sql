@@ -7,11 +7,16 @@ CREATE TABLE conversations (
     owner      TEXT NOT NULL,
     -- When it last got a turn or a link, or had a session.
     active     INTEGER NOT NULL,
+    -- What has left its prompt, the summary of that, and when the oldest turn in the summary was added.
+    compaction    TEXT,
+    summary       TEXT,
+    summary_since INTEGER,
     PRIMARY KEY (context_id, agent, owner)
 ) STRICT;
 CREATE INDEX conversations_by_activity ON conversations (active);
+CREATE INDEX conversations_by_summary ON conversations (summary_since) WHERE summary_since IS NOT NULL;
 
-INSERT INTO conversations
+INSERT INTO conversations (context_id, agent, owner, active)
 SELECT context_id, agent, owner, unixepoch() * 1000000
 FROM (SELECT context_id, agent, owner FROM turns UNION SELECT context_id, agent, owner FROM links) AS known;
 
@@ -33,3 +38,30 @@ ALTER TABLE links DROP COLUMN remote_task;
 -- A task of format 1 has no journal, and so cannot go on.
 UPDATE tasks SET state = 'failed', runner = NULL, wake = NULL, turn = NULL, waiting = NULL, held = 0
 WHERE plan IS NULL AND state IN ('submitted', 'working', 'input-required', 'auth-required');
+
+-- The whole text of a result whose turn has only its start.
+CREATE TABLE results (
+    context_id TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    owner      TEXT NOT NULL,
+    call_id    TEXT NOT NULL,
+    added      INTEGER NOT NULL,
+    body       TEXT NOT NULL,
+    PRIMARY KEY (context_id, agent, owner, call_id)
+) STRICT;
+CREATE INDEX results_by_age ON results (added);
+
+-- The task that added a turn. One that resumes must know its own, which are the first to follow each of its writes.
+ALTER TABLE turns ADD COLUMN task TEXT;
+UPDATE turns SET task = (
+    SELECT min(tasks.id) FROM tasks JOIN steps ON steps.task = tasks.id
+    WHERE (tasks.context_id, tasks.agent, tasks.owner) = (turns.context_id, turns.agent, turns.owner)
+    AND tasks.state IN ('submitted', 'working', 'input-required', 'auth-required')
+    AND steps.body LIKE '{"path":"%","kind":"store","name":"write history",%'
+    AND turns.added = (
+        SELECT min(added) FROM turns AS later
+        WHERE (later.context_id, later.agent, later.owner) = (turns.context_id, turns.agent, turns.owner)
+        AND later.added >= json_extract(steps.body, '$.started')
+    )
+)
+WHERE context_id IN (SELECT context_id FROM tasks WHERE state IN ('submitted', 'working', 'input-required', 'auth-required'));

@@ -1,18 +1,35 @@
 //! What an agent does with a message.
+//!
+//! A `conversation` gives the `model_loop` its `history`. Before each turn of the model, the `window` fits that into
+//! the model's budget: it cuts large texts to `excerpts`, chooses the tools to `offer`, and has a `summary` made.
 
 mod conversation;
+mod excerpts;
+mod exchange;
+mod history;
 mod model_loop;
+mod near_misses;
+mod offer;
 mod roles;
 mod search;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod trial;
+mod turn;
+mod window;
 
 use std::{fmt::Write, sync::Arc};
 
 use sandgate_core::{A2aRequest, Content, FailureKind, Incoming, Outgoing, Result, ToolCall, abridge};
 
 pub(crate) use self::{
-    conversation::{history, model_access},
+    conversation::model_access,
+    history::seen_turns,
     model_loop::{GuestLoop, Loop, Offered},
     roles::tools as role_tools,
+    trial::try_model,
+    window::Opening,
 };
 use crate::{
     catalog::CatalogTool,

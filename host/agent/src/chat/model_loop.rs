@@ -5,16 +5,24 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::join_all;
 use sandgate_core::{
-    Answer, Content, ConversationId, FailureKind, Outcome, Part, Progress, Prompt, Result, StepKind, Tool, ToolCall,
-    ToolRequest, ToolResponse, Turn, Update, Write,
+    Answer, Content, Failure, FailureKind, Outcome, Part, Progress, Prompt, Result, StepKind, Tool, ToolCall,
+    ToolRequest, ToolResponse, Turn, Update,
 };
 use serde_json::Value;
 
-use super::search;
+use super::{
+    Opening, excerpts,
+    exchange::Round,
+    history::{Earlier, Keeper},
+    offer::unused_name,
+    search,
+    turn::Asker,
+    window::Window,
+};
 use crate::{
     catalog::CatalogTool,
     generation::no_such_tool,
-    journal::{Durability, Flow, all_ended, ended},
+    journal::{Cursor, Durability, Flow, all_ended, ended},
     pipeline::{self, Access, GuestRun, ModelLoop, Questions, Scope},
 };
 
@@ -30,7 +38,7 @@ pub(crate) struct Loop<'a> {
     pub(crate) access: Access<'a>,
     pub(crate) tools: Offered<'a>,
     /// The conversation that gets the new turns.
-    pub(crate) keep: Option<&'a ConversationId>,
+    pub(crate) keeper: Option<Keeper<'a>>,
     /// Takes the number of calls about to be made, and fails if they are too many.
     pub(crate) charge: &'a (dyn Fn(usize) -> Result<()> + Sync),
 }
@@ -51,55 +59,57 @@ pub(crate) struct GuestLoop;
 #[async_trait]
 impl ModelLoop for GuestLoop {
     async fn run(&self, scope: &Scope, run: GuestRun<'_>) -> Flow<Content> {
-        let GuestRun { model, prompt, access, tools, charge } = run;
-        Loop { scope, model, access, tools: Offered::Only(tools), keep: None, charge }.run(prompt, 0).await
+        let GuestRun { model, prompt: Prompt { instructions, turns, options, .. }, access, tools, charge } = run;
+        let model_loop = Loop { scope, model, access, tools: Offered::Only(tools), keeper: None, charge };
+        Ok(Content::text(
+            model_loop.run(Opening { instructions, options, given: turns, ..Opening::default() }).await?.text,
+        ))
     }
 }
 
 impl Loop<'_> {
-    /// Runs until the model answers in text. The last `unsaved` turns of the prompt are new to the conversation.
-    pub(crate) async fn run(&self, mut prompt: Prompt, mut unsaved: usize) -> Flow<Content> {
+    /// Runs until the model answers in text.
+    pub(crate) async fn run(&self, opening: Opening) -> Flow<Answer> {
         let Self { scope, model, .. } = *self;
+        let items = self.items();
+        let (search, reader) = (unused_name(search::NAME, &items), unused_name(excerpts::READER, &items));
+        let earlier = match &self.keeper {
+            Some(keeper) => keeper.earlier().await?,
+            None => Earlier::default(),
+        };
+        // A resumed task may name a model that the config no longer has, and yet recall all of its turns.
+        let budget = scope.generation().models.prompt_budget(model, &opening.options).unwrap_or(usize::from(u16::MAX));
+        let mut window = Window::new(opening, earlier, model, budget, reader);
+
         for _ in 0..scope.agent().max_steps {
             (self.charge)(1)?;
-            let answer = self.turn(&prompt).await?;
-            let last_words = answer.tool_requests.is_empty().then(|| answer.text.clone());
-            if last_words.as_ref().is_some_and(|text| text.trim().is_empty()) {
-                let stop = answer
-                    .extra
-                    .get("stopReason")
-                    .and_then(Value::as_str)
-                    .map(|reason| format!(" (it stopped for {reason:?})"));
-                return Err(FailureKind::Failed
-                    .because(format!("model {model}: its answer was empty{}", stop.unwrap_or_default()))
-                    .into());
+            let answer = self.turn(&mut window, &search).await?;
+            let is_last = answer.tool_requests.is_empty();
+            if is_last && answer.text.trim().is_empty() {
+                return Err(self.unfinished(FailureKind::Failed, "its answer was empty", &answer).into());
             }
-            if scope.frame.streaming && last_words.is_none() {
-                scope.frame.watcher.update(Update::Retract);
+            if !is_last {
+                self.retract();
             }
             (self.charge)(answer.tool_requests.len())?;
-            let calls = answer
-                .tool_requests
-                .iter()
-                .enumerate()
-                .map(|(place, request)| self.serve(scope.step(), place, request));
-            let outcomes = all_ended(join_all(calls).await)?;
-            let ids = answer.tool_requests.iter().map(|request| request.id.clone());
-            let responses: Vec<_> = ids.zip(outcomes).map(|(id, outcome)| ToolResponse { id, outcome }).collect();
 
-            // A step is kept whole or not at all, so a cancel leaves no call without its result.
-            unsaved += 1 + responses.len();
-            prompt.turns.push(Turn::Assistant(answer));
-            prompt.turns.extend(responses.into_iter().map(Turn::Tool));
-            if let Some(conversation) = self.keep {
-                let (cursor, new) = (scope.cursor.next(), &prompt.turns[prompt.turns.len() - unsaved..]);
-                let step = cursor.begin(StepKind::Store, "write history", &());
-                cursor.write(step, &*scope.services().store, Write::Turns(conversation, new), |_| ()).await?;
+            // The turn is stored before its calls are made, and each result as it comes, so a cancel loses neither.
+            let steps: Vec<_> = answer.tool_requests.iter().map(|_| scope.step()).collect();
+            if let Some(keeper) = &self.keeper {
+                keeper.add(&scope.cursor.next(), &Turn::Assistant(answer.clone()), None).await?;
             }
-            unsaved = 0;
-            if let Some(text) = last_words {
-                return Ok(Content::text(text));
+            match answer.is_cut_off {
+                _ if !is_last => {}
+                false => return Ok(answer),
+                true => {
+                    let failure = self.unfinished(FailureKind::OverLimit, "its answer was cut off", &answer);
+                    return Err(if scope.frame.streaming { failure } else { failure.with("text", answer.text) }.into());
+                }
             }
+            let calls = steps.into_iter().zip(&answer.tool_requests).enumerate();
+            let calls = calls.map(|(place, (step, request))| self.serve(step, place, request, &window, &search));
+            let outcomes = all_ended(join_all(calls).await)?.into_iter().map(Some).collect();
+            window.add(Round { answer, outcomes });
         }
         let steps = scope.agent().max_steps;
         Err(FailureKind::OverLimit
@@ -107,74 +117,104 @@ impl Loop<'_> {
             .into())
     }
 
-    async fn turn(&self, prompt: &Prompt) -> Result<Answer> {
-        let (scope, step) = (self.scope, self.scope.step());
-        let say = |text: &str| {
-            if scope.frame.streaming {
-                scope.frame.watcher.update(Update::Output(Part::Text(text.into())));
-            }
-        };
+    fn unfinished(&self, kind: FailureKind, how: &str, answer: &Answer) -> Failure {
+        let stop = answer.stop_reason().map(|reason| format!(" (it stopped for {reason:?})")).unwrap_or_default();
+        let fix = if answer.is_cut_off { "; raise its provider's `max_tokens` or `context_length`" } else { "" };
+        kind.because(format!("model {}: {how}{stop}{fix}", self.model))
+    }
+
+    async fn turn(&self, window: &mut Window, search: &str) -> Result<Answer> {
+        let step = self.scope.step();
         let is_recalled = step.cursor.earlier().is_some_and(|earlier| earlier.outcome.is_some());
         if !is_recalled {
-            scope.frame.watcher.update(Update::Progress(Progress::Thinking));
+            self.scope.frame.watcher.update(Update::Progress(Progress::Thinking));
         }
-        let tools = if is_recalled { Vec::new() } else { self.offered(prompt) };
-        let answer = step.model_turn(self.model, prompt, &tools, &say).await?;
+        let answer = step.record_turn(self.model, Asker { model_loop: self, search }.ask(window)).await?;
         if is_recalled && answer.tool_requests.is_empty() {
-            say(&answer.text);
+            self.say(&answer.text);
         }
         Ok(answer)
     }
 
-    fn items(&self) -> Vec<Arc<CatalogTool>> {
+    pub(super) fn say(&self, text: &str) {
+        if self.scope.frame.streaming {
+            self.scope.frame.watcher.update(Update::Output(Part::Text(text.into())));
+        }
+    }
+
+    /// Says that the text so far was not the answer.
+    pub(super) fn retract(&self) {
+        if self.scope.frame.streaming {
+            self.scope.frame.watcher.update(Update::Retract);
+        }
+    }
+
+    pub(super) fn items(&self) -> Vec<Arc<CatalogTool>> {
         match self.tools {
             Offered::Only(items) => items.into(),
             Offered::All | Offered::AllAnd(..) => self.access.list(self.scope.generation(), self.scope.caller()),
         }
     }
 
-    fn offered(&self, prompt: &Prompt) -> Vec<Tool> {
-        let (items, most) = (self.items(), self.scope.agent().max_tools);
-        let mut tools = match items.len() > most {
-            true => search::offered(&items, &prompt.turns, most),
-            false => items.iter().map(|item| item.entry.tool.clone()).collect(),
-        };
-        if let Offered::AllAnd(own, _) = self.tools {
-            tools.push(own.clone());
-        }
-        tools
-    }
-
-    fn is_search(&self, tool: &str) -> bool {
-        tool == search::NAME && self.items().len() > self.scope.agent().max_tools
-    }
-
     /// Makes one of the calls that the model asks for, and tells the watcher of it once.
-    async fn serve(&self, mut scope: Scope, place: usize, request: &ToolRequest) -> Flow<Content> {
+    async fn serve(
+        &self,
+        mut scope: Scope,
+        place: usize,
+        request: &ToolRequest,
+        window: &Window,
+        search: &str,
+    ) -> Flow<Content> {
         let ToolRequest { id, name, arguments, .. } = request;
         scope.frame.questions = Questions::Return;
         let tell = |progress| scope.frame.watcher.update(Update::Progress(progress));
         if !scope.cursor.was_begun() {
             tell(Progress::ToolCall { id: id.clone(), tool: name.clone(), arguments: arguments.clone() });
         }
+        let own_step = || scope.cursor.begin(StepKind::Call, name, arguments);
         let outcome = match self.tools {
             _ if place >= MAX_PARALLEL_CALLS => {
                 Err(FailureKind::OverLimit.because(format!("one turn may call at most {MAX_PARALLEL_CALLS} tools")))
             }
             _ if !arguments.is_object() => Err(FailureKind::Invalid.because(CUT_OFF)),
             Offered::AllAnd(own, serve) if own.name == *name => serve(arguments),
-            _ if self.is_search(name) => {
-                let searching = async { search::search(&self.items(), arguments) };
-                let step = scope.cursor.begin(StepKind::Call, name, arguments);
-                scope.cursor.record(step, Durability::Pure, searching).await
+            _ if name == search => {
+                scope
+                    .cursor
+                    .record(own_step(), Durability::Pure, async { search::search(&self.items(), arguments) })
+                    .await
+            }
+            _ if *name == window.reader => {
+                scope.cursor.record(own_step(), Durability::Pure, self.read_on(window, arguments)).await
             }
             Offered::Only(items) if items.iter().all(|item| item.entry.tool.name != *name) => Err(no_such_tool(name)),
             _ => ended(pipeline::by_name(&scope, &self.access, ToolCall::new(name, arguments.clone())).await)?,
         };
+        self.keep_result(&scope.cursor, id, &outcome).await;
         if scope.cursor.earlier().is_none_or(|earlier| earlier.outcome.is_none()) {
             let error = outcome.as_ref().err().map(ToString::to_string);
             tell(Progress::ToolResult { id: id.clone(), tool: name.clone(), error });
         }
         Ok(outcome?)
+    }
+
+    /// The call has been made, so the model gets its result even if the history cannot.
+    async fn keep_result(&self, call: &Cursor, id: &str, outcome: &Outcome) {
+        let Some(keeper) = &self.keeper else { return };
+        let (outcome, whole) = excerpts::for_history(outcome);
+        let turn = Turn::Tool(ToolResponse { id: id.into(), outcome });
+        if let Err(failure) = keeper.add(&call.beside("result"), &turn, whole.as_deref()).await {
+            tracing::warn!("a result is missing from its conversation's history: {failure}");
+        }
+    }
+
+    async fn read_on(&self, window: &Window, arguments: &Value) -> Outcome {
+        let id = excerpts::wanted(arguments)?;
+        let text = match (window.text(id), &self.keeper) {
+            (None, Some(keeper)) => keeper.whole_result(id).await?,
+            (text, _) => text,
+        };
+        let text = text.ok_or_else(|| FailureKind::NotFound.because("no text that is still kept has this id"))?;
+        window.excerpts().page(id, &text, arguments)
     }
 }

@@ -2,32 +2,36 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use sandgate_core::{Content, Envelope, FailureKind, Outcome, Tool, Turn, abridge, space_camel_case};
+use sandgate_core::{Content, Envelope, FailureKind, Outcome, Tool, abridge, space_camel_case};
 use serde_json::{Value, json};
 
+use super::exchange::{Exchange, Round};
 use crate::catalog::CatalogTool;
 
 pub(super) const NAME: &str = "search_tools";
 
-const HITS: usize = 10;
+pub(super) const HITS: usize = 10;
 
-/// The search, and the latest of the tools that the conversation has found or called: `most` in all.
-pub(super) fn offered(items: &[Arc<CatalogTool>], turns: &[Turn], most: usize) -> Vec<Tool> {
-    let mentioned = turns.iter().rev().flat_map(|turn| match turn {
-        Turn::Assistant(answer) => answer.tool_requests.iter().map(|request| request.name.as_str()).collect(),
-        Turn::Tool(response) => match response.outcome.as_ref().ok().and_then(|result| result.envelope.as_deref()) {
-            Some(Envelope::Found(names)) => names.iter().map(String::as_str).collect(),
-            _ => Vec::new(),
-        },
-        Turn::User(_) => Vec::new(),
-    });
+/// The tools that these exchanges have found or called, the latest first, and then the `earlier` ones.
+pub(super) fn mentioned<'a>(
+    exchanges: impl DoubleEndedIterator<Item = &'a Exchange>,
+    earlier: &'a [String],
+) -> Vec<String> {
+    let in_round = |round: &'a Round| {
+        let found = round.outcomes.iter().flatten().flat_map(|outcome| {
+            match outcome.as_ref().map(|result| result.envelope.as_deref()) {
+                Ok(Some(Envelope::Found(names))) => &names[..],
+                _ => &[],
+            }
+        });
+        found.chain(round.answer.tool_requests.iter().map(|request| &request.name))
+    };
     let mut seen = HashSet::new();
-    let known = mentioned.filter(|name| seen.insert(*name));
-    let known = known.filter_map(|name| items.iter().map(|item| &item.entry.tool).find(|tool| tool.name == name));
-    [tool(items)].into_iter().chain(known.take(most.saturating_sub(1).max(HITS)).cloned()).collect()
+    let names = exchanges.flat_map(|exchange| &exchange.rounds).rev().flat_map(in_round).chain(earlier);
+    names.filter(|name| seen.insert(*name)).cloned().collect()
 }
 
-fn tool(items: &[Arc<CatalogTool>]) -> Tool {
+pub(super) fn tool(name: &str, items: &[Arc<CatalogTool>]) -> Tool {
     let mut sources: Vec<_> = items.iter().map(|item| item.source.name.as_str()).collect();
     sources.dedup();
     let description = format!(
@@ -36,7 +40,7 @@ fn tool(items: &[Arc<CatalogTool>]) -> Tool {
         abridge(&sources.join(", "), 600)
     );
     let query = json!({"type": "string", "description": "Words for what the tool should do."});
-    Tool::new(NAME, description, json!({"type": "object", "properties": {"query": query}, "required": ["query"]}))
+    Tool::new(name, description, json!({"type": "object", "properties": {"query": query}, "required": ["query"]}))
 }
 
 /// Ranks by the query's words that a tool has. A rare word counts for more, and so does one in the name.

@@ -54,6 +54,11 @@ impl Cursor {
         Self::at(self.journal.clone(), format!("{}/{name}", self.path()))
     }
 
+    /// A step that belongs to this one, and follows it.
+    pub(crate) fn beside(&self, name: &str) -> Self {
+        Self::at(self.journal.clone(), format!("{}-{name}", self.path()))
+    }
+
     /// A step below it that is taken anew whenever its key differs.
     pub(crate) fn keyed(&self, name: &str, key: &impl serde::Serialize) -> Self {
         match self.journal {
@@ -80,6 +85,13 @@ impl Cursor {
     /// Whether an earlier run came to the step of this name below it.
     pub(crate) fn had_begun(&self, name: &str) -> bool {
         self.journal.as_ref().is_some_and(|journal| journal.is_resumed()) && self.named(name).was_begun()
+    }
+
+    /// Whether an earlier run took a step that is called this, anywhere below it.
+    pub(crate) fn had_taken(&self, name: &str) -> bool {
+        self.journal
+            .iter()
+            .any(|journal| journal.starting_with(format!("{}/", self.path())).any(|step| step.name == name))
     }
 
     pub(crate) fn task_id(&self) -> Option<&str> {

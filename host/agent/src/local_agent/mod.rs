@@ -33,7 +33,7 @@ impl Agent for LocalAgent {
 #[async_trait]
 impl Conversations for LocalAgent {
     async fn history(&self, caller: &Caller, id: &str) -> Result<Vec<Turn>> {
-        chat::history(self.store(), &self.site.agent, &self.site.conversation(caller, id)).await
+        chat::seen_turns(self.store(), &self.site.agent, &self.site.conversation(caller, id)).await
     }
 
     async fn forget(&self, caller: &Caller, id: &str) -> Result<()> {

@@ -29,6 +29,7 @@ pub use self::services::Current;
 pub(crate) use self::{
     access::{Access, left_out},
     guest::RUN,
+    model::is_outage,
     raw::{MessageArguments, send_raw},
     scope::{Principal, Questions, Scope, Site},
     services::{GuestRun, ModelLoop, Services},

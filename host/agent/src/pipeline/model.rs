@@ -16,7 +16,7 @@ use crate::journal::Durability;
 type OnText<'a> = &'a (dyn for<'t> Fn(&'t str) + Send + Sync);
 
 impl Scope {
-    /// The turn at this scope's path. The agent's own model has the agent's fallback.
+    /// The turn at this scope's path.
     pub(crate) async fn model_turn(
         &self,
         model: &str,
@@ -24,28 +24,40 @@ impl Scope {
         tools: &[Tool],
         on_text: OnText<'_>,
     ) -> Result<Answer> {
-        let turn = async {
-            let scope = self.with_current_rights()?;
-            scope.require_tokens().await?;
-            let spoke = AtomicBool::new(false);
-            let hearing = |text: &str| {
-                spoke.store(true, Ordering::Relaxed);
-                on_text(text);
-            };
-            let fallback =
-                self.agent().fallback_model.as_ref().filter(|_| self.agent().model.as_deref() == Some(model));
-            match (scope.ask_model(model, prompt, tools, &hearing).await, fallback) {
-                // Text that has been streamed cannot be taken back.
-                (Err(failure), Some(fallback)) if is_outage(&failure) && !spoke.load(Ordering::Relaxed) => {
-                    tracing::warn!("{failure}; this turn goes to {fallback}");
-                    let answer = scope.ask_model(fallback, prompt, tools, on_text).await;
-                    answer.map_err(|second| second.about(format_args!("{failure}; and its fallback")))
-                }
-                (answer, _) => answer,
-            }
-        };
+        self.record_turn(model, self.ask_with_fallback(model, prompt, tools, on_text)).await
+    }
+
+    /// Makes the step at this scope's path of a turn, however many requests that takes.
+    pub(crate) async fn record_turn(&self, model: &str, turn: impl Future<Output = Result<Answer>>) -> Result<Answer> {
         let note = |step: &mut Step, answer: &Answer| step.usage = Some(answer.usage());
         self.cursor.record_with(self.cursor.begin(StepKind::Model, model, &()), Durability::Costly, turn, note).await
+    }
+
+    /// The agent's own model has the agent's fallback.
+    pub(crate) async fn ask_with_fallback(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        tools: &[Tool],
+        on_text: OnText<'_>,
+    ) -> Result<Answer> {
+        let scope = self.with_current_rights()?;
+        scope.require_tokens().await?;
+        let spoke = AtomicBool::new(false);
+        let hearing = |text: &str| {
+            spoke.store(true, Ordering::Relaxed);
+            on_text(text);
+        };
+        let fallback = self.agent().fallback_model.as_ref().filter(|_| self.agent().model.as_deref() == Some(model));
+        match (scope.ask_model(model, prompt, tools, &hearing).await, fallback) {
+            // Text that has been streamed cannot be taken back.
+            (Err(failure), Some(fallback)) if is_outage(&failure) && !spoke.load(Ordering::Relaxed) => {
+                tracing::warn!("{failure}; this turn goes to {fallback}");
+                let answer = scope.ask_model(fallback, prompt, tools, on_text).await;
+                answer.map_err(|second| second.about(format_args!("{failure}; and its fallback")))
+            }
+            (answer, _) => answer,
+        }
     }
 
     async fn require_tokens(&self) -> Result<()> {
@@ -73,6 +85,7 @@ impl Scope {
             gen_ai.request.model = name,
             gen_ai.usage.input_tokens = Empty,
             gen_ai.usage.output_tokens = Empty,
+            gen_ai.usage.cache_read.input_tokens = Empty,
             error.type = Empty,
         );
         let mut bill = Bill { scope: self, meter: TokenMeter::default() };
@@ -91,7 +104,9 @@ impl Scope {
         })?;
         let usage = answer.usage();
         span.record("gen_ai.usage.input_tokens", usage.input as i64)
-            .record("gen_ai.usage.output_tokens", usage.output as i64);
+            .record("gen_ai.usage.output_tokens", usage.output as i64)
+            .record("gen_ai.usage.cache_read.input_tokens", usage.cached as i64);
+        metrics::counter!("sandgate_cached_tokens_total", "model" => model.to_owned()).increment(usage.cached);
         for (direction, tokens) in [("input", usage.input), ("output", usage.output)] {
             metrics::counter!("sandgate_tokens_total", "model" => model.to_owned(), "direction" => direction)
                 .increment(tokens);
@@ -135,7 +150,7 @@ impl Drop for Bill<'_> {
 }
 
 /// Whether the provider is at fault, and not the request.
-fn is_outage(failure: &Failure) -> bool {
+pub(crate) fn is_outage(failure: &Failure) -> bool {
     matches!(failure.kind, FailureKind::Unavailable | FailureKind::Timeout | FailureKind::OutcomeUnknown)
         || failure.detail("status").and_then(|status| status.as_u64()).is_some_and(|status| status >= 500)
 }

@@ -162,7 +162,7 @@ fn agent() -> AgentSpec {
         publish: Patterns::all(),
         chat: None,
         max_steps: 5,
-        history_window: 20,
+        history_window: None,
         history_timeout: None,
         memory: None,
         knowledge: None,

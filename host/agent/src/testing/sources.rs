@@ -100,6 +100,10 @@ impl Models for Model {
         let request = |ToolCall { name, arguments, extra, .. }| ToolRequest { id: new_id(), name, arguments, extra };
         Ok(Answer { tool_requests: calls.into_iter().map(request).collect(), ..answer })
     }
+
+    fn prompt_budget(&self, _: &str, _: &ModelOptions) -> Result<usize> {
+        Ok(100_000)
+    }
 }
 
 impl Node {

@@ -216,7 +216,11 @@ impl DataStore for Machine {
         Ok(())
     }
 
-    async fn turns(&self, _: &ConversationId, _: usize, _: Option<DateTime<Utc>>) -> Result<Vec<Turn>> {
+    async fn history(&self, _: &ConversationId, _: Option<DateTime<Utc>>) -> Result<History> {
+        unimplemented!("no test has a history")
+    }
+
+    async fn whole_result(&self, _: &ConversationId, _: &str) -> Result<Option<String>> {
         unimplemented!("no test has a history")
     }
 

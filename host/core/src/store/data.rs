@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 
-use crate::{ConversationId, Lease, Link, LinkId, Result, Step, Turn};
+use crate::{Compaction, ConversationId, History, Lease, Link, LinkId, Result, Step, Summary, Turn};
 
 /// Conversations, plugins' data, and what callers have spent.
 #[async_trait]
@@ -14,18 +14,16 @@ pub trait DataStore: Send + Sync {
     /// making it a second time changes nothing.
     async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written>;
 
-    /// The last `limit` turns of a conversation that are no older than `since`, oldest first.
-    async fn turns(
-        &self,
-        conversation: &ConversationId,
-        limit: usize,
-        since: Option<DateTime<Utc>>,
-    ) -> Result<Vec<Turn>>;
+    /// A conversation's history, without what is older than `since`. It has the newest turns if they are very many.
+    async fn history(&self, conversation: &ConversationId, since: Option<DateTime<Utc>>) -> Result<History>;
+
+    /// The whole text of a result, by the id of its call, if the history has only its start.
+    async fn whole_result(&self, conversation: &ConversationId, call: &str) -> Result<Option<String>>;
 
     /// Where a conversation stands with an upstream agent.
     async fn link(&self, id: LinkId<'_>) -> Result<Link>;
 
-    /// Deletes a conversation's turns and links.
+    /// Deletes all that is stored of a conversation.
     async fn forget(&self, conversation: &ConversationId) -> Result<()>;
 
     /// Counts these conversations as active now, so that retention spares their links.
@@ -51,8 +49,10 @@ pub enum Write<'a> {
     /// Sets or removes a value of an owner, whose data may grow to `quota` bytes. With `expected`, only if that is
     /// what the key holds.
     Value { owner: &'a str, key: &'a str, value: Option<&'a [u8]>, expected: Option<Option<&'a [u8]>>, quota: usize },
-    /// Adds turns to a conversation.
-    Turns(&'a ConversationId, &'a [Turn]),
+    /// Adds a task's turn to a conversation. `whole` is the text of a result that the turn has only the start of.
+    Turn { conversation: &'a ConversationId, task: Option<&'a str>, turn: &'a Turn, whole: Option<&'a str> },
+    /// Records what has left a conversation's prompt.
+    Compaction(&'a ConversationId, &'a Compaction, Option<&'a Summary>),
     /// Records where a conversation stands with an upstream agent.
     Link(LinkId<'a>, &'a Link),
 }

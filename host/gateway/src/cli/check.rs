@@ -1,9 +1,7 @@
 //! `sandgate check`.
 
-use std::collections::BTreeSet;
-
-use futures::future::join_all;
-use sandgate_core::{Content, FailureKind, ModelOptions, Models, Prompt, TokenMeter, Turn};
+use sandgate_agent::Runtime;
+use sandgate_core::FailureKind;
 use serde::Serialize;
 use serde_json::json;
 
@@ -53,7 +51,7 @@ pub(super) async fn run(common: &Common) -> Done {
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
     let findings = with_gateway(config, async |gateway| {
         let deployment = gateway.deployment();
-        let (sources, models) = tokio::join!(sources(&deployment), models(&deployment));
+        let (sources, models) = tokio::join!(sources(&deployment), models(&gateway.runtime));
         Ok([finding(Verdict::Ok, name)].into_iter().chain(sources).chain(models).collect::<Vec<_>>())
     })
     .await?;
@@ -131,18 +129,14 @@ fn grants(loader: &Loader, Loaded { component, manifest }: &Loaded) -> Vec<Strin
     notes.into_iter().chain(asks.map(|ask| format!("asks for `{ask}`, which is not granted"))).collect()
 }
 
-/// Only a turn shows that the address, the key and the name are all right. It costs a few tokens.
-async fn models(deployment: &Deployment) -> Vec<Finding> {
-    let settings = &deployment.config.settings;
-    let models: BTreeSet<_> =
-        settings.all_agents().flat_map(|agent| agent.model.iter().chain(&agent.fallback_model)).collect();
-    let options = ModelOptions { max_tokens: Some(16), ..ModelOptions::default() };
-    let prompt = Prompt { instructions: None, turns: vec![Turn::User(Content::text("Say OK."))], options };
-    join_all(models.into_iter().map(async |model| {
-        match deployment.providers.complete(model, &prompt, &[], &|_| (), &TokenMeter::default()).await {
-            Ok(_) => finding(Verdict::Ok, format!("model {model}")),
-            Err(failure) => finding(Verdict::Failed, failure),
+/// Only real turns show that the address, the key, the name and the tools are all right. They cost some tokens.
+async fn models(runtime: &Runtime) -> Vec<Finding> {
+    let findings = runtime.try_models().await.into_iter().flat_map(|(model, trial)| match trial {
+        Ok(notes) => {
+            let notes = notes.into_iter().map(|note| finding(Verdict::Note, format!("model {model}: {note}")));
+            [finding(Verdict::Ok, format!("model {model}"))].into_iter().chain(notes).collect()
         }
-    }))
-    .await
+        Err(failure) => vec![finding(Verdict::Failed, failure)],
+    });
+    findings.collect()
 }

@@ -20,6 +20,7 @@ pub(crate) fn record() -> tokio::task::JoinHandle<()> {
         describe_histogram!("sandgate_call_duration_seconds", "How long calls took, with their policies.");
         describe_counter!("sandgate_policy_verdicts_total", "What policies said before calls.");
         describe_counter!("sandgate_sandbox_limits_total", "Limits that components ran into.");
+        describe_counter!("sandgate_cached_tokens_total", "The input tokens that came from a provider's cache.");
         describe_counter!("sandgate_tokens_total", "Tokens that models read and wrote.");
         describe_counter!("sandgate_tasks_ended_total", "Tasks that this process ended.");
         describe_counter!("sandgate_requests_refused_total", "Requests that were turned away.");

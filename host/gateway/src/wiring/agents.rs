@@ -84,7 +84,7 @@ impl Wiring<'_> {
             publish: Patterns::new(&agent.publish),
             chat: agent.chat.clone().filter(|tool| !tool.is_empty()),
             max_steps: agent.max_steps.into(),
-            history_window: agent.history_window as usize,
+            history_window: agent.history_window.map(|turns| turns as usize),
             history_timeout: agent.history_timeout.map(|timeout| timeout.0),
             memory: agent.memory.clone(),
             knowledge: agent.knowledge.clone().map(|settings::Knowledge { source, prefix, rewrite }| Knowledge {

@@ -35,7 +35,6 @@ use crate::{
 pub(crate) struct Deployment {
     pub(crate) config: Config,
     pub(crate) generation: Arc<Generation>,
-    pub(crate) providers: Arc<Providers>,
     pub(crate) public_url: Option<Url>,
     pub(crate) parts: Vec<Arc<Part>>,
 }
@@ -108,12 +107,12 @@ impl Deployment {
             hints: hints.into_iter().map(hint).collect(),
             main,
             others,
-            models: providers.clone(),
+            models: providers,
             webhooks,
             tasks,
             approvals: Approvals { timeout: settings.approvals.timeout.0, allow_self: settings.approvals.allow_self },
         });
-        Ok(Self { config, generation, providers, public_url, parts })
+        Ok(Self { config, generation, public_url, parts })
     }
 }
 

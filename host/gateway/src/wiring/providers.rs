@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use sandgate_core::Result;
-use sandgate_llm::{Api, Provider, Providers};
+use sandgate_core::{CallerSecrets, Result, Template};
+use sandgate_llm::{Address, Api, Provider, Providers};
+use sandgate_net::Headers;
 
 use crate::{Config, config::settings};
 
@@ -49,6 +50,9 @@ const STANDARD: [Standard; 5] = [
     Standard { name: "mock", api: Api::Mock, url: "http://localhost", url_variable: "", key_variables: &[] },
 ];
 
+/// A smaller window leaves no room for a tool and an answer.
+const LEAST_CONTEXT: u32 = 256;
+
 pub(super) fn all(config: &Config) -> Result<Providers> {
     let tables = &config.settings.providers;
     let names: BTreeSet<_> =
@@ -63,6 +67,7 @@ fn provider(config: &Config, name: &str, table: &settings::Provider) -> Result<P
     let api = table.api.map(|api| match api {
         settings::Api::Ollama => Api::Ollama,
         settings::Api::OpenAi => Api::OpenAi,
+        settings::Api::Responses => Api::Responses,
         settings::Api::Anthropic => Api::Anthropic,
         settings::Api::Google => Api::Google,
         settings::Api::Mock => Api::Mock,
@@ -71,23 +76,47 @@ fn provider(config: &Config, name: &str, table: &settings::Provider) -> Result<P
     if standard.is_none() && api.is_none() && table.base_url.is_none() {
         return Err(config.fault(key, "it needs a `base_url`"));
     }
-    let api = api.or(standard.map(|standard| standard.api)).unwrap_or(Api::OpenAi);
+    let family = api.or(standard.map(|standard| standard.api)).unwrap_or(Api::OpenAi);
     // Another name gets no standard key from the environment, since its server may be anyone's.
     let (url_variable, key_variables) =
         standard.map_or(("", &[][..]), |standard| (standard.url_variable, standard.key_variables));
     let chosen_url = table.base_url.clone().or_else(|| config.environment.get(url_variable));
-    let usual_url = STANDARD.iter().find(|usual| usual.api == api).map_or("", |usual| usual.url);
-    let base_url = sandgate_llm::base_url(api, chosen_url.as_deref().unwrap_or(usual_url))
+    // A standard name keeps its own address whatever its API, so that its key and its prompts go to nobody else.
+    let speaks_it = |usual: &&Standard| usual.api == if family == Api::Responses { Api::OpenAi } else { family };
+    let usual = standard.or_else(|| STANDARD.iter().find(speaks_it));
+    let url = chosen_url.as_deref().or(usual.map(|usual| usual.url)).unwrap_or_default();
+    let api = api.unwrap_or(if family == Api::OpenAi { Address::openai_api(url) } else { family });
+    let is_ollama = usual.is_some_and(|usual| usual.api == Api::Ollama);
+    let address =
+        if is_ollama && table.base_url.is_none() { Address::of_ollama(api, url) } else { Address::new(api, url) };
+    let address = address
         .map_err(|failure| config.fault(if table.base_url.is_some() { key.as_str() } else { url_variable }, failure))?;
+    if let Some(field) = Provider::OWN_FIELDS.iter().find(|field| table.extra_body.contains_key(**field)) {
+        return Err(
+            config.fault(format_args!("{key}.extra_body.{field}"), "the gateway writes this field itself; remove it")
+        );
+    }
+    if table.context_length.is_some_and(|tokens| tokens < LEAST_CONTEXT) {
+        return Err(config.fault(
+            format_args!("{key}.context_length"),
+            format_args!("it counts tokens, and must be at least {LEAST_CONTEXT}"),
+        ));
+    }
+    let headers = table.headers.iter().map(|(name, value)| (name.clone(), Template::new(value.clone())));
+    let headers = Headers::new(headers, CallerSecrets::default())
+        .map_err(|failure| config.fault(format_args!("{key}.headers"), failure))?;
     let own_key = table.api_key.clone().filter(|key| !key.is_empty());
-    let needs_key = chosen_url.is_none() && !matches!(api, Api::Ollama | Api::Mock);
+    let needs_key = chosen_url.is_none() && !is_ollama && api != Api::Mock;
     let key_source = key_variables
         .first()
         .filter(|_| own_key.is_none())
         .map_or(format!("{key}.api_key"), |variable| (*variable).into());
     Ok(Provider {
         api,
-        base_url,
+        address,
+        headers,
+        extra_body: table.extra_body.clone(),
+        reasoning_effort: table.reasoning_effort.clone().filter(|effort| !effort.is_empty()),
         api_key: own_key
             .or_else(|| key_variables.iter().find_map(|name| config.environment.get(name)))
             .map(|key| key.trim().into()),

@@ -23,7 +23,7 @@ impl Lift for llm::Prompt {
 
     fn lift(self) -> Result<Prompt> {
         let options = self.options.map(|options| json("`options`", &options)).transpose()?.unwrap_or_default();
-        Ok(Prompt { instructions: self.instructions, turns: self.turns.lift()?, options })
+        Ok(Prompt { instructions: self.instructions, turns: self.turns.lift()?, options, lasting_turns: None })
     }
 }
 
@@ -33,9 +33,12 @@ impl Lift for llm::Turn {
     fn lift(self) -> Result<Turn> {
         Ok(match self {
             Self::User(content) => Turn::User(content.lift()?),
-            Self::Assistant(llm::Answer { text, tool_requests, extra }) => {
-                Turn::Assistant(Answer { text, tool_requests: tool_requests.lift()?, extra: lift_extra(extra)? })
-            }
+            Self::Assistant(llm::Answer { text, tool_requests, extra }) => Turn::Assistant(Answer {
+                text,
+                tool_requests: tool_requests.lift()?,
+                extra: lift_extra(extra)?,
+                ..Answer::default()
+            }),
             Self::Tool(llm::ToolResponse { id, outcome }) => {
                 let outcome = match outcome {
                     Ok(content) => Ok(content.lift()?),
@@ -57,7 +60,7 @@ impl Lift for llm::ToolRequest {
 }
 
 impl From<Answer> for llm::Answer {
-    fn from(Answer { text, tool_requests, extra }: Answer) -> Self {
+    fn from(Answer { text, tool_requests, extra, .. }: Answer) -> Self {
         let request = |ToolRequest { id, name, arguments, extra }| llm::ToolRequest {
             id,
             name,

@@ -2,6 +2,9 @@
 
 use std::num::NonZeroU16;
 
+use sandgate_core::Object;
+
+use super::Strings;
 use crate::config::values::Span;
 
 tables! {
@@ -27,8 +30,8 @@ tables! {
         chat: Option<String>,
         /// Model turns for one message.
         max_steps: u16 = 20,
-        /// Earlier turns that the model sees.
-        history_window: u32 = 40,
+        /// The most earlier turns that the model sees.
+        history_window: Option<u32>,
         /// The model forgets turns that are older.
         history_timeout: Option<Span>,
         /// Refuses a message with no `agent_id` in its metadata.
@@ -64,8 +67,14 @@ tables! {
         api_key: Option<String>,
         temperature: Option<f64>,
         max_tokens: Option<u32>,
-        /// Ollama's `num_ctx`.
-        context_length: u32 = 8192,
+        /// The tokens that its models can hold, prompt and answer together.
+        context_length: Option<u32>,
+        /// How hard its models think, in the provider's own word.
+        reasoning_effort: Option<String>,
+        /// Sent with each request.
+        headers: Strings,
+        /// Merged into each request's body.
+        extra_body: Object,
         /// For one model turn.
         timeout: Span = Span::seconds(300),
     }
@@ -73,5 +82,5 @@ tables! {
 
 choices! {
     /// A provider's wire format.
-    Api { Ollama, OpenAi, Anthropic, Google, Mock }
+    Api { Ollama, OpenAi, #[serde(rename = "openai-responses")] Responses, Anthropic, Google, Mock }
 }

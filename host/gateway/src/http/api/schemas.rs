@@ -86,6 +86,9 @@ pub(super) enum TaskState {
 pub(super) struct Usage {
     input: u64,
     output: u64,
+    /// The part of `input` that came from the provider's cache, if any did.
+    #[schema(nullable = false)]
+    cached: Option<u64>,
 }
 
 /// One entry of a task's timeline. Its parent is the step with the longest path that is a prefix of its own.
