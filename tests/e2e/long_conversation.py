@@ -82,7 +82,7 @@ class LongConversation:
         self.chat = Chat(lab, config + upstreams(lab, self.shop, mind=True) + instructions)
 
     def hold(self, messages: int) -> Figures:
-        kinds: list[str] = []
+        kinds = ["find_the_everyday_tools"]
         for number in range(messages):
             kinds = kinds or self.random.sample(list(DECK), counts=list(DECK.values()), k=sum(DECK.values()))
             if number == messages // 2:
@@ -122,6 +122,10 @@ class LongConversation:
 
     def report(self) -> Turn:
         return use("shop__report", size=self.random.randrange(200, 4000))
+
+    def find_the_everyday_tools(self) -> None:
+        self.answer_after(use("search_tools", query="one job"))
+        assert self.model.seen[-1].tools.keys() >= {"shop__echo", "shop__report", "shop__picture", "shop__hold"}
 
     def talk(self) -> None:
         self.answer_after()

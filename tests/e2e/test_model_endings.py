@@ -40,6 +40,7 @@ def test_after_three_such_turns_the_message_fails_and_the_next_is_answered(lab, 
     shop, model = Workshop(), lab.model(then=SPOILED)
     chat = Chat.over(lab, model, api, shop=shop)
     assert chat.send("Go").state == "failed"
-    assert (len(model.seen), shop.called("echo")) == (3, [])
+    # Responses reports it as the server's fault, which has one try more.
+    assert (len(model.seen), shop.called("echo")) == (4 if api == "openai-responses" else 3, [])
     model.script(say("Hello."))
     assert chat.send("Hello").text == "Hello."

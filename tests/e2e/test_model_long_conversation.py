@@ -14,7 +14,8 @@ import pytest
 from e2e.long_conversation import WINDOW, LongConversation
 from harness.providers import SERVICES
 
-MESSAGES = int(os.environ.get("SANDGATE_MESSAGES", 80))
+# The first message, and then each kind as often as it comes in 80.
+MESSAGES = int(os.environ.get("SANDGATE_MESSAGES", 81))
 SEED = int(os.environ.get("SANDGATE_SEED", 1))
 
 
@@ -26,6 +27,7 @@ def test_a_long_conversation(lab, api):
     assert figures.summaries > 0
     assert figures.most_tokens <= WINDOW
     assert figures.dropped == 0
-    # The broken pictures are injected.
-    assert figures.refused.keys() <= {"file"}
+    # The broken pictures are injected. A rule on reasoning may have to be learned, before the restart and after it.
+    assert figures.refused.keys() <= {"file", "reasoning"}
+    assert figures.refused["reasoning"] <= 2
     assert figures.repeated_share >= 0.8

@@ -22,6 +22,12 @@ def long_question(number):
     return f"Question {number}. " + "Tell me more. " * 150
 
 
+def word_after(cut):
+    """The first whole word that the note in a cut text stands for."""
+    shown = re.findall(r"w(\d{6})", cut.partition("read_result")[0])
+    return f"w{int(shown[-1]) + 2:06}"
+
+
 def talk_until_summarised(chat, model):
     for number in range(60):
         task = chat.send(long_question(number))
@@ -73,8 +79,7 @@ def test_a_result_can_be_read_on_in_a_later_message_and_after_a_restart(lab):
     model.script(read_on(first), say("Longer."), window=8000)
     assert chat.send("Read on").text == "Longer."
     assert "read_result" in model.seen[0].tools
-    following = int(re.findall(r"w(\d{6})", first)[-1]) + 2
-    assert f"w{following:06}" in model.seen[1].results[-1]
+    assert word_after(first) in model.seen[1].results[-1]
 
 
 def test_a_result_cannot_be_read_from_another_conversation(lab):
@@ -91,8 +96,7 @@ def test_a_message_larger_than_the_window_is_cut_and_can_be_read_on(lab, api):
     model = lab.model(lambda request: read_on(request.texts("user")[0]), then=talker, window=8000)
     chat = Chat.over(lab, model, api, SMALL)
     assert chat.send(numbered(54_000)).text == "Done."
-    following = int(re.findall(r"w(\d{6})", model.seen[0].texts("user")[0])[-1]) + 2
-    assert f"w{following:06}" in model.seen[-1].results[0]
+    assert word_after(model.seen[0].texts("user")[0]) in model.seen[-1].results[0]
     assert chat.send("Hello").text == "Done."
     assert model.refused == []
 
@@ -171,7 +175,7 @@ def test_a_window_smaller_than_the_config_says_is_found_out(lab, api):
 def test_each_provider_has_a_window_by_default(lab, api, window):
     model = lab.model(then=talker, window=window)
     chat = Chat(lab, model.config(api))
-    assert {chat.send(numbered(window // 4)).text for _ in range(20)} == {"Done."}
+    assert {chat.send("Tell me more about the weather. " * (window // 128)).text for _ in range(20)} == {"Done."}
     assert max(request.tokens for request in model.seen) > window // 3
     assert model.refused == []
 

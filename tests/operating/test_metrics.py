@@ -53,7 +53,7 @@ def test_promtool_finds_no_fault(gateway, lab):
     result = lab.run([promtool, "check", "metrics"], stdin=response.text)
     assert (result.returncode, result.stdout + result.stderr) == (0, "")
     assert response.headers["Content-Type"].startswith("text/plain")
-    assert len(re.findall(r"^# TYPE sandgate_", response.text, re.MULTILINE)) == 10
+    assert len(re.findall(r"^# TYPE sandgate_", response.text, re.MULTILINE)) == 11
 
 
 @pytest.mark.parametrize(

@@ -39,8 +39,8 @@ class OpenRouter(OpenAI):
     def check_signatures(self, messages: list[dict]) -> None:
         asked = max((index for index, message in enumerate(messages) if message["role"] == "user"), default=0)
         for index, message in enumerate(messages[asked:], asked):
-            signatures = [detail.get("data") for detail in message.get("reasoning_details") or []]
-            if message.get("tool_calls") and google.Google.SIGNATURE not in signatures:
+            signatures = {detail.get("data") for detail in message.get("reasoning_details") or []}
+            if message.get("tool_calls") and not signatures & {google.Google.SIGNATURE, *google.DUMMY_SIGNATURES}:
                 preface = (
                     "Gemini models require OpenRouter reasoning details to be preserved in each request. Please refer "
                     "to our docs: https://openrouter.ai/docs/guides/best-practices/reasoning-tokens"
