@@ -7,11 +7,9 @@ use serde_json::Value;
 mod content;
 #[path = "../../adapters/mcp/src/forms.rs"]
 mod forms;
-#[path = "../../adapters/mcp/src/client/mend.rs"]
-mod mend;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mended = serde_json::from_str::<Value>(&mend::mended(text)).ok();
+    let mended = serde_json::from_str::<Value>(&sandgate_core::lenient::mended(text)).ok();
     if let Ok(valid) = serde_json::from_str::<Value>(text) {
         assert_eq!(mended.as_ref(), Some(&valid), "mending changed valid JSON");
     }

@@ -105,6 +105,13 @@ impl Address {
         url
     }
 
+    /// Where the provider lists its models.
+    pub(crate) fn models(&self, api: Api) -> Url {
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}{}", self.0.path(), if api == Api::Ollama { "api/tags" } else { "models" }));
+        url
+    }
+
     /// Where Ollama describes a model.
     pub(crate) fn ollama_show(&self) -> Url {
         let mut url = self.0.clone();

@@ -56,6 +56,8 @@ pub(crate) enum Concession {
     NoEncryptedReasoning,
     /// Every turn of the model goes back with reasoning, even a turn that had none or had another prompt.
     AllReasoning,
+    /// A Gemini behind another API gets its stand-in for a signature, on each call that has none.
+    Unsigned,
     /// The reasoning with this digest does not go back.
     NoReasoning(String),
     /// The model has no eyes, so each image is only named.
@@ -98,6 +100,8 @@ struct Offer {
 pub(crate) struct Negotiation {
     /// Those that the conversation's earlier turns have made.
     earlier: Concessions,
+    /// Those of them that were made since the last message.
+    recent: Concessions,
     /// Those that stand, each with the failure that led to it.
     offers: Vec<(Offer, String)>,
     tried: Vec<Offer>,
@@ -106,12 +110,16 @@ pub(crate) struct Negotiation {
 
 impl Negotiation {
     pub(crate) fn new(prompt: &Prompt, model: &str) -> Self {
-        let kept = prompt.turns.iter().filter_map(|turn| match turn {
-            Turn::Assistant(Answer { extra, .. }) if extra.get(MODEL)? == model => extra.get(KEPT)?.as_array(),
-            _ => None,
-        });
-        let earlier = Concessions(kept.flatten().filter_map(|made| Concession::deserialize(made).ok()).collect());
-        Self { earlier, offers: Vec::new(), tried: Vec::new(), last_said: String::new() }
+        let kept_in = |turns: &[Turn]| {
+            let kept = turns.iter().filter_map(|turn| match turn {
+                Turn::Assistant(Answer { extra, .. }) if extra.get(MODEL)? == model => extra.get(KEPT)?.as_array(),
+                _ => None,
+            });
+            Concessions(kept.flatten().filter_map(|made| Concession::deserialize(made).ok()).collect())
+        };
+        let since_message = prompt.turns.rsplit(|turn| matches!(turn, Turn::User(_))).next().unwrap_or_default();
+        let (earlier, recent) = (kept_in(&prompt.turns), kept_in(since_message));
+        Self { earlier, recent, offers: Vec::new(), tried: Vec::new(), last_said: String::new() }
     }
 
     /// Makes a concession that needs no refusal.
@@ -155,8 +163,11 @@ impl Negotiation {
 
     /// Keeps the concessions with the answer that they led to.
     pub(crate) fn conclude(self, answer: &mut Answer) {
-        if !self.offers.is_empty() {
-            answer.extra.insert(KEPT.into(), json!(self.new_concessions().collect::<Vec<_>>()));
+        // Turns with calls leave the prompt before the message and its answer do.
+        let recent = self.recent.0.iter().filter(|_| answer.tool_requests.is_empty());
+        let kept: Vec<_> = recent.chain(self.new_concessions()).collect();
+        if !kept.is_empty() {
+            answer.extra.insert(KEPT.into(), json!(kept));
         }
         answer.concessions = self.offers.iter().map(|(offer, why)| format!("{}, because {why}", offer.words)).collect();
     }
@@ -219,7 +230,9 @@ fn of_reasoning(refusal: &Refusal, request: &Request<'_>) -> Vec<Offer> {
         Offer { concessions: vec![Concession::AllReasoning], words: "every turn goes back with reasoning".into() };
     let none = earlier.iter().filter_map(|said| said.reasoning.clone().map(Concession::NoReasoning)).collect();
     let none = Offer { concessions: none, words: "the reasoning so far is left out".into() };
-    is_wanted.then_some(all).into_iter().chain([none]).collect()
+    let unsigned = Offer { concessions: vec![Concession::Unsigned], words: "calls go back marked as unsigned".into() };
+    let unsigned = (is_wanted && refusal.mentions(&["thought_signature", "thought signature"])).then_some(unsigned);
+    unsigned.into_iter().chain(is_wanted.then_some(all)).chain([none]).collect()
 }
 
 /// Providers word this in too many ways to list, so a new file is suspected in any refusal of the request.
@@ -237,10 +250,14 @@ fn of_files(refusal: &Refusal, request: &Request<'_>) -> Vec<Offer> {
 /// The LLM loop can shorten all else, so new files go only if they are a good part of the prompt.
 fn of_large_files(refusal: &Refusal, request: &Request<'_>) -> Vec<Offer> {
     let mut new: Vec<_> = request.new_messages().iter().flat_map(Message::media).collect();
-    let (bytes, tokens) =
-        new.iter().fold((0, 0), |(bytes, tokens), media| (bytes + media.bytes.len(), tokens + media.tokens()));
-    let weight =
-        if refusal.status() == Some(413) { bytes } else { tokens * sandgate_core::TokenMeter::BYTES_PER_TOKEN };
+    // A PDF of text may have a token for every few bytes.
+    let weigh =
+        |media: &&Media<'_>| match (refusal.status(), media.tokens() * sandgate_core::TokenMeter::BYTES_PER_TOKEN) {
+            (Some(413), _) => media.bytes.len(),
+            (_, guess) if media.is_document() => guess.max(media.bytes.len()),
+            (_, guess) => guess,
+        };
+    let weight: usize = new.iter().map(weigh).sum();
     if weight < request.text_bytes() / 2 {
         return Vec::new();
     }

@@ -64,6 +64,11 @@ impl Models for Providers {
         turn.run().await.map_err(|failure| failure.about(format_args!("model {model}")))
     }
 
+    async fn probe(&self, model: &str, in_doubt: bool) -> Result<()> {
+        let probing = transport::probe(self.resolve(model)?.0, in_doubt);
+        probing.await.map_err(|failure| failure.about(format_args!("model {model}")))
+    }
+
     fn prompt_budget(&self, model: &str, options: &ModelOptions) -> Result<usize> {
         let (provider, _) = self.resolve(model)?;
         let window = provider.context_length();

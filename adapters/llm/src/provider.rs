@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandgate_core::Object;
+use sandgate_core::{FailureKind, Object, Result};
 use sandgate_net::Headers;
 
 use crate::Address;
@@ -22,6 +22,20 @@ pub enum Api {
     Google,
     /// CleverChatty's test model, which needs no server.
     Mock,
+}
+
+impl Api {
+    /// The key that its reasoning is stored under.
+    pub(crate) fn stored_name(self) -> &'static str {
+        match self {
+            Self::Ollama => "Ollama",
+            Self::OpenAi => "OpenAi",
+            Self::Responses => "Responses",
+            Self::Anthropic => "Anthropic",
+            Self::Google => "Google",
+            Self::Mock => "Mock",
+        }
+    }
 }
 
 /// One provider. It holds a key, so it has no `Debug`.
@@ -54,6 +68,13 @@ pub struct Provider {
 impl Provider {
     /// The fields of a request that [`Provider::extra_body`] may not have, because the conversation depends on them.
     pub const OWN_FIELDS: [&str; 5] = ["stream", "messages", "input", "contents", "tools"];
+
+    pub(crate) fn require_key(&self) -> Result<()> {
+        match (&self.api_key, &self.key_source) {
+            (None, Some(source)) => Err(FailureKind::Unavailable.because(format!("it has no API key; set {source}"))),
+            _ => Ok(()),
+        }
+    }
 
     pub(crate) fn context_length(&self) -> u32 {
         self.context_length.unwrap_or(match self.api {

@@ -102,6 +102,8 @@ impl Refusal {
     pub(crate) fn into_failure(self) -> Failure {
         if self.is_too_long() {
             Failure { kind: FailureKind::OverLimit, ..self.failure }.caused_by(Cause::PromptTooLong)
+        } else if self.mentions(&["error parsing tool call", "tool_use_failed"]) {
+            self.failure.caused_by(Cause::BrokenTurn)
         } else if self.is_bad_request() {
             self.failure.caused_by(Cause::PromptRefused)
         } else {

@@ -144,7 +144,7 @@ impl<'a> Reply<'a> {
     }
 
     fn kept(&self, thoughts: &[Value]) -> Object {
-        let api = format!("{:?}", self.turn.provider.api);
+        let api = self.turn.provider.api.stored_name();
         (!thoughts.is_empty()).then(|| (THOUGHTS.into(), json!({ api: thoughts }))).into_iter().collect()
     }
 }

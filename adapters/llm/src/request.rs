@@ -116,7 +116,15 @@ impl<'a> Request<'a> {
                 self.lasting = Some(self.messages.len());
             }
             match earlier {
-                Turn::User(content) => self.messages.push(Message::User(self.body(Reading::of(content)))),
+                Turn::User(content) => match (self.body(Reading::of(content)), self.messages.last_mut()) {
+                    // Many chat templates refuse two in a row.
+                    (body, Some(Message::User(last))) if self.provider.api == crate::Api::OpenAi => {
+                        last.text = format!("{}\n\n{}", last.text, body.text);
+                        last.media.extend(body.media);
+                        last.unread.extend(body.unread);
+                    }
+                    (body, _) => self.messages.push(Message::User(body)),
+                },
                 Turn::Assistant(answer) => {
                     let said = self.said(answer, turn.model);
                     let sent = said.calls.iter().map(|call| (call.id, call.name.clone()));
@@ -157,9 +165,9 @@ impl<'a> Request<'a> {
     /// Only the model that did the reasoning gets it back, since a conversation may go on with another.
     fn said(&self, answer: &'a Answer, model: &str) -> Said<'a> {
         let (is_own, api) =
-            (answer.extra.get(MODEL).is_none_or(|author| author == model), format!("{:?}", self.provider.api));
+            (answer.extra.get(MODEL).is_none_or(|author| author == model), self.provider.api.stored_name());
         let thoughts = |extra: &'a Object| -> &'a [Value] {
-            extra.get(THOUGHTS).and_then(|all| all[&api].as_array()).filter(|_| is_own).map_or(&[], Vec::as_slice)
+            extra.get(THOUGHTS).and_then(|all| all[api].as_array()).filter(|_| is_own).map_or(&[], Vec::as_slice)
         };
         let all = [&answer.extra].into_iter().chain(answer.tool_requests.iter().map(|request| &request.extra));
         let all: Vec<_> = all.flat_map(thoughts).map(Value::to_string).collect();

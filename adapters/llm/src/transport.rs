@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use reqwest::{RequestBuilder, Response};
 use sandgate_core::{FailureKind, Object, Result};
-use sandgate_net::{MAX_REPLY, client_for, events, fetch, read_body, unreachable};
+use sandgate_net::{MAX_REPLY, accepts_connections, client_for, events, fetch, read_body, shown, unreachable};
 use serde_json::{Value, json};
 use tokio_util::{
     codec::{FramedRead, LinesCodec},
@@ -40,6 +40,26 @@ pub(crate) async fn send(request: &Request<'_>, reply: &mut Reply<'_>) -> Result
     }
     format.finish(reply);
     Ok(reply.require_within_limit()?)
+}
+
+/// If `in_doubt`, it asks for the list of models, which is free. Not every server has one, and any answer will do
+/// that is no outage and no refusal of the key.
+pub(crate) async fn probe(provider: &Provider, in_doubt: bool) -> Result<()> {
+    provider.require_key()?;
+    let url = provider.address.models(provider.api);
+    if provider.api == Api::Mock {
+        return Ok(());
+    } else if !in_doubt {
+        return accepts_connections(&url).await;
+    }
+    let get = authorized(provider, client_for(&url)?.get(url.clone()))
+        .headers(provider.headers.fill(provider.headers.lister())?);
+    match get.send().await.map_err(|error| unreachable(&url, &error))?.status() {
+        status if matches!(status.as_u16(), 401 | 403 | 429 | 500 | 502..) => {
+            Err(FailureKind::Unavailable.because(format!("{} answered {status}", shown(&url))))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Whether Ollama says that this model cannot see. It takes an image for such a model, and silently ignores it.

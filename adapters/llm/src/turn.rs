@@ -75,10 +75,8 @@ impl ModelTurn<'_> {
     }
 
     async fn attempt(&self, request: &Request<'_>, reply: &mut Reply<'_>) -> Result<(), Refusal> {
-        let Provider { api, api_key, key_source, timeout, .. } = self.provider;
-        if let (None, Some(source)) = (api_key, key_source) {
-            return Err(FailureKind::Unavailable.because(format!("it has no API key; set {source}")).into());
-        }
+        let Provider { api, timeout, .. } = self.provider;
+        self.provider.require_key()?;
         if *api == Api::Mock {
             mock::complete(request, reply);
             return Ok(());

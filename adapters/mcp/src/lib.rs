@@ -32,3 +32,6 @@ fn wants_headers(schema: &Value) -> bool {
         _ => false,
     }
 }
+
+/// The key in a `_meta` by which one gateway tells another that a call waits for an approver.
+const WAITING: &str = "sandgate/waiting";

@@ -1,27 +1,55 @@
 //! One operation: its tool, and where each argument goes in the request.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use reqwest::Method;
-use sandgate_core::{Object, Tool, inline_refs};
+use reqwest::{Method, header::HeaderName};
+use sandgate_core::{Object, Tool};
 use sandgate_net::Headers;
 use serde_json::{Value, json};
+use url::Url;
 
-use crate::{description::server_address, schema, style::Style};
+use crate::{
+    body::{BODY, Body},
+    documents::Documents,
+    output::Successes,
+    schema::Converter,
+    security::Security,
+    servers::Servers,
+    style::Style,
+    swagger,
+};
 
-const METHODS: [Method; 7] =
-    [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::HEAD, Method::OPTIONS];
-/// The argument that holds a body which cannot be spread among the others.
-pub(crate) const BODY: &str = "body";
+/// OpenAPI says to ignore the first three; the others would let an argument redirect or reframe the request.
+const RESERVED: [&str; 8] = [
+    "accept",
+    "content-type",
+    "authorization",
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "accept-encoding",
+    "connection",
+];
+
+/// An operation as the description has it.
+pub(crate) struct Spec<'a> {
+    pub(crate) documents: &'a Documents,
+    pub(crate) path: &'a str,
+    /// What all the operations of its path share.
+    pub(crate) item: &'a Value,
+    pub(crate) method: Method,
+    pub(crate) operation: &'a Value,
+}
 
 pub(crate) struct Operation {
-    pub(crate) tool: Tool,
     pub(crate) method: Method,
+    pub(crate) server: Url,
     pub(crate) path: String,
-    /// Its own server, in place of the API's.
-    pub(crate) server: Option<String>,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) body: Option<Body>,
+    pub(crate) accept: String,
+    /// The names of the security schemes that it is sent with.
+    pub(crate) security: Vec<String>,
 }
 
 pub(crate) struct Parameter {
@@ -30,168 +58,164 @@ pub(crate) struct Parameter {
     /// Its name in the request.
     pub(crate) name: String,
     pub(crate) place: Place,
+    pub(crate) style: Style,
+    pub(crate) is_required: bool,
     /// Whether its value is sent as JSON text, which is so for one that has a `content`.
     pub(crate) is_json: bool,
 }
 
-/// Where a parameter goes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Place {
     Path,
+    Query,
     Header,
     Cookie,
-    Query(Style),
 }
 
-pub(crate) struct Body {
-    pub(crate) media_type: String,
-    pub(crate) required: bool,
-    /// Whether its properties are arguments of their own.
-    pub(crate) spread: bool,
-    /// For a form, the `style` of each field.
-    pub(crate) styles: HashMap<String, Style>,
-}
-
+/// A tool's arguments, as they are gathered.
 #[derive(Default)]
-struct Arguments {
-    properties: Object,
-    required: Vec<Value>,
+pub(crate) struct Arguments {
+    pub(crate) properties: Object,
+    pub(crate) required: Vec<Value>,
+    /// The schema of any further argument. With none, there may be none: it would be dropped without a word.
+    pub(crate) others: Option<Value>,
 }
 
 impl Operation {
-    pub(crate) fn all_in(document: &Value, headers: &Headers) -> Vec<Self> {
-        let (mut operations, mut names) = (Vec::new(), HashSet::new());
-        for (path, item) in
-            document["paths"].as_object().into_iter().flatten().filter(|(path, _)| path.starts_with('/'))
-        {
-            let item = item["$ref"].as_str().and_then(|to| document.pointer(to.strip_prefix('#')?)).unwrap_or(item);
-            for method in METHODS {
-                let Some(spec) = item.get(method.as_str().to_lowercase()) else { continue };
-                match Self::new(document, headers, path, item, method.clone(), spec) {
-                    Some(mut operation) => {
-                        while !names.insert(operation.tool.name.clone()) {
-                            operation.tool.name.push('_');
-                        }
-                        operations.push(operation);
-                    }
-                    None => {
-                        tracing::warn!("{method} {path} is no tool, because its body is neither JSON, a form nor text")
-                    }
-                }
-            }
+    /// The error says why no right request could be made of it.
+    pub(crate) fn new(
+        spec: &Spec<'_>,
+        name: &str,
+        servers: &Servers,
+        security: &Security,
+        headers: &Headers,
+    ) -> Result<(Self, Tool), String> {
+        if spec.method == Method::TRACE {
+            return Err("TRACE would give the request's secrets back".into());
         }
-        operations
+        let own_servers = [spec.operation, spec.item]
+            .into_iter()
+            .find_map(|holder| holder["servers"].as_array().filter(|all| !all.is_empty()));
+        let server = servers.of(own_servers.map_or(&[], Vec::as_slice))?;
+        let schemes = security.chosen_for(spec.operation);
+        let (mut declared, body) = spec.request()?;
+        declared.retain(|parameter| {
+            let (name, place) =
+                (parameter["name"].as_str().unwrap_or_default(), parameter["in"].as_str().unwrap_or_default());
+            let is_ours = place == "header" && (headers.has(name) || RESERVED.contains(&&*name.to_lowercase()));
+            !is_ours && !security.fills(&schemes, place, name)
+        });
+
+        let (mut arguments, mut schemas) = (Arguments::default(), Converter::new(spec.documents));
+        let parameters = declared
+            .iter()
+            .map(|parameter| arguments.add_parameter(parameter, &mut schemas))
+            .collect::<Result<_, _>>()?;
+        let body = Body::new(spec, &body, &mut arguments, &mut schemas)?;
+        let successes = Successes::of(spec);
+        let mut tool = Tool::new(name, spec.description(), arguments.into_schema(schemas.definitions()?));
+        tool.set_hint("readOnlyHint", spec.method.is_safe());
+        tool.set_hint("idempotentHint", spec.method.is_idempotent());
+        tool.extra.extend(
+            successes.schema().filter(|_| spec.method != Method::HEAD).map(|schema| ("outputSchema".into(), schema)),
+        );
+        let (method, path, accept) = (spec.method.clone(), spec.route(), successes.accept());
+        Ok((Self { method, server, path, parameters, body, accept, security: schemes }, tool))
+    }
+}
+
+impl Spec<'_> {
+    /// Some descriptions tell operations apart by a fragment, which is no part of a request.
+    fn route(&self) -> String {
+        format!("/{}", self.path.split('#').next().unwrap_or_default().trim_start_matches('/'))
     }
 
-    fn new(
-        document: &Value,
-        headers: &Headers,
-        path: &str,
-        item: &Value,
-        method: Method,
-        spec: &Value,
-    ) -> Option<Self> {
-        let mut arguments = Arguments::default();
-        let declared = [&spec["parameters"], &item["parameters"]].map(|list| inline_refs(list, document));
-        let mut seen = HashSet::new();
-        let parameters = (declared.iter().filter_map(Value::as_array).flatten())
-            // The operation's own parameter overrides the path's.
-            .filter(|spec| seen.insert((spec["name"].to_string(), spec["in"].to_string())))
-            .filter(|spec| !(spec["in"] == "header" && spec["name"].as_str().is_some_and(|name| headers.has(name))))
-            .filter_map(|spec| arguments.add_parameter(spec))
-            .collect();
-        let body = match inline_refs(&spec["requestBody"], document) {
-            Value::Null => None,
-            body => match arguments.add_body(&body) {
-                None if body["required"] == true => return None,
-                added => added,
-            },
-        };
+    fn description(&self) -> String {
+        let said = ["summary", "description"].iter().filter_map(|key| self.operation[key].as_str()).map(str::trim);
+        let said = said.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
+        if said.is_empty() { format!("{} {}", self.method, self.path) } else { said }
+    }
 
-        let fallback = || words(&format!("{method} {path}").to_lowercase());
-        let name = spec["operationId"].as_str().map(words).filter(|name| !name.is_empty()).unwrap_or_else(fallback);
-        let said: Vec<_> =
-            ["summary", "description"].iter().filter_map(|key| spec[key].as_str()).map(str::trim).collect();
-        let description = if said.is_empty() { format!("{method} {path}") } else { said.join("\n") };
-        let mut schema = json!({"type": "object", "properties": arguments.properties, "required": arguments.required});
-        // An unknown argument has somewhere to go only in a spread body. Elsewhere it would be dropped without a word.
-        if !body.as_ref().is_some_and(|body| body.spread) {
-            schema["additionalProperties"] = false.into();
+    /// Its parameters and its `requestBody`, as OpenAPI 3 has them.
+    fn request(&self) -> Result<(Vec<Value>, Value), String> {
+        let lists = [self.operation, self.item].map(|holder| self.documents.resolve(&holder["parameters"]));
+        let (mut declared, mut seen) = (Vec::new(), HashSet::new());
+        for list in lists {
+            for parameter in list?.as_array().into_iter().flatten() {
+                let parameter = self.documents.resolve(parameter)?;
+                // The operation's own parameter overrides the path's.
+                declared.extend(
+                    seen.insert((parameter["name"].to_string(), parameter["in"].to_string())).then_some(parameter),
+                );
+            }
         }
-        let mut tool = Tool::new(name, description, schema);
-        tool.set_hint("readOnlyHint", method.is_safe());
-        tool.set_hint("idempotentHint", method.is_idempotent());
-        let server = [spec, item].into_iter().find_map(|holder| holder["servers"].get(0)).map(server_address);
-        Some(Self { tool, method, path: path.into(), server, parameters, body })
+        let (mut parameters, body) = match self.documents.is_swagger() {
+            true => swagger::request(self, &declared),
+            false => (
+                declared.into_iter().cloned().collect(),
+                self.documents.resolve(&self.operation["requestBody"])?.clone(),
+            ),
+        };
+        // The path itself says which parameters it has.
+        let route = self.route();
+        let in_path: Vec<_> = route.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)).collect();
+        parameters
+            .retain(|parameter| parameter["in"] != "path" || in_path.iter().any(|name| parameter["name"] == *name));
+        for name in in_path {
+            if !parameters.iter().any(|parameter| parameter["in"] == "path" && parameter["name"] == name) {
+                parameters.push(json!({"name": name, "in": "path", "schema": {"type": ["string", "number"]}}));
+            }
+        }
+        Ok((parameters, body))
     }
 }
 
 impl Arguments {
-    fn add_parameter(&mut self, spec: &Value) -> Option<Parameter> {
-        let (name, place) = (spec["name"].as_str()?, spec["in"].as_str()?);
-        // OpenAPI says to ignore the first three; the others would let an argument redirect or reframe the request.
-        let reserved = ["accept", "content-type", "authorization", "host", "content-length", "transfer-encoding"];
-        if place == "header" && reserved.contains(&name.to_lowercase().as_str()) {
-            return None;
-        }
+    fn add_parameter<'a>(&mut self, spec: &'a Value, schemas: &mut Converter<'a>) -> Result<Parameter, String> {
+        let (name, written) =
+            spec["name"].as_str().zip(spec["in"].as_str()).ok_or("a parameter has no `name` or no `in`")?;
+        let place = match written {
+            "path" => Place::Path,
+            "query" => Place::Query,
+            "cookie" => Place::Cookie,
+            "header" if name.parse::<HeaderName>().is_ok() => Place::Header,
+            _ => return Err(format!("no request can have the parameter {name:?} in {written:?}")),
+        };
         let mut argument = words(name);
         while argument.is_empty() || argument == BODY || self.properties.contains_key(&argument) {
-            argument = format!("{place}_{argument}");
+            argument = format!("{written}_{argument}");
         }
-        let in_content = || spec["content"].as_object()?.values().next()?.get("schema");
-        let mut schema =
-            spec.get("schema").or_else(in_content).filter(|schema| schema.is_object()).cloned().unwrap_or(json!({}));
-        if let Some(description) = spec.get("description") {
+        let content = spec["content"].as_object().and_then(|content| content.iter().next());
+        let mut schema = schemas.convert(content.map_or(&spec["schema"], |(_, media)| &media["schema"]))?;
+        if let Some(description) = spec.get("description").filter(|text| text.is_string()) {
             schema["description"] = description.clone();
         }
-        self.add(&argument, schema, spec["required"] == true || place == "path");
-        let place = match place {
-            "path" => Place::Path,
-            "header" => Place::Header,
-            "cookie" => Place::Cookie,
-            _ => Place::Query(Style::of(spec)),
-        };
-        Some(Parameter { argument, name: name.into(), place, is_json: spec.get("content").is_some() })
+        let is_required = spec["required"] == true || place == Place::Path;
+        self.add(&argument, schema, is_required);
+        let is_json = content.is_some_and(|(media_type, _)| !media_type.starts_with("text/"));
+        Ok(Parameter { argument, name: name.into(), place, style: Style::of(spec, place)?, is_required, is_json })
     }
 
-    fn add_body(&mut self, spec: &Value) -> Option<Body> {
-        let content = spec["content"].as_object()?;
-        let find = |kind: &&str| content.iter().find(|(media_type, _)| media_type.contains(kind));
-        let (media_type, media) = ["json", "x-www-form-urlencoded", "text/", "xml", "*/*"].iter().find_map(find)?;
-        let required = spec["required"] == true;
-        let mut schema = media.get("schema").cloned().unwrap_or(json!({}));
-        schema::for_request(&mut schema);
-        let media_type = if media_type.contains('*') { "application/json" } else { media_type };
-        let structured = media_type.contains("json") || media_type.contains("urlencoded");
-        let fits = |(properties, _): &(Object, _)| {
-            !properties.is_empty()
-                && properties.keys().all(|name| !self.properties.contains_key(name) && words(name) == *name)
-        };
-        let spread = schema::plain_object(&schema).filter(|object| structured && fits(object));
-        let encodings = media["encoding"].as_object().into_iter().flatten();
-        let styles = encodings.map(|(field, spec)| (field.clone(), Style::of(spec))).collect();
-        let body = Body { media_type: media_type.into(), required, spread: spread.is_some(), styles };
-        match spread {
-            Some((properties, needed)) => {
-                self.properties.extend(properties);
-                self.required.extend(needed.into_iter().filter(|_| required));
-            }
-            None => self.add(BODY, if structured { schema } else { json!({"type": "string"}) }, required),
-        }
-        Some(body)
-    }
-
-    fn add(&mut self, name: &str, mut schema: Value, required: bool) {
-        schema::for_request(&mut schema);
+    pub(crate) fn add(&mut self, name: &str, schema: Value, is_required: bool) {
         self.properties.insert(name.into(), schema);
-        if required {
-            self.required.push(name.into());
+        self.required.extend(is_required.then(|| name.into()));
+    }
+
+    fn into_schema(self, definitions: Object) -> Value {
+        let mut schema = json!({"type": "object", "properties": self.properties, "required": self.required});
+        match self.others {
+            Some(Value::Bool(true)) => {}
+            others => schema["additionalProperties"] = others.unwrap_or(false.into()),
         }
+        if !definitions.is_empty() {
+            schema["$defs"] = definitions.into();
+        }
+        schema
     }
 }
 
 /// A name in the characters that every model provider allows.
-fn words(text: &str) -> String {
+pub(crate) fn words(text: &str) -> String {
     let pieces = text.split(|c: char| !(c.is_ascii_alphanumeric() || "_-.".contains(c)));
     pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("_")
 }

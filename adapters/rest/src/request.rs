@@ -1,98 +1,94 @@
 //! From a tool's arguments to an HTTP request.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Client, RequestBuilder, header};
-use sandgate_core::{FailureKind, Object, Result};
-use serde_json::Value;
-use url::{Url, form_urlencoded};
-
-use crate::{
-    operation::{BODY, Body, Operation, Parameter, Place},
-    style::{Style, items, text},
+use reqwest::{
+    Client, Request,
+    header::{ACCEPT, CONTENT_LENGTH, COOKIE, HeaderMap, HeaderValue},
 };
+use sandgate_core::{Failure, FailureKind, Object, Part, Result};
+use serde_json::Value;
+use url::Url;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::operation::{Operation, Parameter, Place};
 
-pub(crate) fn build(
-    client: &Client,
-    base_url: &Url,
-    operation: &Operation,
-    arguments: Value,
-) -> Result<RequestBuilder> {
+/// `message` has the caller's files.
+pub(crate) fn build(client: &Client, operation: &Operation, arguments: Value, message: &[Part]) -> Result<Request> {
     let mut arguments = if let Value::Object(arguments) = arguments { arguments } else { Object::new() };
-    let base_url = server_of(operation, base_url)?;
-    let (mut url, mut path) = (base_url.clone(), operation.path.clone());
-    let (mut headers, mut cookies) = (Vec::new(), Vec::new());
-    for Parameter { argument, name, place, is_json } in &operation.parameters {
-        let Some(value) = arguments.shift_remove(argument).filter(|value| !value.is_null()) else { continue };
-        let value = if *is_json { value.to_string().into() } else { value };
-        let escaped = || {
-            items(&value)
-                .iter()
-                .map(|item| utf8_percent_encode(item, RESERVED).to_string())
-                .collect::<Vec<_>>()
-                .join(",")
+    let (mut path, mut query, mut cookies, mut headers) = (operation.path.clone(), Vec::new(), Vec::new(), Vec::new());
+    for Parameter { argument, name, place, style, is_required, is_json } in &operation.parameters {
+        let value = match arguments.shift_remove(argument) {
+            Some(value) if *is_json => value.to_string().into(),
+            Some(value) if !value.is_null() => value,
+            _ if *is_required => return Err(invalid(format!("`{argument}` is required, and cannot be null"))),
+            _ => continue,
         };
         match place {
-            // Even escaped, these would make the URL name another operation.
-            Place::Path if matches!(escaped().as_str(), "" | "." | "..") => {
-                return Err(FailureKind::Invalid
-                    .because(format!("`{argument}` is part of a path, so it may not be empty, . or ..")));
+            Place::Path => {
+                let piece = style.single(name, &value)?;
+                // Even escaped, these would make the URL name another operation.
+                if matches!(piece.as_str(), "" | "." | "..") {
+                    return Err(invalid(format!("`{argument}` is part of a path, so it may not be empty, . or ..")));
+                }
+                path = path.replace(&format!("{{{name}}}"), &piece);
             }
-            Place::Path => path = path.replace(&format!("{{{name}}}"), &escaped()),
             Place::Header => {
-                let broken = |_| {
-                    FailureKind::Invalid
-                        .because(format!("`{argument}` is a header, so it may have no control character"))
-                };
-                headers.push((name, header::HeaderValue::from_str(&items(&value).join(",")).map_err(broken)?));
+                let broken = |_| invalid(format!("`{argument}` is a header, so it may have no control character"));
+                headers.push((name, HeaderValue::from_bytes(style.single(name, &value)?.as_bytes()).map_err(broken)?));
             }
-            Place::Cookie => cookies.push(format!("{name}={}", escaped())),
-            Place::Query(style) => drop(url.query_pairs_mut().extend_pairs(style.pairs(name, &value))),
+            Place::Cookie => cookies.extend(style.pairs(name, &value)?),
+            Place::Query => match style.pairs(name, &value)? {
+                none if none.is_empty() && *is_required => {
+                    return Err(invalid(format!("`{argument}` is required, and cannot be empty")));
+                }
+                pairs => query.extend(pairs),
+            },
         }
-    }
-    // Some descriptions tell operations apart by a query in the path.
-    let (path, fixed_query) = path.split_once('?').unwrap_or((&path, ""));
-    url.set_path(&format!("{}{path}", base_url.path().trim_end_matches('/')));
-    if !fixed_query.is_empty() {
-        url.query_pairs_mut().extend_pairs(form_urlencoded::parse(fixed_query.as_bytes()));
     }
 
     let mut request =
-        client.request(operation.method.clone(), url).header(header::ACCEPT, "application/json, */*;q=0.5");
+        client.request(operation.method.clone(), url(operation, &path, query)).header(ACCEPT, &operation.accept);
     if !cookies.is_empty() {
-        request = request.header(header::COOKIE, cookies.join("; "));
+        request = request.header(COOKIE, cookies.join("; "));
     }
     request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-    Ok(match operation.body.as_ref().and_then(|body| Some((body, encode(body, arguments)?))) {
-        Some((body, text)) => request.header(header::CONTENT_TYPE, &body.media_type).body(text),
-        // Some servers answer 411 without it.
-        None if !operation.method.is_safe() => request.header(header::CONTENT_LENGTH, 0),
-        None => request,
-    })
+    if let Some(body) = &operation.body {
+        request = body.write(request, arguments, message)?;
+    }
+    let mut request =
+        request.build().map_err(|error| invalid(format!("no request can be made of it: {}", error.without_url())))?;
+    // Some servers answer 411 without it.
+    if request.body().is_none() && !operation.method.is_safe() {
+        request.headers_mut().insert(CONTENT_LENGTH, 0.into());
+    }
+    Ok(request)
 }
 
-/// An operation's own server must be at the API's origin, since its requests carry the operator's secrets too.
-fn server_of(operation: &Operation, base_url: &Url) -> Result<Url> {
-    let Some(address) = &operation.server else { return Ok(base_url.clone()) };
-    base_url.join(address).ok().filter(|own| own.origin() == base_url.origin()).ok_or_else(|| {
-        FailureKind::Invalid
-            .because("this operation has a server at another origin; give that one an upstream of its own")
-    })
+fn url(operation: &Operation, path: &str, pairs: Vec<String>) -> Url {
+    // Some descriptions tell operations apart by a query in the path.
+    let (path, fixed) = path.split_once('?').unwrap_or((path, ""));
+    let mut url = operation.server.clone();
+    url.set_path(&format!("{}{path}", operation.server.path().trim_end_matches('/')));
+    let given =
+        [operation.server.query().unwrap_or_default(), fixed].into_iter().chain(pairs.iter().map(String::as_str));
+    let query = given.filter(|pair| !pair.is_empty()).collect::<Vec<_>>().join("&");
+    url.set_query(Some(&*query).filter(|query| !query.is_empty()));
+    url
 }
 
-fn encode(body: &Body, mut arguments: Object) -> Option<String> {
-    let value = match body.spread {
-        true => (body.required || !arguments.is_empty()).then_some(Value::Object(arguments))?,
-        false => arguments.shift_remove(BODY)?,
-    };
-    Some(match &value {
-        _ if body.media_type.contains("json") => value.to_string(),
-        Value::Object(fields) => {
-            let style = |name| body.styles.get(name).unwrap_or(&Style::FORM);
-            let pairs = fields.iter().flat_map(|(name, field)| style(name).pairs(name, field));
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
-        }
-        other => text(other),
-    })
+/// Sets headers in place of any of the same name. Cookies are added to those that the request has.
+pub(crate) fn set_headers(request: &mut Request, mut headers: HeaderMap) {
+    if let (Some(own), Some(added)) = (request.headers().get(COOKIE), headers.get_mut(COOKIE)) {
+        let name = |pair: &[u8]| pair.split(|byte| *byte == b'=').next().unwrap_or_default().trim_ascii().to_owned();
+        let pairs = |value: &HeaderValue| {
+            value.as_bytes().split(|byte| *byte == b';').map(|pair| pair.trim_ascii().to_owned()).collect::<Vec<_>>()
+        };
+        let mut all = pairs(added);
+        all.extend(pairs(own).into_iter().filter(|pair| pairs(added).iter().all(|set| name(set) != name(pair))));
+        *added = HeaderValue::from_bytes(&all.join(&b"; "[..])).unwrap_or_else(|_| added.clone());
+        added.set_sensitive(true);
+    }
+    request.headers_mut().extend(headers);
+}
+
+fn invalid(reason: String) -> Failure {
+    FailureKind::Invalid.because(reason)
 }

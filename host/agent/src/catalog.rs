@@ -38,6 +38,8 @@ pub(crate) struct CatalogTool {
     pub(crate) policies: Vec<(Arc<Mount>, Hooks)>,
     /// What its whole definition takes in a prompt, once a model has been offered it.
     pub(crate) tokens: OnceLock<usize>,
+    /// The form in which it was last offered, with the tokens that it had to fit.
+    pub(crate) trimmed: parking_lot::Mutex<Option<(usize, sandgate_core::Tool)>>,
 }
 
 impl CatalogTool {
@@ -161,6 +163,7 @@ pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<CatalogTool>
             checks_arguments,
             policies: Vec::new(),
             tokens: OnceLock::new(),
+            trimmed: Default::default(),
         }
     };
     tools.into_iter().map(item).collect()

@@ -9,7 +9,10 @@ use futures::future::{join_all, select_all};
 use sandgate_core::{
     Caller, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, ToolId, WebhookSender, abridge,
 };
-use tokio::sync::{Mutex, watch};
+use tokio::{
+    sync::{Mutex, watch},
+    time::Instant,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
@@ -17,9 +20,6 @@ use crate::{
     catalog::{Catalog, CatalogTool, offered},
     sources::Kind,
 };
-
-/// How long a call waits for a source that is still starting.
-const STARTING: Duration = Duration::from_secs(60);
 
 /// One generation of the config. A call keeps the one that it began with.
 pub struct Generation {
@@ -95,6 +95,11 @@ impl Generation {
     /// The main agent, and then the others.
     pub fn agents(&self) -> impl Iterator<Item = &Arc<AgentSpec>> {
         [&self.main].into_iter().chain(&self.others)
+    }
+
+    /// Each model that an agent has, once.
+    pub(crate) fn agents_models(&self) -> std::collections::BTreeSet<&String> {
+        self.agents().flat_map(|agent| agent.model.iter().chain(&agent.fallback_model)).collect()
     }
 
     pub(crate) fn agent(&self, id: &str) -> Option<Arc<AgentSpec>> {
@@ -191,31 +196,31 @@ impl Generation {
         if let Some(Ok(item)) = look(&self.catalog()) {
             return Ok(item);
         }
-        let owns = |source: &Source| {
+        let began = Instant::now();
+        let policies = self.sources.iter().filter(|source| matches!(source.kind, Kind::Policy(..)));
+        join_all(self.owners(name).chain(policies).map(|source| source.try_for_call(began))).await;
+        self.rebuild().await;
+        // After a rename, the name no longer tells which source to wait for.
+        if look(&self.catalog()).is_none() && self.trouble_of(name).is_none() {
+            let starting = self.sources.iter().filter(|source| !source.current().tried);
+            join_all(starting.map(|source| source.try_for_call(began))).await;
+            self.rebuild().await;
+        }
+        look(&self.catalog())
+            .unwrap_or_else(|| Err(self.trouble_of(name).map_or_else(|| no_such_tool(name), |(_, trouble)| trouble)))
+    }
+
+    /// The sources whose tools have names like this one.
+    fn owners(&self, name: &str) -> impl Iterator<Item = &Arc<Source>> {
+        self.sources.iter().filter(move |source| {
             let by_id = name.strip_prefix(&source.name).is_some_and(|rest| rest.starts_with("__"));
             !matches!(source.kind, Kind::Policy(..)) && (by_id || name.starts_with(&source.prefix))
-        };
-        let suspects: Vec<_> = (self.sources.iter())
-            .filter(|source| match source.kind {
-                Kind::Policy(..) => !source.current().tried,
-                _ => owns(source) && source.trouble().is_some(),
-            })
-            .collect();
-        let second_chance = async {
-            join_all(suspects.iter().map(|source| source.refresh_for_call())).await;
-            self.rebuild().await;
-            // After a rename, the name no longer tells which source to wait for.
-            if look(&self.catalog()).is_none()
-                && !suspects.iter().any(|source| owns(source) && source.trouble().is_some())
-            {
-                self.settled().await;
-            }
-        };
-        drop(tokio::time::timeout(STARTING, second_chance).await);
-        look(&self.catalog()).unwrap_or_else(|| {
-            let trouble = suspects.iter().filter(|source| owns(source)).find_map(|source| source.trouble());
-            Err(trouble.unwrap_or_else(|| no_such_tool(name)))
         })
+    }
+
+    /// A source that may have this tool and cannot be used, and why not.
+    pub(crate) fn trouble_of(&self, name: &str) -> Option<(&Arc<Source>, Failure)> {
+        self.owners(name).find_map(|source| Some((source, source.trouble()?)))
     }
 }
 

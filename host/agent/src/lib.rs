@@ -13,6 +13,7 @@ mod chat;
 mod generation;
 mod journal;
 mod local_agent;
+mod model_health;
 mod notifications;
 mod operating;
 mod pipeline;
@@ -33,7 +34,7 @@ pub use pipeline::Current;
 pub use runtime::Runtime;
 pub use schema::Schema;
 pub use setup::{AgentSpec, Approvals, Hints, Knowledge, Setup, TaskSettings};
-pub use sources::{Mount, Remote, Source, Upstream, describe};
+pub use sources::{Mount, Remote, Source, Timing, Upstream, describe};
 pub use tasks::{Decision, Replayed};
 
 /// The `tracing` target of the record of each call and decision.

@@ -27,8 +27,14 @@ pub struct Runtime {
 impl Runtime {
     /// Starts to run tasks on this store.
     pub async fn start(store: Arc<dyn Store>, callers: Arc<dyn Directory>, current: Current) -> Result<Arc<Self>> {
-        let services =
-            Arc::new(Services { store, callers, activity: Activity::default(), current, model_loop: &GuestLoop });
+        let services = Arc::new(Services {
+            store,
+            callers,
+            activity: Activity::default(),
+            model_health: Default::default(),
+            current,
+            model_loop: &GuestLoop,
+        });
         let notifications = Notifications::new(services.clone());
         notifications.follow(&services.generation());
         Ok(Arc::new(Self { runner: Runner::new(services).await?, notifications }))
@@ -52,6 +58,11 @@ impl Runtime {
     /// What this process has seen lately.
     pub fn activity(&self) -> &Activity {
         &self.runner.services.activity
+    }
+
+    /// The health of each model that an agent has.
+    pub fn models(&self) -> Vec<sandgate_core::SourceStatus> {
+        self.runner.services.model_health.of(&self.generation())
     }
 
     /// The generation that new calls get.

@@ -220,7 +220,7 @@ pub enum CallOutcome {
 pub struct SourceStatus {
     /// Its name.
     pub name: String,
-    /// `upstream`, `plugin` or `policy`.
+    /// `upstream`, `plugin`, `policy` or `model`.
     pub kind: &'static str,
     /// Whether its last try worked.
     pub ready: bool,

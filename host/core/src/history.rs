@@ -41,6 +41,9 @@ pub struct Compaction {
     pub tools: Vec<String>,
     /// The numbers of the messages that have no answer because the provider refuses their last turn.
     pub refused: Vec<i64>,
+    /// The tasks that were summarised before they had an answer, each with the number of its last turn then.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<(String, i64)>,
     /// What the model has been seen to take, where that is less than the config says.
     pub budget: Option<LearnedBudget>,
 }

@@ -9,6 +9,7 @@
 //! - the servers publish an [`Agent`].
 
 mod agent;
+mod attachment;
 mod audience;
 mod caller;
 mod content;
@@ -20,6 +21,7 @@ mod hook;
 mod host;
 mod journal;
 mod json;
+pub mod lenient;
 mod model;
 mod pattern;
 mod plugin;
@@ -38,6 +40,7 @@ pub use agent::{
     Agent, Announcement, Announcements, CallOutcome, Change, Conversations, Following, Incoming, OnUpdate, PlainCall,
     Profile, Resources, SourceStatus, Subscription, Tasks, Tools, Webhooks,
 };
+pub use attachment::{file_from, file_schema, is_file_schema};
 pub use audience::Audience;
 pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas};
 pub use content::{Content, Envelope, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge, space_camel_case};

@@ -21,6 +21,9 @@ pub trait Models: Send + Sync {
         meter: &TokenMeter,
     ) -> Result<Answer>;
 
+    /// Whether the provider of `model` is there, at no cost. If `in_doubt`, it must also answer, and take the key.
+    async fn probe(&self, model: &str, in_doubt: bool) -> Result<()>;
+
     /// How many tokens a prompt for `model` may have, so that there is room for its answer.
     fn prompt_budget(&self, model: &str, options: &ModelOptions) -> Result<usize>;
 }

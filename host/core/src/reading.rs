@@ -112,13 +112,15 @@ impl<'a> Piece<'a> {
         }
         let charset = declared.as_ref().and_then(|declared| declared.get_param(mime::CHARSET));
         let encoding = charset.and_then(|charset| Encoding::for_label(charset.as_str().as_bytes()));
-        match (encoding.unwrap_or(UTF_8).decode(&bytes), name) {
-            ((text, encoding, is_broken), _) if is_broken || text.contains('\0') => Self::Unread(format!(
+        let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or((encoding.unwrap_or(UTF_8), 0));
+        let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+        match (text.filter(|text| !text.contains('\0')), name) {
+            (None, _) => Self::Unread(format!(
                 "{file}, which is no PDF, PNG, JPEG, GIF or WebP, nor text in {}",
                 encoding.name()
             )),
-            ((text, ..), Some(_)) => Self::Text(format!("[{file}]\n{text}").into()),
-            ((text, ..), None) => Self::Text(text.into_owned().into()),
+            (Some(text), Some(_)) => Self::Text(format!("[{file}]\n{text}").into()),
+            (Some(text), None) => Self::Text(text.into_owned().into()),
         }
     }
 }

@@ -86,8 +86,14 @@ impl Tool {
     }
 
     /// The arguments that a message stands for: its data part, or its text where that is a JSON object or the tool
-    /// takes one string.
+    /// takes one string. Its files fill the arguments that are files.
     pub fn arguments_from(&self, content: &Content) -> Result<Value> {
+        let mut arguments = self.written_arguments(content)?;
+        crate::attachment::attach(&mut arguments, &self.input_schema, content);
+        Ok(arguments)
+    }
+
+    fn written_arguments(&self, content: &Content) -> Result<Value> {
         if let Some(data) = content.first_data() {
             return Ok(data.clone());
         }

@@ -9,7 +9,9 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Answer, Audience, Caller, Content, Identity, Outcome, Prompt, Result, TaskState, Tool, ToolCall, Watcher};
+use crate::{
+    Answer, Audience, Caller, Content, Identity, Outcome, Part, Prompt, Result, TaskState, Tool, ToolCall, Watcher,
+};
 
 /// What goes with each call to an upstream.
 #[derive(Clone, Copy)]
@@ -20,6 +22,8 @@ pub struct UpstreamCall<'a> {
     pub watcher: &'a Arc<dyn Watcher>,
     /// The calling agent's model, for an upstream that may use it.
     pub model: Option<&'a dyn Sampler>,
+    /// The message that the call is part of answering, for the files in it.
+    pub message: &'a [Part],
 }
 
 /// A model whose tokens count to the call's caller.
@@ -34,6 +38,14 @@ pub trait Sampler: Send + Sync {
 pub trait ToolServer: Send + Sync {
     /// Connects, if need be, and lists every tool.
     async fn list_tools(&self) -> Result<Vec<Tool>>;
+
+    /// What the operator should know of the last list, such as what was left out of it.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether it still answers, at the least cost and with no effect. It is `in_doubt` after a failure.
+    async fn probe(&self, in_doubt: bool) -> Result<()>;
 
     /// Calls a tool by the server's own name for it.
     async fn call_tool(&self, with: UpstreamCall<'_>, call: ToolCall) -> Outcome;
@@ -87,8 +99,17 @@ pub trait RemoteAgent: Send + Sync {
     /// Fetches its card, and gives it in the A2A 1.0 form.
     async fn card(&self) -> Result<Value>;
 
+    /// What the operator should know of that card.
+    fn notes(&self) -> Vec<String>;
+
+    /// Whether it still answers, at the least cost and with no effect.
+    async fn probe(&self) -> Result<()>;
+
     /// Sends a message. Every part of the task's artifacts also goes to the watcher, exactly once.
     async fn send(&self, with: UpstreamCall<'_>, message: Outgoing) -> Result<AgentReply>;
+
+    /// Waits until a task ends or needs input, also through a restart of the agent. Dropping this cancels nothing.
+    async fn follow(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply>;
 
     /// Where a task stands.
     async fn get_task(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply>;
@@ -108,6 +129,9 @@ pub struct Outgoing {
     pub context_id: Option<String>,
     /// Whether to wait until the task ends or needs input.
     pub wait: bool,
+    /// Whether that wait also ends when the task holds a call for an approver.
+    #[serde(skip)]
+    pub until_held: bool,
     /// Its id, where that must be the same each time that it is sent.
     #[serde(skip)]
     pub id: Option<String>,
@@ -119,7 +143,7 @@ pub struct Outgoing {
 impl Outgoing {
     /// A message that names no task or context, and waits.
     pub fn new(content: Content) -> Self {
-        Self { content, task_id: None, context_id: None, wait: true, id: None, hops: 1 }
+        Self { content, task_id: None, context_id: None, wait: true, until_held: false, id: None, hops: 1 }
     }
 }
 

@@ -60,6 +60,10 @@ pub enum Update {
     Retract,
     /// It has become a task of its upstream, and so will take long.
     Detached,
+    /// Its upstream holds it for an approver.
+    Held,
+    /// That hold has ended.
+    Released,
     /// An MCP upstream's notification, which an MCP client gets as it is.
     Relayed {
         /// Its `method` and `params`.

@@ -6,7 +6,6 @@ use std::{
 };
 
 use async_trait::async_trait;
-use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{
     Client, Method, Response, StatusCode, dns,
     header::{self, HeaderMap, HeaderValue},
@@ -20,7 +19,9 @@ use crate::{
     address::{is_public, literal},
     client::{MAX_REDIRECTS, build, causes},
     headers::{header_name, traced},
-    is_loopback, read_body, unreachable,
+    is_loopback,
+    probe::is_proxied,
+    read_body, unreachable,
 };
 
 /// Headers that belong to the connection, or that would hide an echoed secret from the [`Redactor`].
@@ -73,6 +74,12 @@ impl GuestWeb {
             follows_redirects: false,
             ..Self::new(vec![OriginPattern::Any], false, Vec::new(), 1 << 20)
         }
+    }
+
+    /// Any public origin, and these others, for a download that an API redirects to.
+    pub fn for_downloads(private: Vec<OriginPattern>) -> Self {
+        let fix = "the operator may name it in the upstream's `downloads`";
+        Self { private, fix, ..Self::new(vec![OriginPattern::Any], false, Vec::new(), crate::MAX_REPLY) }
     }
 
     /// Fails if a request to this URL would be refused now. A name that does not resolve passes, since it may later.
@@ -152,7 +159,6 @@ impl GuestWeb {
         static PROXIED: LazyLock<Result<Client>> = LazyLock::new(|| build(manual));
         static PUBLIC: LazyLock<Result<Client>> =
             LazyLock::new(|| build(|builder| manual(builder).no_proxy().dns_resolver(Arc::new(PublicOnly))));
-        static PROXIES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
         if !matches!(url.scheme(), "http" | "https") {
             return Err(FailureKind::Invalid.because(format!("the scheme {:?} is not http or https", url.scheme())));
@@ -165,8 +171,7 @@ impl GuestWeb {
         if !may_be_private && (is_loopback(url) || literal(url).is_some_and(|address| !is_public(address))) {
             return Err(self.private(url));
         }
-        let proxied = !is_loopback(url) && origin.parse().is_ok_and(|uri| PROXIES.intercept(&uri).is_some());
-        match (proxied, may_be_private, url.domain()) {
+        match (is_proxied(url), may_be_private, url.domain()) {
             (false, true, _) => OPEN.clone(),
             (false, false, _) => PUBLIC.clone(),
             // The proxy resolves the name itself, and may know names that we do not; this check is all that we can do.

@@ -33,6 +33,14 @@ impl Headers {
         self
     }
 
+    /// The same headers, and this one unless the operator sets it.
+    pub fn with(self, name: &str, value: &str) -> Result<Self> {
+        let name = header_name(name)?;
+        secret_value(&name, value)?;
+        let added = (!self.has(name.as_str())).then(|| (name, Template::new(value)));
+        Ok(Self { headers: self.headers.iter().cloned().chain(added).collect(), ..self })
+    }
+
     /// Who the requests are for that no caller makes.
     pub fn lister(&self) -> &Caller {
         &self.lister

@@ -12,6 +12,8 @@ pub enum OriginPattern {
     Exact(Origin),
     /// Any name below this URL's, with its scheme and port.
     Below(Url),
+    /// This URL's host, with any scheme and port.
+    Host(Url),
     /// Any origin.
     Any,
 }
@@ -26,6 +28,7 @@ impl OriginPattern {
                     && url.scheme() == parent.scheme()
                     && url.port_or_known_default() == parent.port_or_known_default()
             }
+            Self::Host(own) => own.host() == url.host() || (crate::is_loopback(own) && crate::is_loopback(url)),
             Self::Any => true,
         }
     }

@@ -17,7 +17,7 @@ pub async fn refusal(response: Response) -> Failure {
 /// The same, for a response that has been read.
 pub fn refusal_of(url: &Url, status: StatusCode, headers: &header::HeaderMap, body: &[u8]) -> Failure {
     let header = |name| headers.get(name)?.to_str().ok();
-    let said = match header(header::LOCATION).and_then(|to| url.join(to).ok()) {
+    let said = match header(header::LOCATION).filter(|_| status.is_redirection()).and_then(|to| url.join(to).ok()) {
         Some(to) => format!("it has moved to {}; configure that address", shown(&to)),
         None => gist(body),
     };

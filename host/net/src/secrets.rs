@@ -1,17 +1,12 @@
 //! The operator's secrets for one origin, which the host adds to a plugin's requests.
 
-use std::time::{Duration, Instant};
-
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use sandgate_core::{FailureKind, Result};
-use serde_json::Value;
-use tokio::sync::Mutex;
 use url::{Origin, Url};
 
 use crate::{
-    OriginPattern, Redactor, client_for,
+    OAuthClient, OriginPattern, Redactor, Tokens,
     headers::{header_name, secret_value},
-    read_body, successful, unreachable,
 };
 
 /// What the host adds to a plugin's requests to one origin.
@@ -19,21 +14,8 @@ pub struct Secrets {
     pub(crate) origin: Origin,
     headers: HeaderMap,
     query: Vec<(String, String)>,
-    oauth: Option<OAuthClient>,
-    token: Mutex<Option<(String, Instant)>>,
+    tokens: Option<Tokens>,
     pub(crate) values: Vec<String>,
-}
-
-/// OAuth client credentials.
-pub struct OAuthClient {
-    /// Where tokens come from.
-    pub token_url: Url,
-    /// The client's id.
-    pub id: String,
-    /// The client's secret.
-    pub secret: String,
-    /// The scope to ask for.
-    pub scope: Option<String>,
 }
 
 impl Secrets {
@@ -57,7 +39,7 @@ impl Secrets {
             Ok((name.clone(), secret_value(&name, value)?))
         };
         let headers = headers.iter().map(header).collect::<Result<_>>()?;
-        Ok(Self { origin, headers, query, oauth, token: Mutex::default(), values })
+        Ok(Self { origin, headers, query, tokens: oauth.map(Tokens::new), values })
     }
 
     /// Adds the secrets, in place of whatever the plugin put under the same names.
@@ -79,46 +61,18 @@ impl Secrets {
             url.set_query(Some(&own));
             url.query_pairs_mut().extend_pairs(&self.query);
         }
-        if let Some(client) = &self.oauth {
-            let mut cached = self.token.lock().await;
-            let (token, expires) = match cached.take().filter(|(_, expires)| Instant::now() < *expires) {
-                Some(fresh) => fresh,
-                None => client.token().await.map_err(|failure| failure.about("no OAuth token"))?,
-            };
+        if let Some(tokens) = &self.tokens {
+            let token = tokens.get().await?;
             redactor.add(&token);
             headers.insert(AUTHORIZATION, secret_value(&AUTHORIZATION, &format!("Bearer {token}"))?);
-            *cached = Some((token, expires));
         }
         Ok(())
     }
 
     /// Drops a token that the server no longer takes.
     pub(crate) async fn forget_token(&self) {
-        *self.token.lock().await = None;
-    }
-}
-
-impl OAuthClient {
-    async fn token(&self) -> Result<(String, Instant)> {
-        let url = &self.token_url;
-        let mut form = vec![("grant_type", "client_credentials")];
-        form.extend(self.scope.as_deref().map(|scope| ("scope", scope)));
-        let request = client_for(url)?.post(url.clone()).timeout(Duration::from_secs(30));
-        let in_body = [form.as_slice(), &[("client_id", &self.id), ("client_secret", &self.secret)]].concat();
-        let second_way = request.try_clone().map(|request| request.form(&in_body));
-        let send =
-            async |request: reqwest::RequestBuilder| request.send().await.map_err(|error| unreachable(url, &error));
-        let mut response = send(request.basic_auth(&self.id, Some(&self.secret)).form(&form)).await?;
-        // Servers must take Basic authentication, but some take credentials only in the body.
-        if let Some(request) = second_way.filter(|_| matches!(response.status().as_u16(), 400 | 401)) {
-            response = send(request).await?;
+        if let Some(tokens) = &self.tokens {
+            tokens.forget().await;
         }
-        let body = read_body(successful(response).await?, 1 << 20).await?;
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let token = reply["access_token"]
-            .as_str()
-            .ok_or_else(|| FailureKind::Failed.because("the reply has no access_token"))?;
-        let lifetime = Duration::from_secs(reply["expires_in"].as_u64().unwrap_or(300).min(86_400));
-        Ok((token.into(), Instant::now() + lifetime.mul_f32(0.9)))
     }
 }

@@ -49,6 +49,15 @@ impl Cache {
     }
 
     pub(crate) fn compile(&self, digest: &str, bytes: &[u8]) -> Result<Component> {
+        let (imports, exports) = crate::package::interfaces(bytes).unwrap_or_default();
+        if let Some(name) =
+            imports.iter().chain(&exports).find(|name| name.starts_with("wasi:") && name.contains("@0.3"))
+        {
+            return Err(FailureKind::Invalid.because(format!(
+                "it is built for WASI 0.3 ({}), and Sandgate runs WASI 0.2; build it for wasm32-wasip2",
+                abridge(name, 100)
+            )));
+        }
         let path = self.compiled().join(format!("{digest}-{:016x}", self.compatibility));
         if let Some(component) = self.read(&path) {
             return Ok(component);

@@ -24,6 +24,8 @@ const MAX_CARD: usize = 8 << 20;
 pub(super) struct Found {
     /// In the 1.0 form.
     pub(super) card: Arc<Value>,
+    /// Where that was, if the agent has one.
+    pub(super) card_url: Option<Url>,
     /// The places where the endpoint may be, likeliest first. There is always one.
     pub(super) urls: Vec<Url>,
     /// Every dialect, likeliest first.
@@ -39,15 +41,18 @@ pub(super) async fn discover(address: &Url, headers: &HeaderMap, binding: Option
     if path.ends_with(".json") {
         let card = fetch(address, headers).await?.ok_or_else(|| no_card(address))?;
         let base = path.rsplit_once("/.well-known/").or(path.rsplit_once('/')).map_or("", |(base, _)| base);
-        return read_card(card, &at(address, base), true, binding);
+        return Ok(Found { card_url: Some(address.clone()), ..read_card(card, &at(address, base), true, binding)? });
     }
     // An RPC URL has its card one level up, or at the root.
     let mut bases = vec![path, path.rsplit_once('/').map_or("", |(parent, _)| parent), ""];
     bases.dedup();
     let mut refused = None;
     for (base, name) in bases.into_iter().flat_map(|base| CARD_PATHS.map(|name| (base, name))) {
-        match fetch(&at(address, &format!("{base}/{name}")), headers).await {
-            Ok(Some(card)) => return read_card(card, address, base == path, binding),
+        let url = at(address, &format!("{base}/{name}"));
+        match fetch(&url, headers).await {
+            Ok(Some(card)) => {
+                return Ok(Found { card_url: Some(url), ..read_card(card, address, base == path, binding)? });
+            }
             Ok(None) => {}
             Err(failure) if failure.detail("status").is_some() => drop(refused.get_or_insert(failure)),
             Err(failure) => return Err(failure),
@@ -71,6 +76,11 @@ pub(super) async fn discover(address: &Url, headers: &HeaderMap, binding: Option
 fn no_card(address: &Url) -> sandgate_core::Failure {
     FailureKind::Unavailable
         .because(format!("{} has no valid agent card; give the agent's base URL, or its card's", shown(address)))
+}
+
+/// Whether the card is still where it was.
+pub(super) async fn probe(card_url: &Url, headers: &HeaderMap) -> Result<()> {
+    fetch(card_url, headers).await?.map(drop).ok_or_else(|| no_card(card_url))
 }
 
 /// None if there is no card here.
@@ -134,6 +144,7 @@ fn read_card(card: Value, address: &Url, is_base: bool, wanted: Option<Binding>)
         }
     }
     Ok(Found {
+        card_url: None,
         binding,
         urls,
         versions,

@@ -8,7 +8,7 @@ use reqwest::{
     RequestBuilder,
     header::{self, HeaderMap},
 };
-use sandgate_core::{Failure, FailureKind, Result, abridge};
+use sandgate_core::{Failure, FailureKind, Result, abridge, lenient};
 use sandgate_net::{MAX_REPLY, Redactor, events, is_event_stream, read_body, refusal_of, unreachable};
 use serde_json::{Value, json};
 use url::Url;
@@ -139,5 +139,5 @@ pub(super) fn object_in(url: &Url, body: &[u8], binding: &str) -> Result<Value> 
         FailureKind::Failed
             .because(format!("{} did not answer in {binding}; is it an A2A agent?", sandgate_net::shown(url)))
     };
-    serde_json::from_slice::<Value>(body).ok().filter(Value::is_object).ok_or_else(not_a2a)
+    lenient::parse::<Value>(&String::from_utf8_lossy(body)).ok().filter(Value::is_object).ok_or_else(not_a2a)
 }

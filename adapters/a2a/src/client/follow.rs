@@ -55,6 +55,26 @@ pub(super) async fn poll(endpoint: &Endpoint, tracker: &mut Tracker, broke: Opti
     Ok(())
 }
 
+/// Follows a task for as long as the agent knows it, whether or not the agent can be reached meanwhile.
+pub(super) async fn outlast(endpoint: &Endpoint, tracker: &mut Tracker, id: &str, streams: bool) -> Result<()> {
+    loop {
+        match endpoint.call_once(Method::Get, json!({ "id": id })).await {
+            Ok(task) => tracker.read(&task)?,
+            Err(failure) if failure.kind == FailureKind::NotFound && failure.detail("code").is_some() => {
+                return Err(FailureKind::OutcomeUnknown.because(format!("the agent has forgotten its task {id}")));
+            }
+            Err(failure) => tracing::debug!("the task {id} is asked for again: {failure}"),
+        }
+        if streams && !tracker.is_at_rest() {
+            resubscribe(endpoint, tracker).await?;
+        }
+        if tracker.is_at_rest() {
+            return Ok(());
+        }
+        tokio::time::sleep(SLOWEST_POLL).await;
+    }
+}
+
 /// Once the agent has taken a message, no error may suggest that sending it again is safe.
 pub(super) fn after_acceptance(failure: Failure) -> Failure {
     Failure { kind: FailureKind::Failed, ..failure }

@@ -15,16 +15,17 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::{
-    AgentReply, Caller, Object, Outgoing, RemoteAgent, Result, Template, Unwatched, UpstreamCall, new_id,
+    AgentReply, Caller, Object, Outgoing, RemoteAgent, Result, Template, Unwatched, Update, UpstreamCall, abridge,
+    new_id,
 };
-use sandgate_net::Headers;
+use sandgate_net::{Headers, answers_requests};
 use serde_json::{Value, json};
 use url::Url;
 
 use self::{
     discovery::Found,
     endpoint::{Endpoint, Mismatch, Results},
-    follow::{OpenTask, after_acceptance, poll, resubscribe},
+    follow::{OpenTask, after_acceptance, outlast, poll, resubscribe},
     tracker::Tracker,
 };
 use crate::{
@@ -42,6 +43,8 @@ pub struct ClientOptions {
     pub streaming: bool,
     /// None takes JSON-RPC if the card has it, and else the first that it has.
     pub binding: Option<Binding>,
+    /// The extensions that the headers name.
+    pub extensions: Vec<String>,
 }
 
 /// An A2A agent of any version.
@@ -171,10 +174,36 @@ impl RemoteAgent for A2aClient {
         Ok(card)
     }
 
+    fn notes(&self) -> Vec<String> {
+        let Some(card) = self.found.lock().as_ref().map(|found| found.card.clone()) else { return Vec::new() };
+        let extensions = card["capabilities"]["extensions"].as_array().into_iter().flatten();
+        let required = extensions
+            .filter(|extension| extension["required"] == true)
+            .filter_map(|extension| extension["uri"].as_str());
+        let unnamed = required.filter(|uri| self.options.extensions.iter().all(|named| named != uri));
+        unnamed
+            .map(|uri| {
+                format!(
+                    "its card requires the extension {:?}; if calls comply with it, name it in `extensions`",
+                    abridge(uri, 200)
+                )
+            })
+            .collect()
+    }
+
+    async fn probe(&self) -> Result<()> {
+        let (headers, lister) = (&self.options.headers, self.options.headers.lister());
+        let Some(card_url) = self.found().await?.card_url else { return answers_requests(&self.address).await };
+        discovery::probe(&card_url, &headers.fill(lister)?)
+            .await
+            .map_err(|failure| headers.redactor(lister).failure(failure))
+    }
+
     async fn send(&self, with: UpstreamCall<'_>, mut message: Outgoing) -> Result<AgentReply> {
         message.content.metadata.insert(HOPS.into(), message.hops.into());
         message.content.metadata.extend(self.metadata(with.caller)?);
         let (mut tracker, mut open) = (Tracker::new(with.watcher.clone()), OpenTask(None));
+        tracker.rests_when_held = message.until_held;
         let (endpoint, mut results) = self.deliver(with, &message, &mut tracker, &mut open).await?;
 
         let mut broke = None;
@@ -205,6 +234,16 @@ impl RemoteAgent for A2aClient {
         };
         open.0 = None;
         followed.map(|()| tracker.into_reply())
+    }
+
+    async fn follow(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply> {
+        let found = self.found().await?;
+        let mut tracker = Tracker::new(with.watcher.clone());
+        // The task's artifacts come again from their start.
+        with.watcher.update(Update::Retract);
+        outlast(&self.endpoint(&found, with.caller)?, &mut tracker, id, self.options.streaming && found.streams)
+            .await?;
+        Ok(tracker.into_reply())
     }
 
     async fn get_task(&self, with: UpstreamCall<'_>, id: &str) -> Result<AgentReply> {

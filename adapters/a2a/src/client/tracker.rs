@@ -26,6 +26,10 @@ pub(super) struct Tracker {
     last_note: String,
     artifacts: Vec<(Value, Content)>,
     received: usize,
+    /// Whether the task holds a call for an approver.
+    is_held: bool,
+    /// Whether that counts as rest.
+    pub(super) rests_when_held: bool,
 }
 
 impl Tracker {
@@ -40,6 +44,8 @@ impl Tracker {
             last_note: String::new(),
             artifacts: Vec::new(),
             received: 0,
+            is_held: false,
+            rests_when_held: false,
         }
     }
 
@@ -48,12 +54,12 @@ impl Tracker {
     }
 
     pub(super) fn is_at_rest(&self) -> bool {
-        self.state.is_some_and(TaskState::is_at_rest)
+        self.state.is_some_and(TaskState::is_at_rest) || (self.is_held && self.rests_when_held)
     }
 
     /// Whether a stream has nothing more to bring.
     pub(super) fn is_settled(&self) -> bool {
-        self.is_at_rest() && (self.announced || self.state.is_some_and(TaskState::is_terminal))
+        self.is_at_rest() && (self.announced || self.is_held || self.state.is_some_and(TaskState::is_terminal))
     }
 
     pub(super) fn read(&mut self, result: &Value) -> Result<()> {
@@ -89,10 +95,14 @@ impl Tracker {
         let unstated = if status.is_null() { TaskState::Completed } else { TaskState::Working };
         self.state = Some(read::state(&status["state"]).or(read::state(status)).unwrap_or(unstated));
         self.said = read::content(status.get("message").or(body.get("message")).unwrap_or(&Value::Null))?;
+        self.is_held = false;
         if self.is_at_rest() {
+            self.watcher.update(Update::Released);
             return Ok(());
         }
         let waiting = body["metadata"]["waiting"]["tool"].as_str().zip(self.task_id.as_ref());
+        self.is_held = waiting.is_some();
+        self.watcher.update(if self.is_held { Update::Held } else { Update::Released });
         let note = waiting.map_or_else(
             || quirks::progress_text(&self.said),
             |(tool, id)| format!("{tool} waits for an approver, as task {id}."),
@@ -122,8 +132,9 @@ impl Tracker {
         }
         // Some agents leave their answer only in the history.
         let last = task["history"].as_array().and_then(|history| history.last());
+        let is_silent = self.said.is_blank() && self.streamed().is_blank();
         let from_agent = last.filter(|message| matches!(message["role"].as_str(), Some("agent" | "ROLE_AGENT")));
-        if let Some(message) = from_agent.filter(|_| self.said.is_blank() && self.state == Some(TaskState::Completed)) {
+        if let Some(message) = from_agent.filter(|_| is_silent && self.state == Some(TaskState::Completed)) {
             self.said = read::content(message)?;
         }
         Ok(())
@@ -188,8 +199,25 @@ impl Tracker {
         if self.artifacts.is_empty() { Err(empty()) } else { Ok(()) }
     }
 
-    pub(super) fn into_reply(self) -> AgentReply {
+    /// What the last status says beyond the artifacts is part of the answer.
+    fn conclude(&mut self) {
+        let (before, squeezed) = (self.streamed(), |text: &str| text.split_whitespace().collect::<String>());
+        let known = squeezed(&before.to_text());
+        let mut rest = self.said.clone();
+        rest.parts.retain(|part| {
+            part.as_text().map_or_else(|| !before.parts.contains(part), |text| !known.contains(&squeezed(text)))
+        });
+        if !before.is_blank() && !rest.is_blank() {
+            self.artifacts.push((Value::Null, rest));
+            self.catch_up(&before);
+        }
+    }
+
+    pub(super) fn into_reply(mut self) -> AgentReply {
         let state = self.state.unwrap_or(TaskState::Working);
+        if state == TaskState::Completed {
+            self.conclude();
+        }
         let answer = self.streamed();
         let is_answer = if state == TaskState::Completed {
             !answer.is_blank()
@@ -228,6 +256,9 @@ mod tests {
 
     impl Watcher for Heard {
         fn update(&self, update: Update) {
+            if update == Update::Released {
+                return;
+            }
             self.0.lock().push(if let Update::Output(part) = update {
                 part.to_text().into()
             } else {
@@ -240,7 +271,8 @@ mod tests {
         let heard = Arc::new(Heard::default());
         let mut tracker = Tracker::new(heard.clone());
         results.iter().for_each(|result| tracker.read(result).unwrap());
-        (heard.0.lock().clone(), tracker.into_reply().content.to_text())
+        let answer = tracker.into_reply().content.to_text();
+        (heard.0.lock().clone(), answer)
     }
 
     fn chunk(id: &str, text: &str, append: bool) -> Value {

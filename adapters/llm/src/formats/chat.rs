@@ -4,7 +4,7 @@ use sandgate_core::{Media, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{DONE, Format, MORE, Read, append, chat_calls::Calls, count, items, present, text};
+use super::{DONE, Format, MORE, Read, append, chat_calls::Calls, count, google::UNSIGNED, items, present, text};
 use crate::{
     concessions::Concession,
     refusal::Refusal,
@@ -44,7 +44,13 @@ impl Format for ChatCompletions {
         for message in &request.messages {
             match message {
                 Message::User(body) => messages.push(user(&body.text, message.media())),
-                Message::Assistant(said) => messages.push(assistant(said, wants_all)),
+                Message::Assistant(said) => {
+                    let mut message = assistant(said, wants_all);
+                    if request.has(Concession::Unsigned) {
+                        mark_unsigned(&mut message, said);
+                    }
+                    messages.push(message);
+                }
                 Message::Results(results) => {
                     let each = results
                         .iter()
@@ -196,4 +202,12 @@ fn assistant(said: &Said<'_>, wants_all: bool) -> Value {
         }
     }
     message
+}
+
+/// In OpenRouter's form and in Google's own.
+fn mark_unsigned(message: &mut Value, said: &Said<'_>) {
+    let Some(first) = said.calls.first().filter(|_| said.reasoning.is_none()) else { return };
+    message["reasoning_details"] =
+        json!([{"type": "reasoning.encrypted", "data": UNSIGNED, "id": first.id, "format": "google-gemini-v1"}]);
+    message["tool_calls"][0]["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
 }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// What Gemini takes in place of a signature, on a call that another model made.
-const UNSIGNED: &str = "skip_thought_signature_validator";
+pub(super) const UNSIGNED: &str = "skip_thought_signature_validator";
 
 /// The key under which the signature of a turn's text is stored.
 const SIGNATURE: &str = "ThoughtSignature";

@@ -11,15 +11,17 @@ use rmcp::{
     },
 };
 use sandgate_core::{Caller, Cause, FailureKind, Result};
-use sandgate_net::{MAX_REPLY, client_for};
+use sandgate_net::client_for;
 use url::Url;
 
 use super::{
     Address, Connection, HttpTransport, McpClient, OAuth,
     connection::{CHALLENGE, Direct, FarEnd, Handshake, REFUSED},
+    cookies::Cookies,
     frames::Frames,
     listener::Notices,
     sse, stdio,
+    streamable::Streamable,
 };
 
 impl McpClient {
@@ -57,15 +59,16 @@ impl McpClient {
             );
             Connection::start(far_end, frames, handshake.clone()).await
         };
+        let requests = Streamable { client: client_for(url)?, url: url.clone(), cookies: Cookies::default() };
         let connected = match (transport, refreshes) {
             (HttpTransport::Sse, _) => return over_sse().await,
             (_, None) => {
-                let client = client_for(url)?;
-                let connected = self.in_either_era(|| Ok(streamable(client.clone(), url, &headers)), &handshake).await;
-                connected.map(|connection| connection.with(Direct::new(client, url, &headers)))
+                let connected =
+                    self.in_either_era(|| Ok(streamable(requests.clone(), url, &headers)), &handshake).await;
+                connected.map(|connection| connection.with(Direct::new(requests.client, url, &headers)))
             }
             (_, Some(oauth)) => {
-                let client = AuthClient::new(client_for(url)?, oauth.logged_in(&self.name, url).await?);
+                let client = AuthClient::new(requests, oauth.logged_in(&self.name, url).await?);
                 self.in_either_era(|| Ok(streamable(client.clone(), url, &headers)), &handshake).await
             }
         };
@@ -121,8 +124,6 @@ fn streamable<C: StreamableHttpClient>(
         .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
         // A new session needs its subscriptions and its tools again, so it is a new connection.
         .reinit_on_expired_session(false)
-        .max_concurrent_requests(1024)
-        .max_sse_event_size(MAX_REPLY)
-        .max_json_response_size(MAX_REPLY);
+        .max_concurrent_requests(1024);
     (FarEnd::Http(url.clone()), StreamableHttpClientTransport::with_client(client, config))
 }

@@ -6,7 +6,7 @@ use rmcp::model::TASKS_EXTENSION_ID;
 use sandgate_core::{FailureKind, Object, Progress, Result, ToolCall, Update, UpstreamCall, trace};
 use serde_json::{Value, json};
 
-use super::{McpClient, connection::rpc_failure, input::Asker, pool::Lease};
+use super::{McpClient, connection::rpc_failure, flights::hold_in, input::Asker, pool::Lease};
 use crate::content::take;
 
 const MAX_ROUNDS: usize = 32;
@@ -90,6 +90,7 @@ async fn follow(connection: Lease, asker: &Asker<'_>, mut task: Value, meta: Obj
             asker.with.watcher.update(Update::Progress(Progress::Note { text: text.into() }));
             last_note = text.into();
         }
+        asker.with.watcher.update(hold_in(&task));
         match task["status"].as_str() {
             Some("completed") => break Ok(take(&mut task, "result")),
             Some("failed") => break Err(rpc_failure(&task["error"])),

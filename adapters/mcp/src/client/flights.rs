@@ -83,6 +83,11 @@ impl Flights {
     }
 }
 
+/// What a gateway's progress, or its task, says of a hold.
+pub(super) fn hold_in(news: &Value) -> Update {
+    if news["_meta"][crate::WAITING] == true { Update::Held } else { Update::Released }
+}
+
 /// A transport, listened in on.
 pub(super) struct Tapped<T> {
     pub(super) transport: T,
@@ -113,7 +118,9 @@ impl Tap {
                     let total = number("total").map(|total| format!(" of {total}")).unwrap_or_default();
                     let count = || format!("{}{total}", number("progress").unwrap_or_default());
                     let note = Some(params["message"].as_str().map_or_else(count, Into::into));
-                    return flight.watcher.update(Update::Relayed { notification, note });
+                    let hold = hold_in(params);
+                    flight.watcher.update(Update::Relayed { notification, note });
+                    return flight.watcher.update(hold);
                 }
             }
             "message" => {

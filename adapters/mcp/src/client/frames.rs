@@ -7,13 +7,11 @@ use rmcp::{
     model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
     transport::Transport,
 };
-use sandgate_core::abridge;
+use sandgate_core::{abridge, lenient};
 use sandgate_net::Redactor;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{SetOnce, mpsc};
-
-use super::mend;
 
 /// Why a channel ended, once it has.
 pub(super) type Ending = Arc<SetOnce<String>>;
@@ -87,7 +85,7 @@ impl Transport<RoleClient> for Frames {
 }
 
 /// A reply that cannot be read becomes an error for its request, which would otherwise wait until its time was up.
-fn read(frame: &str) -> Option<ServerJsonRpcMessage> {
+pub(super) fn read(frame: &str) -> Option<ServerJsonRpcMessage> {
     #[derive(Deserialize)]
     struct Head {
         id: Value,
@@ -95,11 +93,11 @@ fn read(frame: &str) -> Option<ServerJsonRpcMessage> {
         #[expect(dead_code, reason = "only JSON-RPC has it, and a log line in JSON does not")]
         jsonrpc: String,
     }
-    let error = match mend::parse(frame) {
+    let error = match lenient::parse(frame) {
         Ok(message) => return Some(message),
         Err(error) => error,
     };
-    let head = mend::parse::<Head>(frame).ok().filter(|head| head.method.is_none())?;
+    let head = lenient::parse::<Head>(frame).ok().filter(|head| head.method.is_none())?;
     let error = json!({"code": -32700, "message": format!("it answered, but its reply is not valid MCP: {error}")});
     serde_json::from_value(json!({"jsonrpc": "2.0", "id": head.id, "error": error})).ok()
 }

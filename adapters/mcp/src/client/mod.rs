@@ -1,6 +1,7 @@
 //! The client: one upstream, at one address.
 
 mod connection;
+mod cookies;
 mod dial;
 mod exchange;
 mod flights;
@@ -8,7 +9,6 @@ mod frames;
 mod input;
 mod listener;
 mod login;
-mod mend;
 mod oauth;
 mod options;
 mod pool;
@@ -16,6 +16,7 @@ mod resources;
 mod reverse;
 mod sse;
 mod stdio;
+mod streamable;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -30,7 +31,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::flights::RELAYED;
 use self::{
-    connection::{CHALLENGE, Connection, EXPIRED, challenge_of},
+    connection::{CHALLENGE, Connection, EXPIRED, TURNED_AWAY, challenge_of},
     listener::Notices,
     pool::{Lease, Pool},
 };
@@ -147,7 +148,7 @@ impl McpClient {
         }
         done.map_err(|mut failure| {
             if let Some(extra) = &mut failure.extra {
-                extra.shift_remove(CHALLENGE);
+                extra.retain(|key, _| ![CHALLENGE, EXPIRED, TURNED_AWAY].contains(&key.as_str()));
             }
             self.redactor.with_secrets_of(caller).failure(failure)
         })
@@ -159,12 +160,20 @@ impl McpClient {
             let (mut all, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
             // Some servers have tools, and do not say so.
             while what == "tools" || !connection.lacks(what.split('/').next().unwrap_or(what)) {
+                let is_blank = params["cursor"] == "";
                 let mut page = match connection.plain_request(&format!("{what}/list"), params).await {
                     Err(failure) if content::is_unknown_method(&failure) => break,
+                    // Some servers mean the end by an empty cursor, and refuse it when it comes back.
+                    Err(failure) if is_blank && content::rpc_error(&failure).is_some() => break,
                     page => page?,
                 };
-                all.extend(items(take(&mut page, key)));
-                let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else { break };
+                let entries: Vec<_> = items(take(&mut page, key)).into_iter().collect();
+                // Others start again.
+                if is_blank && entries.first().is_none_or(|first| all.contains(first)) {
+                    break;
+                }
+                all.extend(entries);
+                let Some(cursor) = page["nextCursor"].as_str() else { break };
                 if !cursors.insert(cursor.to_owned()) || cursors.len() >= MAX_PAGES {
                     tracing::warn!(
                         "upstream {}: its list of {what} repeats a cursor or has no end; it is cut here",
@@ -194,6 +203,10 @@ impl ToolServer for McpClient {
                 tool.inspect_err(|error| tracing::warn!("upstream {}: a tool is left out: {error}", self.name)).ok()
             });
         Ok(tools.filter(|tool| names.insert(tool.name.clone())).collect())
+    }
+
+    async fn probe(&self, _: bool) -> Result<()> {
+        self.connected(self.options.headers.lister(), |connection| async move { connection.probe().await }).await
     }
 
     async fn call_tool(&self, with: UpstreamCall<'_>, mut call: ToolCall) -> Outcome {

@@ -3,15 +3,19 @@
 use futures::StreamExt;
 use reqwest::header::{self, HeaderMap};
 use sandgate_core::{FailureKind, Result};
-use sandgate_net::{Redactor, client_for, events, fetch, is_event_stream, shown};
+use sandgate_net::{Redactor, client_for, events, is_event_stream, shown, successful};
 use url::Url;
 
-use super::frames::{Frames, Pump};
+use super::{
+    cookies::Cookies,
+    frames::{Frames, Pump},
+};
 
 pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redactor: &Redactor) -> Result<Frames> {
     let client = client_for(url)?;
+    let cookies = Cookies::default();
     let request = client.get(url.clone()).headers(headers.clone()).header(header::ACCEPT, "text/event-stream");
-    let response = fetch(url, request).await?;
+    let response = successful(cookies.send(url, request).await?).await?;
     let not_mcp = || FailureKind::Unavailable.because(format!("{} is no MCP server", shown(url)));
     if !is_event_stream(&response) {
         return Err(not_mcp());
@@ -34,7 +38,8 @@ pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redac
         let posting = async {
             while let Some(frame) = outgoing.recv().await {
                 let request = client.post(endpoint.clone()).headers(headers.clone());
-                fetch(&endpoint, request.header(header::CONTENT_TYPE, "application/json").body(frame)).await?;
+                let request = request.header(header::CONTENT_TYPE, "application/json").body(frame);
+                successful(cookies.send(&endpoint, request).await?).await?;
             }
             Ok(())
         };

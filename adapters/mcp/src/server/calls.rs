@@ -64,6 +64,9 @@ pub(super) async fn call_tool(
         }
         Completion::Done(outcome) => {
             let mut result = content::write_result(outcome)?;
+            if let Some(entry) = visitor.agent().tool(&visitor.caller, &request.name) {
+                super::schemas::conform(&mut result, &entry.tool);
+            }
             if let Some(version) = &client.version {
                 content::fit_to(version, &mut result);
             }

@@ -119,6 +119,11 @@ impl Client {
         CallingClient { capabilities, stateless: self.is_stateless(), log_level, responses, state }
     }
 
+    /// Another gateway stops its clock until the next note.
+    pub(super) fn note_hold(&self, text: String) {
+        self.report(json!({"message": text, "_meta": {crate::WAITING: true}}));
+    }
+
     pub(super) fn note(&self, text: String) {
         self.report(json!({ "message": text }));
     }
@@ -128,7 +133,9 @@ impl Client {
         let Some(token) = &self.progress_token else { return };
         let mut last = self.progress.lock();
         if params["progress"].as_f64() <= *last {
+            let meta = params.get_mut("_meta").map(Value::take);
             params = json!({"progress": last.unwrap_or_default() + 1.0, "message": params["message"]});
+            meta.into_iter().for_each(|meta| params["_meta"] = meta);
         }
         (*last, params["progressToken"]) = (params["progress"].as_f64(), token.clone());
         self.notify(json!({"method": "notifications/progress", "params": params}));

@@ -4,6 +4,7 @@ mod calls;
 mod changes;
 mod client;
 mod http;
+mod schemas;
 mod session;
 mod stdio;
 mod tasks;

@@ -273,8 +273,11 @@ impl ServerHandler for Session {
 
 /// A tool with a malformed field goes without its further fields.
 fn shown(tool: &sandgate_core::Tool) -> Answer<Tool> {
-    let plain = || json!({"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema});
-    typed(json!(tool)).or_else(|_| typed(plain()))
+    let plain = json!({"name": tool.name, "description": tool.description, "inputSchema": super::schemas::outermost(&tool.input_schema)});
+    let mut whole = json!(tool);
+    whole["inputSchema"] = plain["inputSchema"].clone();
+    whole["outputSchema"] = super::schemas::output(tool).map(super::schemas::outermost).into();
+    typed(whole).or_else(|_| typed(plain))
 }
 
 /// The error for a request that has no `isError`. `subject` has the URI, if it is about a resource.

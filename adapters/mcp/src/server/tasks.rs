@@ -19,10 +19,14 @@ const POLL_MILLIS: u64 = 500;
 pub(super) async fn see_through(visitor: &Visitor, mut following: Following, client: &Client) -> Result<Completion> {
     let id = following.task.id.clone();
     let to_the_end = async {
+        let mut was_held = false;
         loop {
             if following.task.is_held() {
-                client.note(format!("The call waits for an approver, as task {id}."));
+                client.note_hold(format!("The call waits for an approver, as task {id}."));
+            } else if was_held && !following.task.status.state.is_terminal() {
+                client.note("The call no longer waits.".into());
             }
+            was_held = following.task.is_held();
             if let Some((question, inquiry)) = open_question(&following.task) {
                 if !client.can_answer(&inquiry) {
                     return Ok(Completion::Done(Ok(question.content.clone())));
@@ -96,6 +100,7 @@ pub(super) fn handle(task: &Task) -> Value {
     });
     if task.is_held() {
         handle["statusMessage"] = "The call waits for an approver.".into();
+        handle["_meta"] = json!({crate::WAITING: true});
     }
     handle
 }

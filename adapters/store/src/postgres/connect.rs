@@ -1,18 +1,11 @@
 //! Reaching the server, and bringing its database to the current format.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, time::Duration};
 
 use deadpool_postgres::{Hook, HookError, Manager, Pool, Runtime};
 use futures::{StreamExt, stream::BoxStream};
-use rustls::{
-    ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
-};
-use rustls_platform_verifier::BuilderVerifierExt;
-use sandgate_core::{Failure, FailureKind, Result};
-use tokio_postgres::{AsyncMessage, Client, Config, Transaction, config::SslMode};
+use sandgate_core::Result;
+use tokio_postgres::{AsyncMessage, Client, Config, Transaction};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{
@@ -37,31 +30,9 @@ pub(super) struct Address {
 }
 
 impl Address {
-    /// Takes libpq's `sslmode` and `sslrootcert`, which the client library knows only in part.
     pub(super) fn parse(url: &str, directory: &Path) -> Result<Self> {
-        let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let pairs = || query.split('&').filter(|pair| !pair.is_empty());
-        let option = |name: &str| pairs().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-        let others: Vec<_> =
-            pairs().filter(|pair| !pair.starts_with("sslmode=") && !pair.starts_with("sslrootcert=")).collect();
-        // The URL is not quoted, since it holds a password.
-        let mut config: Config = format!("{base}?{}", others.join("&"))
-            .parse()
-            .map_err(|_| wrong("write it like postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full"))?;
-        let roots = option("sslrootcert").map(|file| percent_encoding::percent_decode_str(file).decode_utf8_lossy());
-        let (mode, verifies) = match option("sslmode") {
-            Some("disable") => (SslMode::Disable, false),
-            None | Some("prefer" | "allow") => (SslMode::Prefer, false),
-            Some("require") => (SslMode::Require, roots.is_some()),
-            Some("verify-ca" | "verify-full") => (SslMode::Require, true),
-            Some(_) => return Err(wrong("`sslmode` is disable, prefer, require or verify-full")),
-        };
-        config.ssl_mode(mode).keepalives_idle(Duration::from_secs(30));
-        if config.get_application_name().is_none() {
-            config.application_name("sandgate");
-        }
-        let roots = roots.filter(|file| file != "system").map(|file| directory.join(&*file));
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls(verifies, roots.as_deref())?) })
+        let (config, tls) = super::url::parse(url, directory)?;
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls.client_config()?) })
     }
 
     pub(super) fn pool(&self) -> Result<Pool> {
@@ -137,69 +108,5 @@ async fn rewrite(transaction: &Transaction<'_>, rewrite: &Rewrite) -> Result<(),
                 transaction.execute_raw(&update, values).await?;
             }
         }
-    }
-}
-
-fn wrong(reason: impl std::fmt::Display) -> Failure {
-    FailureKind::Invalid.because(format!("the PostgreSQL URL in `store` is wrong: {reason}"))
-}
-
-fn tls(verifies: bool, roots: Option<&Path>) -> Result<ClientConfig> {
-    let builder = ClientConfig::builder_with_provider(sandgate_net::install_tls())
-        .with_safe_default_protocol_versions()
-        .map_err(unavailable)?;
-    let builder = match roots {
-        _ if !verifies => {
-            let algorithms = builder.crypto_provider().signature_verification_algorithms;
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyServer(algorithms)))
-        }
-        Some(file) => {
-            let unusable = |error| wrong(format_args!("{} has no certificates: {error}", file.display()));
-            let certificates = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(certificates.map_err(unusable)?);
-            builder.with_root_certificates(roots)
-        }
-        None => builder.with_platform_verifier().map_err(unavailable)?,
-    };
-    Ok(builder.with_no_client_auth())
-}
-
-/// libpq's `prefer` and `require`: the connection is encrypted, to whichever server answers.
-#[derive(Debug)]
-struct AnyServer(WebPkiSupportedAlgorithms);
-
-impl ServerCertVerifier for AnyServer {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
     }
 }

@@ -1,6 +1,8 @@
 //! PostgreSQL, which replicas share.
 
 mod connect;
+mod tls;
+mod url;
 
 use std::{path::Path, time::Duration};
 
@@ -54,6 +56,12 @@ impl Database for Postgres {
                 Err(_) => return Err(abandon(client)),
                 Ok(Err(error)) if error.code() == Some(&SqlState::UNIQUE_VIOLATION) => return Ok(Err("conflict")),
                 Ok(Err(error)) if error.code() == Some(&SqlState::T_R_DEADLOCK_DETECTED) && tries.next().is_some() => {}
+                // A primary that is demoted keeps its connections, and only new ones find its successor.
+                Ok(Err(error)) if error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => {
+                    drop(Object::take(client));
+                    self.pool.retain(|_, _| false);
+                    return Err(explained(error));
+                }
                 Ok(done) => return done.map_err(of_statement),
             }
         }

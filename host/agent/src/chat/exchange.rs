@@ -9,6 +9,9 @@ use super::excerpts::{Excerpts, fair_share, tokens_of};
 const NO_RESULT: &str = "the call was stopped or still waits, so it has no result; it may have taken effect";
 const REFUSED: &str = "[This is left out, because your provider refuses it.]";
 
+/// The key in an `extra` for what a provider wants back.
+pub(super) const THOUGHTS: &str = "thoughts";
+
 /// What is left of a long text in the arguments of a call whose result has left the prompt.
 const OLD_ARGUMENT: usize = 200;
 
@@ -17,6 +20,8 @@ pub(super) struct Exchange {
     /// That of its first turn in the store.
     pub(super) number: i64,
     pub(super) added: DateTime<Utc>,
+    /// Its task, and the number of that task's last turn.
+    pub(super) task: Option<(String, i64)>,
     /// None in a guest's loop, which brings its own turns.
     pub(super) message: Option<Content>,
     pub(super) rounds: Vec<Round>,
@@ -108,7 +113,7 @@ impl Exchange {
         let mut turns = Vec::from_iter(message.map(Turn::User));
         for (place, round) in self.shown_rounds().enumerate() {
             match place < self.cleared {
-                true => turns.extend(round.turns(excerpts, 0).map(with_short_arguments)),
+                true => turns.extend(round.turns(excerpts, 0).map(shortened)),
                 false => turns.extend(round.turns(excerpts, excerpts.for_results())),
             }
         }
@@ -146,7 +151,8 @@ impl Exchange {
     }
 }
 
-fn with_short_arguments(mut turn: Turn) -> Turn {
+/// A turn without its reasoning, and with little of its text and its arguments.
+fn shortened(mut turn: Turn) -> Turn {
     fn shorten(value: &mut Value) {
         match value {
             Value::String(text) if text.len() > OLD_ARGUMENT => *text = abridge(text, OLD_ARGUMENT),
@@ -157,6 +163,8 @@ fn with_short_arguments(mut turn: Turn) -> Turn {
     }
 
     if let Turn::Assistant(answer) = &mut turn {
+        answer.extra.shift_remove(THOUGHTS);
+        answer.text = abridge(&answer.text, OLD_ARGUMENT);
         answer.tool_requests.iter_mut().for_each(|request| shorten(&mut request.arguments));
     }
     turn

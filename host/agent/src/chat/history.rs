@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use chrono::Utc;
-use sandgate_core::{Compaction, ConversationId, History, Result, StepKind, Store, StoredTurn, Summary, Turn, Write};
+use sandgate_core::{
+    Compaction, Content, ConversationId, History, Result, StepKind, Store, StoredTurn, Summary, Turn, Write,
+};
 
 use super::exchange::{Exchange, Round};
 use crate::{
@@ -13,6 +15,7 @@ use crate::{
 };
 
 const WRITE: &str = "write history";
+const GOES_ON: &str = "[An earlier request had to wait, and has gone on since. Say how it went.]";
 
 /// One task's hold on its conversation.
 pub(crate) struct Keeper<'a> {
@@ -22,7 +25,7 @@ pub(crate) struct Keeper<'a> {
 }
 
 /// What came before a task's own message.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Earlier {
     pub(super) compaction: Compaction,
     pub(super) summary: Option<Summary>,
@@ -102,7 +105,7 @@ impl Earlier {
     ) -> Self {
         let (own, others): (Vec<_>, _) =
             turns.into_iter().partition(|turn| task.is_some() && turn.task.as_deref() == task);
-        let mut exchanges = group(others);
+        let mut exchanges = group(others, if summary.is_some() { &compaction.unfinished } else { &[] });
         for exchange in &mut exchanges {
             exchange.is_brief = exchange.number < compaction.detailed;
             exchange.is_refused = compaction.refused.contains(&exchange.number);
@@ -113,19 +116,36 @@ impl Earlier {
     }
 }
 
-/// Each turn joins the message that its task answers, or with no task the latest. If that is forgotten, so is the turn.
-fn group(turns: Vec<StoredTurn>) -> Vec<Exchange> {
+/// Each turn joins the message that its task answers. If that is forgotten, so is the turn, unless the task is
+/// `unfinished` and has gone on since. A report, which has no task, joins the latest answer.
+fn group(turns: Vec<StoredTurn>, unfinished: &[(String, i64)]) -> Vec<Exchange> {
     let (mut exchanges, mut by_task) = (Vec::<Exchange>::new(), HashMap::new());
     for StoredTurn { number, task, added, turn } in turns {
-        let place = task.as_ref().map_or(exchanges.len().checked_sub(1), |task| by_task.get(task).copied());
-        match (turn, place.map(|place| &mut exchanges[place])) {
-            (Turn::User(message), _) => {
-                by_task.extend(task.map(|task| (task, exchanges.len())));
-                exchanges.push(Exchange { number, added, message: Some(message), ..Exchange::default() });
+        let goes_on = |task: &String| {
+            !by_task.contains_key(task) && unfinished.iter().any(|(own, last)| own == task && *last < number)
+        };
+        let message = match &turn {
+            Turn::User(message) => Some(message.clone()),
+            Turn::Assistant(_) if task.as_ref().is_some_and(goes_on) => Some(Content::text(GOES_ON)),
+            _ => None,
+        };
+        if message.is_some() {
+            by_task.extend(task.clone().map(|task| (task, exchanges.len())));
+            exchanges.push(Exchange { number, added, message, ..Exchange::default() });
+        }
+        let place = match (&task, exchanges.last()) {
+            (Some(task), _) => by_task.get(task).copied(),
+            (None, Some(Exchange { task: Some(_), .. })) => {
+                exchanges.iter().rposition(Exchange::is_answered).or(Some(exchanges.len() - 1))
             }
-            (Turn::Assistant(answer), Some(exchange)) => exchange.rounds.push(Round::new(answer)),
-            (Turn::Tool(response), Some(exchange)) => exchange.add_result(response),
-            (_, None) => {}
+            (None, _) => exchanges.len().checked_sub(1),
+        };
+        let Some(exchange) = place.map(|place| &mut exchanges[place]) else { continue };
+        exchange.task = task.map(|task| (task, number)).or(exchange.task.take());
+        match turn {
+            Turn::User(_) => {}
+            Turn::Assistant(answer) => exchange.rounds.push(Round::new(answer)),
+            Turn::Tool(response) => exchange.add_result(response),
         }
     }
     exchanges

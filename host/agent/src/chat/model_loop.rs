@@ -86,7 +86,8 @@ impl Loop<'_> {
             let answer = self.turn(&mut window, &search).await?;
             let is_last = answer.tool_requests.is_empty();
             if is_last && answer.text.trim().is_empty() {
-                return Err(self.unfinished(FailureKind::Failed, "its answer was empty", &answer).into());
+                let kind = if answer.is_cut_off { FailureKind::OverLimit } else { FailureKind::Failed };
+                return Err(self.unfinished(kind, "its answer was empty", &answer).into());
             }
             if !is_last {
                 self.retract();
@@ -211,7 +212,7 @@ impl Loop<'_> {
     async fn read_on(&self, window: &Window, arguments: &Value) -> Outcome {
         let id = excerpts::wanted(arguments)?;
         let text = match (window.text(id), &self.keeper) {
-            (None, Some(keeper)) => keeper.whole_result(id).await?,
+            (None, Some(keeper)) if window.has_call(id) => keeper.whole_result(id).await?,
             (text, _) => text,
         };
         let text = text.ok_or_else(|| FailureKind::NotFound.because("no text that is still kept has this id"))?;

@@ -77,8 +77,12 @@ fn whole(tool: &Tool) -> Tool {
 }
 
 fn trimmed(item: &CatalogTool, limit: usize) -> Tool {
-    let tool = whole(&item.entry.tool);
-    if whole_tokens(item) <= limit { tool } else { trim(tool, limit) }
+    let (limit, mut last) = (limit.min(whole_tokens(item)), item.trimmed.lock());
+    let made = last.take().filter(|(own, _)| *own == limit).unwrap_or_else(|| {
+        let tool = whole(&item.entry.tool);
+        (limit, if limit == whole_tokens(item) { tool } else { trim(tool, limit) })
+    });
+    last.insert(made).1.clone()
 }
 
 /// The tool with as many levels of its schema as fit. A call is still checked against all of them.

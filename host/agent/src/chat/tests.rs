@@ -101,6 +101,39 @@ fn a_refusal_costs_first_what_was_never_answered_and_then_the_history() {
 }
 
 #[test]
+fn a_model_that_declines_costs_no_history() {
+    let mut history = History::default();
+    [("a", user("A")), ("a", Turn::Assistant(Answer::text("Yes."))), ("b", user("Harm"))]
+        .into_iter()
+        .for_each(|(task, turn)| add(&mut history, task, turn));
+    let mut window = open(&mut history, "c", "Try again", None);
+    while window.yield_to(&FailureKind::Denied.because("no").caused_by(Cause::PromptRefused), 0) {}
+    assert_eq!(lines(&window)[..2], ["user A", "model Yes."]);
+}
+
+#[test]
+fn a_task_that_waited_through_a_summary_still_has_its_answer() {
+    let mut history = History::default();
+    [
+        ("a", user("Pay")),
+        ("a", Turn::Assistant(call("1"))),
+        ("b", user("B")),
+        ("b", Turn::Assistant(Answer::text("Old."))),
+    ]
+    .into_iter()
+    .for_each(|(task, turn)| add(&mut history, task, turn));
+    let mut window = open(&mut history, "c", "C", None);
+    window.replace_oldest(2, Summary { text: "Gist".into(), since: Utc::now(), turns: 0 });
+    (history.compaction, history.summary) = window.take_changes().unwrap();
+    history.turns.retain(|turn| turn.number >= history.compaction.start);
+    [result("1", "paid"), Turn::Assistant(Answer::text("Paid."))]
+        .into_iter()
+        .for_each(|turn| add(&mut history, "a", turn));
+    let lines = lines(&open(&mut history, "d", "D", None));
+    assert!(lines.contains(&"model Paid.".into()) && !lines.contains(&"model Old.".into()), "{lines:?}");
+}
+
+#[test]
 fn the_pages_of_a_cut_text_are_that_text() {
     let (text, excerpts) = ("Zwölf Boxkämpfer 123. ".repeat(6000), excerpts::Excerpts::new(BUDGET, "read_result"));
     let (stored, whole) = excerpts::for_history(&Ok(Content::text(&text)));

@@ -4,13 +4,14 @@
 //! once: first the oldest tool calls, and then the oldest messages and answers, for which a summary stands in.
 
 use sandgate_core::{
-    Cause, Compaction, Content, Failure, LearnedBudget, ModelOptions, Prompt, Reading, Summary, Tool, Turn,
-    estimate_tokens, within_tokens,
+    Cause, Compaction, Content, Failure, FailureKind, LearnedBudget, ModelOptions, Prompt, Reading, Summary, Tool,
+    Turn, estimate_tokens, within_tokens,
 };
+use serde_json::Value;
 
 use super::{
     excerpts::{self, Excerpts, fair_share},
-    exchange::{Exchange, Round},
+    exchange::{Exchange, Round, THOUGHTS},
     history::Earlier,
     offer, search, summary,
 };
@@ -19,14 +20,20 @@ use super::{
 const MAX_TURNS: usize = 2000;
 const MAX_MEDIA: usize = 12 << 20;
 
+/// The key in an answer's `extra` for our estimate of its prompt.
+pub(super) const ESTIMATE: &str = "estimate";
+
 /// No refusal makes a budget smaller.
 const LEAST_BUDGET: usize = 500;
 
 /// How many of the tools in what has left the prompt are remembered.
 const REMEMBERED_TOOLS: usize = 200;
 
+/// And how many of its tasks that may yet go on.
+const REMEMBERED_TASKS: usize = 50;
+
 /// What a loop starts with.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Opening {
     pub(crate) instructions: Option<String>,
     pub(crate) options: ModelOptions,
@@ -37,6 +44,7 @@ pub(crate) struct Opening {
     pub(crate) message: Option<Content>,
 }
 
+#[derive(Clone)]
 pub(super) struct Window {
     opening: Opening,
     earlier: Earlier,
@@ -44,6 +52,10 @@ pub(super) struct Window {
     own: Exchange,
     /// The budget by the config, with the one that holds.
     budget: LearnedBudget,
+    /// What texts and tools have their shares of, if that is less than the budget.
+    squeezed: usize,
+    /// What the model does not get, and the caller should know of.
+    pub(super) unread: Vec<String>,
     /// The name of the tool that reads on in a text.
     pub(super) reader: String,
     /// What the store has of `earlier`.
@@ -61,15 +73,45 @@ impl Window {
             ..Exchange::default()
         };
         let stored = (earlier.compaction.clone(), earlier.summary.clone());
-        Self { opening, earlier, own, budget, reader, stored }
+        Self { opening, earlier, own, budget, squeezed: usize::MAX, unread: Vec::new(), reader, stored }
+    }
+
+    /// A copy for one turn of another model. Nothing that leaves it is stored.
+    pub(super) fn for_model(&self, model: &str, configured: usize) -> Self {
+        Self { budget: LearnedBudget { model: model.into(), configured, tokens: configured }, ..self.clone() }
+    }
+
+    pub(super) fn options(&self) -> &ModelOptions {
+        &self.opening.options
+    }
+
+    /// Whether it has a guest's own turns, which only the provider may find too long.
+    pub(super) fn is_given(&self) -> bool {
+        !self.opening.given.is_empty()
+    }
+
+    /// What texts and tools have their shares of.
+    pub(super) fn shared(&self) -> usize {
+        self.budget().min(self.squeezed)
     }
 
     pub(super) fn budget(&self) -> usize {
         self.budget.tokens
     }
 
+    /// The budget in our own estimates, which the provider's count of the last prompt shows to be high or low.
+    pub(super) fn capacity(&self) -> usize {
+        let counted = |round: &Round| {
+            let (estimate, count) = (round.answer.extra.get(ESTIMATE)?.as_u64()?, round.answer.usage().input);
+            // A count that is far off is not of the whole prompt.
+            Some(estimate as f64 / count as f64).filter(|ratio| (0.25..3.0).contains(ratio))
+        };
+        let ratio = self.exchanges().flat_map(|exchange| &exchange.rounds).next_back().and_then(counted);
+        (self.budget() as f64 * ratio.unwrap_or(1.0).clamp(0.5, 2.0)) as usize
+    }
+
     pub(super) fn excerpts(&self) -> Excerpts<'_> {
-        Excerpts::new(self.budget(), &self.reader)
+        Excerpts::new(self.shared(), &self.reader)
     }
 
     pub(super) fn add(&mut self, round: Round) {
@@ -83,6 +125,11 @@ impl Window {
     /// The tools that the conversation has found or called, the latest first.
     pub(super) fn mentioned(&self) -> Vec<String> {
         search::mentioned(self.exchanges(), &self.earlier.compaction.tools)
+    }
+
+    /// Whether the model can still see a call.
+    pub(super) fn has_call(&self, id: &str) -> bool {
+        self.exchanges().flat_map(|exchange| &exchange.rounds).flat_map(Round::results).any(|(own, _)| own == id)
     }
 
     /// The text of a message or a result, if all of it is at hand.
@@ -124,7 +171,7 @@ impl Window {
 
     fn opening_turns(&self) -> Vec<Turn> {
         let Opening { given, background, .. } = &self.opening;
-        let share = fair_share(background.iter().map(|text| estimate_tokens(text)).collect(), self.budget() / 6);
+        let share = fair_share(background.iter().map(|text| estimate_tokens(text)).collect(), self.shared() / 6);
         let background = background.iter().map(|text| within_tokens(text, share)).filter(|text| !text.is_empty());
         given.iter().cloned().chain(background.map(|text| Turn::User(Content::text(text)))).collect()
     }
@@ -133,13 +180,15 @@ impl Window {
     fn load(&self, turns: &[Turn]) -> usize {
         const FRAMING: usize = 12;
         let budget = self.budget();
+        let of_bytes = |bytes: usize| bytes.saturating_mul(budget) / MAX_MEDIA;
         let of_reading = |Reading { text, media, unread }: Reading<'_>| {
-            let files = media.iter().map(|file| file.tokens().max(file.bytes.len().saturating_mul(budget) / MAX_MEDIA));
+            let files = media.iter().map(|file| file.tokens().max(of_bytes(file.bytes.len())));
             // The guess at a file is rough, and whether it fits is for the provider to say.
             estimate_tokens(&text) + estimate_tokens(&unread.concat()) + files.sum::<usize>().min(budget / 2)
         };
         let tokens = |turn: &Turn| match turn {
-            Turn::User(content) => of_reading(Reading::of(content)),
+            // A file that no model reads is still read from the store, until it leaves.
+            Turn::User(content) => of_reading(Reading::of(content)).max(of_bytes(content.size()).min(budget / 2)),
             Turn::Tool(response) => FRAMING + of_reading(Reading::of_outcome(&response.outcome)),
             Turn::Assistant(answer) => {
                 let calls = answer
@@ -147,8 +196,12 @@ impl Window {
                     .iter()
                     .map(|request| format!("{} {} {}", request.id, request.name, request.arguments));
                 let kept = [&answer.extra].into_iter().chain(answer.tool_requests.iter().map(|request| &request.extra));
-                let thoughts: usize =
-                    kept.filter_map(|extra| extra.get("thoughts")).map(|kept| kept.to_string().len() / 4).sum();
+                let by_api =
+                    kept.filter_map(|extra| extra.get(THOUGHTS)?.as_object()).flat_map(|by_api| by_api.values());
+                // Some formats keep the text there too, for its place among the reasoning.
+                let is_reasoning = |thought: &&Value| !matches!(thought["type"].as_str(), Some("text" | "message"));
+                let thoughts = by_api.filter_map(Value::as_array).flatten().filter(is_reasoning);
+                let thoughts: usize = thoughts.map(|thought| thought.to_string().len() / 4).sum();
                 estimate_tokens(&answer.text)
                     + calls.map(|call| FRAMING + estimate_tokens(&call)).sum::<usize>()
                     + thoughts
@@ -168,7 +221,7 @@ impl Window {
 
     /// Makes room in a prompt that is over the budget. Gives how many of the oldest exchanges must be summarised.
     pub(super) fn make_room(&mut self, tools: &[Tool]) -> usize {
-        let room = self.budget().saturating_sub(self.fixed_load(tools) + self.load(&self.opening_turns()));
+        let room = self.capacity().saturating_sub(self.fixed_load(tools) + self.load(&self.opening_turns()));
         let own = |window: &Self| window.load(&window.own.turns(&window.excerpts()));
         while own(self) > room / 2 && self.own.cleared + 1 < self.own.rounds.len() {
             self.own.cleared += 1;
@@ -179,13 +232,15 @@ impl Window {
         let mut loads: Vec<_> = (0..self.earlier.exchanges.len()).map(|place| load(self, place)).collect();
         let mut total: usize = loads.iter().sum();
         let left = left.saturating_sub(if self.earlier.summary.is_some() { summary::room(self.budget()) } else { 0 });
-        if total <= left / 2 {
+        // Each measure frees more than it must, so that many prompts can follow before the next.
+        let (is_fine, after_briefs, needs_summary, after_summary) = (left / 2, left / 3, left * 2 / 3, left / 5);
+        if total <= is_fine {
             return 0;
         }
 
         self.earlier.compaction.tools = self.mentioned().into_iter().take(REMEMBERED_TOOLS).collect();
         for (place, own_load) in loads.iter_mut().enumerate() {
-            if total <= left / 3 {
+            if total <= after_briefs {
                 break;
             }
             self.earlier.exchanges[place].is_brief = true;
@@ -194,19 +249,20 @@ impl Window {
             self.earlier.compaction.detailed =
                 self.earlier.compaction.detailed.max(self.earlier.exchanges[place].number + 1);
         }
-        if total <= left * 2 / 3 {
+        if total <= needs_summary {
             return 0;
         }
-        let mut kept = 0;
-        loads.len()
-            - loads
-                .iter()
-                .rev()
-                .take_while(|load| {
-                    kept += **load;
-                    kept <= left / 5
-                })
-                .count()
+        let newest = loads.iter().rev().scan(0, |kept, load| {
+            *kept += load;
+            Some(*kept)
+        });
+        loads.len() - newest.take_while(|kept| *kept <= after_summary).count()
+    }
+
+    /// Gives texts and tools less, in a prompt that is still too large. False if they have the least.
+    pub(super) fn squeeze(&mut self) -> bool {
+        self.squeezed = (self.shared() * 3 / 4).max(LEAST_BUDGET).min(self.shared());
+        self.squeezed > LEAST_BUDGET
     }
 
     /// The summary so far, and the oldest exchanges.
@@ -217,6 +273,12 @@ impl Window {
     /// Puts a summary in the place of those.
     pub(super) fn replace_oldest(&mut self, count: usize, summary: Summary) {
         let Earlier { compaction, exchanges, own, .. } = &mut self.earlier;
+        for exchange in &exchanges[..count] {
+            let Some((task, last)) = &exchange.task else { continue };
+            compaction.unfinished.retain(|(own, _)| own != task);
+            compaction.unfinished.extend((!exchange.is_answered()).then(|| (task.clone(), *last)));
+        }
+        compaction.unfinished.drain(..compaction.unfinished.len().saturating_sub(REMEMBERED_TASKS));
         let after = exchanges.drain(..count).next_back().map_or(compaction.start, |last| last.number + 1);
         compaction.start = after.min(own.unwrap_or(after));
         compaction.refused.retain(|number| *number >= after);
@@ -227,18 +289,24 @@ impl Window {
     pub(super) fn yield_to(&mut self, failure: &Failure, load: usize) -> bool {
         match failure.cause() {
             Some(Cause::PromptTooLong) if self.budget() > LEAST_BUDGET => {
-                self.budget.tokens = (load.min(self.budget()) * 2 / 3).max(LEAST_BUDGET);
+                let refused = load.saturating_mul(self.budget()) / self.capacity().max(1);
+                self.budget.tokens = (refused.min(self.budget()) * 2 / 3).max(LEAST_BUDGET);
                 self.earlier.compaction.budget = Some(self.budget.clone());
                 true
             }
-            Some(Cause::PromptRefused) if self.own.rounds.is_empty() => self.leave_out_unanswered(),
+            Some(Cause::PromptRefused) if self.own.rounds.is_empty() => {
+                // A model that declines a question has read the history, which therefore stays.
+                let is_declined = failure.kind == FailureKind::Denied;
+                (!is_declined && !std::mem::take(&mut self.opening.background).is_empty())
+                    || self.leave_out_unanswered(is_declined)
+            }
             _ => false,
         }
     }
 
     /// A provider has taken all that it has answered, so the fault is in the messages since, if not in this one. If
     /// leaving those out does not help, it no longer takes the history, and the conversation starts afresh.
-    fn leave_out_unanswered(&mut self) -> bool {
+    fn leave_out_unanswered(&mut self, keeps_history: bool) -> bool {
         let Earlier { compaction, exchanges, summary, .. } = &mut self.earlier;
         let count = exchanges.len();
         let unanswered: Vec<_> = exchanges.iter_mut().rev().take_while(|exchange| !exchange.is_answered()).collect();
@@ -249,11 +317,12 @@ impl Window {
             }
             return true;
         }
-        if unanswered.is_empty() || (unanswered.len() == count && summary.is_none()) {
+        if keeps_history || unanswered.is_empty() || (unanswered.len() == count && summary.is_none()) {
             return false;
         }
         let text = "[I cannot recall it, because my provider refuses to read it.]".into();
         self.replace_oldest(count, Summary { text, since: chrono::Utc::now(), turns: 0 });
+        self.unread.push("the earlier conversation, which its provider refuses".into());
         true
     }
 

@@ -58,6 +58,8 @@ pub(crate) struct Journal {
     flushing: tokio::sync::Mutex<()>,
     stalls: Stalls,
     halt: SetOnce<Halt>,
+    /// Another run goes on from it.
+    handed_on: SetOnce<()>,
 }
 
 #[derive(Default)]
@@ -101,6 +103,15 @@ impl Journal {
             ))),
             None => Ok(journal),
         }
+    }
+
+    /// Says that the run's work is about to be dropped, but not given up.
+    pub(crate) fn hand_on(&self) {
+        self.handed_on.set(()).ok();
+    }
+
+    pub(crate) fn is_handed_on(&self) -> bool {
+        self.handed_on.initialized()
     }
 
     fn of(steps: Vec<Step>) -> Self {

@@ -45,14 +45,6 @@ pub(crate) fn all_ended<T>(flows: Vec<Flow<T>>) -> Result<Vec<Result<T>>, Box<Pa
 }
 
 impl Stop {
-    /// Says whose failure it is.
-    pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
-        match self {
-            Self::Failed(failure) => Self::Failed(failure.about(subject)),
-            parked @ Self::Parked(_) => parked,
-        }
-    }
-
     /// For work that has no task to park.
     pub(crate) fn without_task(self) -> Failure {
         self.into_failure().unwrap_or_else(|parked| parked.asked.unanswerable())

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use sandgate_core::{Caller, Entry, Failure, FailureKind, Patterns, Result, ToolId, with_prefix};
+use sandgate_core::{Caller, Entry, Failure, FailureKind, Patterns, Result, ToolId, abridge, with_prefix};
 
 use super::Scope;
 use crate::{AgentSpec, Generation, Mount, catalog::CatalogTool, generation::no_such_tool};
@@ -43,10 +43,17 @@ impl<'a> Access<'a> {
 
     /// Finds a tool by name. What is wrong with a source is told only to those who could have called it.
     pub(crate) async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<CatalogTool>> {
+        let began = std::time::Instant::now();
         let hush = |failure: Failure| {
             let may_know =
                 failure.kind != FailureKind::NotFound && self.includes(scope.caller(), &name.to_owned().into());
-            if may_know { failure } else { self.miss(scope, name) }
+            if !may_know {
+                return self.miss(scope, name);
+            }
+            if let Some((source, _)) = scope.generation().trouble_of(name) {
+                super::audit::count(scope, &source.name, &abridge(name, 100), began.elapsed(), Some(&failure));
+            }
+            failure
         };
         scope.generation().by_name(name).await.map_err(hush)
     }

@@ -1,8 +1,8 @@
 //! The record of one call: a line for the audit, its metrics, and its span's status.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use sandgate_core::{FailureKind, abridge, trace};
+use sandgate_core::{Failure, FailureKind, abridge, trace};
 use tracing::Span;
 
 use super::Scope;
@@ -73,14 +73,20 @@ impl<'a> AuditRecord<'a> {
         if let Some(Stop::Parked(_)) = stop {
             return;
         }
-        metrics::counter!("sandgate_calls_total", "source" => source.clone(), "outcome" => outcome).increment(1);
-        metrics::histogram!("sandgate_call_duration_seconds", "source" => source.clone()).record(took);
-        scope.services().activity.call(scope.caller().id(), source, tool, took, failure);
+        count(scope, source, tool, took, failure);
         if let Some(failure) = failure {
             self.span.record("error.type", outcome).record("otel.status_code", "error");
             tracing::debug!(tool, "{}", abridge(&failure.message, 500));
         }
     }
+}
+
+/// Counts a call that has ended, in the metrics and for the overview.
+pub(super) fn count(scope: &Scope, source: &str, tool: &str, took: Duration, failure: Option<&Failure>) {
+    let outcome = failure.map_or("ok", |failure| failure.kind.as_str());
+    metrics::counter!("sandgate_calls_total", "source" => source.to_owned(), "outcome" => outcome).increment(1);
+    metrics::histogram!("sandgate_call_duration_seconds", "source" => source.to_owned()).record(took);
+    scope.services().activity.call(scope.caller().id(), source, tool, took, failure);
 }
 
 impl Drop for AuditRecord<'_> {

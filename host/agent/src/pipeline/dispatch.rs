@@ -5,11 +5,11 @@ use std::sync::Arc;
 use sandgate_core::{Content, FailureKind, Protocol, Result, StepKind, ToolCall, UpstreamCall};
 use serde_json::Value;
 
-use super::{Scope, guest, raw, relay::Relay, remote::AgentCall};
+use super::{Scope, guest, raw, relay::Relay, remote::AgentCall, vigil::Vigil};
 use crate::{
     Upstream,
     catalog::CatalogTool,
-    journal::{Durability, Flow},
+    journal::{Durability, Flow, ended},
     sources::{Kind, Raw, Variant},
 };
 
@@ -59,9 +59,15 @@ impl<'a> Route<'a> {
             Kind::Upstream(upstream) => {
                 let streams = self.variant.streams || self.item.source_tool.raw == Some(Raw::Message);
                 let relay = Relay::new(scope.frame.watcher.clone(), streaming && streams);
-                let mut calling = Box::pin(self.call_upstream(scope, upstream, &relay, call));
-                let outcome = relay.within(scope, upstream.timeout, calling.as_mut()).await;
-                outcome.unwrap_or_else(|| Err(upstream.out_of_time().into())).map_err(|stop| stop.about(source))
+                let (vigil, in_flight) = (Vigil::new(relay.clone(), upstream.timing), source.calling());
+                let (mut inside, _over) = (scope.clone(), vigil.guard());
+                inside.frame.watcher = vigil.clone();
+                let mut calling = Box::pin(self.call_upstream(&inside, upstream, &relay, call));
+                let flow =
+                    relay.within(scope, upstream.timing.call, |spent| vigil.extension(spent), calling.as_mut()).await;
+                let outcome = ended(flow.unwrap_or_else(|| Err(vigil.out_of_time().into())))?;
+                in_flight.ended(outcome.as_ref().err());
+                Ok(outcome.map_err(|failure| failure.about(source))?)
             }
         }
     }
@@ -74,23 +80,22 @@ impl<'a> Route<'a> {
         call: ToolCall,
     ) -> Flow<Content> {
         let repeatable = self.item.entry.tool.is_repeatable();
-        let mut asking = scope.clone();
-        asking.frame.watcher = relay.clone();
         let Some(server) = self.protocol.and_then(|protocol| upstream.server(protocol)) else {
             let remote = upstream
                 .a2a
                 .as_ref()
                 .ok_or_else(|| FailureKind::Unavailable.because("it has no address for this call"))?;
             let (source, tool) = (&self.item.source, &self.variant.tool);
-            let agent_call = AgentCall { scope: &asking, source, remote, tool, relay, repeatable };
+            let agent_call = AgentCall { scope, source, remote, tool, relay, repeatable };
             return match self.item.source_tool.raw {
                 Some(_) => Box::pin(raw::message(&agent_call, call.arguments)).await,
                 None => Box::pin(agent_call.through_translator(call)).await,
             };
         };
-        let scope = asking.named("send");
+        let scope = scope.named("send");
         let step = scope.cursor.begin(StepKind::Upstream, self.item.entry.id.as_str(), &call.arguments);
-        let with = UpstreamCall { caller: scope.caller(), watcher: &scope.frame.watcher, model: Some(&scope) };
+        let message = scope.principal.origin.as_ref().map_or(&[][..], |origin| &origin.content.parts);
+        let with = UpstreamCall { caller: scope.caller(), watcher: &scope.frame.watcher, model: Some(&scope), message };
         let sending = match self.item.source_tool.raw {
             Some(Raw::Primitive(primitive)) => server.consult(with, primitive, call),
             _ => server.call_tool(with, call),

@@ -92,7 +92,7 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
     let running = pin!(export(Invocation { host: host.clone(), lane: lane(scope) }));
     tokio::select! {
         biased;
-        outcome = relay.within(scope, mount.limits.time, running) => {
+        outcome = relay.within(scope, mount.limits.time, |_| std::time::Duration::ZERO, running) => {
             let outcome = outcome.unwrap_or_else(|| Err(mount.out_of_time()));
             outcome.map_err(|failure| failure.about(mount.title(role)).into())
         }

@@ -19,6 +19,7 @@ mod services;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod vigil;
 mod wait;
 
 use sandgate_core::{Asked, Cause, Content, FailureKind, Held, Step, StepKind, ToolCall};
@@ -29,7 +30,7 @@ pub use self::services::Current;
 pub(crate) use self::{
     access::{Access, left_out},
     guest::RUN,
-    model::is_outage,
+    model::{both_failed, is_outage},
     raw::{MessageArguments, send_raw},
     scope::{Principal, Questions, Scope, Site},
     services::{GuestRun, ModelLoop, Services},

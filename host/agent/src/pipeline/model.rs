@@ -33,8 +33,37 @@ impl Scope {
         self.cursor.record_with(self.cursor.begin(StepKind::Model, model, &()), Durability::Costly, turn, note).await
     }
 
-    /// The agent's own model has the agent's fallback.
-    pub(crate) async fn ask_with_fallback(
+    async fn ask_with_fallback(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        tools: &[Tool],
+        on_text: OnText<'_>,
+    ) -> Result<Answer> {
+        let spoke = AtomicBool::new(false);
+        let hearing = |text: &str| {
+            spoke.store(true, Ordering::Relaxed);
+            on_text(text);
+        };
+        let failure = match self.ask_alone(model, prompt, tools, &hearing).await {
+            Ok(answer) => return Ok(answer),
+            Err(failure) => failure,
+        };
+        let Some(fallback) = self.fallback_for(model, &failure, spoke.load(Ordering::Relaxed)) else {
+            return Err(failure);
+        };
+        self.ask_alone(fallback, prompt, tools, on_text).await.map_err(|second| both_failed(&failure, second))
+    }
+
+    /// The agent's own model has the agent's fallback, unless it `spoke`: streamed text cannot be taken back.
+    pub(crate) fn fallback_for(&self, model: &str, failure: &Failure, spoke: bool) -> Option<&str> {
+        let takes_over = self.agent().model.as_deref() == Some(model) && is_outage(failure) && !spoke;
+        let fallback = self.agent().fallback_model.as_deref().filter(|_| takes_over)?;
+        tracing::warn!("{failure}; this turn goes to {fallback}");
+        Some(fallback)
+    }
+
+    pub(crate) async fn ask_alone(
         &self,
         model: &str,
         prompt: &Prompt,
@@ -43,21 +72,7 @@ impl Scope {
     ) -> Result<Answer> {
         let scope = self.with_current_rights()?;
         scope.require_tokens().await?;
-        let spoke = AtomicBool::new(false);
-        let hearing = |text: &str| {
-            spoke.store(true, Ordering::Relaxed);
-            on_text(text);
-        };
-        let fallback = self.agent().fallback_model.as_ref().filter(|_| self.agent().model.as_deref() == Some(model));
-        match (scope.ask_model(model, prompt, tools, &hearing).await, fallback) {
-            // Text that has been streamed cannot be taken back.
-            (Err(failure), Some(fallback)) if is_outage(&failure) && !spoke.load(Ordering::Relaxed) => {
-                tracing::warn!("{failure}; this turn goes to {fallback}");
-                let answer = scope.ask_model(fallback, prompt, tools, on_text).await;
-                answer.map_err(|second| second.about(format_args!("{failure}; and its fallback")))
-            }
-            (answer, _) => answer,
-        }
+        scope.ask_model(model, prompt, tools, on_text).await
     }
 
     async fn require_tokens(&self) -> Result<()> {
@@ -99,6 +114,7 @@ impl Scope {
             // The next turn must find it counted. An error is a panic, which has been logged.
             drop(charging.await);
         }
+        self.services().model_health.turn_ended(self.generation(), model, answer.as_ref().err());
         let answer = answer.inspect_err(|failure| {
             span.record("error.type", failure.kind.as_str()).record("otel.status_code", "error");
         })?;
@@ -147,6 +163,10 @@ impl Drop for Bill<'_> {
     fn drop(&mut self) {
         self.charge();
     }
+}
+
+pub(crate) fn both_failed(model: &Failure, fallback: Failure) -> Failure {
+    fallback.about(format_args!("{model}; and its fallback"))
 }
 
 /// Whether the provider is at fault, and not the request.

@@ -10,7 +10,7 @@ use sandgate_core::{
 use super::{Questions, Scope, guest, relay::Relay};
 use crate::{
     Remote, Source,
-    journal::{Durability, Flow, Stop, fingerprint},
+    journal::{Cursor, Durability, Flow, Stop, fingerprint},
     sources::Role,
 };
 
@@ -66,7 +66,7 @@ impl AgentCall<'_> {
     }
 
     fn with(&self) -> UpstreamCall<'_> {
-        UpstreamCall { caller: self.scope.caller(), watcher: &self.scope.frame.watcher, model: None }
+        UpstreamCall { caller: self.scope.caller(), watcher: &self.scope.frame.watcher, model: None, message: &[] }
     }
 
     /// Gets one of the agent's tasks, or cancels it.
@@ -133,8 +133,26 @@ impl AgentCall<'_> {
         // A message that is sent again has the same id, so an agent that looks at ids takes it once.
         message.id = cursor.task_id().map(|task| fingerprint(&(task, cursor.path())));
         let step = cursor.begin(StepKind::Upstream, &self.source.name, &message.content.parts);
-        let sending = self.remote.agent.send(self.with(), message);
-        cursor.record(step, Durability::Effect { repeatable: self.repeatable }, sending).await
+        let waits = message.wait;
+        let sending = self.remote.agent.send(self.with(), Outgoing { until_held: true, ..message });
+        let reply = cursor.record(step, Durability::Effect { repeatable: self.repeatable }, sending).await?;
+        match &reply.task_id {
+            Some(id) if waits && !reply.state.is_at_rest() => self.follow(&cursor.beside("follow"), id).await,
+            _ => Ok(reply),
+        }
+    }
+
+    /// Waits for a task that holds a call. Its id is in the journal by now, so a restart only takes up the wait again.
+    async fn follow(&self, cursor: &Cursor, id: &str) -> Result<AgentReply> {
+        let following = async {
+            let mut open = OpenTask { call: self, task_id: Some(id.into()) };
+            self.scope.frame.watcher.update(Update::Held);
+            let reply = self.remote.agent.follow(self.with(), id).await;
+            open.task_id = None;
+            reply
+        };
+        let step = cursor.begin(StepKind::Upstream, &self.source.name, &id);
+        cursor.record(step, Durability::Effect { repeatable: true }, following).await
     }
 
     /// Our caller's answer to the agent's question, or none if our caller cannot be asked.
@@ -142,7 +160,7 @@ impl AgentCall<'_> {
         let (from, content) = (self.source.name.clone(), reply.content.clone());
         let theirs = reply.task_id.clone().map(|id| (from.clone(), id));
         let question = Question { from, content, schema: None, timeout: None, relayed: None };
-        let mut open = OpenQuestion { call: self, task_id: reply.task_id.clone() };
+        let mut open = OpenTask { call: self, task_id: reply.task_id.clone() };
         let answer = match self.scope.step().wait(Asked::Question(question), theirs).await {
             Ok(answer) => Ok(Some(answer)),
             Err(Stop::Failed(failure)) if failure.kind == FailureKind::Unavailable => Ok(None),
@@ -154,17 +172,18 @@ impl AgentCall<'_> {
     }
 }
 
-/// Cancels the agent's task if our side gives up on its question.
-struct OpenQuestion<'a> {
+/// Cancels the agent's task if our side gives up on it.
+struct OpenTask<'a> {
     call: &'a AgentCall<'a>,
     task_id: Option<String>,
 }
 
-impl Drop for OpenQuestion<'_> {
+impl Drop for OpenTask<'_> {
     fn drop(&mut self) {
         let AgentCall { scope, remote, .. } = self.call;
         if let Some(id) = self.task_id.take()
             && !scope.cursor.is_dry_run()
+            && !scope.cursor.journal.as_ref().is_some_and(|journal| journal.is_handed_on())
         {
             remote.cancel_task(scope.caller().clone(), id);
         }

@@ -15,6 +15,7 @@ pub(crate) struct Services {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) callers: Arc<dyn Directory>,
     pub(crate) activity: Activity,
+    pub(crate) model_health: crate::model_health::ModelHealth,
     pub(crate) current: Current,
     pub(crate) model_loop: &'static dyn ModelLoop,
 }

@@ -2,15 +2,18 @@
 
 mod mount;
 mod source_tool;
+mod supervision;
 mod upstream;
 
-use std::{
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use sandgate_core::{AgentInfo, Failure, FailureKind, Hooks, Notice, Patterns, Protocol, Result, SourceStatus};
-use tokio::sync::{Mutex, Notify, broadcast, watch};
+use tokio::{
+    sync::{broadcast, watch},
+    time::Instant,
+};
+
+use self::supervision::{Health, Signals, supervise};
 
 pub(crate) use self::{
     mount::Role,
@@ -18,11 +21,11 @@ pub(crate) use self::{
 };
 pub use self::{
     mount::{Mount, describe},
-    upstream::{Remote, Upstream},
+    upstream::{Remote, Timing, Upstream},
 };
 
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// How long a call waits for a component that is still loading.
+const LOADING: Duration = Duration::from_secs(60);
 
 /// An upstream, a plugin or a policy. It outlives a reload that does not change it.
 pub struct Source {
@@ -31,8 +34,10 @@ pub struct Source {
     pub(crate) kind: Kind,
     pub(crate) state: watch::Sender<Arc<State>>,
     pub(crate) notices: broadcast::Sender<Notice>,
-    refreshing: Mutex<()>,
-    stale: Arc<Notify>,
+    /// Tells of the end of each try.
+    tries: watch::Sender<()>,
+    health: Health,
+    signals: Arc<Signals>,
 }
 
 pub(crate) enum Kind {
@@ -74,18 +79,19 @@ impl Source {
             kind,
             state: watch::Sender::default(),
             notices: broadcast::Sender::new(256),
-            refreshing: Mutex::default(),
-            stale: Arc::default(),
+            tries: watch::Sender::default(),
+            health: Health::default(),
+            signals: Arc::default(),
         });
         if let Kind::Upstream(upstream) = &source.kind {
-            let (stale, notices) = (source.stale.clone(), source.notices.clone());
+            let (signals, notices) = (source.signals.clone(), source.notices.clone());
             upstream.listen(Arc::new(move |notice| match notice {
-                Notice::ToolsChanged => stale.notify_one(),
+                Notice::ToolsChanged => signals.list_again(),
                 // An error means only that nobody listens.
                 notification => drop(notices.send(notification)),
             }));
         }
-        tokio::spawn(supervise(Arc::downgrade(&source), source.stale.clone()));
+        tokio::spawn(supervise(Arc::downgrade(&source), source.signals.clone()));
         source
     }
 
@@ -102,12 +108,13 @@ impl Source {
 
     pub(crate) fn status(&self) -> SourceStatus {
         let state = self.current();
+        let error = state.error.clone().or_else(|| self.health.down());
         SourceStatus {
             name: self.name.clone(),
             kind: self.kind_name(),
-            ready: state.tried && state.error.is_none(),
+            ready: state.tried && error.is_none(),
             tools: state.tools.len(),
-            error: state.error.as_ref().map(Failure::to_string),
+            error: error.as_ref().map(Failure::to_string),
         }
     }
 
@@ -125,16 +132,33 @@ impl Source {
         }
     }
 
-    /// Tries again now. Callers that come during a try share it.
-    pub(crate) async fn refresh_for_call(&self) {
-        match self.refreshing.try_lock() {
-            Ok(_refreshing) if self.is_upstream() => self.refresh().await,
-            Ok(refreshing) => {
-                drop(refreshing);
-                self.tried().await;
-            }
-            Err(_) => drop(self.refreshing.lock().await),
+    /// What the operator should know of an upstream that works.
+    pub fn notes(&self) -> Vec<String> {
+        if let Kind::Upstream(upstream) = &self.kind { upstream.notes() } else { Vec::new() }
+    }
+
+    /// Has an upstream's tools listed again, in the background.
+    pub fn list_again(&self) {
+        if self.is_upstream() {
+            self.signals.list_again();
         }
+    }
+
+    /// Waits for its first try, or has an upstream that is down tried again. A call that began then is kept no longer
+    /// than its timeout, and the try goes on without it.
+    pub(crate) async fn try_for_call(&self, began: Instant) {
+        let mut tries = self.tries.subscribe();
+        let patience = match (&self.kind, self.current()) {
+            (_, state) if state.tried && (state.error.is_none() || !self.is_upstream()) => return,
+            (Kind::Upstream(upstream), state) => {
+                if state.tried {
+                    self.signals.wake.notify_one();
+                }
+                upstream.timing.call
+            }
+            _ => LOADING,
+        };
+        drop(tokio::time::timeout_at(began + patience, tries.changed()).await);
     }
 
     async fn refresh(&self) {
@@ -149,6 +173,9 @@ impl Source {
             (Some(error), earlier) if Some(error) != earlier.as_ref() => tracing::warn!("{error}"),
             (None, earlier) if earlier.is_some() || !before.tried => {
                 tracing::info!(tools = state.tools.len(), "{self} is ready");
+                if let [first, others @ ..] = &self.notes()[..] {
+                    tracing::warn!(others = others.len(), "{self}: {first}; `sandgate check` has every note");
+                }
             }
             _ => {}
         }
@@ -156,6 +183,7 @@ impl Source {
         if state != *before {
             self.state.send_replace(Arc::new(state));
         }
+        self.tries.send_replace(());
     }
 
     pub(crate) async fn close(&self) {
@@ -182,33 +210,13 @@ impl std::fmt::Display for Source {
 impl Drop for Source {
     fn drop(&mut self) {
         // Wakes the supervisor, which finds the source gone and ends.
-        self.stale.notify_one();
+        self.signals.wake.notify_one();
     }
 }
 
 impl From<Result<State>> for State {
     fn from(result: Result<State>) -> Self {
         result.unwrap_or_else(|error| Self { error: Some(error), ..Self::default() })
-    }
-}
-
-async fn supervise(source: Weak<Source>, stale: Arc<Notify>) {
-    let mut delay = FIRST_RETRY;
-    while let Some(source) = source.upgrade() {
-        let refreshing = source.refreshing.lock().await;
-        source.refresh().await;
-        let failed = source.current().error.is_some();
-        drop(refreshing);
-        drop(source);
-        if failed {
-            drop(tokio::time::timeout(delay, stale.notified()).await);
-            delay = LONGEST_RETRY.min(delay * 2);
-        } else {
-            delay = FIRST_RETRY;
-            stale.notified().await;
-        }
-        // Bounds the rate of tries for a server that keeps exiting or keeps changing its tools.
-        tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
 

@@ -3,8 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sandgate_core::{
-    AgentInfo, Caller, Cause, Failure, FailureKind, NoticeSink, Primitive, Protocol, RemoteAgent, Result, Tool,
-    ToolServer, Unwatched, UpstreamCall, Watcher,
+    AgentInfo, Caller, Cause, FailureKind, NoticeSink, Primitive, Protocol, RemoteAgent, Result, Tool, ToolServer,
+    Unwatched, UpstreamCall, Watcher,
 };
 
 use super::{Mount, Raw, Role, SourceTool, State, Variant};
@@ -19,10 +19,28 @@ pub struct Upstream {
     pub a2a: Option<Remote>,
     /// The protocol for a call that chooses none.
     pub default_protocol: Option<Protocol>,
-    /// How long one call may take.
-    pub timeout: Duration,
+    /// Its time limits.
+    pub timing: Timing,
     /// What the agent should do on a notification, by its method.
     pub instructions: HashMap<String, Vec<String>>,
+}
+
+/// How long a probe waits.
+const PROBE: Duration = Duration::from_secs(4);
+
+/// How long an upstream may take, and how often it is looked at.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// For one call, counted from its last progress.
+    pub call: Duration,
+    /// For one call in all, however it progresses.
+    pub longest_call: Duration,
+    /// To start, and to list its tools.
+    pub start: Duration,
+    /// Between two probes.
+    pub probe_interval: Duration,
+    /// Between two listings.
+    pub list_interval: Duration,
 }
 
 /// An A2A agent, and the component that makes tools of it.
@@ -39,7 +57,7 @@ impl Remote {
         let (Ok(runtime), agent) = (tokio::runtime::Handle::try_current(), self.agent.clone()) else { return };
         runtime.spawn(async move {
             let watcher: Arc<dyn Watcher> = Arc::new(Unwatched);
-            let with = UpstreamCall { caller: &caller, watcher: &watcher, model: None };
+            let with = UpstreamCall { caller: &caller, watcher: &watcher, model: None, message: &[] };
             if let Err(failure) = agent.cancel_task(with, &id).await {
                 tracing::warn!("an upstream task could not be canceled: {failure}");
             }
@@ -98,8 +116,17 @@ impl Upstream {
         order
     }
 
-    pub(crate) fn out_of_time(&self) -> Failure {
-        FailureKind::Timeout.because(format!("it did not answer within {:?} (its `timeout`)", self.timeout))
+    pub(super) fn notes(&self) -> Vec<String> {
+        let agents = self.a2a.iter().flat_map(|remote| remote.agent.notes());
+        self.servers().flat_map(|server| server.notes()).chain(agents).collect()
+    }
+
+    /// Fails unless every address answers.
+    pub(super) async fn probe(&self, in_doubt: bool) -> Result<()> {
+        let agents = self.a2a.iter().map(|remote| remote.agent.probe());
+        let probes = futures::future::try_join_all(self.servers().map(|server| server.probe(in_doubt)).chain(agents));
+        let silent = |_| FailureKind::Timeout.because(format!("it did not answer a probe within {PROBE:?}"));
+        tokio::time::timeout(PROBE, probes).await.map_err(silent)?.map(drop)
     }
 
     /// Asks each address for its tools. One that does not answer keeps those that it had.
@@ -125,14 +152,14 @@ impl Upstream {
     }
 
     async fn tools_over(&self, protocol: Protocol, name: &str) -> Result<(Vec<Tool>, Option<Arc<AgentInfo>>)> {
-        // A server may have to be downloaded and started, which a short `timeout` for calls does not allow for.
-        let limit = self.timeout.max(Duration::from_secs(30));
-        let too_slow = |_| FailureKind::Timeout.because(format!("it did not list its tools within {limit:?}"));
+        let limit = self.timing.start;
+        let too_slow = |_| {
+            FailureKind::Timeout.because(format!("it did not list its tools within {limit:?} (its `start_timeout`)"))
+        };
         match (self.server(protocol), &self.a2a) {
             (Some(server), _) => Ok((tokio::time::timeout(limit, server.list_tools()).await.map_err(too_slow)??, None)),
             (None, Some(remote)) if protocol == Protocol::A2a => {
-                let card =
-                    tokio::time::timeout(self.timeout, remote.agent.card()).await.map_err(|_| self.out_of_time())??;
+                let card = tokio::time::timeout(limit, remote.agent.card()).await.map_err(too_slow)??;
                 let agent = Arc::new(AgentInfo { name: name.into(), card });
                 let listing = async |plugin: Arc<dyn sandgate_core::Plugin>, with| plugin.tools_for(with, &agent).await;
                 Ok((remote.translator.prepare(Role::Translator, listing).await?, Some(agent)))

@@ -102,7 +102,7 @@ impl Promotable {
 impl Watcher for Promotable {
     fn update(&self, update: Update) {
         match update {
-            Update::Detached => self.detached.notify_one(),
+            Update::Detached | Update::Held => self.detached.notify_one(),
             update => self.watcher().update(update),
         }
     }

@@ -47,7 +47,7 @@ impl Runner {
         Ok(())
     }
 
-    /// From now on, runs the tasks that nobody does, posts to webhooks, and deletes what is old.
+    /// From now on, runs the tasks that nobody does, posts to webhooks, probes the models, and deletes what is old.
     pub(crate) fn attend(self: &Arc<Self>) {
         let settings = self.services.generation().tasks;
         let last_trouble = Arc::new(parking_lot::Mutex::new(None::<Instant>));
@@ -74,6 +74,9 @@ impl Runner {
                 runner.store().prune(before).await
             };
             pruning.await.unwrap_or_else(|failure| tracing::error!("nothing was pruned: {failure}"));
+        });
+        self.every(crate::model_health::PROBE_INTERVAL, |runner| async move {
+            runner.services.model_health.probe(&runner.services.generation()).await;
         });
         tokio::spawn(super::hooks::deliver(Arc::downgrade(self)));
     }

@@ -39,12 +39,19 @@ pub(crate) struct Rules {
 }
 
 pub(super) fn all(machine: &Arc<Machine>, rules: Rules) -> Vec<Arc<Source>> {
+    let minute = Duration::from_secs(60);
     let ledger = Upstream {
         mcp: Some(machine.clone()),
         rest: None,
         a2a: None,
         default_protocol: None,
-        timeout: Duration::from_secs(60),
+        timing: crate::Timing {
+            call: minute,
+            longest_call: minute,
+            start: minute,
+            probe_interval: minute,
+            list_interval: minute,
+        },
         instructions: HashMap::new(),
     };
     let grants = Grants { tools: Patterns::all(), llm: Some(LlmGrant::default()), kv: true, ..Grants::default() };
@@ -66,6 +73,10 @@ impl ToolServer for Machine {
             .into())
     }
 
+    async fn probe(&self, _: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Calls that begin together end in another order.
     async fn call_tool(&self, _: UpstreamCall<'_>, call: ToolCall) -> Outcome {
         tokio::time::sleep(Duration::from_millis(call.arguments["n"].as_u64().unwrap_or_default() * 7 % 5)).await;
@@ -81,6 +92,10 @@ pub(super) struct Model;
 
 #[async_trait]
 impl Models for Model {
+    async fn probe(&self, _: &str, _: bool) -> Result<()> {
+        Ok(())
+    }
+
     async fn complete(
         &self,
         _: &str,

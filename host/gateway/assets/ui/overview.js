@@ -14,9 +14,9 @@ import { badge, loading, pageHeader, panel } from "./widgets.js";
 /** @typedef {import("./types.js").Source} Source */
 
 /** @param {Overview} overview */
-function health({ sources, reloadFailure }) {
+function health({ sources, models, reloadFailure }) {
   if (reloadFailure) return badge("The last reload failed", "bad");
-  const down = sources.filter((source) => source.error);
+  const down = [...sources, ...models].filter((source) => source.error);
   if (down.length)
     return badge(down.length === 1 ? `${down[0].name} is down` : `${down.length} sources are down`, "bad");
   return sources.every((source) => source.ready) ? badge("Everything is up", "good") : badge("Starting", "waiting");
@@ -62,11 +62,16 @@ function tiles({ sources, tasks }) {
   ];
 }
 
-/** Sources that are down, then each source's last failed call, newest first. @param {Source[]} sources */
-function errorList(sources) {
+/**
+ * What is down, then each source's last failed call, newest first.
+ * @param {Source[]} sources @param {Overview["models"]} models
+ */
+function errorList(sources, models) {
   /** @param {string} name @param {string} message @param {Node} when */
   const entry = (name, message, when) => h("li", {}, h("strong", "mono clip", name), h("p", "text", message), when);
-  const down = sources.flatMap(({ name, error }) => (error ? entry(name, error, badge("Down", "bad")) : []));
+  const down = [...sources, ...models].flatMap(({ name, error }) =>
+    error ? entry(name, error, badge("Down", "bad")) : [],
+  );
   const failed = sources.flatMap(({ lastError }) => lastError ?? []).sort((a, b) => b.at - a.at);
   const entries = [...down, ...failed.map(({ tool, message, at }) => entry(tool, message, moment(at * 1000)))];
   return entries.length
@@ -93,14 +98,14 @@ export function overviewPage({ signal }) {
   /** @param {Overview} overview */
   function show(overview) {
     latest = overview;
-    const { sources, tasks, version, started, reloadFailure } = overview;
+    const { sources, models, tasks, version, started, reloadFailure } = overview;
     const shown = sources.filter(({ name }) => !chosen || name === chosen.name);
     update(body, null, () => [counts, map.element, traffic.element, panel("Last errors", null, errors)]);
     update(about, [version, started], () => [`Sandgate ${version}, started `, moment(started * 1000)]);
-    update(status, [sources, reloadFailure], () => health(overview));
+    update(status, [sources, models, reloadFailure], () => health(overview));
     update(reload, reloadFailure, () => reloadFailure && reloadNotice(reloadFailure));
     update(counts, [sources, tasks], () => tiles(overview));
-    update(errors, shown, () => errorList(shown));
+    update(errors, [shown, models], () => errorList(shown, chosen ? [] : models));
     map.show(overview, chosen?.name);
     traffic.show(overview, chosen?.name);
   }

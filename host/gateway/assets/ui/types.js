@@ -31,6 +31,7 @@
  * @typedef {{version: string, started: number, agents: {id: string, name: string, model?: string}[],
  *   callers: {name: string, roles: string[], admin: boolean, calls: number}[], sources: Source[],
  *   tasks: Record<string, number>, interval: number, activity: Record<string, Bucket[]>,
+ *   models: {name: string, ready: boolean, error?: string}[],
  *   reloadFailure?: {at: number, message: string}}} Overview
  *
  * @typedef {{interface: string, grant: string | null, granted: boolean}} Import

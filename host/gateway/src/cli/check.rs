@@ -76,6 +76,7 @@ pub(super) async fn run(common: &Common) -> Done {
 async fn sources(deployment: &Deployment) -> Vec<Finding> {
     let (generation, settings) = (&deployment.generation, &deployment.config.settings);
     generation.settled().await;
+    futures::future::join_all(deployment.parts.iter().map(|part| part.source.probe())).await;
     let mut findings = Vec::new();
     for (part, status) in deployment.parts.iter().zip(generation.sources()) {
         let title = format!("{} {}", status.kind, status.name);
@@ -92,6 +93,7 @@ async fn sources(deployment: &Deployment) -> Vec<Finding> {
                 .error
                 .map_or_else(|| finding(Verdict::Ok, format!("{title}{tools}")), |error| finding(trouble, error)),
         );
+        findings.extend(part.source.notes().iter().map(|note| finding(Verdict::Note, format!("{title}: {note}"))));
         if let Some(loader) = part.loader.as_ref().filter(|_| status.ready)
             && let Ok(loaded) = loader.loaded().await
         {

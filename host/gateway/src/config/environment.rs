@@ -20,7 +20,12 @@ impl Environment {
         if !path.is_file() {
             return Ok(Self::default());
         }
-        text::read(&path).and_then(|text| Self::with_file(&text)).map_err(|failure| failure.about(path.display()))
+        Ok(Self { file: Self::variables_in(&path)?, lenient: false })
+    }
+
+    pub(crate) fn variables_in(path: &Path) -> Result<BTreeMap<String, String>> {
+        let read = text::read(path).and_then(|text| Self::with_file(&text));
+        Ok(read.map_err(|failure| failure.about(path.display()))?.file)
     }
 
     /// Reads the forms that Docker Compose and python-dotenv share.

@@ -8,7 +8,10 @@ mod slips;
 pub(crate) mod text;
 mod values;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use sandgate_core::{Failure, FailureKind, Result};
 
@@ -28,6 +31,8 @@ pub struct Config {
     pub(crate) environment: Environment,
     pub(crate) is_foreign: bool,
     pub(crate) warnings: Vec<String>,
+    /// The servers of a foreign file that cannot run, and why.
+    pub(crate) unusable: BTreeMap<String, String>,
 }
 
 /// A config in its native form, before variables are expanded.
@@ -135,11 +140,13 @@ impl Document {
         Ok(Self { toml: converted.to_toml()?, warnings: converted.warnings, is_foreign: true, ..self })
     }
 
-    pub(crate) fn parse(self) -> Result<Config> {
+    pub(crate) fn parse(mut self) -> Result<Config> {
+        let unusable =
+            if self.is_foreign { foreign::set_aside(&mut self.toml, &self.environment) } else { BTreeMap::new() };
         let parsed = native::parse_with(slips::advice, &self.toml, Some(&self.environment));
         let settings = parsed.map_err(|fault| self.failure(fault))?;
         let Self { warnings, is_foreign, file, directory, environment, .. } = self;
-        Ok(Config { settings, file, directory, environment, is_foreign, warnings })
+        Ok(Config { settings, file, directory, environment, is_foreign, warnings, unusable })
     }
 
     /// A fault, with its file and line.

@@ -32,6 +32,9 @@ pub(super) struct Evidence {
     pub(super) direct: Vec<String>,
     /// The OCI manifest that the statements are about.
     pub(super) manifest: String,
+    /// The index that lists that manifest, if one was followed. They may be about this instead.
+    #[serde(default)]
+    pub(super) index: String,
     pub(super) statements: Vec<Statement>,
 }
 
@@ -61,15 +64,20 @@ impl Trust {
         if !self.is_required() || evidence.direct.iter().any(|signature| self.signed(component, signature)) {
             return Ok(());
         }
-        let manifest: Value = serde_json::from_str(&evidence.manifest).unwrap_or_default();
-        let layer = format!("sha256:{}", digest(component));
-        let lists_it =
-            manifest["layers"].as_array().is_some_and(|layers| layers.iter().any(|listed| listed["digest"] == layer));
-        let subject = digest(evidence.manifest.as_bytes());
-        if lists_it
-            && evidence.statements.iter().any(|statement| {
+        let Evidence { manifest, index, statements, .. } = evidence;
+        let lists = |document: &str, key: &str, bytes: &[u8]| {
+            let (document, wanted) =
+                (serde_json::from_str(document).unwrap_or(Value::Null), format!("sha256:{}", digest(bytes)));
+            document[key].as_array().is_some_and(|entries| entries.iter().any(|entry| entry["digest"] == wanted))
+        };
+        let is_signed = |document: &str| {
+            let subject = digest(document.as_bytes());
+            statements.iter().any(|statement| {
                 statement.names(&subject) && self.signed(&statement.signed_bytes(), &statement.signature)
             })
+        };
+        if lists(manifest, "layers", component)
+            && (is_signed(manifest) || (lists(index, "manifests", manifest.as_bytes()) && is_signed(index)))
         {
             return Ok(());
         }

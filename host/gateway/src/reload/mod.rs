@@ -88,6 +88,9 @@ fn require_policies_kept(before: &Config, now: &Config) -> Result<()> {
 
 async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: bool) -> Result<()> {
     let old = gateway.deployment();
+    if forced {
+        old.parts.iter().for_each(|part| part.source.list_again());
+    }
     let started = start(&old, gateway, config.clone(), address, forced);
     // A key is revoked whatever else is wrong. A new right waits for the policies that came with it.
     if started.is_ok() && old.config.settings.policies == config.settings.policies {

@@ -43,7 +43,7 @@ pub(crate) async fn render(gateway: &Gateway) -> String {
     let now = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&now, || {
         describe_gauge!("sandgate_tasks", "Unfinished tasks of all replicas, by state.");
-        describe_gauge!("sandgate_source_up", "Whether the last try of an upstream, a plugin or a policy worked.");
+        describe_gauge!("sandgate_source_up", "Whether an upstream, a plugin, a policy or a model works.");
         describe_gauge!("sandgate_last_reload_successful", "Whether the config in use is the last one that was read.");
         gauge!("sandgate_last_reload_successful").set(u8::from(gateway.reload_failure.load().is_none()));
         for (counts, state) in tasks
@@ -53,7 +53,7 @@ pub(crate) async fn render(gateway: &Gateway) -> String {
             gauge!("sandgate_tasks", "state" => state)
                 .set(counts.iter().filter(|(own, _)| own == state).map(|(_, count)| *count).sum::<u64>() as f64);
         }
-        for source in runtime.generation().sources() {
+        for source in runtime.generation().sources().into_iter().chain(runtime.models()) {
             gauge!("sandgate_source_up", "source" => source.name, "kind" => source.kind).set(u8::from(source.ready));
         }
     });

@@ -8,7 +8,10 @@ use sandgate_net::Headers;
 use url::Url;
 
 use super::Wiring;
-use crate::config::settings::{self, Grant, Roots};
+use crate::config::{
+    Environment,
+    settings::{self, Grant, Roots},
+};
 
 impl Wiring<'_> {
     pub(super) fn mcp(
@@ -18,7 +21,13 @@ impl Wiring<'_> {
         headers: &Headers,
     ) -> Result<Option<Arc<McpClient>>> {
         let key = format!("upstreams.{name}");
-        let oauth = settings.oauth.as_ref().map(|oauth| self.oauth(&key, settings, oauth)).transpose()?;
+        let is_for_rest = settings.mcp.is_none() && settings.openapi.is_some();
+        let oauth = settings
+            .oauth
+            .as_ref()
+            .filter(|_| !is_for_rest)
+            .map(|oauth| self.oauth(&key, settings, oauth))
+            .transpose()?;
         let Some(address) = self.mcp_address(&key, settings)? else { return Ok(None) };
         let version = settings.mcp_version.as_deref().map(str::parse).transpose();
         let options = ClientOptions {
@@ -51,10 +60,14 @@ impl Wiring<'_> {
     }
 
     fn oauth(&self, key: &str, upstream: &settings::Upstream, oauth: &settings::UpstreamOAuth) -> Result<OAuth> {
-        let settings::UpstreamOAuth { grant, client_id, client_secret, scope, client_metadata_url } = oauth.clone();
+        let settings::UpstreamOAuth { grant, client_id, client_secret, scope, client_metadata_url, token_url } =
+            oauth.clone();
         let by_login = grant.map_or(client_secret.is_none(), |grant| grant == Grant::Code);
         let fault = match (&upstream.mcp, &client_id, &client_secret) {
-            (None, ..) => "it is for an upstream with an `mcp` URL",
+            (None, ..) => "it is for an upstream with an `mcp` URL or with `openapi`",
+            _ if token_url.is_some() && upstream.openapi.is_none() => {
+                "`token_url` is for a REST API; an MCP server names its own"
+            }
             (_, None, Some(_)) => "a `client_secret` needs its `client_id`",
             (_, _, None) if !by_login => "client credentials are a `client_id` and a `client_secret`",
             _ => {
@@ -87,7 +100,12 @@ impl Wiring<'_> {
                     program
                 };
                 let args = settings.args.iter().map(|arg| self.template(arg)).collect();
-                Address::Stdio(Command { program, args, env: self.templates(&settings.env), cwd })
+                let in_file = settings.env_file.as_ref().map(|file| Environment::variables_in(&self.config.path(file)));
+                let in_file = in_file
+                    .transpose()
+                    .map_err(|failure| self.config.fault(format_args!("{key}.env_file"), failure))?;
+                let env = in_file.into_iter().flatten().chain(settings.env.clone()).collect();
+                Address::Stdio(Command { program, args, env: self.templates(&env), cwd })
             }
             (None, Some(url), None) => {
                 let transport = match settings.transport {

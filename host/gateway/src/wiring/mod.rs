@@ -5,8 +5,10 @@ mod mcp;
 mod patterns;
 mod plugins;
 mod providers;
+mod rest;
 mod roles;
 mod rules;
+mod unusable;
 mod upstreams;
 
 use std::{

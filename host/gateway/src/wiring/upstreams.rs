@@ -1,26 +1,26 @@
 //! Upstreams, with an adapter for each address.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sandgate_a2a::{A2aClient, Binding, ClientOptions};
-use sandgate_agent::{Remote, Source, Upstream};
+use sandgate_agent::{Remote, Source, Timing, Upstream};
 use sandgate_core::{Protocol, Result, Template};
-use sandgate_net::{Headers, MAX_REPLY};
-use sandgate_rest::{Description, RestApi};
+use sandgate_net::Headers;
 use serde_json::json;
 
 use super::{Plan, Wiring};
 use crate::{
-    config::{Short, settings, text},
+    config::{Short, settings},
     plugins::Loader,
 };
-
-const OPENDIRECT: &str = include_str!("../../assets/opendirect.yaml");
 
 impl Wiring<'_> {
     pub(super) fn upstream(&self, name: &str, settings: &settings::Upstream) -> Result<Plan> {
         let key = format!("upstreams.{name}");
         let fault = |reason: &str| self.config.fault(&key, reason);
+        if let Some(reason) = self.config.unusable.get(name) {
+            return Ok(super::unusable::plan(name, reason, timing(settings)));
+        }
         let headers = self.headers(name, settings)?;
         let mcp = self.mcp(name, settings, &headers)?;
         let (rest, description_file) = self.rest(&key, settings, &headers)?.unzip();
@@ -48,14 +48,20 @@ impl Wiring<'_> {
             rest: rest.map(|rest| Arc::new(rest) as _),
             a2a,
             default_protocol,
-            timeout: settings.timeout.0,
+            timing: timing(settings),
             instructions,
         };
+        let env_file = settings.env_file.as_ref().map(|file| self.config.path(file));
         let (own_name, prefix) = (name.to_owned(), settings.prefix.clone().unwrap_or_else(|| format!("{name}__")));
         Ok(Plan {
             name: name.into(),
             settings: json!([settings, self.main_id(), self.callers_secrets(settings)]),
-            files: loader.iter().flat_map(|loader| loader.files()).chain(description_file.flatten()).collect(),
+            files: loader
+                .iter()
+                .flat_map(|loader| loader.files())
+                .chain(description_file.flatten())
+                .chain(env_file)
+                .collect(),
             loader,
             mcp,
             start: Box::new(move || Source::upstream(&own_name, &prefix, upstream)),
@@ -91,7 +97,11 @@ impl Wiring<'_> {
         let texts = [&settings.headers, &settings.env, &settings.metadata]
             .into_iter()
             .flat_map(|table| table.values())
-            .chain(&settings.args);
+            .chain(&settings.args)
+            .chain(settings.secret.iter().flat_map(|secret| match secret {
+                Short::Value(secret) => vec![secret],
+                Short::Table(secrets) => secrets.values().collect(),
+            }));
         texts.flat_map(|text| self.template(text).secrets().map(String::from).collect::<Vec<_>>()).collect()
     }
 
@@ -108,31 +118,6 @@ impl Wiring<'_> {
         strings.iter().map(|(name, value)| (name.clone(), self.template(value))).collect()
     }
 
-    /// The API, and the file that describes it.
-    fn rest(
-        &self,
-        key: &str,
-        settings: &settings::Upstream,
-        headers: &Headers,
-    ) -> Result<Option<(RestApi, Option<PathBuf>)>> {
-        let Some(openapi) = &settings.openapi else { return Ok(None) };
-        let (description, file) = match openapi.as_str() {
-            "builtin:opendirect" => (Description::Text(OPENDIRECT.into()), None),
-            url if url.contains("://") => (Description::At(self.url(format_args!("{key}.openapi"), url)?), None),
-            path => {
-                let file = self.config.path(path);
-                let text = text::read_bytes(&file, MAX_REPLY).and_then(|bytes| text::decode(&bytes));
-                let text = text.map_err(|failure| {
-                    self.config.fault(format_args!("{key}.openapi"), failure.about(file.display()))
-                })?;
-                (Description::Text(text), Some(file))
-            }
-        };
-        let base_url =
-            settings.base_url.as_deref().map(|url| self.url(format_args!("{key}.base_url"), url)).transpose()?;
-        Ok(Some((RestApi::new(description, base_url, headers.clone()), file)))
-    }
-
     fn a2a(
         &self,
         key: &str,
@@ -147,8 +132,13 @@ impl Wiring<'_> {
             settings::Binding::Rest => Some(Binding::Rest),
             settings::Binding::Grpc => Some(Binding::Grpc),
         };
+        let named = settings.extensions.join(",");
+        // Before 1.0, the header had the prefix.
+        let mut names = ["A2A-Extensions", "X-A2A-Extensions"].into_iter().filter(|_| !named.is_empty());
+        let headers = names.try_fold(headers, |headers, name| headers.with(name, &named));
         let options = ClientOptions {
-            headers,
+            headers: headers.map_err(|failure| self.config.fault(format_args!("{key}.extensions"), failure))?,
+            extensions: settings.extensions.clone(),
             metadata: self.templates(&settings.metadata),
             streaming: settings.streaming,
             binding,
@@ -166,5 +156,21 @@ impl Wiring<'_> {
         }
         let (mount, loader) = self.mount(&key, name, &translator)?;
         Ok(Some((Remote { agent, translator: Arc::new(mount) }, loader)))
+    }
+}
+
+fn timing(settings: &settings::Upstream) -> Timing {
+    // A program may have to be downloaded, and a description may be large.
+    let usual_start = match (&settings.command, &settings.openapi) {
+        (Some(_), _) => 120,
+        (_, Some(_)) => 60,
+        _ => 10,
+    };
+    Timing {
+        call: settings.timeout.0,
+        longest_call: settings.max_timeout.0,
+        start: settings.start_timeout.map_or(settings.timeout.0.max(Duration::from_secs(usual_start)), |limit| limit.0),
+        probe_interval: settings.probe_interval.0,
+        list_interval: settings.list_interval.0,
     }
 }

@@ -10,20 +10,17 @@ use std::{
 
 use futures::StreamExt;
 use parking_lot::RwLock;
-use reqwest::{
-    Response,
-    header::{HeaderMap, HeaderName, HeaderValue, WWW_AUTHENTICATE},
-};
-use sandgate_core::{Failure, FailureKind, Object, Result, object};
-use sandgate_net::{MAX_REPLY, events, is_event_stream, read_body, unreachable};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use sandgate_core::{FailureKind, Object, Result, lenient::parse, object};
+use sandgate_net::{MAX_REPLY, events, is_event_stream, read_body};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::failures::{denied, not_mcp, rpc_failure};
+use super::failures::{not_mcp, refusal, rpc_failure};
 use crate::{
     client::{
+        cookies::Cookies,
         flights::{Flight, Tap},
-        mend::parse,
     },
     content::take,
     identity, wants_headers,
@@ -39,6 +36,7 @@ pub(crate) struct Direct {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
+    cookies: Cookies,
     /// What the `_meta` of each request says of us.
     introduction: Object,
     /// The listed tools whose name is all that the headers need. `rmcp` makes the calls to any other.
@@ -64,6 +62,7 @@ impl Direct {
             client,
             url: url.clone(),
             headers,
+            cookies: Cookies::default(),
             introduction: introduction
                 .into_iter()
                 .map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value))
@@ -100,9 +99,9 @@ impl Direct {
         params["_meta"] = meta.into();
         let body = object! {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}.to_string();
         let request = self.client.post(self.url.clone()).headers(self.headers.clone()).header(NAME, name).body(body);
-        let response = request.send().await.map_err(|error| unreachable(&self.url, &error))?;
+        let response = self.cookies.send(&self.url, request).await?;
         if !response.status().is_success() {
-            return Err(Box::pin(self.refusal(response)).await);
+            return Err(Box::pin(refusal(&self.url, response)).await);
         }
         let hear = |text: &str| -> Result<Option<Value>> {
             let mut message: Value = parse(text).map_err(|error| not_mcp(&self.url, error))?;
@@ -142,21 +141,6 @@ impl Direct {
             result @ Value::Object(_) if is_ours => Ok(result),
             Value::Object(_) => Err(not_mcp(&self.url, "its reply has the id of another request")),
             _ => Err(not_mcp(&self.url, "its reply has no result")),
-        }
-    }
-
-    async fn refusal(&self, response: Response) -> Failure {
-        let (status, challenge) = (response.status(), response.headers().get(WWW_AUTHENTICATE));
-        if let (401 | 403, Some(challenge)) = (status.as_u16(), challenge) {
-            return denied(&self.url, &String::from_utf8_lossy(challenge.as_bytes()));
-        }
-        let body = read_body(response, MAX_REPLY).await.unwrap_or_else(|failure| failure.message.into());
-        let said = String::from_utf8_lossy(&body);
-        match parse::<Value>(&said) {
-            Ok(reply) if reply["error"]["code"].is_i64() && !matches!(status.as_u16(), 401 | 403 | 429) => {
-                rpc_failure(&reply["error"])
-            }
-            _ => not_mcp(&self.url, format_args!("HTTP {status}: {said}")),
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::{error::Error, fmt::Display, sync::atomic::Ordering, time::Duration};
 
+use reqwest::{Response, header::WWW_AUTHENTICATE};
 use rmcp::{
     ServiceError,
     service::ClientInitializeError,
     transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
 };
-use sandgate_core::{Failure, FailureKind, abridge};
-use sandgate_net::{shown, unreachable};
+use sandgate_core::{Failure, FailureKind, abridge, lenient};
+use sandgate_net::{MAX_REPLY, read_body, shown};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -23,6 +24,9 @@ pub(crate) const CHALLENGE: &str = "challenge";
 
 /// The detail that marks a request to a session that the server has forgotten.
 pub(crate) const EXPIRED: &str = "sessionExpired";
+
+/// The detail that marks a request in a session that was refused by its HTTP status.
+pub(crate) const TURNED_AWAY: &str = "turnedAway";
 
 /// What there is to say about a transport that fails.
 #[derive(Clone)]
@@ -80,8 +84,8 @@ impl FarEnd {
                 .because(self.ending().await.unwrap_or_else(|| "its connection is closed".into()));
         };
         let cause: &(dyn Error + 'static) = &*error.error;
-        match cause.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-            Some(StreamableHttpError::Client(error)) if error.status().is_none() => unreachable(url, error),
+        match cause.downcast_ref::<StreamableHttpError<Failure>>() {
+            Some(StreamableHttpError::Client(failure)) => failure.clone(),
             Some(StreamableHttpError::AuthRequired(error)) => denied(url, &error.www_authenticate_header),
             Some(StreamableHttpError::InsufficientScope(error)) => denied(url, &error.www_authenticate_header),
             Some(StreamableHttpError::SessionExpired) => FailureKind::Unavailable
@@ -95,13 +99,29 @@ impl FarEnd {
     }
 }
 
-pub(super) fn denied(url: &Url, challenge: &str) -> Failure {
+/// What a response with an error status says.
+pub(crate) async fn refusal(url: &Url, response: Response) -> Failure {
+    let (status, challenge) = (response.status(), response.headers().get(WWW_AUTHENTICATE));
+    if let (401 | 403, Some(challenge)) = (status.as_u16(), challenge) {
+        return denied(url, &String::from_utf8_lossy(challenge.as_bytes()));
+    }
+    let body = read_body(response, MAX_REPLY).await.unwrap_or_else(|failure| failure.message.into());
+    let said = String::from_utf8_lossy(&body);
+    match lenient::parse::<Value>(&said) {
+        Ok(reply) if reply["error"]["code"].is_i64() && !matches!(status.as_u16(), 401 | 403 | 429) => {
+            rpc_failure(&reply["error"])
+        }
+        _ => not_mcp(url, format_args!("HTTP {status}: {said}")),
+    }
+}
+
+fn denied(url: &Url, challenge: &str) -> Failure {
     FailureKind::Denied
         .because(format!("{} refused our credentials; check its `headers` or `oauth`", shown(url)))
         .with(CHALLENGE, challenge)
 }
 
-pub(super) fn not_mcp(url: &Url, cause: impl Display) -> Failure {
+pub(crate) fn not_mcp(url: &Url, cause: impl Display) -> Failure {
     let said = cause.to_string().replace(url.as_str(), &shown(url));
     FailureKind::Failed.because(format!("{} did not answer as an MCP server does: {}", shown(url), abridge(&said, 300)))
 }

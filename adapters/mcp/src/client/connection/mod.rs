@@ -2,6 +2,7 @@
 
 mod direct;
 mod failures;
+mod probe;
 mod request;
 mod subscriptions;
 
@@ -21,7 +22,7 @@ use rmcp::{
 use sandgate_core::Result;
 use sandgate_net::Redactor;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time::Instant};
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::AbortOnDropHandle,
@@ -29,7 +30,7 @@ use tokio_util::{
 
 pub(super) use self::{
     direct::Direct,
-    failures::{CHALLENGE, EXPIRED, FarEnd, REFUSED, challenge_of, rpc_failure},
+    failures::{CHALLENGE, EXPIRED, FarEnd, REFUSED, TURNED_AWAY, challenge_of, not_mcp, refusal, rpc_failure},
 };
 use super::{
     Offers,
@@ -50,6 +51,8 @@ pub(super) struct Connection {
     is_stateless: bool,
     /// It takes no new calls.
     retired: AtomicBool,
+    /// When the first probe began that it has not answered.
+    silent_since: Mutex<Option<Instant>>,
     logging: OnceCell<()>,
     /// A stateless server's open `subscriptions/listen` requests: by URI, and the empty one for its lists.
     listens: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
@@ -93,6 +96,7 @@ impl Connection {
             direct: None,
             is_stateless,
             retired: AtomicBool::new(false),
+            silent_since: Mutex::default(),
             logging: OnceCell::new(),
             listens: Mutex::default(),
             closing: closing.clone().drop_guard(),

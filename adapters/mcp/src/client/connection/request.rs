@@ -47,7 +47,10 @@ impl Connection {
             let flight = asker.flight();
             direct.call((name, params, meta), &flight, &self.tap).await.map_err(|failure| self.heed(failure))?
         } else {
-            Box::pin(self.by_service(method, params, meta, asker)).await?
+            match Box::pin(self.by_service(method, params, meta, asker)).await {
+                Ok(result) => result,
+                Err(failure) => return Err(Box::pin(self.with_session_checked(failure)).await),
+            }
         };
         // A task's result is one level down.
         match result["isError"] == true || result["result"]["isError"] == true || result["error"].is_object() {
@@ -63,7 +66,13 @@ impl Connection {
         Ok(result)
     }
 
-    async fn by_service(&self, method: &str, params: Value, meta: Object, asker: Option<&Asker<'_>>) -> Result<Value> {
+    pub(super) async fn by_service(
+        &self,
+        method: &str,
+        params: Value,
+        meta: Object,
+        asker: Option<&Asker<'_>>,
+    ) -> Result<Value> {
         let invalid = |error| FailureKind::Invalid.because(format!("that is no valid {method} request: {error}"));
         let (mut request, (inquiries, mut inbox)) =
             (typed(method, params).map_err(invalid)?, mpsc::channel(MAX_INQUIRIES));

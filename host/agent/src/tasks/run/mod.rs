@@ -125,10 +125,24 @@ impl Run {
     /// Does the work, until it ends, parks or is interrupted.
     async fn drive(&self, work: impl Future<Output = Flow<Content>>) -> Result<Flow<Content>, Interrupt> {
         let bug = |_| Err(FailureKind::Failed.because("the gateway hit a bug; its log has the details").into());
-        let halted = async { self.handle.journal.wait().await.halted().await };
+        let halted = async {
+            let journal = self.handle.journal.wait().await;
+            let halt = journal.halted().await;
+            if matches!(halt, Halt::Lost) {
+                journal.hand_on();
+            }
+            halt
+        };
+        let interrupted = async {
+            let interrupt = *self.handle.stopped.wait().await;
+            if !matches!(interrupt, Interrupt::Cancel) && self.runner.services.generation().tasks.durable {
+                self.handle.journal.get().into_iter().for_each(|journal| journal.hand_on());
+            }
+            interrupt
+        };
         tokio::select! {
             biased;
-            interrupt = self.handle.stopped.wait() => Err(*interrupt),
+            interrupt = interrupted => Err(interrupt),
             flow = AssertUnwindSafe(work).catch_unwind() => Ok(flow.unwrap_or_else(bug)),
             halt = halted => match halt {
                 Halt::Failed(failure) => Ok(Err(failure.into())),

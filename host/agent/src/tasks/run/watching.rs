@@ -54,7 +54,7 @@ impl Watcher for Run {
         let event = match update {
             Update::Progress(step) => Event::Progress(step),
             Update::Relayed { note: Some(text), .. } => Event::Progress(Progress::Note { text }),
-            Update::Relayed { note: None, .. } | Update::Detached => return,
+            Update::Relayed { note: None, .. } | Update::Detached | Update::Held | Update::Released => return,
             Update::Retract => return *self.output.lock() = Output::Fresh,
             Update::Output(part) => match self.output.lock().chunk(part) {
                 Some(event) => event,

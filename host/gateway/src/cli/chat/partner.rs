@@ -114,7 +114,7 @@ impl Partner {
     pub(super) async fn send(&self, message: Outgoing, watcher: Arc<dyn Watcher>) -> Result<AgentReply> {
         let (gateway, agent, caller) = match self {
             Self::Remote { client, .. } => {
-                let with = UpstreamCall { caller: &Caller::local(), watcher: &watcher, model: None };
+                let with = UpstreamCall { caller: &Caller::local(), watcher: &watcher, model: None, message: &[] };
                 return client.send(with, message).await.map_err(with_key_advice);
             }
             Self::Own { gateway, agent, caller } => (gateway, agent, caller),

@@ -40,7 +40,7 @@ impl Watcher for Screen {
                     self.update(Update::Progress(sandgate_core::Progress::Note { text }));
                 }
             }
-            Update::Detached => {}
+            Update::Detached | Update::Held | Update::Released => {}
             Update::Progress(step) => {
                 if let Some(line) = step_line(&step) {
                     self.finish();

@@ -11,8 +11,8 @@ use std::path::Path;
 use sandgate_core::{FailureKind, Result};
 use serde_json::Value;
 
-pub(super) use self::buyer::settings as buyer_settings;
 use self::reader::Reader;
+pub(super) use self::{buyer::settings as buyer_settings, desktop::set_aside};
 
 pub(super) struct Converted {
     /// The native keys. A null stands for a key that is left out.
@@ -81,6 +81,8 @@ pub(super) fn from_json(text: &str, directory: &Path) -> Result<Converted> {
             desktop::convert(&root, directory)?
         } else if has(&["model"]) {
             cleverchatty::convert(&root)?
+        } else if desktop::is_bare(&json) {
+            desktop::convert_lists(&root, [root.clone()], directory)?
         } else {
             let keys = "`tools_servers`, `agent_url`, `mcpServers` or `servers`";
             return Err(

@@ -15,6 +15,8 @@ tables! {
         command: Option<String>,
         args: Vec<String>,
         env: Strings,
+        /// A file of further variables, in the form of a `.env`.
+        env_file: Option<PathBuf>,
         cwd: Option<PathBuf>,
         /// An MCP server's URL.
         mcp: Option<String>,
@@ -32,27 +34,43 @@ tables! {
         translator: Short<String, Box<Plugin>> = Short::Value("builtin:skills".into()),
         /// Added to each A2A message.
         metadata: Strings,
+        /// The A2A extensions that each request names.
+        extensions: Vec<String>,
         /// Streams from an A2A agent whose card allows it.
         streaming: bool = true,
         /// The URL or path of an OpenAPI description, or `builtin:opendirect`.
         openapi: Option<String>,
         /// Where the REST API is.
         base_url: Option<String>,
+        /// The key or token that the description's security scheme takes, or one for each scheme by its name.
+        secret: Option<Short<String, Strings>>,
+        /// Patterns for the operations to offer, by name or by tag. By default all are.
+        operations: Vec<String>,
+        /// Private origins that a download may be redirected to.
+        downloads: Vec<String>,
         default_protocol: Option<Protocol>,
         headers: Strings,
         /// The caller whose secrets list the tools. By default it is the first that has them.
         list_as: Option<String>,
         /// Put before each tool's name; `NAME__` by default.
         prefix: Option<String>,
-        /// For one call.
+        /// For one call, counted from its last progress.
         timeout: Span = Span::seconds(60),
+        /// For one call in all, however it progresses.
+        max_timeout: Span = Span::seconds(600),
+        /// To start and list its tools. By default it depends on the address.
+        start_timeout: Option<Span>,
+        /// How often it is probed, unless calls show that it works.
+        probe_interval: Span = Span::seconds(5),
+        /// How often its tools are listed again.
+        list_interval: Span = Span::seconds(300),
         /// MCP connections made for single callers.
         max_connections: u16 = 32,
         idle_timeout: Span = Span::seconds(600),
         notifications: Vec<Notification>,
     }
 
-    /// How an MCP upstream's tokens are got.
+    /// How an upstream's tokens are got.
     UpstreamOAuth {
         /// By default, client credentials if there is a secret, and otherwise the code flow.
         grant: Option<Grant>,
@@ -60,6 +78,8 @@ tables! {
         client_id: Option<String>,
         client_secret: Option<String>,
         scope: Option<String>,
+        /// Where a REST API's tokens come from, if its description does not say.
+        token_url: Option<String>,
         /// A document that describes the client, and stands for its id.
         client_metadata_url: Option<String>,
     }

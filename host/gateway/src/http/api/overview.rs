@@ -64,6 +64,22 @@ pub(super) async fn me(State(app): State<App>, Extension(caller): Extension<Call
 #[derive(Serialize, ToSchema)]
 pub(super) struct SourceList {
     sources: Vec<Source>,
+    models: Vec<Model>,
+}
+
+/// The health of a model that an agent has.
+#[derive(Serialize, ToSchema)]
+struct Model {
+    name: String,
+    ready: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    error: Option<String>,
+}
+
+fn models(app: &App) -> Vec<Model> {
+    let model = |SourceStatus { name, ready, error, .. }| Model { name, ready, error };
+    app.gateway.runtime.models().into_iter().map(model).collect()
 }
 
 /// The health of an upstream, a plugin or a policy.
@@ -94,14 +110,14 @@ impl From<SourceStatus> for Source {
     }
 }
 
-/// Gives the health of each upstream, plugin and policy. For admins.
+/// Gives the health of each upstream, plugin, policy and model. For admins.
 #[utoipa::path(
     get, path = "/api/v1/sources", operation_id = "list_sources", tag = "admin",
     responses((status = 200, description = "The sources.", body = SourceList)),
 )]
 pub(super) async fn sources(State(app): State<App>, _: Admin) -> Json<SourceList> {
     let sources = app.gateway.runtime.generation().sources();
-    Json(SourceList { sources: sources.into_iter().map(Source::from).collect() })
+    Json(SourceList { sources: sources.into_iter().map(Source::from).collect(), models: models(&app) })
 }
 
 /// Streams upstreams' notifications, the agent's reports, and changes of the catalog. For admins.
@@ -127,6 +143,7 @@ pub(super) struct Overview {
     agents: Vec<AgentSummary>,
     callers: Vec<CallerSummary>,
     sources: Vec<Source>,
+    models: Vec<Model>,
     /// How many tasks are in each unfinished state, and how many are `held`.
     #[schema(value_type = std::collections::BTreeMap<String, u64>)]
     tasks: Object,
@@ -197,6 +214,7 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
         agents: agents.collect(),
         callers: known,
         sources: deployment.generation.sources().into_iter().map(source).collect(),
+        models: models(&app),
         tasks,
         interval: Activity::INTERVAL,
         activity: json!(calls),

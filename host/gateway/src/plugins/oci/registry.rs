@@ -7,7 +7,9 @@ use oci_client::{
     Client, Reference,
     client::{ClientConfig, ClientProtocol},
     errors::{OciDistributionError, OciErrorCode},
-    manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE},
+    manifest::{
+        IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
+    },
     secrets::RegistryAuth,
 };
 use sandgate_core::{Failure, FailureKind, Result, abridge};
@@ -22,7 +24,8 @@ pub(super) struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    pub(super) async fn of(reference: &'a Reference) -> Result<Self> {
+    /// `actions` are those of a token's scope, such as `pull`.
+    pub(super) async fn of(reference: &'a Reference, actions: &str) -> Result<Self> {
         let host = reference.resolve_registry();
         let mut url = Url::parse(&format!("https://{host}")).map_err(|error| FailureKind::Invalid.because(error))?;
         let is_local = sandgate_net::is_loopback(&url);
@@ -39,14 +42,29 @@ impl<'a> Registry<'a> {
         let client = Client::try_from(config).map_err(|error| FailureKind::Unavailable.because(error))?;
         // Docker keeps its own hub's credentials under this name.
         let server = if host == "index.docker.io" { "https://index.docker.io/v1/".to_owned() } else { host.to_owned() };
-        let auth = tokio::task::spawn_blocking(move || credentials(&server))
+        let credentials = tokio::task::spawn_blocking(move || credentials(&server))
             .await
             .map_err(|error| FailureKind::Failed.because(error))?;
+        let auth = match credentials {
+            Some(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
+            Some(DockerCredential::IdentityToken(token)) => {
+                let scope = format!("repository:{}:{actions}", reference.repository());
+                super::identity::access_token(&url, &token, &scope)
+                    .await?
+                    .map_or(RegistryAuth::Anonymous, RegistryAuth::Bearer)
+            }
+            None => RegistryAuth::Anonymous,
+        };
         Ok(Self { client, auth, reference, url })
     }
 
     pub(super) async fn manifest(&self, reference: &Reference) -> Result<String> {
-        let accepted = [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE];
+        let accepted = [
+            OCI_IMAGE_MEDIA_TYPE,
+            IMAGE_MANIFEST_MEDIA_TYPE,
+            OCI_IMAGE_INDEX_MEDIA_TYPE,
+            IMAGE_MANIFEST_LIST_MEDIA_TYPE,
+        ];
         let (bytes, _) = self
             .client
             .pull_manifest_raw(reference, &self.auth, &accepted)
@@ -86,11 +104,9 @@ impl<'a> Registry<'a> {
 }
 
 /// From Docker's config file, or the helper that it names.
-fn credentials(server: &str) -> RegistryAuth {
+fn credentials(server: &str) -> Option<DockerCredential> {
     match docker_credential::get_credential(server) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => return RegistryAuth::Basic(user, password),
-        // The user name that Docker itself sends with such a token.
-        Ok(DockerCredential::IdentityToken(token)) => return RegistryAuth::Basic("<token>".into(), token),
+        Ok(credentials) => return Some(credentials),
         // A helper fails in this way too when it merely has nothing for the server. Its output may hold a secret.
         Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
             tracing::debug!("{helper} has no credentials for {server}")
@@ -102,5 +118,5 @@ fn credentials(server: &str) -> RegistryAuth {
         ) => {}
         Err(error) => tracing::warn!("Docker's credentials for {server} cannot be read: {error}"),
     }
-    RegistryAuth::Anonymous
+    None
 }

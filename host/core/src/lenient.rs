@@ -1,12 +1,12 @@
 //! JSON as servers really write it.
 
 /// Reads the JSON, mended if it must be.
-pub(super) fn parse<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+pub fn parse<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     serde_json::from_str(json).or_else(|_| serde_json::from_str(&mended(json)))
 }
 
 /// The JSON without the half of a character that JavaScript leaves in a cut string, and without Python's `NaN`.
-pub(super) fn mended(json: &str) -> String {
+pub fn mended(json: &str) -> String {
     let surrogate = |text: &str| {
         u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok().filter(|unit| (0xd800..0xe000).contains(unit))
     };

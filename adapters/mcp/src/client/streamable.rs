@@ -1,0 +1,162 @@
+//! The requests of Streamable HTTP. `rmcp`'s own keep no cookies, and hang on an error that has no id.
+
+use std::{collections::HashMap, sync::Arc};
+
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use reqwest::{
+    Client, Method, RequestBuilder, Response, StatusCode,
+    header::{ACCEPT, HeaderName, HeaderValue, WWW_AUTHENTICATE},
+};
+use rmcp::{
+    ErrorData,
+    model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage},
+    transport::streamable_http_client::{
+        AuthRequiredError, InsufficientScopeError, SseError, StreamableHttpClient, StreamableHttpError,
+        StreamableHttpPostResponse as Posted,
+    },
+};
+use sandgate_core::{Failure, lenient};
+use sandgate_net::{MAX_REPLY, all_events, is_event_stream, read_body};
+use serde_json::{Value, json};
+use sse_stream::Sse;
+use url::Url;
+
+use super::{
+    connection::{TURNED_AWAY, not_mcp, refusal},
+    cookies::Cookies,
+    frames,
+};
+use crate::content::rpc_error;
+
+const SESSION: &str = "mcp-session-id";
+
+type Error = StreamableHttpError<Failure>;
+type Custom = HashMap<HeaderName, HeaderValue>;
+type Events = BoxStream<'static, Result<Sse, SseError>>;
+
+#[derive(Clone)]
+pub(super) struct Streamable {
+    pub(super) client: Client,
+    pub(super) url: Url,
+    pub(super) cookies: Cookies,
+}
+
+impl Streamable {
+    fn request(&self, method: Method, session: Option<&str>, token: Option<String>, custom: Custom) -> RequestBuilder {
+        let mut request =
+            self.client.request(method, self.url.clone()).header(ACCEPT, "application/json, text/event-stream");
+        if let Some(session) = session {
+            request = request.header(SESSION, session);
+        }
+        token.into_iter().fold(request.headers(custom.into_iter().collect()), RequestBuilder::bearer_auth)
+    }
+
+    /// A challenge has the form in which `rmcp`'s OAuth client knows it.
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let response = self.cookies.send(&self.url, request).await.map_err(Error::Client)?;
+        let challenge = response.headers().get(WWW_AUTHENTICATE);
+        match (response.status().as_u16(), challenge.map(|text| String::from_utf8_lossy(text.as_bytes()).into())) {
+            (401, Some(challenge)) => Err(Error::AuthRequired(AuthRequiredError::new(challenge))),
+            (403, Some(challenge)) => Err(Error::InsufficientScope(InsufficientScopeError::new(challenge, None))),
+            _ => Ok(response),
+        }
+    }
+
+    async fn message_in(&self, response: Response) -> Result<ServerJsonRpcMessage, Failure> {
+        let body = read_body(response, MAX_REPLY).await?;
+        frames::read(&String::from_utf8_lossy(&body))
+            .ok_or_else(|| not_mcp(&self.url, "its reply is no JSON-RPC message"))
+    }
+}
+
+impl StreamableHttpClient for Streamable {
+    type Error = Failure;
+
+    async fn post_message(
+        &self,
+        _: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        token: Option<String>,
+        custom: Custom,
+    ) -> Result<Posted, Error> {
+        let response = self.send(self.request(Method::POST, session.as_deref(), token, custom).json(&message)).await?;
+        let id = if let JsonRpcMessage::Request(request) = message { Some(request.id) } else { None };
+        let given = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(String::from);
+        let answer = |error: ErrorData| Posted::Json(ServerJsonRpcMessage::error(error, id.clone()), given.clone());
+        match response.status().as_u16() {
+            404 | 410 if session.is_some() => Err(Error::SessionExpired),
+            status @ 300.. => {
+                let failure = refusal(&self.url, response).await;
+                let names_it = status == 500
+                    && failure
+                        .message
+                        .rsplit("HTTP 500")
+                        .next()
+                        .is_some_and(|said| said.to_lowercase().contains("session"));
+                match rpc_error(&failure) {
+                    _ if session.is_some() && ((status < 500 && status != 429) || names_it) => {
+                        Err(Error::Client(failure.with(TURNED_AWAY, true)))
+                    }
+                    Some(error) if id.is_some() => Ok(answer(error)),
+                    _ => Err(Error::Client(failure)),
+                }
+            }
+            202 | 204 => Ok(Posted::Accepted),
+            _ if is_event_stream(&response) => Ok(Posted::Sse(events(response, json!(id)), given)),
+            _ if id.is_none() => Ok(Posted::Accepted),
+            _ => match self.message_in(response).await.map_err(Error::Client)? {
+                JsonRpcMessage::Error(said) => Ok(answer(said.error)),
+                message => Ok(Posted::Json(message, given)),
+            },
+        }
+    }
+
+    async fn delete_session(
+        &self,
+        _: Arc<str>,
+        session: Arc<str>,
+        token: Option<String>,
+        custom: Custom,
+    ) -> Result<(), Error> {
+        self.send(self.request(Method::DELETE, Some(&session), token, custom)).await.map(drop)
+    }
+
+    async fn get_stream(
+        &self,
+        _: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        token: Option<String>,
+        custom: Custom,
+    ) -> Result<Events, Error> {
+        let request = self.request(Method::GET, session.as_deref(), token, custom);
+        let request = last_event.into_iter().fold(request, |request, id| request.header("last-event-id", id));
+        let response = self.send(request).await?;
+        match response.status() {
+            StatusCode::OK if is_event_stream(&response) => Ok(events(response, Value::Null)),
+            StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS => {
+                Err(Error::Client(refusal(&self.url, response).await))
+            }
+            status if status.is_server_error() => Err(Error::Client(refusal(&self.url, response).await)),
+            // The next request finds out whether the session is lost too.
+            _ => Err(Error::ServerDoesNotSupportSse),
+        }
+    }
+}
+
+/// The events, in a form that `rmcp` can read. An error with no id is about the request whose stream this is.
+fn events(response: Response, request: Value) -> Events {
+    let readable = move |data: String| {
+        if !data.contains("\"error\"") && serde_json::from_str::<ServerJsonRpcMessage>(&data).is_ok() {
+            return data;
+        }
+        let Ok(mut message) = lenient::parse::<Value>(&data) else { return data };
+        if message["error"].is_object() && message["id"].is_null() {
+            message["id"] = request.clone();
+        }
+        frames::read(&message.to_string()).map_or(data, |message| json!(message).to_string())
+    };
+    let events = all_events(response).map_ok(move |event| Sse { data: event.data.map(&readable), ..event });
+    events.map_err(|failure| SseError::Body(Box::new(failure))).boxed()
+}
