@@ -24,7 +24,6 @@ from durability.scripts import (
 )
 from harness import Lab, eventually, say
 from harness.a2a import message
-from harness.postgres import Postgres
 
 POLICY = 'policies = [{ source = "builtin:rules", config.confirm = ["ledger__put"] }]\n'
 
@@ -227,53 +226,3 @@ def test_a_restart_of_postgresql_loses_nothing(replicas, postgres, ledger):
     opening, stream = subscribe(second, parked)
     assert results(answer(third, parked)) == ["yes"]
     assert ledger.counts("restart-") == {"restart-ended": 1, "restart-during": 1}
-
-
-def certificate(lab, name, *options):
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
-    lab.run(
-        ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
-    ).check_returncode()
-    return lab.directory / f"{name}.pem", lab.directory / f"{name}.key"
-
-
-@pytest.fixture(scope="module")
-def encrypted(module_lab):
-    """A server that takes only TLS, with a certificate for 127.0.0.1 that ours.pem has signed."""
-    certificate(module_lab, "ours")
-    certificate(module_lab, "theirs")
-    leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-    with Postgres(certificate(module_lab, "server", "-CA", "ours.pem", "-CAkey", "ours.key", *leaf)) as server:
-        yield server
-
-
-def save_a_note(lab, url):
-    lab.write("notes.toml", f'store = "{url}"\nplugins.notes = {{ source = "builtin:notes", allow.kv = true }}')
-    return lab.cli("call", "notes__save", '{"title": "a", "text": "b"}', "--config", "notes.toml")
-
-
-@pytest.mark.parametrize("query", ["", "sslmode=require", "sslmode=verify-full&sslrootcert=ours.pem"])
-def test_postgresql_is_reached_over_tls(module_lab, encrypted, query):
-    result = save_a_note(module_lab, f"{encrypted.url()}?{query}")
-    assert (result.returncode, result.stdout) == (0, 'Saved "a".\n'), result.stderr
-
-
-@pytest.mark.parametrize(
-    ("host", "query", "cause"),
-    [
-        ("127.0.0.1", "sslmode=disable", "no encryption"),
-        ("127.0.0.1", "sslmode=verify-full", "certificate"),
-        ("127.0.0.1", "sslmode=verify-full&sslrootcert=theirs.pem", "certificate"),
-        ("localhost", "sslmode=verify-full&sslrootcert=ours.pem", "certificate"),
-    ],
-)
-def test_a_connection_that_is_not_as_safe_as_asked_is_refused(module_lab, encrypted, host, query, cause):
-    result = save_a_note(module_lab, f"{encrypted.url().replace('127.0.0.1', host)}?{query}")
-    assert result.returncode != 0
-    assert cause in result.stderr
-    assert encrypted.password not in result.stderr
-
-
-def test_required_tls_does_not_fall_back_to_plain_text(lab, postgres):
-    result = save_a_note(lab, f"{postgres.url()}?sslmode=require")
-    assert (result.returncode != 0, "TLS" in result.stderr) == (True, True), result.stderr

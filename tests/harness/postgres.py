@@ -37,11 +37,15 @@ def owner() -> dict:
 
 
 class Postgres:
-    """Given the PEM files of a certificate and its key, it takes connections over TLS only."""
+    """Given the PEM files of a certificate and its key, it takes connections over TLS only.
 
-    def __init__(self, tls: tuple[Path, Path] | None = None):
+    Given `client_ca` as well, every user but `postgres` logs in with a certificate that this one has signed.
+    """
+
+    def __init__(self, tls: tuple[Path, Path] | None = None, client_ca: Path | None = None):
         self.port = free_port()
         self._tls = tls
+        self._client_ca = client_ca
         self.password = secrets.token_hex(12)
         self._names = (f"test_{number}" for number in itertools.count(1))
         self._server: subprocess.Popen | None = None
@@ -85,6 +89,7 @@ class Postgres:
     def start(self) -> None:
         log = self._folder / "log"
         settings = SETTINGS | {"port": self.port, "ssl": "on" if self._tls else "off"}
+        settings |= {"ssl_ca_file": "clients.crt"} if self._client_ca else {}
         with log.open("wb") as output:
             self._server = server = subprocess.Popen(
                 [program("postgres"), "-D", "data", *(f"--{name}={value}" for name, value in settings.items())],
@@ -98,7 +103,7 @@ class Postgres:
 
         def ready() -> bool:
             assert server.poll() is None, log.read_text()
-            return "ready to accept connections" in log.read_text()
+            return bool(re.search("ready to accept (read-only )?connections", log.read_text()))
 
         eventually(ready, PATIENCE)
 
@@ -117,6 +122,10 @@ class Postgres:
             self._write("data/server.crt", self._tls[0].read_text())
             self._write("data/server.key", self._tls[1].read_text())
             self._write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256\n")
+        if self._client_ca:
+            self._write("data/clients.crt", self._client_ca.read_text())
+            rules = "hostssl all postgres 127.0.0.1/32 scram-sha-256\nhostssl all all 127.0.0.1/32 cert\n"
+            self._write("data/pg_hba.conf", rules)
 
     def _run(self, command: list, **options) -> str:
         result = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, check=False, **options)
@@ -132,6 +141,25 @@ class Postgres:
         if user := owner():
             os.chown(path, user["user"], user["group"])
         return path
+
+
+class Standby(Postgres):
+    """Streams from a primary, until it is promoted."""
+
+    def __init__(self, primary: Postgres):
+        super().__init__()
+        self._primary = primary
+        self.password = primary.password
+
+    def promote(self) -> None:
+        """Once it has all that the primary has written."""
+        (written,) = self._primary.sql("SELECT pg_current_wal_flush_lsn()")
+        eventually(lambda: self.sql(f"SELECT pg_last_wal_replay_lsn() >= '{written}'") == ["t"])
+        assert self.sql("SELECT pg_promote()") == ["t"]
+
+    def _create(self) -> None:
+        options = ["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+        self._run([program("pg_basebackup"), f"--dbname={self._primary.url()}", *options], **owner())
 
 
 def run_with_server(command: list[str]) -> int:

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from harness import CACHE, eventually, say, use
+from harness.metrics import samples, total
 
 CONFIG = """
     plugins.probe = { source = "${PROBE}", limits.output = "64KiB" }
@@ -30,21 +31,6 @@ def gateway(module_lab):
     assert stranger.call("probe__echo").status == 401
     assert [stranger.with_key("hasty-key").http.get("/api/v1/me").status_code for _ in range(2)] == [200, 429]
     return root
-
-
-def samples(gateway) -> dict[str, float]:
-    lines = (line.rsplit(" ", 1) for line in gateway.http.get("/metrics").text.splitlines() if line[:1] not in "#")
-    return {series: float(value) for series, value in lines}
-
-
-def total(gateway, name, **labels):
-    wanted = [f'{label}="{value}"' for label, value in labels.items()]
-    matching = (
-        value
-        for series, value in samples(gateway).items()
-        if series.startswith(f"sandgate_{name}{{") and all(label in series for label in wanted)
-    )
-    return sum(matching)
 
 
 def test_promtool_finds_no_fault(gateway, lab):

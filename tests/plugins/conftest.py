@@ -1,5 +1,7 @@
 """A real OCI registry, and a place for each test's downloads."""
 
+import json
+
 import pytest
 
 from harness import free_port
@@ -10,15 +12,17 @@ HTPASSWD = "ann:$2b$04$BQbLESENtcQuiwm1G69cquG7swbyHhmtv0nCJCe6dd1IaBJiX/UnK"
 
 @pytest.fixture
 def registry(lab):
-    """Starts `docker-registry`. The process's `host` is its address."""
+    """Starts `docker-registry`. The process's `host` is its address. `auth` is that section of its config."""
 
-    def start(*, with_password=False):
+    def start(*, with_password=False, auth=None):
         port = free_port()
         config = (
             f'version: 0.1\nstorage: {{filesystem: {{rootdirectory: registry}}}}\nhttp: {{addr: "127.0.0.1:{port}"}}\n'
         )
         if with_password:
             config += f"auth: {{htpasswd: {{realm: tests, path: {lab.write('htpasswd', HTPASSWD)}}}}}\n"
+        if auth:
+            config += f"auth: {json.dumps(auth)}\n"
         process = lab.spawn("registry", ["docker-registry", "serve", lab.write("registry.yml", config)], port=port)
         process.host = f"127.0.0.1:{port}"
         return process
