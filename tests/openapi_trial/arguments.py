@@ -8,6 +8,7 @@ from .calls import Call
 from .description import Operation
 from .documents import Json
 from .media import Upload
+from .scalars import is_base64
 from .schemas import Schemas
 
 BODY = "body"
@@ -39,8 +40,10 @@ def arguments_for(call: Call, operation: Operation, tool: Json, schemas: Schemas
         return arguments
     offered = tool["inputSchema"].get("properties", {})
     rest = {name: schema for name, schema in offered.items() if name not in names.values()}
-    fields = schemas.fields(operation.content[call.media_type]["schema"])
-    body = with_files(call.body)
+    schema = operation.content[call.media_type]["schema"]
+    fields, body = schemas.fields(schema), with_files(call.body)
+    if isinstance(body, str) and rest.get(BODY, {}).get("format") == "file":
+        body = {"base64" if is_base64(list(schemas.parts(schema))) else "text": body}
     spreads = isinstance(call.body, dict) and is_spread(rest, fields) and not (call.is_other and BODY in rest)
     return arguments | (body if spreads else {BODY: body})
 

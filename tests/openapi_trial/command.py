@@ -44,7 +44,8 @@ def main(about: str) -> int:
             verdicts.append(verdict := trial.judge(operation, name))
             if verdict.outcome != Outcome.RIGHT:
                 print(f"{verdict.outcome}: {operation}: {' '.join(verdict.reason.split()):.400}")
-                sys.stdout.write(textwrap.indent(f"{verdict.evidence}\n", "    ") if options.verbose else "")
+                if options.verbose and verdict.evidence:
+                    print(textwrap.indent(verdict.evidence, "    "))
                 sys.stdout.flush()
     return 0 if summarize(description, verdicts) else 1
 

@@ -5,7 +5,7 @@ import re
 from email.message import EmailMessage
 from email.parser import BytesParser
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import yaml
 
@@ -30,7 +30,7 @@ def path_variables(request: Request, operation: Operation) -> dict[str, str]:
         bases = [own, BASE + own, BASE]
     template = re.split("[?#]", operation.path)[0]
     pieces = VARIABLE.split(template)
-    pattern = "([^/]+)".join(map(re.escape, pieces[::2]))
+    pattern = "([^/]+)".join(re.escape(quote(piece, safe="/%!$&'()*+,;=:@[]|")) for piece in pieces[::2])
     path = request.path.partition("?")[0]
     for base in bases:
         if found := re.fullmatch(re.escape(base) + pattern, path):

@@ -31,14 +31,18 @@ def said(parts: list[Json], key: str) -> list[Any]:
     return [part[key] for part in parts if key in part]
 
 
+def is_base64(parts: list[Json]) -> bool:
+    return any(name in ("byte", "base64") for name in said(parts, "format") + said(parts, "contentEncoding"))
+
+
 def text(parts: list[Json], dice: random.Random, awkward: bool) -> str:
     for pattern in said(parts, "pattern"):
         return matching(pattern, said(parts, "example"), dice)
-    for name in said(parts, "format") + said(parts, "contentEncoding"):
+    if is_base64(parts):
+        return base64.b64encode(dice.randbytes(7)).decode()
+    for name in said(parts, "format"):
         if name == "uuid":
             return str(uuid.UUID(int=dice.getrandbits(128), version=4))
-        if name in ("byte", "base64"):
-            return base64.b64encode(dice.randbytes(7)).decode()
         if name in FORMATS:
             return FORMATS[name].format(n=dice.randint(1, 28))
     word = "".join(dice.choices(string.ascii_lowercase, k=4)) + (dice.choice(AWKWARD) + "z" if awkward else "")

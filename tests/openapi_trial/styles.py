@@ -107,7 +107,9 @@ class Pairs:
         if explode:
             return self.take(name) if isinstance(shape, list) else self._fields(shape)
         text = self.one(name)
-        return split(text, DELIMITERS.get(style, ","), shape, named=False) if isinstance(text, str) else text
+        if isinstance(text, list):
+            raise Wrong(f"{name} is repeated, though it does not explode")
+        return text and split(text, DELIMITERS.get(style, ","), shape, named=False)
 
     def _fields(self, shape: dict[str, Any]) -> dict[str, Any]:
         """Another parameter may have the name of a field, so a scalar takes just one pair: its own, if it is there."""

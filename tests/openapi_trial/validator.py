@@ -59,6 +59,9 @@ def reads_body(schemas: Schemas, media_type: str, media: Json) -> bool:
         return media_type == "text/plain" and is_plain(schemas, schema, ("string",))
     if not is_plain(schemas, schema, ("object",)) or any(media["encoding"].values()):
         return False
+    # It drops the fields that are not declared, and then misses those that are required.
+    if not set(schema.get("required", [])) <= set(schema.get("properties", {})):
+        return False
     fields = schemas.fields(schema).values()
     if media_type == MULTIPART:
         # In 3.1, it takes the bytes of a file for no string.

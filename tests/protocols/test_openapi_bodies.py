@@ -26,6 +26,7 @@ OBJECT = {"type": "object"}
 SCHEMAS = {
     "Named": record("name", name=STRING),
     "Stored": record(id={"type": "integer", "readOnly": True}, name=STRING),
+    "Typed": record(type={"type": "string", "readOnly": True}),
     "Cat": record("kind", kind=STRING, lives=INTEGER),
     "Dog": record("kind", kind=STRING, tricks=list_of(STRING)),
     "Tree": record("name", name=STRING, branches=list_of(ref("Tree"))),
@@ -37,6 +38,7 @@ NULLABLE = record(
     all={"nullable": True, "allOf": [ref("Named")]},
     never={"oneOf": [STRING, INTEGER]},
 )
+CONTACTS = [{"allOf": [ref("Typed"), record("type", type={"enum": [kind]})]} for kind in ("mail", "phone")]
 OPERATIONS = [
     taking(
         "invoice",
@@ -47,6 +49,7 @@ OPERATIONS = [
     taking("nullable", {JSON: NULLABLE}),
     taking("store", {JSON: {"allOf": [ref("Stored"), {"required": ["id", "name"]}]}}),
     taking("store_inner", {JSON: record(item={"allOf": [ref("Stored"), {"required": ["id", "name"]}]})}),
+    taking("contact", {JSON: record(by={"oneOf": CONTACTS})}),
     taking("mapped", {JSON: {"oneOf": PETS, "discriminator": {"propertyName": "kind", "mapping": MAPPING}}}),
     taking("unmapped", {JSON: {"oneOf": PETS, "discriminator": {"propertyName": "kind"}}}),
     taking("plant", {JSON: ref("Tree")}),
@@ -108,6 +111,10 @@ def test_a_read_only_field_that_a_sibling_requires_is_not_required(gateway, api)
     assert api.sent_by(gateway, "api__store_inner", item={"name": "a"}).json == {"item": {"name": "a"}}
     assert api.refuses(gateway, "api__store")
     assert api.refuses(gateway, "api__store_inner", item={})
+
+
+def test_a_read_only_field_that_a_sibling_declares_again_can_be_given(gateway, api):
+    assert api.sent_by(gateway, "api__contact", by={"type": "mail"}).json == {"by": {"type": "mail"}}
 
 
 @pytest.mark.parametrize(("tool", "cat", "dog"), [("api__mapped", "cat", "dog"), ("api__unmapped", "Cat", "Dog")])

@@ -1,6 +1,7 @@
 """An upload takes a file: text, Base64, or a part of the caller's message."""
 
 import base64
+import json
 
 import pytest
 
@@ -27,9 +28,11 @@ REPORT, PHOTO = attachment("a.pdf", "application/pdf", PDF), attachment("b.bin",
 OPERATIONS = [
     taking("asset", {"application/octet-stream": BINARY}, parameter("name", "query")),
     taking("image", {"image/*": BINARY}),
+    taking("cover", {"image/jpeg": {"type": "string", "format": "byte"}}),
     taking("submit", {MULTIPART: record("file", title=STRING, file=BINARY)}),
     taking("album", {MULTIPART: record(photos=list_of(BINARY))}),
     taking("pair", {MULTIPART: record("front", "back", front=BINARY, back=BINARY)}),
+    taking("video", {MULTIPART: record(model={"oneOf": [BINARY, record(url=STRING)]})}),
     taking("either", {JSON: record(url=STRING), MULTIPART: record(file=BINARY)}),
 ]
 OLD = operation("submit", {"name": "file", "in": "formData", "type": "file"}, consumes=[MULTIPART])
@@ -69,6 +72,14 @@ def test_a_range_of_media_types_is_narrowed_by_the_file(gateway, api):
     assert (request.headers["Content-Type"], request.body) == ("image/png", BYTES)
 
 
+def test_a_body_that_is_described_as_base64_goes_as_base64(gateway, api):
+    takes_file = gateway.tools()["api__cover"]["inputSchema"]["properties"]["body"].get("format") == "file"
+
+    request = api.sent_by(gateway, "api__cover", body=FILE if takes_file else FILE["base64"])
+
+    assert (request.headers["Content-Type"], request.body) == ("image/jpeg", base64.b64encode(BYTES))
+
+
 @pytest.mark.parametrize("upstream", ["api", "old", "new"])
 def test_a_file_in_a_form_keeps_its_name_and_type(gateway, api, upstream):
     file = FILE | {"name": "a b.png", "mediaType": "image/png"}
@@ -85,6 +96,13 @@ def test_text_is_a_file_too_and_has_a_name_even_if_none_is_given(gateway, api):
 def test_a_list_of_files_is_a_part_for_each(gateway, api):
     request = api.sent_by(gateway, "api__album", photos=[FILE, {"text": "b"}])
     assert contents(request) == [("photos", BYTES), ("photos", b"b")]
+
+
+def test_a_field_may_be_a_file_or_an_object(gateway, api):
+    assert contents(api.sent_by(gateway, "api__video", model=FILE)) == [("model", BYTES)]
+
+    ((_, name, media_type, content),) = parts_of(api.sent_by(gateway, "api__video", model={"url": "u"}))
+    assert (name, media_type, json.loads(content)) == (None, JSON, {"url": "u"})
 
 
 def test_a_file_chooses_multipart_over_json(gateway, api):
