@@ -25,6 +25,8 @@ mod request;
 mod schema;
 #[path = "../../adapters/rest/src/security.rs"]
 mod security;
+#[path = "../../adapters/rest/src/sending.rs"]
+mod sending;
 #[path = "../../adapters/rest/src/servers.rs"]
 mod servers;
 #[path = "../../adapters/rest/src/style.rs"]

@@ -186,3 +186,15 @@ def test_redirects_come_to_an_end(gateway, api, store):
 
     assert gateway.call("api__get").status != 200
     assert 0 < len(store.requests) <= 20
+
+
+@pytest.mark.parametrize("status", [301, 302])
+def test_a_post_that_is_redirected_does_not_pass_for_done(gateway, api, status):
+    api.reply = lambda request: redirect("/moved", status) if request.method == "POST" else Response([])
+    assert gateway.call("api__post").status != 200
+    assert "GET" not in [request.method for request in api.requests]
+
+
+def test_what_fails_after_a_303_says_that_the_work_is_done(gateway, api):
+    api.reply = lambda request: redirect("/receipt", 303) if request.method == "POST" else Response("Busy", 503)
+    assert "do not repeat" in gateway.call("api__post").body["detail"]

@@ -53,7 +53,7 @@ def test_no_other_upstream_and_no_other_callers_connection_gets_it(lab):
     assert (len(set(pins)), pins[:4]) == (4, pins[4:])
 
 
-def test_a_cookie_that_the_server_changes_is_changed(lab):
+def test_a_cookie_that_one_call_gets_does_not_go_with_the_next(lab):
     shop, visits = Quiet(), itertools.count(1)
 
     def counting(request):
@@ -66,4 +66,4 @@ def test_a_cookie_that_the_server_changes_is_changed(lab):
     gateway = lab.serve(f'upstreams.shop.mcp = "{server.url}/mcp"')
     assert [gateway.call("shop__greet").text for _ in range(3)] == ["Hello."] * 3
     sent = [request.headers["Cookie"] for request in server.requests if method_of(request) == "tools/call"]
-    assert sent == [None, "visit=1", "visit=2"]
+    assert sent == [None] * 3

@@ -1,17 +1,21 @@
 //! One REST API: listing its operations, and calling them.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use reqwest::{Response, StatusCode};
 use sandgate_core::{FailureKind, Outcome, Result, Tool, ToolCall, ToolServer, UpstreamCall};
-use sandgate_net::{
-    GuestWeb, Headers, OriginPattern, Redactor, accepts_connections, answers_requests, client_for, unreachable,
-};
+use sandgate_net::{Headers, OriginPattern, Redactor, accepts_connections, answers_requests};
 use url::Url;
 
-use crate::{Credentials, Description, listing::Listing, operation::Operation, reply, request};
+use crate::{Credentials, Description, listing::Listing, sending::Sending};
+
+/// After this many such calls the API is down, for this long unless a call works, whatever a probe would find.
+const OUTAGES: u32 = 3;
+const OUTAGE: Duration = Duration::from_secs(5);
 
 /// What the operator says of a REST upstream.
 pub struct Options {
@@ -32,47 +36,42 @@ pub struct RestApi {
     description: Description,
     options: Arc<Options>,
     listing: Mutex<Option<Arc<Listing>>>,
+    /// Held while a listing is made, which goes on when its caller has stopped waiting.
+    listing_turn: Arc<tokio::sync::Mutex<()>>,
+    /// How many calls in a row have met 502, 503 or 504, and when the last did.
+    outages: Mutex<Option<(u32, Instant)>>,
 }
 
 impl RestApi {
     /// Nothing is read yet.
     pub fn new(description: Description, options: Options) -> Self {
-        Self { description, options: Arc::new(options), listing: Mutex::default() }
+        Self {
+            description,
+            options: Arc::new(options),
+            listing: Mutex::default(),
+            listing_turn: Arc::default(),
+            outages: Mutex::default(),
+        }
     }
 
     async fn list(&self, redactor: Redactor) -> Result<(Listing, Vec<Tool>)> {
+        let turn = self.listing_turn.clone().lock_owned().await;
         let (documents, options) = (self.description.load(&self.options).await?, self.options.clone());
         // A large description takes long enough to hold up other calls.
-        let listing = tokio::task::spawn_blocking(move || Listing::new(&documents, &options, &redactor));
+        let listing = tokio::task::spawn_blocking(move || (Listing::new(&documents, &options, &redactor), turn).0);
         listing.await.map_err(|error| FailureKind::Failed.because(error))?
-    }
-
-    async fn send(
-        &self,
-        listing: &Listing,
-        operation: &Operation,
-        with: UpstreamCall<'_>,
-        call: &ToolCall,
-        redactor: &mut Redactor,
-    ) -> Result<Response> {
-        let mut request =
-            request::build(&client_for(&operation.server)?, operation, call.arguments.clone(), with.message)?;
-        listing.security.attach(&operation.security, with.caller, &mut request, redactor).await?;
-        // Last, so that no argument can replace the operator's headers.
-        request::set_headers(&mut request, self.options.headers.fill_traced(with.caller)?);
-        client_for(&operation.server)?.execute(request).await.map_err(|error| unreachable(&operation.server, &error))
     }
 
     async fn call(&self, with: UpstreamCall<'_>, call: &ToolCall, redactor: &mut Redactor) -> Outcome {
         let missing = || FailureKind::NotFound.because(format!("its description has no operation {}", call.name));
-        let listing = self.listing.lock().clone().ok_or_else(missing)?;
+        let listing = &*self.listing.lock().clone().ok_or_else(missing)?;
         let operation = listing.operations.get(&call.name).ok_or_else(missing)?;
-        let mut response = self.send(&listing, operation, with, call, redactor).await?;
-        if response.status() == StatusCode::UNAUTHORIZED && listing.security.forget_token(&operation.security).await {
-            response = self.send(&listing, operation, with, call, redactor).await?;
-        }
-        let private = self.options.downloads.iter().cloned().chain([OriginPattern::Host(operation.server.clone())]);
-        reply::read(response, &operation.method, || GuestWeb::for_downloads(private.collect()), redactor).await
+        let outcome = Sending { options: &self.options, listing, operation, with, call }.run(redactor).await;
+        let status = outcome.as_ref().err().and_then(|failure| failure.detail("status")?.as_u64());
+        let mut outages = self.outages.lock();
+        *outages =
+            matches!(status, Some(502..=504)).then(|| (outages.map_or(1, |(count, _)| count + 1), Instant::now()));
+        outcome
     }
 
     fn redactor(&self, caller: &sandgate_core::Caller) -> Redactor {
@@ -96,6 +95,11 @@ impl ToolServer for RestApi {
     }
 
     async fn probe(&self, in_doubt: bool) -> Result<()> {
+        if let Some((count, _)) =
+            self.outages.lock().filter(|(count, last)| *count >= OUTAGES && last.elapsed() < OUTAGE)
+        {
+            return Err(FailureKind::Unavailable.because(format!("its last {count} calls met 502, 503 or 504")));
+        }
         let listing = self.listing.lock().clone();
         match listing {
             Some(listing) if in_doubt => answers_requests(&listing.base_url).await,

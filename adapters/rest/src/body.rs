@@ -66,6 +66,8 @@ impl Kind {
             "multipart/form-data" => Self::Multipart,
             other if is_json(other) => Self::OtherJson,
             _ if is_bytes => Self::Bytes,
+            // Of an octet stream, generators say `byte` where they mean raw bytes.
+            other if schema["format"] == "byte" && other != "application/octet-stream" => Self::Text,
             "*/*" | "application/*" if !schema.is_null() => Self::OtherJson,
             other
                 if other.starts_with("text/")
@@ -231,7 +233,7 @@ impl Media {
     fn write(&self, request: RequestBuilder, value: &Value, message: &[Part]) -> Result<RequestBuilder> {
         let (media_type, bytes) = match &self.encoding {
             Encoding::Json => (self.media_type.clone(), value.to_string().into()),
-            Encoding::Text => (self.media_type.clone(), text(value).into()),
+            Encoding::Text => (self.media_type.clone(), in_charset(&text(value), &self.media_type)?),
             Encoding::UrlEncoded(form) => (self.media_type.clone(), form.url_encoded(value)?.into()),
             Encoding::Multipart(form) => return Ok(request.multipart(form.multipart(value, message)?)),
             Encoding::Bytes => {
@@ -246,6 +248,18 @@ impl Media {
         };
         let bytes: Vec<u8> = bytes;
         Ok(request.header(CONTENT_TYPE, media_type).body(bytes))
+    }
+}
+
+fn in_charset(text: &str, media_type: &str) -> Result<Vec<u8>> {
+    let media_type = media_type.parse::<mime::Mime>().ok();
+    let named = media_type
+        .and_then(|kind| encoding_rs::Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes()));
+    let wanted = named.unwrap_or(encoding_rs::UTF_8);
+    match wanted.encode(text) {
+        (bytes, used, false) if used == wanted => Ok(bytes.into()),
+        _ => Err(FailureKind::Invalid
+            .because(format!("`{BODY}` cannot be written in {}, as the API wants it", wanted.name()))),
     }
 }
 

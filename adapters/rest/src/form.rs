@@ -70,6 +70,9 @@ impl Form {
     }
 
     pub(crate) fn multipart(&self, value: &Value, message: &[Part]) -> Result<multipart::Form> {
+        if fields(value)?.all(|(name, field)| self.items(name, field).is_empty()) {
+            return Err(FailureKind::Invalid.because("a multipart form must have at least one field"));
+        }
         // Servers read a name as browsers write it, which is not percent-encoded.
         let mut form = multipart::Form::new().percent_encode_noop();
         for (name, field) in fields(value)? {

@@ -18,6 +18,7 @@ mod reply;
 mod request;
 mod schema;
 mod security;
+mod sending;
 mod servers;
 mod style;
 mod swagger;

@@ -1,9 +1,12 @@
 //! Going through a description, for the operations that can be offered and the reason for each that cannot.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
 
 use reqwest::Method;
-use sandgate_core::{Patterns, Result, Tool, abridge};
+use sandgate_core::{FailureKind, Patterns, Result, Tool, abridge};
 use sandgate_net::Redactor;
 use serde_json::Value;
 use url::Url;
@@ -27,6 +30,10 @@ const METHODS: [Method; 8] = [
     Method::TRACE,
 ];
 
+/// References can make a small description come to any amount of work.
+const MAX_BYTES: usize = 96 << 20;
+const MAX_TIME: Duration = Duration::from_secs(120);
+
 pub(crate) struct Listing {
     pub(crate) base_url: Url,
     /// By their tools' names.
@@ -42,7 +49,13 @@ impl Listing {
         let (mut operations, mut tools, mut notes) = (HashMap::new(), Vec::new(), Vec::new());
         let patterns: Vec<_> = options.operations.iter().map(|pattern| (pattern, Patterns::new([pattern]))).collect();
         let (mut names, mut fitted) = (HashSet::new(), HashSet::new());
+        let (began, mut bytes) = (Instant::now(), 0);
         for spec in specs(documents, &mut notes) {
+            if bytes > MAX_BYTES || began.elapsed() > MAX_TIME {
+                let reason =
+                    "its tools come to over 96 MiB, or take over 2 minutes to make; pick some with `operations`";
+                return Err(FailureKind::OverLimit.because(reason));
+            }
             let name = unique_name(&spec, &mut names);
             let tags = spec.operation["tags"].as_array().into_iter().flatten().chain([&spec.operation["operationId"]]);
             let labels: Vec<_> = tags.filter_map(Value::as_str).chain([&*name]).collect();
@@ -54,6 +67,7 @@ impl Listing {
             fitted.extend(fitting);
             match Operation::new(&spec, &name, &servers, &security, &options.headers) {
                 Ok((operation, tool)) => {
+                    bytes += tool.input_schema.to_string().len() + tool.description.len();
                     operations.insert(name, operation);
                     tools.push(without_secrets(tool, redactor));
                 }

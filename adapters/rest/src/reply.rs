@@ -2,12 +2,13 @@
 
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
-use reqwest::{Method, Response, StatusCode, header::LOCATION};
+use reqwest::{Response, StatusCode};
 use sandgate_core::{
-    Content, Effect, File, FileSource, HttpRequest, HttpResponse, Object, Outcome, Part, Result, Web, lenient,
+    Content, FailureKind, File, FileSource, HttpRequest, HttpResponse, Object, Outcome, Part, Web, lenient,
 };
 use sandgate_net::{GuestWeb, MAX_REPLY, Redactor, read_body, refusal};
 use serde_json::{Value, json};
+use url::Url;
 
 use crate::body::is_json;
 
@@ -17,60 +18,37 @@ const LEADING: [&str; 8] = ["location", "link", "page", "pages", "cursor", "next
 /// Further headers that a program may need for its next request.
 const USEFUL: [&str; 5] = ["content-type", "content-range", "etag", "last-modified", "retry-after"];
 
-/// `downloads` is the web as a redirect may lead to it.
-pub(crate) async fn read(
-    response: Response,
-    method: &Method,
-    downloads: impl FnOnce() -> GuestWeb,
-    redactor: &Redactor,
-) -> Outcome {
+pub(crate) async fn read(response: Response, redactor: &Redactor) -> Outcome {
     let status = response.status();
-    let location = response.headers().get(LOCATION).and_then(|to| response.url().join(to.to_str().ok()?).ok());
-    let leads_on = status == StatusCode::SEE_OTHER || (method == Method::GET && matches!(status.as_u16(), 302 | 307));
-    let reply = match location {
-        Some(url) if leads_on => {
-            let effect = if method.is_safe() { Effect::No } else { Effect::Yes };
-            let about = format!("it answered {status}, and what that leads to cannot be fetched");
-            download(&downloads(), &redactor.text(url.as_str())).await.map_err(|failure| match effect {
-                Effect::No => failure.about(about),
-                _ => sandgate_core::FailureKind::Failed
-                    .because(format!("{about}: {failure}; do not repeat the call"))
-                    .with_effect(effect),
-            })?
-        }
-        _ if status.is_success() || status == StatusCode::NOT_MODIFIED => {
-            let headers = response
-                .headers()
-                .iter()
-                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-            HttpResponse {
-                status: status.as_u16(),
-                headers: headers.collect(),
-                body: read_body(response, MAX_REPLY).await?,
-            }
-        }
-        _ => return Err(refusal(response).await),
+    if !status.is_success() && status != StatusCode::NOT_MODIFIED {
+        return Err(refusal(response).await);
+    }
+    let headers = response
+        .headers()
+        .iter()
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+    let reply = HttpResponse {
+        status: status.as_u16(),
+        headers: headers.collect(),
+        body: read_body(response, MAX_REPLY).await?,
     };
-    let mut content = redactor.content(content(reply));
-    content.metadata.values_mut().for_each(|value| redactor.result(value));
-    Ok(content)
+    Ok(without_secrets(content(reply), redactor))
 }
 
-/// It is another host's, so the request has none of the upstream's secrets.
-async fn download(web: &GuestWeb, url: &str) -> Result<HttpResponse> {
-    let reply = web
-        .send(HttpRequest {
-            method: "GET".into(),
-            url: url.into(),
-            headers: Vec::new(),
-            body: Vec::new(),
-            timeout: None,
-        })
-        .await?;
-    match reply.status {
-        200..300 => Ok(reply),
-        status => Err(sandgate_core::FailureKind::Failed.because(format!("its host answered {status}"))),
+/// A server that keeps the query across a redirect would hand a secret in it to the next host.
+pub(crate) async fn download(web: &GuestWeb, url: &Url, redactor: &Redactor) -> Outcome {
+    let (method, url) = ("GET".into(), redactor.text(url.as_str()));
+    let reply = web.send(HttpRequest { method, url, headers: Vec::new(), body: Vec::new(), timeout: None }).await;
+    match reply.map_err(|failure| failure.about("what it redirects to cannot be fetched"))? {
+        reply @ HttpResponse { status: 200..300, .. } => Ok(without_secrets(content(reply), redactor)),
+        reply => Err(FailureKind::Failed.because(format!("the host that it redirects to answered {}", reply.status))),
     }
+}
+
+fn without_secrets(content: Content, redactor: &Redactor) -> Content {
+    let mut content = redactor.content(content);
+    content.metadata.values_mut().for_each(|value| redactor.result(value));
+    content
 }
 
 /// The body, and then in words what else a model would need. The metadata has that for programs.

@@ -45,7 +45,7 @@ pub(crate) fn build(client: &Client, operation: &Operation, arguments: Value, me
     }
 
     let mut request =
-        client.request(operation.method.clone(), url(operation, &path, query)).header(ACCEPT, &operation.accept);
+        client.request(operation.method.clone(), url(operation, &path, query)?).header(ACCEPT, &operation.accept);
     if !cookies.is_empty() {
         request = request.header(COOKIE, cookies.join("; "));
     }
@@ -62,16 +62,24 @@ pub(crate) fn build(client: &Client, operation: &Operation, arguments: Value, me
     Ok(request)
 }
 
-fn url(operation: &Operation, path: &str, pairs: Vec<String>) -> Url {
+fn url(operation: &Operation, path: &str, pairs: Vec<String>) -> Result<Url> {
     // Some descriptions tell operations apart by a query in the path.
     let (path, fixed) = path.split_once('?').unwrap_or((path, ""));
     let mut url = operation.server.clone();
     url.set_path(&format!("{}{path}", operation.server.path().trim_end_matches('/')));
-    let given =
-        [operation.server.query().unwrap_or_default(), fixed].into_iter().chain(pairs.iter().map(String::as_str));
+    let fixed: Vec<_> =
+        [operation.server.query().unwrap_or_default(), fixed].iter().flat_map(|query| query.split('&')).collect();
+    let pairs = pairs.iter().map(String::as_str).filter(|pair| !fixed.contains(pair));
+    let mut names = pairs.clone().filter_map(|pair| Some(pair.split_once('=')?.0));
+    if let Some(name) =
+        names.find(|name| fixed.iter().any(|pair| pair.split_once('=').is_some_and(|(own, _)| own == *name)))
+    {
+        return Err(invalid(format!("the operation's address sets `{name}`, so no argument may")));
+    }
+    let given = fixed.iter().copied().chain(pairs);
     let query = given.filter(|pair| !pair.is_empty()).collect::<Vec<_>>().join("&");
     url.set_query(Some(&*query).filter(|query| !query.is_empty()));
-    url
+    Ok(url)
 }
 
 /// Sets headers in place of any of the same name. Cookies are added to those that the request has.

@@ -15,6 +15,12 @@ const MAX_DEPTH: usize = 16;
 /// After this many, what a reference leads to may be anything.
 const MAX_SCHEMAS: usize = 12_000;
 
+/// The same below this many levels, however they come about.
+const MAX_LEVELS: usize = 60;
+
+/// After this many bytes of choices, defaults and patterns in one tool, further ones are left out.
+const MAX_COPIED: usize = 400_000;
+
 /// A description deep inside a large schema is read by nobody, and would take the tool over its limit.
 const MAX_PROSE: usize = 200_000;
 
@@ -30,6 +36,8 @@ pub(crate) struct Converter<'a> {
     pending: VecDeque<&'a str>,
     schemas: usize,
     prose: usize,
+    copied: usize,
+    levels: usize,
 }
 
 /// The names of the properties that only responses have, in all the parts of one object.
@@ -37,7 +45,16 @@ type ReadOnly<'a> = HashSet<&'a str>;
 
 impl<'a> Converter<'a> {
     pub(crate) fn new(documents: &'a Documents) -> Self {
-        Self { documents, open: Vec::new(), defined: Vec::new(), pending: VecDeque::new(), schemas: 0, prose: 0 }
+        Self {
+            documents,
+            open: Vec::new(),
+            defined: Vec::new(),
+            pending: VecDeque::new(),
+            schemas: 0,
+            prose: 0,
+            copied: 0,
+            levels: 0,
+        }
     }
 
     pub(crate) fn convert(&mut self, schema: &'a Value) -> Result<Value, String> {
@@ -59,7 +76,11 @@ impl<'a> Converter<'a> {
         let Value::Object(keys) = schema else {
             return Ok(if *schema == false { json!({"not": {}}) } else { json!({}) });
         };
+        if self.levels >= MAX_LEVELS {
+            return Ok(json!({}));
+        }
         self.schemas += 1;
+        self.levels += 1;
         let mut read_only = outer.clone();
         self.find_read_only(schema, &mut read_only, &mut 100);
         let mut converted = Object::new();
@@ -69,7 +90,14 @@ impl<'a> Converter<'a> {
         if let Some(reference) = schema["$ref"].as_str() {
             converted = both(self.referred(reference, &read_only)?, converted);
         }
+        self.levels -= 1;
         self.discriminate(schema, &mut converted);
+        // Descriptions say `oneOf` of branches that overlap, and their APIs take a value that fits two.
+        if !converted.contains_key("anyOf")
+            && let Some(branches) = converted.shift_remove("oneOf")
+        {
+            converted.insert("anyOf".into(), branches);
+        }
         Ok(if schema["nullable"] == true || schema["x-nullable"] == true {
             or_null(converted)
         } else {
@@ -86,9 +114,23 @@ impl<'a> Converter<'a> {
         read_only: &ReadOnly<'a>,
     ) -> Result<Option<(String, Value)>, String> {
         let is_sent = |name: &str| !read_only.contains(name);
+        if matches!(
+            key,
+            "enum" | "default" | "const" | "title" | "format" | "pattern" | "required" | "dependentRequired"
+        ) {
+            self.copied += if self.copied < MAX_COPIED { value.to_string().len() } else { 0 };
+            // A short one costs little, and may say that a field is a file.
+            if self.copied >= MAX_COPIED && value.as_str().is_none_or(|text| text.len() > 40) {
+                return Ok(None);
+            }
+        }
         let converted = match (key, value) {
             ("properties" | "patternProperties" | "dependentSchemas", Value::Object(all)) => {
-                let sent = all.iter().filter(|(name, _)| is_sent(name));
+                // A part that gives a read-only field its own values uses it to say which kind of object this is.
+                let is_kind = |inner: &Value| {
+                    inner["readOnly"] != true && (inner["enum"].is_array() || !inner["const"].is_null())
+                };
+                let sent = all.iter().filter(|(name, inner)| is_sent(name) || is_kind(inner));
                 sent.map(|(name, inner)| Ok((name.clone(), self.convert(inner)?)))
                     .collect::<Result<Object, String>>()?
                     .into()
@@ -222,7 +264,7 @@ impl<'a> Converter<'a> {
                 .filter(|(_, target)| *target == reference || *target == last_name(reference));
             let mut names: Vec<_> = mapped.map(|(name, _)| name.as_str()).collect();
             // Without a mapping a branch goes by its schema's name, unless it lists its own values.
-            if names.is_empty() && !self.lists_values(written, property, 8) {
+            if names.is_empty() && !self.lists_values(written, property, &mut 50) {
                 names.push(last_name(reference));
             }
             if !names.is_empty() {
@@ -232,12 +274,13 @@ impl<'a> Converter<'a> {
         converted.insert("anyOf".into(), branches.into());
     }
 
-    fn lists_values(&self, schema: &Value, property: &str, depth: usize) -> bool {
-        let Some(schema) = self.documents.resolve(schema).ok().filter(|_| depth > 0) else { return false };
+    fn lists_values(&self, schema: &Value, property: &str, budget: &mut usize) -> bool {
+        let Some(schema) = self.documents.resolve(schema).ok().filter(|_| *budget > 0) else { return false };
+        *budget -= 1;
         let lists = |own: &Value| ["enum", "const"].iter().chain(&BRANCHES).any(|key| own.get(key).is_some());
         let mut parts = BRANCHES.iter().filter_map(|key| schema[key].as_array()).flatten();
         self.documents.resolve(&schema["properties"][property]).is_ok_and(lists)
-            || parts.any(|part| self.lists_values(part, property, depth - 1))
+            || parts.any(|part| self.lists_values(part, property, budget))
     }
 }
 

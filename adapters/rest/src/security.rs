@@ -172,6 +172,7 @@ impl Security {
             };
             let (name, value) = match scheme {
                 Scheme::Key(place, name) if place == "query" => {
+                    redactor.add(&escape(&secret));
                     set_query(request.url_mut(), name, &secret);
                     continue;
                 }
@@ -222,7 +223,7 @@ fn is_oauth(spec: &Value) -> bool {
     spec["type"] == "oauth2" || spec["type"] == "openIdConnect"
 }
 
-/// The client's secret goes there, so a fetched description may name only an origin that the operator has.
+/// The client's secret goes there, so a fetched description may name only the API's own origin.
 fn token_url<'a>(documents: &Documents, mut schemes: impl Iterator<Item = &'a Value>, base_url: &Url) -> Result<Url> {
     let named = |spec: &'a Value| {
         spec["flows"]["clientCredentials"]["tokenUrl"]
@@ -231,9 +232,7 @@ fn token_url<'a>(documents: &Documents, mut schemes: impl Iterator<Item = &'a Va
     };
     let url = schemes.find_map(named).and_then(|url| web_url(base_url.join(url).ok()?.as_str()));
     let fault = match url {
-        Some(url)
-            if !documents.is_fetched() || [base_url, &documents.url].iter().any(|own| own.origin() == url.origin()) =>
-        {
+        Some(url) if !documents.is_fetched() || base_url.origin() == url.origin() => {
             return Ok(url);
         }
         Some(url) => format!("has tokens come from another origin, {}", shown(&url)),

@@ -7,6 +7,8 @@ use url::Url;
 
 use crate::{documents::Documents, swagger};
 
+const MAX_VARIABLES: usize = 32;
+
 pub(crate) struct Servers {
     pub(crate) base_url: Url,
     /// The description's own main servers, as far as it gives them in full.
@@ -70,8 +72,11 @@ fn first(documents: &Documents, address: &str) -> Result<Url> {
 
 /// A server's URL, with its variables at their defaults.
 fn address(server: &Value) -> String {
-    let variables = server["variables"].as_object().into_iter().flatten();
-    variables.fold(server["url"].as_str().unwrap_or("/").to_owned(), |address, (name, variable)| {
-        address.replace(&format!("{{{name}}}"), &crate::style::text(&variable["default"]))
+    let mut pieces = server["url"].as_str().unwrap_or("/").split('{');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.take(MAX_VARIABLES).fold(start, |address, piece| {
+        let filled = piece.split_once('}').and_then(|(name, rest)| Some((server["variables"].get(name)?, rest)));
+        address
+            + &filled.map_or(format!("{{{piece}"), |(variable, rest)| crate::style::text(&variable["default"]) + rest)
     })
 }

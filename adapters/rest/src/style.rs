@@ -68,7 +68,9 @@ impl Style {
                 flatten(name.into(), value, &mut leaves);
                 leaves.iter().map(|(name, leaf)| pair(name, leaf)).collect()
             }
-            Value::Array(items) if self.explodes => items.iter().map(|item| pair(name, item)).collect(),
+            Value::Array(items) if self.explodes => {
+                items.iter().filter(|item| !item.is_null()).map(|item| pair(name, item)).collect()
+            }
             Value::Object(fields) if self.explodes => {
                 fields.iter().filter(|(_, field)| !field.is_null()).map(|(key, field)| pair(key, field)).collect()
             }
@@ -80,7 +82,7 @@ impl Style {
     pub(crate) fn single(self, name: &str, value: &Value) -> Result<String> {
         let field = |(key, field): (&String, &Value)| [self.escaped(&key.as_str().into()), self.escaped(field)];
         let items: Vec<_> = match value {
-            Value::Array(items) => items.iter().map(|item| self.escaped(item)).collect(),
+            Value::Array(items) => items.iter().filter(|item| !item.is_null()).map(|item| self.escaped(item)).collect(),
             Value::Object(fields) if self.explodes => fields.iter().map(|one| field(one).join("=")).collect(),
             Value::Object(fields) => fields.iter().flat_map(field).collect(),
             scalar => vec![self.escaped(scalar)],
@@ -112,10 +114,14 @@ impl Style {
     }
 }
 
+static NOTHING: Value = Value::String(String::new());
+
 /// Each scalar, under a name such as `lines[0][sku]`. OpenAPI defines one level, and APIs go on in this way.
 fn flatten<'a>(name: String, value: &'a Value, leaves: &mut Vec<(String, &'a Value)>) {
     match value {
         Value::Null => {}
+        // This is how such an API is told to clear a list.
+        Value::Array(items) if items.is_empty() => leaves.push((name, &NOTHING)),
         Value::Array(items) => {
             items.iter().enumerate().for_each(|(place, item)| flatten(format!("{name}[{place}]"), item, leaves))
         }
@@ -130,9 +136,13 @@ pub(crate) fn escape(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// Text as it is, and anything else as JSON.
+/// Text as it is, and anything else as JSON. A whole number has no fraction, which a server's integer would refuse.
 pub(crate) fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Number(number) => number.as_str().strip_suffix(".0").unwrap_or(number.as_str()).into(),
+        other => other.to_string(),
+    }
 }
 
 #[cfg(test)]

@@ -42,6 +42,17 @@ pub fn client_for(url: &Url) -> Result<Client> {
     if is_loopback(url) { DIRECT.clone() } else { PROXIED.clone() }
 }
 
+/// The same, for a caller that follows redirects by itself.
+pub fn one_hop_client_for(url: &Url) -> Result<Client> {
+    static DIRECT: LazyLock<Result<Client>> = LazyLock::new(|| build(|builder| manual(builder).no_proxy()));
+    static PROXIED: LazyLock<Result<Client>> = LazyLock::new(|| build(manual));
+    if is_loopback(url) { DIRECT.clone() } else { PROXIED.clone() }
+}
+
+pub(crate) fn manual(builder: ClientBuilder) -> ClientBuilder {
+    builder.redirect(redirect::Policy::none())
+}
+
 /// The same for gRPC, which speaks HTTP/2 without asking first.
 pub fn grpc_client_for(url: &Url) -> Result<Client> {
     fn grpc(builder: ClientBuilder) -> ClientBuilder {

@@ -9,7 +9,6 @@ use async_trait::async_trait;
 use reqwest::{
     Client, Method, Response, StatusCode, dns,
     header::{self, HeaderMap, HeaderValue},
-    redirect,
 };
 use sandgate_core::{Failure, FailureKind, HttpRequest, HttpResponse, Result, Web, abridge};
 use url::Url;
@@ -17,7 +16,7 @@ use url::Url;
 use crate::{
     OriginPattern, Redactor, Secrets,
     address::{is_public, literal},
-    client::{MAX_REDIRECTS, build, causes},
+    client::{MAX_REDIRECTS, build, causes, manual},
     headers::{header_name, traced},
     is_loopback,
     probe::is_proxied,
@@ -210,10 +209,6 @@ impl Web for GuestWeb {
         let late = || Err(FailureKind::Timeout.because(format!("the request had no answer within {timeout:?}")));
         response.unwrap_or_else(|_| late()).map_err(|failure| redactor.failure(failure))
     }
-}
-
-fn manual(builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
-    builder.redirect(redirect::Policy::none())
 }
 
 fn guest_headers(headers: &[(String, String)]) -> Result<HeaderMap> {

@@ -22,7 +22,7 @@ mod secrets;
 mod tokens;
 
 pub use address::{is_loopback, is_private, secure_url, web_url};
-pub use client::{client_for, download_client, grpc_client_for, install_tls, shown, unreachable};
+pub use client::{client_for, download_client, grpc_client_for, install_tls, one_hop_client_for, shown, unreachable};
 pub use events::{ServerEvent, all_events, events, is_event_stream};
 pub use guest::GuestWeb;
 pub use headers::Headers;

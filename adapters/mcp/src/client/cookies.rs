@@ -18,22 +18,24 @@ const MAX_COOKIES: usize = 16 << 10;
 pub(super) struct Cookies(Arc<Jar>);
 
 impl Cookies {
-    /// Sends the request with the cookies, after any of the operator's, and keeps those of its response.
+    /// Sends the request with the cookies, after any of the operator's.
     pub(super) async fn send(&self, url: &Url, request: RequestBuilder) -> Result<Response> {
         let (client, request) = request.build_split();
         let mut request = request.map_err(|error| unreachable(url, &error))?;
-        let kept = self.0.cookies(url);
-        if let Some(kept) = &kept {
+        if let Some(kept) = &self.0.cookies(url) {
             let all: Vec<_> =
                 request.headers().get(COOKIE).into_iter().chain([kept]).map(HeaderValue::as_bytes).collect();
             let all =
                 HeaderValue::from_bytes(&all.join(&b"; "[..])).map_err(|error| FailureKind::Failed.because(error))?;
             request.headers_mut().insert(COOKIE, all);
         }
-        let response = client.execute(request).await.map_err(|error| unreachable(url, &error))?;
-        if kept.is_none_or(|kept| kept.len() < MAX_COOKIES) {
+        client.execute(request).await.map_err(|error| unreachable(url, &error))
+    }
+
+    /// Only for a request of the gateway's own. Callers share a connection, and one's cookie is not the next one's.
+    pub(super) fn keep(&self, url: &Url, response: &Response) {
+        if self.0.cookies(url).is_none_or(|kept| kept.len() < MAX_COOKIES) {
             self.0.set_cookies(&mut response.headers().get_all(SET_COOKIE).iter(), url);
         }
-        Ok(response)
     }
 }

@@ -57,6 +57,10 @@ pub(super) struct Flights {
 }
 
 impl Flights {
+    pub(super) fn any_open(&self) -> bool {
+        !self.open.lock().is_empty()
+    }
+
     pub(super) fn land(&self, id: &RequestId) {
         self.open.lock().retain(|(own, ..)| own != id);
     }

@@ -16,6 +16,7 @@ pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redac
     let cookies = Cookies::default();
     let request = client.get(url.clone()).headers(headers.clone()).header(header::ACCEPT, "text/event-stream");
     let response = successful(cookies.send(url, request).await?).await?;
+    cookies.keep(url, &response);
     let not_mcp = || FailureKind::Unavailable.because(format!("{} is no MCP server", shown(url)));
     if !is_event_stream(&response) {
         return Err(not_mcp());

@@ -81,7 +81,11 @@ impl StreamableHttpClient for Streamable {
         custom: Custom,
     ) -> Result<Posted, Error> {
         let response = self.send(self.request(Method::POST, session.as_deref(), token, custom).json(&message)).await?;
-        let id = if let JsonRpcMessage::Request(request) = message { Some(request.id) } else { None };
+        let request = if let JsonRpcMessage::Request(request) = message { Some(request) } else { None };
+        if request.as_ref().is_some_and(|sent| ["initialize", "ping", "tools/list"].contains(&sent.request.method())) {
+            self.cookies.keep(&self.url, &response);
+        }
+        let id = request.map(|request| request.id);
         let given = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(String::from);
         let answer = |error: ErrorData| Posted::Json(ServerJsonRpcMessage::error(error, id.clone()), given.clone());
         match response.status().as_u16() {

@@ -71,7 +71,8 @@ impl Calling<'_> {
     /// A call that goes against what is known has the upstream probed at once.
     pub(crate) fn ended(self, failure: Option<&Failure>) {
         let mut signs = self.0.health.0.lock();
-        let is_outage = failure.is_some_and(crate::pipeline::is_outage);
+        let is_refusal = |failure: &Failure| failure.detail("status").is_some_and(|status| status.as_u64() < Some(500));
+        let is_outage = failure.is_some_and(|failure| crate::pipeline::is_outage(failure) && !is_refusal(failure));
         signs.doubted |= is_outage;
         signs.answered |= failure.is_none();
         if is_outage || (failure.is_none() && (signs.down.is_some() || self.0.current().error.is_some())) {

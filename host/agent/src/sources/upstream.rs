@@ -143,7 +143,12 @@ impl Upstream {
                 Err(failure) => {
                     let earlier = before.tools.iter().filter(|_| failure.cause() != Some(&Cause::ToolsGone));
                     variants.extend(earlier.filter_map(|source_tool| source_tool.variant(protocol).cloned()));
-                    state.error.get_or_insert(failure.about(format_args!("upstream {name}")));
+                    let failure = failure.about(format_args!("upstream {name}"));
+                    // A description is often on another host, and the API works without it.
+                    match protocol == Protocol::Rest && before.tried && before.error.is_none() {
+                        true => tracing::warn!("{failure}; it keeps the tools that it has"),
+                        false => drop(state.error.get_or_insert(failure)),
+                    }
                 }
             }
         }

@@ -97,8 +97,10 @@ impl Environment {
                 rest = after;
                 continue;
             }
-            let (reference, after) =
-                after.split_once('}').ok_or("a `${` is not closed; write `$${` for a literal one")?;
+            let end = closing_brace(after)
+                .or(after.find('}'))
+                .ok_or("a `${` is not closed; write `$${` for a literal one")?;
+            let (reference, after) = (&after[..end], &after[end + 1..]);
             if reference.contains("${") {
                 return Err("a variable's default cannot be another variable".into());
             }
@@ -114,6 +116,15 @@ impl Environment {
         }
         Ok(expanded + rest)
     }
+}
+
+/// The place of the first `}` that closes no `{` of the text's own.
+pub(super) fn closing_brace(text: &str) -> Option<usize> {
+    let mut open = 0;
+    text.bytes().position(|byte| {
+        open += i32::from(byte == b'{') - i32::from(byte == b'}');
+        open < 0
+    })
 }
 
 /// The text up to the closing quote, or none if that is on a later line.

@@ -12,16 +12,13 @@ use futures::StreamExt;
 use parking_lot::RwLock;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use sandgate_core::{FailureKind, Object, Result, lenient::parse, object};
-use sandgate_net::{MAX_REPLY, events, is_event_stream, read_body};
+use sandgate_net::{MAX_REPLY, events, is_event_stream, read_body, unreachable};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::failures::{not_mcp, refusal, rpc_failure};
 use crate::{
-    client::{
-        cookies::Cookies,
-        flights::{Flight, Tap},
-    },
+    client::flights::{Flight, Tap},
     content::take,
     identity, wants_headers,
 };
@@ -36,7 +33,6 @@ pub(crate) struct Direct {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
-    cookies: Cookies,
     /// What the `_meta` of each request says of us.
     introduction: Object,
     /// The listed tools whose name is all that the headers need. `rmcp` makes the calls to any other.
@@ -62,7 +58,6 @@ impl Direct {
             client,
             url: url.clone(),
             headers,
-            cookies: Cookies::default(),
             introduction: introduction
                 .into_iter()
                 .map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value))
@@ -99,7 +94,7 @@ impl Direct {
         params["_meta"] = meta.into();
         let body = object! {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}.to_string();
         let request = self.client.post(self.url.clone()).headers(self.headers.clone()).header(NAME, name).body(body);
-        let response = self.cookies.send(&self.url, request).await?;
+        let response = request.send().await.map_err(|error| unreachable(&self.url, &error))?;
         if !response.status().is_success() {
             return Err(Box::pin(refusal(&self.url, response)).await);
         }

@@ -12,12 +12,15 @@ use crate::content::{is_unknown_method, rpc_error};
 /// After this long, a server that ignores pings is asked for its tools.
 const PING: Duration = Duration::from_secs(1);
 
-/// A connection that has answered no probe for this long makes way for a new one.
+/// A connection that has had no call and answered nothing for this long makes way for a new one.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 impl Connection {
     /// Any answer in MCP will do, even an error.
     pub(crate) async fn probe(&self) -> Result<()> {
+        if self.tap.flights.any_open() {
+            *self.silent_since.lock() = None;
+        }
         if self.silent_since.lock().get_or_insert_with(Instant::now).elapsed() > LONGEST_SILENCE {
             self.retired.store(true, Ordering::Relaxed);
             return Err(FailureKind::Timeout.because(format!("it has not answered for {LONGEST_SILENCE:?}")));
@@ -44,12 +47,19 @@ impl Connection {
         if self.is_stateless || !may_be_about_session(&failure) {
             return failure;
         }
-        match tokio::time::timeout(SETUP, self.by_service("ping", json!({}), Object::new(), None)).await {
-            Ok(Err(again)) if again.detail(EXPIRED).is_some() || may_be_about_session(&again) => self.heed(
+        let Ok(Err(again)) = tokio::time::timeout(SETUP, self.by_service("ping", json!({}), Object::new(), None)).await
+        else {
+            return failure;
+        };
+        let is_lost = again.detail(EXPIRED).is_some() || may_be_about_session(&again);
+        // In other words than the ping's, an error may have ended a request that had begun.
+        if is_lost && (failure.detail(TURNED_AWAY).is_some() || failure.message == again.message) {
+            return self.heed(
                 FailureKind::Unavailable.because(format!("it has lost its session: {failure}")).with(EXPIRED, true),
-            ),
-            _ => failure,
+            );
         }
+        self.retired.fetch_or(is_lost, Ordering::Relaxed);
+        failure
     }
 }
 

@@ -52,6 +52,7 @@ impl Connection {
                 Err(failure) => return Err(Box::pin(self.with_session_checked(failure)).await),
             }
         };
+        *self.silent_since.lock() = None;
         // A task's result is one level down.
         match result["isError"] == true || result["result"]["isError"] == true || result["error"].is_object() {
             true => self.tap.redactor.json(&mut result),

@@ -6,7 +6,7 @@ use sandgate_core::Result;
 use serde_json::{Value, json};
 
 use super::{Reader, table};
-use crate::config::Environment;
+use crate::config::{Environment, environment::closing_brace};
 
 /// Whether the file has its servers at the top, as a plugin's `.mcp.json` may.
 pub(super) fn is_bare(file: &Value) -> bool {
@@ -126,8 +126,12 @@ fn with_our_variables(text: &str, place: &Reader<'_>, workspace: &Path, defaults
             Some(("input", id)) => {
                 let variable = id.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
                 match defaults.get(id) {
-                    // The native syntax has no way to write a brace in a variable's default.
-                    Some(default) if default.contains(['{', '}']) => default.replace("${", "$${"),
+                    // The native syntax has no way to write a reference or a lone brace in a variable's default.
+                    Some(default)
+                        if default.contains("${") || closing_brace(&format!("{default}}}")) != Some(default.len()) =>
+                    {
+                        default.replace("${", "$${")
+                    }
                     Some(default) => format!("${{{variable}:-{default}}}"),
                     None => {
                         place.warn(&format!(
