@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from console.browser import MARKUP
 from harness import CACHE, say, use
 
-PAGES = ["Overview", "Playground", "Tasks", "Approvals", "Plugins"]
+PAGES = ["Overview", "Playground", "Tasks", "Approvals", "Plugins", "Upstreams"]
 
 
 def test_the_overview_follows_the_traffic(console, gateway):
@@ -149,7 +149,9 @@ def test_a_call_is_found_and_approved_with_the_keyboard_alone(console, gateway):
     page.keyboard.press("?")
     expect(page.get_by_role("dialog")).to_contain_text("Go to Approvals")
     page.keyboard.press("Escape")
-    for key, name in zip("lpoat", ["Plugins", "Playground", "Overview", "Approvals", "Tasks"], strict=True):
+    for key, name in zip(
+        "ulpoat", ["Upstreams", "Plugins", "Playground", "Overview", "Approvals", "Tasks"], strict=True
+    ):
         page.keyboard.type(f"g{key}")
         expect(console.title).to_have_text(name)
 

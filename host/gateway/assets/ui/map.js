@@ -37,10 +37,11 @@ function column(title, classes, nodes, none) {
 }
 
 /** @param {Source} source */
-function sourceNote({ kind, ready, error, tools, protocols = [] }) {
+function sourceNote({ kind, ready, error, tools, protocols = [], confinement }) {
   if (!ready) return error ? "Down" : "Starting";
   if (kind === "policy") return "Up";
-  return `${protocols.join(", ").toUpperCase() || (kind === "plugin" ? "Plugin" : "Upstream")} · ${count(tools, "tool")}`;
+  const what = protocols.join(", ").toUpperCase() || (kind === "plugin" ? "Plugin" : "Upstream");
+  return `${confinement === "none" ? "Not confined · " : ""}${what} · ${count(tools, "tool")}`;
 }
 
 /** Joins the columns with curves. @param {HTMLElement} columns @param {SVGElement} wires */

@@ -7,6 +7,7 @@ import { count, moment, number } from "./format.js";
 import { icon } from "./icons.js";
 import { gatewayMap } from "./map.js";
 import { poll } from "./poll.js";
+import { untilAccepted } from "./tool-changes.js";
 import { trafficPanel } from "./traffic.js";
 import { badge, loading, pageHeader, panel } from "./widgets.js";
 
@@ -27,6 +28,19 @@ function reloadNotice({ at, message }) {
   const title = h("strong", {}, "The gateway does not run the config as it is written.");
   const text = h("p", "text", title, " Reloading failed ", moment(at * 1000), `:\n${message}`);
   return h("div", { class: "notice bad", role: "alert" }, icon("alert"), text);
+}
+
+/** @param {Source} source */
+function changesNotice({ name, changes = 0, lock }) {
+  const text = h(
+    "p",
+    {},
+    h("strong", {}, `The tools of ${name} have changed. `),
+    untilAccepted(lock),
+    " ",
+    h("a", { href: link(["upstreams", name]), "data-key": `changes ${name}` }, `Review ${count(changes, "change")}`),
+  );
+  return h("div", "notice waiting", icon("alert"), text);
 }
 
 /** @param {Overview} overview */
@@ -82,7 +96,7 @@ function errorList(sources, models) {
 /** @param {import("./types.js").Visit} visit */
 export function overviewPage({ signal }) {
   const [about, status, counts, errors] = [h("span"), h("div"), h("div", "tiles"), h("div")];
-  const reload = h("div", "slot");
+  const [reload, changes] = [h("div", "slot"), h("div", "slot stack")];
   const body = h("div", "stack", loading());
   /** @type {Overview} */
   let latest;
@@ -104,6 +118,8 @@ export function overviewPage({ signal }) {
     update(about, [version, started], () => [`Sandgate ${version}, started `, moment(started * 1000)]);
     update(status, [sources, models, reloadFailure], () => health(overview));
     update(reload, reloadFailure, () => reloadFailure && reloadNotice(reloadFailure));
+    const changed = sources.filter((source) => source.changes);
+    update(changes, changed, () => changed.map(changesNotice));
     update(counts, [sources, tasks], () => tiles(overview));
     update(errors, [shown, models], () => errorList(shown, chosen ? [] : models));
     map.show(overview, chosen?.name);
@@ -111,5 +127,5 @@ export function overviewPage({ signal }) {
   }
 
   const { trouble } = poll({ signal, load: () => get("overview", signal), show });
-  return [pageHeader("Overview", about, status), trouble, reload, body];
+  return [pageHeader("Overview", about, status), trouble, reload, changes, body];
 }

@@ -6,6 +6,7 @@ import { playgroundPage } from "./playground.js";
 import { pluginsPage } from "./plugins.js";
 import { taskPage } from "./task-page.js";
 import { tasksPage } from "./tasks.js";
+import { upstreamsPage } from "./upstreams.js";
 
 /**
  * @typedef {object} Page
@@ -29,6 +30,7 @@ export const PAGES = [
   },
   { name: "approvals", title: "Approvals", key: "a", allows: (me) => me.admin || me.approve, open: approvalsPage },
   { name: "plugins", title: "Plugins", key: "l", allows: (me) => me.admin, open: pluginsPage },
+  { name: "upstreams", title: "Upstreams", key: "u", allows: (me) => me.admin, open: upstreamsPage },
 ];
 
 /** @param {import("./types.js").Me} me */

@@ -2,8 +2,9 @@
 
 import { link } from "./address.js";
 import { get } from "./api.js";
+import { denialsView } from "./denials.js";
 import { h, update, updateList } from "./dom.js";
-import { capitalised, count, moment } from "./format.js";
+import { capitalised, count } from "./format.js";
 import { poll } from "./poll.js";
 import { badge, copyButton, emptyState, facts, failureNotice, loading, pageHeader } from "./widgets.js";
 
@@ -68,25 +69,8 @@ function importsView(plugin) {
 }
 
 /** @param {Plugin} plugin */
-function denialsView({ name, kind, denials }) {
-  const table =
-    { plugin: `[plugins.${name}]`, translator: `[upstreams.${name}.translator]` }[kind] ?? "its [[policies]]";
-  const entries = denials.map(({ at, message, line }) =>
-    h(
-      "li",
-      "field",
-      h("div", "row", h("p", "text", message), h("span", "hint", moment(at * 1000))),
-      line &&
-        h(
-          "div",
-          "config-line",
-          h("span", "hint", `To allow it, in ${table}:`),
-          h("code", "text", line),
-          copyButton("Copy the config line", () => line),
-        ),
-    ),
-  );
-  return entries.length > 0 && h("div", "field denials", h("h3", {}, "Recent denials"), h("ul", "stack", entries));
+function tableOf({ name, kind }) {
+  return { plugin: `[plugins.${name}]`, translator: `[upstreams.${name}.translator]` }[kind] ?? "its [[policies]]";
 }
 
 /** @param {Plugin} plugin */
@@ -135,7 +119,7 @@ function pluginCard(plugin) {
       error && failureNotice(error),
       about,
       digest && h("div", "field", ...importsView(plugin)),
-      denialsView(plugin),
+      denialsView(plugin.denials, tableOf(plugin)),
     ),
   );
 }

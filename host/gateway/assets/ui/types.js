@@ -26,7 +26,10 @@
  *   output?: string, error?: {kind: string, message: string}, usage?: Usage, logs?: Log[]}} Step
  *
  * @typedef {{name: string, kind: string, ready: boolean, tools: number, error?: string, protocols?: string[],
- *   lastError?: {at: number, tool: string, message: string}}} Source
+ *   lastError?: {at: number, tool: string, message: string}, changes?: number, lock?: boolean,
+ *   confinement?: "grants" | "default" | "none", denials?: Denial[]}} Source
+ * @typedef {{digest: string, changes: {tool: string, protocol: string, change: "added" | "changed" | "removed",
+ *   diff: string}[]}} Changes
  * @typedef {{at: number, calls: number, errors: number, millis: number, maxMillis: number}} Bucket
  * @typedef {{version: string, started: number, agents: {id: string, name: string, model?: string}[],
  *   callers: {name: string, roles: string[], admin: boolean, calls: number}[], sources: Source[],
