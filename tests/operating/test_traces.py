@@ -111,7 +111,7 @@ def front(module_lab, collector, model, site):
     ("tool", "argument", "arrival"),
     [
         ("by_mcp__calc__evaluate", "expression", "tools/call calc__evaluate"),
-        ("by_a2a__calc__evaluate", "message", "invoke_agent clerk"),
+        ("by_a2a__calc__evaluate", "expression", "invoke_agent clerk"),
     ],
     ids=["MCP", "A2A"],
 )

@@ -120,6 +120,7 @@ impl Operation {
             successes.schema().filter(|_| spec.method != Method::HEAD).map(|schema| ("outputSchema".into(), schema)),
         );
         let (method, path, accept) = (spec.method.clone(), spec.route(), successes.accept());
+        tool.extra.insert(Tool::ROUTE.into(), format!("{method} {path}").into());
         Ok((Self { method, server, path, parameters, body, accept, security: schemes }, tool))
     }
 }

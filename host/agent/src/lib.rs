@@ -34,7 +34,7 @@ pub use pipeline::Current;
 pub use runtime::Runtime;
 pub use schema::Schema;
 pub use setup::{AgentSpec, Approvals, Hints, Knowledge, Setup, TaskSettings};
-pub use sources::{Mount, Remote, Source, Timing, Upstream, describe};
+pub use sources::{Change, Changes, Definitions, Mount, Remote, Source, Timing, Upstream, describe};
 pub use tasks::{Decision, Replayed};
 
 /// The `tracing` target of the record of each call and decision.

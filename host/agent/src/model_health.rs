@@ -49,7 +49,7 @@ impl ModelHealth {
     pub(crate) fn of(&self, generation: &Generation) -> Vec<SourceStatus> {
         let status = |model: &String| {
             let error = self.0.lock().get(model).map(Failure::to_string);
-            SourceStatus { name: model.clone(), kind: "model", ready: error.is_none(), tools: 0, error }
+            SourceStatus { name: model.clone(), kind: "model", ready: error.is_none(), tools: 0, changes: 0, error }
         };
         generation.agents_models().into_iter().map(status).collect()
     }

@@ -226,6 +226,8 @@ pub struct SourceStatus {
     pub ready: bool,
     /// How many tools it offers.
     pub tools: usize,
+    /// How many of its tools have changed, and wait to be accepted.
+    pub changes: usize,
     /// Why its last try failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

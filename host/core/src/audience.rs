@@ -22,6 +22,11 @@ impl Audience {
         }
     }
 
+    /// A text that no other audience has.
+    pub fn key(&self) -> String {
+        serde_json::json!([self.name, self.label]).to_string()
+    }
+
     /// Whether the caller is in it.
     pub fn includes(&self, caller: &Identity) -> bool {
         let label = caller.agent_id.as_deref().or(caller.name.as_deref()).unwrap_or_default();

@@ -65,6 +65,9 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// The key in `extra` for where an adapter sends its calls. A change of that is noticed, and no peer sees it.
+    pub const ROUTE: &str = "sandgate.route";
+
     /// A tool with no further fields.
     pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: Value) -> Self {
         Self { name: name.into(), description: description.into(), input_schema, extra: Object::new() }

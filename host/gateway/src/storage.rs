@@ -37,6 +37,14 @@ impl Storage {
         }))
     }
 
+    /// For a command that only looks: a database that is there is opened, but none is made.
+    pub(crate) fn make_none(config: &mut Config) -> Result<()> {
+        if matches!(Self::of(config)?, Self::File(file) if !file.exists()) {
+            config.settings.store = "memory".into();
+        }
+        Ok(())
+    }
+
     /// For a command that works on what a gateway has stored, or will use.
     pub(crate) fn require_lasting(config: &Config) -> Result<()> {
         match Self::of(config)? {

@@ -38,7 +38,7 @@ const HOST_ONLY: [&str; 9] = [
 
 /// A plugin's granted origins, with the operator's secrets.
 pub struct GuestWeb {
-    origins: Vec<OriginPattern>,
+    pub(crate) origins: Vec<OriginPattern>,
     /// The origins that may be private.
     private: Vec<OriginPattern>,
     /// How the operator would allow one that is.
@@ -91,11 +91,11 @@ impl GuestWeb {
         }
     }
 
-    fn may_be_private(&self, url: &Url) -> bool {
+    pub(crate) fn may_be_private(&self, url: &Url) -> bool {
         self.private.iter().any(|pattern| pattern.matches(url))
     }
 
-    fn private(&self, url: &Url) -> Failure {
+    pub(crate) fn private(&self, url: &Url) -> Failure {
         FailureKind::Denied.because(format!(
             "{} is a private address; {}",
             url.origin().ascii_serialization(),
@@ -153,7 +153,7 @@ impl GuestWeb {
     }
 
     /// Checks the URL against the grant, and gives the client that checks its address.
-    async fn admit(&self, url: &Url) -> Result<Client> {
+    pub(crate) async fn admit(&self, url: &Url) -> Result<Client> {
         static OPEN: LazyLock<Result<Client>> = LazyLock::new(|| build(|builder| manual(builder).no_proxy()));
         static PROXIED: LazyLock<Result<Client>> = LazyLock::new(|| build(manual));
         static PUBLIC: LazyLock<Result<Client>> =
@@ -163,7 +163,7 @@ impl GuestWeb {
             return Err(FailureKind::Invalid.because(format!("the scheme {:?} is not http or https", url.scheme())));
         }
         let origin = url.origin().ascii_serialization();
-        if !self.origins.iter().any(|pattern| pattern.matches(url)) {
+        if !self.is_granted(url) {
             return Err(FailureKind::Denied.because(format!("{origin} is not granted; add it to `allow.http`")));
         }
         let may_be_private = self.may_be_private(url);

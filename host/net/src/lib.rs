@@ -20,6 +20,7 @@ mod refusal;
 mod response;
 mod secrets;
 mod tokens;
+mod tunnel;
 
 pub use address::{is_loopback, is_private, secure_url, web_url};
 pub use client::{client_for, download_client, grpc_client_for, install_tls, one_hop_client_for, shown, unreachable};

@@ -2,16 +2,20 @@
 
 use std::sync::LazyLock;
 
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use sandgate_core::{FailureKind, Result};
 use url::Url;
 
 use crate::{client_for, is_loopback, shown, unreachable};
 
-/// Whether a request to this URL goes through a proxy.
-pub(crate) fn is_proxied(url: &Url) -> bool {
+/// The proxy that a request to this URL goes through.
+pub(crate) fn proxy_for(url: &Url) -> Option<Intercept> {
     static PROXIES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
-    !is_loopback(url) && url.origin().ascii_serialization().parse().is_ok_and(|uri| PROXIES.intercept(&uri).is_some())
+    PROXIES.intercept(&url.origin().ascii_serialization().parse().ok()?).filter(|_| !is_loopback(url))
+}
+
+pub(crate) fn is_proxied(url: &Url) -> bool {
+    proxy_for(url).is_some()
 }
 
 /// Connects, and sends no request. Only a proxy needs one, and gets a `HEAD` of the root with no secret.

@@ -206,8 +206,11 @@ fn assistant(said: &Said<'_>, wants_all: bool) -> Value {
 
 /// In OpenRouter's form and in Google's own.
 fn mark_unsigned(message: &mut Value, said: &Said<'_>) {
-    let Some(first) = said.calls.first().filter(|_| said.reasoning.is_none()) else { return };
-    message["reasoning_details"] =
-        json!([{"type": "reasoning.encrypted", "data": UNSIGNED, "id": first.id, "format": "google-gemini-v1"}]);
+    let mut details = message["reasoning_details"].as_array().cloned().unwrap_or_default();
+    let is_signed = details.iter().any(|detail| detail["type"] == "reasoning.encrypted");
+    let Some(first) = said.calls.first().filter(|first| !is_signed && first.thoughts.is_empty()) else { return };
+    details
+        .push(json!({"type": "reasoning.encrypted", "data": UNSIGNED, "id": first.id, "format": "google-gemini-v1"}));
+    message["reasoning_details"] = details.into();
     message["tool_calls"][0]["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
 }

@@ -34,8 +34,15 @@ impl McpClient {
                     .caused_by(Cause::ToolsGone));
             }
             Address::Stdio(command) => {
-                let start = || stdio::start(&self.name, command, caller, &handshake.redactor).map(framed);
-                return self.in_either_era(start, &handshake).await;
+                let (program, owner) = (stdio::prepare(command, caller).await?, self.audience(caller).key());
+                let start = || {
+                    stdio::attach(&self.name, command.confinement.start(&program, &owner)?, &handshake.redactor)
+                        .map(framed)
+                };
+                return self.in_either_era(start, &handshake).await.map_err(|mut failure| {
+                    failure.message.extend(command.confinement.hint().map(|hint| format!("; {hint}")));
+                    failure
+                });
             }
             Address::Http { url, transport } => (url, *transport),
         };

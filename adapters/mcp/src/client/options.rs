@@ -1,8 +1,9 @@
 //! What the operator says of an MCP upstream.
 
-use std::{path::PathBuf, str::FromStr, time::Duration};
+use std::{path::PathBuf, str::FromStr, sync::Arc, time::Duration};
 
 use rmcp::model::ProtocolVersion;
+use sandgate_confine::Confinement;
 use sandgate_core::{Failure, FailureKind, Result, Template};
 use sandgate_net::Headers;
 use url::Url;
@@ -34,6 +35,8 @@ pub struct Command {
     pub env: Vec<(String, Template)>,
     /// Its working directory.
     pub cwd: PathBuf,
+    /// What it may reach.
+    pub confinement: Arc<Confinement>,
 }
 
 /// MCP's transports over HTTP.

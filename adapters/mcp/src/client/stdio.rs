@@ -1,9 +1,9 @@
 //! A server that is our child process.
 
-use std::{collections::VecDeque, io, process::Stdio, time::Duration};
+use std::{collections::VecDeque, io, time::Duration};
 
 use futures::StreamExt;
-use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use sandgate_confine::{Process, Program};
 use sandgate_core::{Caller, FailureKind, Result, abridge};
 use sandgate_net::{MAX_REPLY, Redactor};
 use tokio::{
@@ -18,61 +18,26 @@ use super::{
     frames::{Frames, Pump},
 };
 
-/// What a child inherits. The rest of our environment holds other upstreams' secrets.
-const INHERITED: [&str; 27] = [
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "SHELL",
-    "TERM",
-    "TZ",
-    "LANG",
-    "LANGUAGE",
-    "TMPDIR",
-    "TEMP",
-    "TMP",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "SYSTEMROOT",
-    "SYSTEMDRIVE",
-    "COMSPEC",
-    "PATHEXT",
-    "USERPROFILE",
-    "APPDATA",
-    "LOCALAPPDATA",
-];
 /// How long a server has to exit once its stdin is closed.
 const GRACE: Duration = Duration::from_secs(1);
 /// How long what a server wrote before it exited has to arrive.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
 const STDERR_LINES: usize = 5;
 
-pub(super) fn start(upstream: &str, command: &Command, caller: &Caller, redactor: &Redactor) -> Result<Frames> {
-    let inherited = std::env::vars_os().filter(|(name, _)| {
-        let name = name.to_string_lossy().to_uppercase();
-        INHERITED.contains(&name.as_str()) || name.starts_with("LC_")
-    });
-    let env = command.env.iter().map(|(name, value)| Ok((name, value.fill(caller)?))).collect::<Result<Vec<_>>>()?;
-    let args = command.args.iter().map(|arg| arg.fill(caller)).collect::<Result<Vec<_>>>()?;
+/// The program for this caller, with its package fetched.
+pub(super) async fn prepare(command: &Command, caller: &Caller) -> Result<Program> {
+    let program = Program {
+        path: command.program.clone(),
+        args: command.args.iter().map(|arg| arg.fill(caller)).collect::<Result<_>>()?,
+        env: command.env.iter().map(|(name, value)| Ok((name.clone(), value.fill(caller)?))).collect::<Result<_>>()?,
+        cwd: command.cwd.clone(),
+    };
+    command.confinement.prepare(&program).await.map(|()| program)
+}
 
-    let mut wrapped = CommandWrap::with_new(&command.program, |process| {
-        process.args(args).current_dir(&command.cwd);
-        process.env_clear().envs(inherited).envs(env);
-        process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    });
-    // The server is often a grandchild, of `npx` or `uvx`, so its whole group is ours to end.
-    #[cfg(unix)]
-    wrapped.wrap(process_wrap::tokio::ProcessGroup::leader());
-    let mut child = Child(wrapped.wrap(KillOnDrop).spawn().map_err(|error| not_started(command, &error))?);
+pub(super) fn attach(upstream: &str, mut process: Process, redactor: &Redactor) -> Result<Frames> {
     let (Some(stdin), Some(stdout), Some(stderr)) =
-        (child.0.stdin().take(), child.0.stdout().take(), child.0.stderr().take())
+        (process.child.stdin.take(), process.child.stdout.take(), process.child.stderr.take())
     else {
         return Err(FailureKind::Unavailable.because("its process has no pipes"));
     };
@@ -83,30 +48,16 @@ pub(super) fn start(upstream: &str, command: &Command, caller: &Caller, redactor
         let fault = tokio::select! {
             fault = &mut exchanging => fault,
             // A process that it started may still hold its stdout open.
-            _ = child.0.inner_mut().wait() => timeout(LAST_OUTPUT, &mut exchanging).await.ok().flatten(),
+            _ = process.child.wait() => timeout(LAST_OUTPUT, &mut exchanging).await.ok().flatten(),
         };
         drop(exchanging);
-        let status = timeout(GRACE, child.0.inner_mut().wait()).await.ok().and_then(io::Result::ok);
-        drop(child);
+        let status = timeout(GRACE, process.child.wait()).await.ok().and_then(io::Result::ok);
+        drop(process);
         let said = timeout(GRACE, last_words).await.ok().and_then(|lines| lines.ok()).filter(|lines| !lines.is_empty());
         let ending = fault.or(status.map(|status| format!("its process ended with {status}")));
         let ending = ending.unwrap_or_else(|| "its process closed its output".into());
         said.into_iter().fold(ending, |ending, said| format!("{ending}, after it wrote: {said}"))
     }))
-}
-
-fn not_started(command: &Command, error: &io::Error) -> sandgate_core::Failure {
-    let program = command.program.display().to_string();
-    // A whole command line with a slash in it has been taken for a path below the folder.
-    let written = command.program.strip_prefix(&command.cwd).unwrap_or(&command.program).display().to_string();
-    FailureKind::Unavailable.because(match error.kind() {
-        _ if !command.cwd.is_dir() => format!("its `cwd`, {}, is no folder", command.cwd.display()),
-        io::ErrorKind::NotFound if written.contains(' ') => {
-            format!("the command {written:?} was not found; put only the program in `command`, and the rest in `args`")
-        }
-        io::ErrorKind::NotFound => format!("the command {program:?} was not found; install it, or give its full path"),
-        _ => format!("the command {program:?} cannot be started: {error}"),
-    })
 }
 
 /// Moves lines until either side ends. Returns what was wrong, if that is more than the process having ended.
@@ -155,13 +106,4 @@ async fn log_stderr(upstream: String, stderr: ChildStderr, redactor: Redactor) -
 
 fn lines<R: AsyncRead>(pipe: R, limit: usize) -> FramedRead<R, AnyDelimiterCodec> {
     FramedRead::new(pipe, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), limit))
-}
-
-struct Child(Box<dyn ChildWrapper>);
-
-impl Drop for Child {
-    fn drop(&mut self) {
-        // It fails if the group is already empty.
-        drop(self.0.start_kill());
-    }
 }

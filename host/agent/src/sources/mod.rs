@@ -1,5 +1,6 @@
 //! Upstreams, plugins and policies: each is tried in the background until it works, and none can stop another.
 
+mod definitions;
 mod mount;
 mod source_tool;
 mod supervision;
@@ -15,13 +16,14 @@ use tokio::{
 
 use self::supervision::{Health, Signals, supervise};
 
+pub use self::{
+    definitions::{Change, Changes, Definitions},
+    mount::{Mount, describe},
+    upstream::{Remote, Timing, Upstream},
+};
 pub(crate) use self::{
     mount::Role,
     source_tool::{Raw, SourceTool, Variant, is_name},
-};
-pub use self::{
-    mount::{Mount, describe},
-    upstream::{Remote, Timing, Upstream},
 };
 
 /// How long a call waits for a component that is still loading.
@@ -114,6 +116,7 @@ impl Source {
             kind: self.kind_name(),
             ready: state.tried && error.is_none(),
             tools: state.tools.len(),
+            changes: self.definitions().map_or(0, Definitions::pending),
             error: error.as_ref().map(Failure::to_string),
         }
     }
@@ -135,6 +138,11 @@ impl Source {
     /// What the operator should know of an upstream that works.
     pub fn notes(&self) -> Vec<String> {
         if let Kind::Upstream(upstream) = &self.kind { upstream.notes() } else { Vec::new() }
+    }
+
+    /// What the store has of an upstream's tools.
+    pub fn definitions(&self) -> Option<&Definitions> {
+        if let Kind::Upstream(upstream) = &self.kind { upstream.definitions.as_ref() } else { None }
     }
 
     /// Has an upstream's tools listed again, in the background.

@@ -125,7 +125,11 @@ pub(super) async fn supervise(source: Weak<Source>, signals: Arc<Signals>) {
     while let Some(source) = source.upgrade() {
         let (began, timing) = (Instant::now(), source.as_upstream().map(|upstream| upstream.timing));
         let is_due = timing.is_some_and(|timing| listed.elapsed() >= timing.list_interval);
-        if signals.stale.swap(false, Ordering::Relaxed) || is_due || source.trouble().is_some() {
+        let is_accepted = match source.definitions() {
+            Some(definitions) => definitions.are_outdated().await,
+            None => false,
+        };
+        if signals.stale.swap(false, Ordering::Relaxed) || is_accepted || is_due || source.trouble().is_some() {
             source.refresh().await;
             listed = Instant::now();
         }

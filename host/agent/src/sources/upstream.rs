@@ -7,7 +7,7 @@ use sandgate_core::{
     Unwatched, UpstreamCall, Watcher,
 };
 
-use super::{Mount, Raw, Role, SourceTool, State, Variant};
+use super::{Definitions, Mount, Raw, Role, SourceTool, State, Variant};
 
 /// One service, at up to three addresses.
 pub struct Upstream {
@@ -19,6 +19,8 @@ pub struct Upstream {
     pub a2a: Option<Remote>,
     /// The protocol for a call that chooses none.
     pub default_protocol: Option<Protocol>,
+    /// Where its tools are remembered, if they are.
+    pub definitions: Option<Definitions>,
     /// Its time limits.
     pub timing: Timing,
     /// What the agent should do on a notification, by its method.
@@ -131,7 +133,7 @@ impl Upstream {
 
     /// Asks each address for its tools. One that does not answer keeps those that it had.
     pub(super) async fn survey(&self, name: &str, before: &State) -> State {
-        let surveys = self.order().map(|protocol| async move { (protocol, self.tools_over(protocol, name).await) });
+        let surveys = self.order().map(|protocol| async move { (protocol, self.admitted_over(protocol, name).await) });
         let mut state = State { agent: before.agent.clone(), ..State::default() };
         let mut variants = Vec::new();
         for (protocol, found) in futures::future::join_all(surveys).await {
@@ -154,6 +156,14 @@ impl Upstream {
         }
         state.tools = SourceTool::merge(variants);
         state
+    }
+
+    async fn admitted_over(&self, protocol: Protocol, name: &str) -> Result<(Vec<Tool>, Option<Arc<AgentInfo>>)> {
+        let (tools, agent) = self.tools_over(protocol, name).await?;
+        match self.definitions.as_ref().filter(|_| self.server(protocol).is_some() || agent.is_some()) {
+            Some(definitions) => Ok((definitions.admit(protocol, tools).await?, agent)),
+            None => Ok((tools, agent)),
+        }
     }
 
     async fn tools_over(&self, protocol: Protocol, name: &str) -> Result<(Vec<Tool>, Option<Arc<AgentInfo>>)> {

@@ -44,6 +44,7 @@ pub(super) fn all(machine: &Arc<Machine>, rules: Rules) -> Vec<Arc<Source>> {
         mcp: Some(machine.clone()),
         rest: None,
         a2a: None,
+        definitions: None,
         default_protocol: None,
         timing: crate::Timing {
             call: minute,

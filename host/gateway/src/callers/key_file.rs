@@ -25,12 +25,7 @@ pub(crate) struct Presence {
 
 /// The config's key, which is made if there is none, for a gateway that is reached at `address`.
 pub(crate) fn claim(config: &Config, address: SocketAddr) -> io::Result<(String, Presence)> {
-    let folder = folder(config)?;
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&folder)?;
-
+    let folder = made_folder(config)?;
     let file = folder.join(KEY);
     if file.exists() && read(&file).is_none() {
         fs::remove_file(&file)?;
@@ -55,6 +50,14 @@ pub(crate) fn find(config: &Config, address: SocketAddr) -> Option<String> {
     let is_held =
         matches!(File::open(presence(&folder, address)).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
     read(&folder.join(KEY)).filter(|_| is_held)
+}
+
+/// The config's folder, which is made if it is missing.
+pub(crate) fn made_folder(config: &Config) -> io::Result<PathBuf> {
+    let (folder, mut builder) = (folder(config)?, fs::DirBuilder::new());
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(&folder).map(|()| folder)
 }
 
 fn folder(config: &Config) -> io::Result<PathBuf> {

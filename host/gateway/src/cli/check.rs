@@ -1,6 +1,7 @@
 //! `sandgate check`.
 
 use sandgate_agent::Runtime;
+use sandgate_confine::{Confinement, Level};
 use sandgate_core::FailureKind;
 use serde::Serialize;
 use serde_json::json;
@@ -44,10 +45,7 @@ pub(super) async fn run(common: &Common) -> Done {
     if !config.is_foreign {
         crate::http::require_safe(&config, address).map_err(Exit::Usage)?;
     }
-    // A database that is there is opened, but checking makes none.
-    if matches!(Storage::of(&config).map_err(Exit::Usage)?, Storage::File(file) if !file.exists()) {
-        config.settings.store = "memory".into();
-    }
+    Storage::make_none(&mut config).map_err(Exit::Usage)?;
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
     let findings = with_gateway(config, async |gateway| {
         let deployment = gateway.deployment();
@@ -94,6 +92,11 @@ async fn sources(deployment: &Deployment) -> Vec<Finding> {
                 .map_or_else(|| finding(Verdict::Ok, format!("{title}{tools}")), |error| finding(trouble, error)),
         );
         findings.extend(part.source.notes().iter().map(|note| finding(Verdict::Note, format!("{title}: {note}"))));
+        let changes = (status.changes > 0).then(|| {
+            format!("its tools have changed ({}); see `sandgate upstream diff {}`", status.changes, part.name)
+        });
+        let notes = part.confinement.iter().flat_map(|confinement| confinement_notes(confinement)).chain(changes);
+        findings.extend(notes.map(|note| finding(Verdict::Note, format!("{title}: {note}"))));
         if let Some(loader) = part.loader.as_ref().filter(|_| status.ready)
             && let Ok(loaded) = loader.loaded().await
         {
@@ -110,6 +113,16 @@ async fn sources(deployment: &Deployment) -> Vec<Finding> {
         }
     }
     findings
+}
+
+fn confinement_notes(confinement: &Confinement) -> Vec<String> {
+    match confinement.level() {
+        Level::None => vec!["it is not confined, and can read the gateway's config, keys and store".into()],
+        Level::Default => {
+            vec!["it is kept only from the gateway's files and process; only `allow` stops a hostile server".into()]
+        }
+        Level::Grants(_) => confinement.denials().into_iter().map(|denial| denial.message).collect(),
+    }
 }
 
 /// Where a component's imports, its manifest and its grants disagree.

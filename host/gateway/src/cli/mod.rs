@@ -14,6 +14,7 @@ mod serve;
 mod signals;
 mod tasks;
 mod terminal;
+mod upstream;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -78,6 +79,9 @@ enum Command {
     /// Make, try, publish and install plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
+    /// See and accept changes to an upstream's tools
+    #[command(subcommand)]
+    Upstream(upstream::UpstreamCommand),
     /// See and decide a running gateway's tasks
     Tasks(tasks::Tasks),
     /// Print a link that signs the operator in to a running gateway's console
@@ -142,6 +146,7 @@ async fn run(common: Common, command: Command) -> Done {
         Command::Init => files::init(&common),
         Command::Config(command) => command.run(&common),
         Command::Plugin(command) => command.run(&common).await,
+        Command::Upstream(command) => command.run(&common).await,
         Command::Tasks(tasks) => tasks.run(&common).await,
         Command::Console(console) => console.run(&common).await,
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sandgate_confine::Confinement;
 use sandgate_core::Result;
 use sandgate_mcp::{Address, ClientOptions, Command, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Sampling};
 use sandgate_net::Headers;
@@ -19,6 +20,7 @@ impl Wiring<'_> {
         name: &str,
         settings: &settings::Upstream,
         headers: &Headers,
+        confinement: Option<Arc<Confinement>>,
     ) -> Result<Option<Arc<McpClient>>> {
         let key = format!("upstreams.{name}");
         let is_for_rest = settings.mcp.is_none() && settings.openapi.is_some();
@@ -28,7 +30,7 @@ impl Wiring<'_> {
             .filter(|_| !is_for_rest)
             .map(|oauth| self.oauth(&key, settings, oauth))
             .transpose()?;
-        let Some(address) = self.mcp_address(&key, settings)? else { return Ok(None) };
+        let Some(address) = self.mcp_address(&key, settings, confinement)? else { return Ok(None) };
         let version = settings.mcp_version.as_deref().map(str::parse).transpose();
         let options = ClientOptions {
             headers: headers.clone(),
@@ -86,10 +88,15 @@ impl Wiring<'_> {
         Err(self.config.fault(format_args!("{key}.oauth"), fault))
     }
 
-    fn mcp_address(&self, key: &str, settings: &settings::Upstream) -> Result<Option<Address>> {
-        Ok(Some(match (&settings.command, &settings.mcp, &settings.reverse) {
+    fn mcp_address(
+        &self,
+        key: &str,
+        settings: &settings::Upstream,
+        confinement: Option<Arc<Confinement>>,
+    ) -> Result<Option<Address>> {
+        Ok(Some(match (settings.command.as_ref().zip(confinement), &settings.mcp, &settings.reverse) {
             (None, None, None) => return Ok(None),
-            (Some(command), None, None) => {
+            (Some((command, confinement)), None, None) => {
                 let cwd = self.config.path(settings.cwd.clone().unwrap_or_default());
                 // A bare name is looked up on PATH. Anything else is a path.
                 let is_path = command.contains(std::path::is_separator);
@@ -105,7 +112,7 @@ impl Wiring<'_> {
                     .transpose()
                     .map_err(|failure| self.config.fault(format_args!("{key}.env_file"), failure))?;
                 let env = in_file.into_iter().flatten().chain(settings.env.clone()).collect();
-                Address::Stdio(Command { program, args, env: self.templates(&env), cwd })
+                Address::Stdio(Command { program, args, env: self.templates(&env), cwd, confinement })
             }
             (None, Some(url), None) => {
                 let transport = match settings.transport {

@@ -1,6 +1,7 @@
 //! From a config to running parts. Whatever is wrong with the config is found here, before anything starts.
 
 mod agents;
+mod confinement;
 mod mcp;
 mod patterns;
 mod plugins;
@@ -18,6 +19,7 @@ use std::{
 };
 
 use sandgate_agent::{Approvals, Generation, Hints, Setup, Source, TaskSettings};
+use sandgate_confine::Confinement;
 use sandgate_core::{FailureKind, Patterns, Result, Store};
 use sandgate_llm::Providers;
 use sandgate_mcp::McpClient;
@@ -48,6 +50,7 @@ pub(crate) struct Part {
     /// Its component, or its translator's.
     pub(crate) loader: Option<Arc<Loader>>,
     pub(crate) mcp: Option<Arc<McpClient>>,
+    pub(crate) confinement: Option<Arc<Confinement>>,
     /// All that it was made from. A reload keeps the part if this is the same.
     recipe: Value,
 }
@@ -59,6 +62,7 @@ struct Plan {
     files: Vec<PathBuf>,
     loader: Option<Arc<Loader>>,
     mcp: Option<Arc<McpClient>>,
+    confinement: Option<Arc<Confinement>>,
     start: Box<dyn FnOnce() -> Arc<Source> + Send>,
 }
 
@@ -124,17 +128,21 @@ pub(crate) fn mcp_client(config: &Config, store: &Arc<dyn Store>, name: &str) ->
     let settings = config.settings.upstreams.get(name).ok_or_else(missing)?;
     let wiring =
         Wiring { config, sandbox: &crate::gateway::sandbox(config)?, store, providers: &providers::all(config)? };
-    wiring.mcp(name, settings, &wiring.headers(name, settings)?)?.ok_or_else(missing)
+    wiring
+        .mcp(name, settings, &wiring.headers(name, settings)?, wiring.confinement(name, settings)?)?
+        .ok_or_else(missing)
 }
 
 impl Plan {
     fn start_or_keep(self, kept: &[Arc<Part>]) -> Arc<Part> {
         let stamps: Vec<_> = self.files.iter().map(|file| stamp(file)).collect();
-        let recipe = json!([self.name, self.settings, stamps]);
-        let start = |recipe| {
-            Arc::new(Part { name: self.name, source: (self.start)(), loader: self.loader, mcp: self.mcp, recipe })
+        let Self { name, settings, loader, mcp, confinement, start, .. } = self;
+        let recipe = json!([name, settings, stamps, confinement.as_deref().map(Confinement::fixed_at_start)]);
+        let Some(part) = kept.iter().find(|part| part.recipe == recipe) else {
+            return Arc::new(Part { name, source: start(), loader, mcp, confinement, recipe });
         };
-        kept.iter().find(|part| part.recipe == recipe).cloned().unwrap_or_else(|| start(recipe))
+        part.confinement.iter().zip(&confinement).for_each(|(running, newer)| running.follow(newer));
+        part.clone()
     }
 }
 

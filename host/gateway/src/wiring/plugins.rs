@@ -50,6 +50,7 @@ impl Wiring<'_> {
             files,
             loader: Some(loader),
             mcp: None,
+            confinement: None,
             start: Box::new(|| start(mount)),
         })
     }

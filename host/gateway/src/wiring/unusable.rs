@@ -16,13 +16,22 @@ pub(super) fn plan(name: &str, reason: &str, timing: Timing) -> Plan {
         mcp: Some(Arc::new(Unusable(FailureKind::Unavailable.because(reason)))),
         rest: None,
         a2a: None,
+        definitions: None,
         default_protocol: None,
         timing,
         instructions: Default::default(),
     };
     let own_name = name.to_owned();
     let start = Box::new(move || Source::upstream(&own_name, &format!("{own_name}__"), upstream));
-    Plan { name: name.into(), settings: json!(reason), files: Vec::new(), loader: None, mcp: None, start }
+    Plan {
+        name: name.into(),
+        settings: json!(reason),
+        files: Vec::new(),
+        loader: None,
+        mcp: None,
+        confinement: None,
+        start,
+    }
 }
 
 #[async_trait]

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sandgate_a2a::{A2aClient, Binding, ClientOptions};
-use sandgate_agent::{Remote, Source, Timing, Upstream};
+use sandgate_agent::{Definitions, Remote, Source, Timing, Upstream};
 use sandgate_core::{Protocol, Result, Template};
 use sandgate_net::Headers;
 use serde_json::json;
@@ -22,7 +22,8 @@ impl Wiring<'_> {
             return Ok(super::unusable::plan(name, reason, timing(settings)));
         }
         let headers = self.headers(name, settings)?;
-        let mcp = self.mcp(name, settings, &headers)?;
+        let confinement = self.confinement(name, settings)?;
+        let mcp = self.mcp(name, settings, &headers, confinement.clone())?;
         let (rest, description_file) = self.rest(&key, settings, &headers)?.unzip();
         let (a2a, loader) = self.a2a(&key, name, settings, headers)?.unzip();
 
@@ -48,6 +49,7 @@ impl Wiring<'_> {
             rest: rest.map(|rest| Arc::new(rest) as _),
             a2a,
             default_protocol,
+            definitions: Some(Definitions::new(self.store.clone(), name, settings.lock)),
             timing: timing(settings),
             instructions,
         };
@@ -64,6 +66,7 @@ impl Wiring<'_> {
                 .collect(),
             loader,
             mcp,
+            confinement,
             start: Box::new(move || Source::upstream(&own_name, &prefix, upstream)),
         })
     }

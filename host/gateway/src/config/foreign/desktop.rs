@@ -62,6 +62,7 @@ pub(super) fn convert_lists<'a>(
                     "command": text(&server.at("command"))?.ok_or_else(no_address)?,
                     "args": server.at("args").texts(text)?,
                     "env": table(server.at("env").pairs(text)?),
+                    "allow": sandbox(&server, root, workspace, |value| Ok(text(value)?.map(path)))?,
                     "env_file": text(&server.at("envFile"))?.map(path),
                     "cwd": text(&server.at("cwd"))?.map(path).or(is_editors.then(|| workspace.display().to_string())),
                 }),
@@ -73,6 +74,32 @@ pub(super) fn convert_lists<'a>(
         }
     }
     Ok(json!({"upstreams": table(upstreams)}))
+}
+
+/// The grants of a server that the editor would run in its own sandbox. There it could read the workspace.
+fn sandbox(
+    server: &Reader<'_>,
+    root: &Reader<'_>,
+    workspace: &Path,
+    path: impl Fn(&Reader<'_>) -> Result<Option<String>>,
+) -> Result<Value> {
+    if server.at("sandboxEnabled").flag()? != Some(true) {
+        return Ok(Value::Null);
+    }
+    let rules = if server.has("sandbox") { server.at("sandbox") } else { root.at("sandbox") };
+    let (files, network) = (rules.at("filesystem"), rules.at("network"));
+    for exception in [files.at("denyRead"), files.at("denyWrite"), network.at("deniedDomains")] {
+        if !exception.items()?.is_empty() {
+            return Err(
+                exception.fault("cannot be enforced, since Sandgate only allows; convert the file, and write `allow`")
+            );
+        }
+    }
+    let origin =
+        |domain: &Reader<'_>| Ok(domain.text()?.map(|name| if name == "*" { name } else { format!("https://{name}") }));
+    Ok(
+        json!({"read": [workspace], "write": files.at("allowWrite").texts(path)?, "http": network.at("allowedDomains").texts(origin)?}),
+    )
 }
 
 /// What the editor would offer for each input.

@@ -18,6 +18,12 @@ tables! {
         /// A file of further variables, in the form of a `.env`.
         env_file: Option<PathBuf>,
         cwd: Option<PathBuf>,
+        /// All that the program may reach. Without it, that is all but the gateway.
+        allow: Option<ProgramAllow>,
+        /// With `false`, the program may reach the gateway too.
+        confine: bool = true,
+        /// Withholds a new or changed tool until it is accepted.
+        lock: bool,
         /// An MCP server's URL.
         mcp: Option<String>,
         transport: Transport = Transport::Auto,
@@ -68,6 +74,18 @@ tables! {
         max_connections: u16 = 32,
         idle_timeout: Span = Span::seconds(600),
         notifications: Vec<Notification>,
+    }
+
+    /// What a server's program is granted.
+    ProgramAllow {
+        /// Folders.
+        read: Vec<String>,
+        /// Folders.
+        write: Vec<String>,
+        /// Origins.
+        http: Vec<String>,
+        /// Lets granted names resolve to private addresses.
+        private_network: bool,
     }
 
     /// How an upstream's tokens are got.

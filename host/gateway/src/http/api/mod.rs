@@ -4,6 +4,7 @@
 
 mod a2a_schemas;
 mod calls;
+mod changes;
 mod openapi;
 mod overview;
 mod plugins;
@@ -35,6 +36,8 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/tools/{*name}", post(calls::call_tool))
         .route("/api/v1/messages", post(calls::send_message))
         .route("/api/v1/upstreams/{name}/messages", post(calls::ask_upstream))
+        .route("/api/v1/upstreams/{name}/changes", get(changes::list))
+        .route("/api/v1/upstreams/{name}/accept", post(changes::accept))
         .route("/api/v1/tasks", get(tasks::list))
         .route("/api/v1/tasks/{id}", get(tasks::get))
         .route("/api/v1/tasks/{id}/steps", get(tasks::steps))

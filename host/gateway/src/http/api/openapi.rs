@@ -44,6 +44,8 @@ pub(super) static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
         calls::call_tool,
         calls::send_message,
         calls::ask_upstream,
+        super::changes::list,
+        super::changes::accept,
         tasks::list,
         tasks::get,
         tasks::steps,

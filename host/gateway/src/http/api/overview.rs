@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::{Extension, Json, extract::State, response::IntoResponse};
 use sandgate_agent::{Activity, Recent};
+use sandgate_confine::{Confinement, Denial, Level};
 use sandgate_core::{Caller, Object, SourceStatus};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ use super::{Answer, schemas};
 use crate::{
     http::{App, auth::Admin},
     reload::ReloadFailure,
-    wiring::Deployment,
+    wiring::{Deployment, Part},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -102,11 +103,40 @@ struct Source {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = schemas::LastError)]
     last_error: Option<Value>,
+    /// How many of its tools have changed, and wait to be accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    changes: Option<usize>,
+    /// Whether those are withheld. Only in the overview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    lock: Option<bool>,
+    /// For a program: `grants`, `default` or `none`. Only in the overview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    confinement: Option<&'static str>,
+    /// The origins that it was refused. Only in the overview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Vec<schemas::Denial>)]
+    denials: Option<Vec<Denial>>,
 }
 
 impl From<SourceStatus> for Source {
-    fn from(SourceStatus { name, kind, ready, tools, error }: SourceStatus) -> Self {
-        Self { name, kind, ready, tools, error, protocols: None, last_error: None }
+    fn from(SourceStatus { name, kind, ready, tools, changes, error }: SourceStatus) -> Self {
+        let changes = Some(changes).filter(|count| *count > 0);
+        Self {
+            name,
+            kind,
+            ready,
+            tools,
+            error,
+            protocols: None,
+            last_error: None,
+            changes,
+            lock: None,
+            confinement: None,
+            denials: None,
+        }
     }
 }
 
@@ -201,7 +231,20 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
         .map(|own| caller(own.id(), &own.roles, own.admin, callers.remove(own.id()).unwrap_or_default()))
         .collect();
     known.extend(callers.iter().map(|(name, calls)| caller(name, &[], name == Caller::LOCAL, *calls)));
-    let source = |status: SourceStatus| Source {
+    let source = |(part, status): (&Arc<Part>, SourceStatus)| Source {
+        lock: deployment
+            .config
+            .settings
+            .upstreams
+            .get(&status.name)
+            .filter(|_| status.kind == "upstream")
+            .map(|own| own.lock),
+        confinement: part.confinement.as_ref().map(|confinement| match confinement.level() {
+            Level::None => "none",
+            Level::Default => "default",
+            Level::Grants(_) => "grants",
+        }),
+        denials: part.confinement.as_deref().map(Confinement::denials),
         protocols: Some(protocols(&deployment, &status)),
         last_error: errors.get(&status.name).filter(|_| status.kind != "policy").map(|error| json!(error)),
         ..Source::from(status)
@@ -213,7 +256,7 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
         started: app.started,
         agents: agents.collect(),
         callers: known,
-        sources: deployment.generation.sources().into_iter().map(source).collect(),
+        sources: deployment.parts.iter().zip(deployment.generation.sources()).map(source).collect(),
         models: models(&app),
         tasks,
         interval: Activity::INTERVAL,

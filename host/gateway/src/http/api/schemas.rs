@@ -203,3 +203,21 @@ pub(super) struct Denial {
     /// The config line that would allow it.
     line: Option<String>,
 }
+
+/// How an upstream's last list of tools differs from the accepted one.
+#[derive(ToSchema)]
+pub(super) struct Changes {
+    /// Names just these changes.
+    digest: String,
+    changes: Vec<Change>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Change {
+    tool: String,
+    protocol: Protocol,
+    /// `added`, `changed` or `removed`.
+    change: String,
+    /// A unified diff of its definition, with invisible characters written out.
+    diff: String,
+}
