@@ -22,6 +22,7 @@ OFTEN = 'list_interval = "100ms", probe_interval = "100ms"'
 READ_ONLY = {"readOnlyHint": True}
 STRICT = {"readOnlyHint": False, "idempotentHint": False, "destructiveHint": True, "openWorldHint": True}
 LOOSE = {hint: not value for hint, value in STRICT.items()}
+ORDER = {"operationId": "order", "description": "Orders.", "responses": {"200": {"description": "Done"}}}
 CHANGES, ACCEPT = (f"/api/v1/upstreams/shop/{action}" for action in ("changes", "accept"))
 
 
@@ -43,19 +44,23 @@ class Shop(Quiet):
     def config(self, *keys, timing=OFTEN):
         return f"""upstreams.shop = {{ {", ".join([f'mcp = "{self.web.url}"', timing, *keys])} }}\n"""
 
+    def count(self, method):
+        return sum(call.method == method for call in self.calls)
+
     def wait_until_listed(self):
         """A list that began after this call has been dealt with, since the next one has begun."""
-
-        def lists():
-            return sum(call.method == "tools/list" for call in self.calls)
-
-        before = lists()
-        eventually(lambda: lists() >= before + 2)
+        before = self.count("tools/list")
+        eventually(lambda: self.count("tools/list") >= before + 2)
 
 
 @pytest.fixture
 def shop(lab):
     return Shop(lab)
+
+
+def rest_api(lab, paths):
+    described = {"openapi": "3.0.3", "info": {"title": "Shop", "version": "1"}, "paths": paths}
+    return lab.web(lambda request: Response(described if request.path == "/openapi.json" else {}))
 
 
 def names(gateway):
@@ -177,6 +182,13 @@ def test_changes_are_served_but_only_stricter_hints_are_believed(lab, era):
     assert not loose_hints(gateway, "look")
 
 
+def test_a_hint_that_is_not_a_boolean_is_not_passed_on_either(lab, shop):
+    gateway = lab.serve(shop.config())
+    shop.add("pay", annotations={"readOnlyHint": "true", "destructiveHint": 0})
+    wait_for_changes(gateway, pay="changed")
+    assert not gateway.tools()["shop__pay"].get("annotations")
+
+
 def test_the_operators_own_hints_win(lab, shop):
     gateway = lab.serve(shop.config() + "tools.shop__look.read_only = true\ntools.shop__pay.read_only = false" + POLICY)
     shop.add("look")
@@ -202,6 +214,7 @@ def test_a_lock_withholds_new_and_changed_tools_and_the_others_serve(lab, shop):
         assert gateway.call(f"shop__{name}").status == 404
         assert "Hello." not in Mcp(gateway.http).request("tools/call", {"name": f"shop__{name}"}).text
         assert shop.called(name) == []
+    assert lab.cli("tools").stdout.split() == ["shop__greet", "Greets."]
     assert is_up(gateway, "shop")
     (source,) = gateway.as_operator().get("/api/v1/overview")["sources"]
     assert (source["changes"], source["lock"], source["tools"]) == (3, True, 1)
@@ -351,10 +364,8 @@ def test_only_an_admin_sees_and_accepts_and_only_of_an_upstream(lab, shop):
 def test_each_protocol_has_a_first_list_and_changes_of_its_own(lab, shop):
     skills = [{"id": "wave", "name": "Wave", "description": "Waves.", "tags": []}]
     agent = scripted_agent(lab, {"message/send": {"result": DONE}}, skills=skills)
-    operation = {"operationId": "order", "responses": {"200": {"description": "Done"}}}
-    paths = {"/order": {"post": operation}}
-    described = {"openapi": "3.0.3", "info": {"title": "Shop", "version": "1"}, "paths": paths}
-    api = lab.web(lambda request: Response(described if request.path == "/openapi.json" else {}))
+    paths = {"/order": {"post": ORDER}}
+    api = rest_api(lab, paths)
     lab.serve(shop.config("lock = true")).stop()
 
     config = shop.config("lock = true", f'a2a = "{agent.url}"', f'openapi = "{api.url}/openapi.json"')
@@ -363,7 +374,7 @@ def test_each_protocol_has_a_first_list_and_changes_of_its_own(lab, shop):
     assert is_held(gateway, "order")
     gateway.stop()
 
-    paths["/order"] = {"get": operation}
+    paths["/order"] = {"get": ORDER}
     skills.append({"id": "bow", "name": "Bow", "description": "Bows.", "tags": []})
     gateway = lab.serve()
     found = wait_for_changes(gateway, order="changed", bow="added")
@@ -372,6 +383,32 @@ def test_each_protocol_has_a_first_list_and_changes_of_its_own(lab, shop):
     accept(gateway)
     eventually(lambda: names(gateway) == ["bow", "greet", "order", "pay", "wave"])
     assert not is_held(gateway, "order")
+
+
+@pytest.mark.parametrize(("method", "path"), [("post", "/wipe"), ("patch", "/order")])
+def test_an_operation_that_moves_has_changed(lab, method, path):
+    paths = {"/order": {"post": ORDER}}
+    lab.serve(f'upstreams.shop = {{ openapi = "{rest_api(lab, paths).url}/openapi.json", lock = true }}').stop()
+    paths.clear()
+    paths[path] = {method: ORDER}
+    gateway = lab.serve()
+    (change,) = wait_for_changes(gateway, order="changed")["changes"]
+    assert f"{method.upper()} {path}" in lines(change, "+")
+    assert names(gateway) == []
+
+
+def test_changes_of_a_protocol_that_was_taken_out_cause_no_listing(lab, shop):
+    skills = [{"id": "wave", "name": "Wave", "description": "Waves.", "tags": []}]
+    gateway = lab.serve(shop.config(f'a2a = "{scripted_agent(lab, {}, skills=skills).url}"'))
+    skills[0]["description"] = "Bows."
+    shop.add("refund")
+    wait_for_changes(gateway, wave="changed", refund="added")
+    gateway.stop()
+
+    lab.serve(shop.config(timing='probe_interval = "100ms"'))
+    shop.calls.clear()
+    eventually(lambda: len(shop.calls) >= 5)
+    assert shop.count("tools/list") == 0
 
 
 def test_a_withheld_tool_is_not_reached_by_naming_its_protocol(lab, shop):
