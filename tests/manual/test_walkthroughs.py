@@ -19,7 +19,6 @@ def installed(lab):
     lab.write("bin/cargo", '#!/bin/sh\n[ "$1 $2" = "run --" ] && shift 2 && exec sandgate "$@" --listen 127.0.0.1:0\n')
     (lab.directory / "bin" / "cargo").chmod(0o755)
     (lab.directory / "bin" / "sandgate").symlink_to(sandgate())
-    (lab.directory / "node_modules").symlink_to(NODE_BIN.parent)
     return f"{lab.directory / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 
@@ -47,10 +46,9 @@ def test_the_quick_start_serves_the_bundled_skills(lab):
 def test_the_readmes_agent_reads_freely_and_may_not_write_unasked(lab):
     [config], commands = blocks("README.md", "toml"), blocks("README.md", "sh")[2]
     lab.write("sandgate.toml", config)
-    # `npx` finds the server among the tests' packages.
-    lab.write(".npmrc", "offline=true\n")
     model = lab.model(
-        say("The check's turn."),
+        say("The check's first turn."),
+        say("Its second."),
         use("files__list_allowed_directories"),
         use("files__write_file", path="haiku.txt", content="An old silent pond"),
         lambda request: say(" ".join(request.results)),
@@ -58,7 +56,7 @@ def test_the_readmes_agent_reads_freely_and_may_not_write_unasked(lab):
 
     printed = paste(lab, commands, PATH=installed(lab), OLLAMA_HOST=model.base_url("ollama"))
 
-    assert str(lab.directory / "shared") in model.seen[2].results[0]
+    assert str(lab.directory / "shared") in model.seen[3].results[0]
     assert "there is no terminal to ask at" in printed
     assert not (lab.directory / "shared" / "haiku.txt").exists()
 
