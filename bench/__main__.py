@@ -23,7 +23,7 @@ def positive(text: str) -> int:
 
 def parse() -> argparse.Namespace:
     listed = "\n".join(f"  {name:14}{scenario.__doc__}" for name, scenario in scenarios.ALL.items())
-    others = " and ".join(name for name in scenarios.ALL if name not in scenarios.DEFAULT)
+    others = ", ".join(name for name in scenarios.ALL if name not in scenarios.DEFAULT)
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description="Measures Sandgate beside its peers. It builds in release mode, unless SANDGATE_BIN is set.",

@@ -6,7 +6,7 @@ from harness import Lab
 
 from ..options import Options
 from ..results import Result
-from . import crowding, growing, parked, plugin_costs, proxying, serving, skills, starting, streams
+from . import confining, crowding, growing, parked, plugin_costs, proxying, serving, skills, starting, streams
 
 Scenario = Callable[[Lab, Options], Result]
 
@@ -29,5 +29,9 @@ DEFAULT: dict[str, Scenario] = {
     "message": growing.message,
     "turns": growing.turns,
 }
-# These two give the tables of other pages than docs/performance.md.
-ALL = DEFAULT | {"parked": parked.parked, "plugin-costs": plugin_costs.plugin_costs}
+# These give the tables of other pages than docs/performance.md.
+ALL = DEFAULT | {
+    "parked": parked.parked,
+    "plugin-costs": plugin_costs.plugin_costs,
+    "confinement": confining.confinement,
+}

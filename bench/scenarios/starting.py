@@ -23,7 +23,7 @@ policies = [{ source = "builtin:rules" }]
 """
 
 
-def _seconds_to_first_reply(lab: Lab) -> float:
+def seconds_to_first_reply(lab: Lab) -> float:
     port = free_port()
     began = time.monotonic()
     process = lab.spawn("sandgate", [sandgate(), "serve", "--listen", f"127.0.0.1:{port}"])
@@ -51,8 +51,8 @@ def start(lab: Lab, options: Options) -> Result:
     """start to ready with a cached Python component, beside the first start"""
     language = "python" if "python" in options.contenders else "rust"
     gateways.configure(lab, f'sandbox.cache = "cache"\n{gateways.words(language)}')
-    first = _seconds_to_first_reply(lab)
-    cached = [_seconds_to_first_reply(lab) for _ in range(options.rounds)]
+    first = seconds_to_first_reply(lab)
+    cached = [seconds_to_first_reply(lab) for _ in range(options.rounds)]
     work = f"Start to ready with a cached {LANGUAGES[language]} component"
     target = 20 if language == "python" else None
     verdict = Verdict(work, "the first start", [first / one for one in cached], target=target, unit="times faster")

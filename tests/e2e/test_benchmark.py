@@ -12,6 +12,7 @@ from harness.guests import run_toolchain
 
 # The others need a release build's speed, an installed crate, ContextForge, or minutes of compiling.
 SCENARIOS = ["rest", "mcp", "a2a", "policy", "stdio", "floor", "store", "spin", "streams", "message", "turns"]
+SCENARIOS += ["confinement"]
 
 
 def arguments(lab, *chosen):
