@@ -21,7 +21,7 @@ def config(lab, action, grants=""):
 
 
 def check(lab):
-    return lab.run_sandgate("check").stdout
+    return lab.cli("check").stdout
 
 
 def test_a_link_in_its_own_code_grants_nothing(lab):

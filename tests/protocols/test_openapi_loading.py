@@ -193,3 +193,20 @@ def test_swagger_says_where_its_api_is(lab):
     lab.write("old.json", json.dumps(description({"/pets": {"get": operation("pets")}}, "2.0", **place)))
 
     assert api.sent_by(lab.serve('upstreams.old.openapi = "old.json"'), "old__pets").path == "/v2/pets"
+
+
+def test_references_cannot_nest_a_schema_deeper_than_the_stack(lab):
+    def nested(number):
+        schema = {"$ref": f"#/components/schemas/S{number + 1}"} if number < 15 else {}
+        for _ in range(100):
+            schema = {"type": "array", "items": schema}
+        return schema
+
+    body = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/S0"}}}}
+    described = {
+        "openapi": "3.0.3",
+        "paths": {"/deep": {"post": {"operationId": "deep", "requestBody": body}}},
+        "components": {"schemas": {f"S{number}": nested(number) for number in range(16)}},
+    }
+    site = lab.web(lambda _: Response(described))
+    assert list(lab.serve(f'upstreams.api.openapi = "{site.url}/api.json"').tools()) == ["api__deep"]

@@ -13,12 +13,14 @@ use sha2::{Digest, Sha256};
 use crate::{
     Denial, Process, Program,
     group::Group,
+    links::Links,
     own_code,
     package::Package,
     plan::{Plan, Protected, SINKS, SYSTEM, real, with_names},
     program::{CERTIFICATES, inherited},
     relay::{Denials, Relay},
     system,
+    temporary::Temporary,
 };
 
 /// How far a program is confined.
@@ -42,6 +44,8 @@ pub struct Allow {
     pub http: Vec<OriginPattern>,
     /// Whether a granted name may resolve to a private address.
     pub private_network: bool,
+    /// What any server may write to, this one included. A link there is not followed.
+    pub writable_by_any: Vec<PathBuf>,
 }
 
 /// One upstream's confinement.
@@ -93,6 +97,11 @@ impl Confinement {
         protected
     }
 
+    /// Whether a program could make a protected file that does not exist yet.
+    pub fn lets_make_missing_files(&self) -> bool {
+        matches!(self.level, Level::Default) && system::hides_later_files()
+    }
+
     /// Protects what a newer config's confinement does.
     pub fn follow(&self, newer: &Self) {
         *self.protected.lock() = newer.protected.lock().clone();
@@ -113,7 +122,10 @@ impl Confinement {
     /// Fetches the package that the program names, if it is to run under grants and has not been fetched.
     pub async fn prepare(&self, program: &Program) -> Result<()> {
         match (&self.level, Package::of(program)) {
-            (Level::Grants(_), Some(package)) => package?.fetch(self, program).await,
+            (Level::Grants(_), Some(package)) => match package? {
+                package if package.installed_beside(program).is_some() => Ok(()),
+                package => package.fetch(self, program).await,
+            },
             _ => Ok(()),
         }
     }
@@ -125,26 +137,36 @@ impl Confinement {
             Level::Default => return system::start_apart(program, &self.protected, &made(self.folder.clone())?),
             Level::Grants(allow) => allow,
         };
-        let (program, own) = match Package::of(program).transpose()? {
-            Some(package) => package.program(self, program)?,
-            None => {
+        let package = Package::of(program).transpose()?;
+        let (program, own) = match (package.as_ref().and_then(|package| package.installed_beside(program)), package) {
+            (None, Some(package)) => package.program(self, program)?,
+            (installed, _) => {
+                let program = installed.unwrap_or_else(|| program.clone());
                 let path = program
                     .look_up(&program.path)
                     .ok_or_else(|| program.not_started(&io::ErrorKind::NotFound.into()))?;
-                let code = own_code::of(program, &path, &with_names(&self.protected.lock()));
-                (Program { path, ..program.clone() }, Own { code, ..Own::default() })
+                let code = own_code::of(&program, &path, &with_names(&self.protected.lock()), &self.links());
+                (Program { path, ..program }, Own { code, ..Own::default() })
             }
         };
         self.start_within(&program, allow, own, &made(self.folder.join(format!("home-{}", label(owner))))?)
     }
 
+    pub(crate) fn links(&self) -> Links {
+        Links::new(if let Level::Grants(allow) = &self.level { &allow.writable_by_any } else { &[] })
+    }
+
     pub(crate) fn start_within(&self, program: &Program, allow: &Allow, own: Own, home: &Path) -> Result<Process> {
-        if let Some(missing) = allow.read.iter().chain(&allow.write).find(|path| !path.exists()) {
-            return Err(
-                FailureKind::Unavailable.because(format!("`allow` names {}, which does not exist", missing.display()))
-            );
-        }
-        let temporary = temporary_in(&self.folder)?;
+        let links = self.links();
+        let granted = |path: &PathBuf| {
+            let fault = if path.exists() { "has a link in it that a server could have made" } else { "does not exist" };
+            links.follow(path).ok_or_else(|| {
+                FailureKind::Unavailable.because(format!("`allow` names {}, which {fault}", path.display()))
+            })
+        };
+        let [read, write] =
+            [&allow.read, &allow.write].map(|paths| paths.iter().map(granted).collect::<Result<Vec<_>>>());
+        let temporary = Temporary::new(&self.folder)?;
         let mut env = inherited();
         // The gateway goes through the operator's proxy for it.
         env.retain(|name, _| !name.to_string_lossy().to_uppercase().ends_with("_PROXY"));
@@ -155,8 +177,8 @@ impl Confinement {
         let system = SYSTEM.split_whitespace().map(PathBuf::from).chain(certificates);
         let web = GuestWeb::new(allow.http.clone(), allow.private_network, Vec::new(), 0);
         let plan = Plan {
-            read: real(system.chain(own.code).chain(allow.read.iter().cloned())),
-            write: real(allow.write.iter().cloned().chain(SINKS.map(PathBuf::from))),
+            read: [links.follow_all(system.chain(own.code)), read?].concat(),
+            write: [real(SINKS), write?].concat(),
             protected: with_names(&self.protected.lock()),
             own_read: real(own.read),
             own_write: real(own.write.iter().map(PathBuf::as_path).chain([home, temporary.path()])),
@@ -183,10 +205,6 @@ pub(crate) fn made(folder: PathBuf) -> Result<PathBuf> {
         .create(&folder)
         .and_then(|()| folder.canonicalize())
         .map_err(|error| unwritable(&folder, &error))
-}
-
-pub(crate) fn temporary_in(folder: &Path) -> Result<tempfile::TempDir> {
-    tempfile::tempdir_in(folder).map_err(|error| unwritable(folder, &error))
 }
 
 pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Failure {

@@ -10,15 +10,18 @@ mod confinement;
 #[cfg(target_os = "linux")]
 mod dns;
 mod group;
+mod links;
 #[cfg(target_os = "linux")]
 mod linux;
 mod own_code;
 mod package;
 mod plan;
 mod program;
+mod registry;
 mod relay;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+mod temporary;
 
 #[cfg(target_os = "linux")]
 use linux as system;

@@ -6,32 +6,41 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Program, plan::real};
+use crate::{Program, links::Links, plan::real};
 
 const SCRIPTS: [&str; 9] = ["js", "mjs", "cjs", "ts", "mts", "py", "rb", "sh", "jar"];
 
 /// That of the program at `path`, its interpreter and its script. A folder that holds a `protected` path is the
 /// operator's own and not the program's, and so is a home.
-pub(crate) fn of(program: &Program, path: &Path, protected: &[PathBuf]) -> Vec<PathBuf> {
+pub(crate) fn of(program: &Program, path: &Path, protected: &[PathBuf], links: &Links) -> Vec<PathBuf> {
     let is_script = |file: &PathBuf| file.extension().is_some_and(|kind| SCRIPTS.iter().any(|known| kind == *known));
     // A later argument is the script's own, and may name anything.
     let script = program.args.iter().find(|arg| !arg.starts_with('-')).map(|arg| program.cwd.join(arg));
-    let interpreter = interpreter_of(path).and_then(|name| program.look_up(name));
-    let mut found: Vec<_> = [path].into_iter().chain(interpreter.as_deref()).flat_map(installation).collect();
-    found.extend(real([path]).into_iter().chain(real(script)).filter(is_script).flat_map(|file| project(&file)));
+    let unchanged = links.follow(path).filter(|file| !links.is_writable(file));
+    let interpreter = unchanged.and_then(|file| program.look_up(interpreter_of(&file)?));
+    let mut found: Vec<_> =
+        [path].into_iter().chain(interpreter.as_deref()).flat_map(|path| installation(path, links)).collect();
+    found.extend(
+        links
+            .follow(path)
+            .into_iter()
+            .chain(links.follow_all(script))
+            .filter(is_script)
+            .flat_map(|file| project(&file)),
+    );
 
     let homes =
         real(std::env::home_dir().into_iter().flat_map(|home| [home.join(".local"), home.join(".cargo"), home]));
     let is_shared = |path: &PathBuf| protected.iter().chain(&homes).any(|inner| inner.starts_with(path));
-    let mut found = real(found);
+    let mut found = links.follow_all(found);
     found.retain(|path| !is_shared(path) && (path.is_file() || path.components().count() > 2));
     found
 }
 
 /// The program, and the prefix that it is installed in, as it is named and where that leads.
-pub(crate) fn installation(program: &Path) -> Vec<PathBuf> {
+pub(crate) fn installation(program: &Path, links: &Links) -> Vec<PathBuf> {
     let mut found = vec![program.to_owned()];
-    for file in [program.to_owned()].into_iter().chain(real([program])) {
+    for file in [program.to_owned()].into_iter().chain(links.follow(program)) {
         let Some(prefix) = file.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent) else {
             continue;
         };

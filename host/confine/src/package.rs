@@ -16,13 +16,13 @@ use tokio::io::AsyncReadExt;
 
 use crate::{
     Allow, Confinement, Program,
-    confinement::{Own, label, made, temporary_in, unwritable},
+    confinement::{Own, label, made, unwritable},
     own_code::installation,
     program::CERTIFICATES,
+    registry::{self, PYPI},
+    temporary::Temporary,
 };
 
-const NPM: &str = "https://registry.npmjs.org";
-const PYPI: &str = "https://pypi.org/simple";
 const PYPI_FILES: &str = "https://files.pythonhosted.org";
 
 /// How long `@latest` stands for what was fetched.
@@ -30,7 +30,7 @@ const FRESH: Duration = Duration::from_secs(24 * 3600);
 const MAX_OUTPUT: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Runner {
+pub(crate) enum Runner {
     Npx,
     Uvx,
 }
@@ -65,7 +65,7 @@ impl Package {
                 .because(format!("under `allow`, {reason}; install the package, and name its program in `command`"))
         };
         let (mut args, mut specs, mut options) = (program.args.iter().cloned(), Vec::new(), Vec::new());
-        let mut registry = runner.configured_registry(program);
+        let mut registry = None;
         let first = loop {
             let arg = args.next().ok_or_else(|| invalid("its `args` name no package".into()))?;
             let (option, given) =
@@ -76,7 +76,7 @@ impl Package {
                 (_, "--" | "-q" | "--quiet") | (Runner::Npx, "-y" | "--yes" | "--silent") => {}
                 (Runner::Npx, "-p" | "--package") | (Runner::Uvx, "--from") => specs.push(value()),
                 (Runner::Npx, "--registry") | (Runner::Uvx, "-i" | "--index-url" | "--default-index") => {
-                    registry = value()
+                    registry = Some(value())
                 }
                 (Runner::Uvx, "-w" | "--with" | "-p" | "--python") => options.extend([option.to_owned(), value()]),
                 _ => return Err(invalid(format!("the option {} is not supported", abridge(option, 40)))),
@@ -84,7 +84,22 @@ impl Package {
         };
         let binary = (!specs.is_empty()).then(|| first.clone());
         specs.extend(binary.is_none().then_some(first));
+        let registry = registry.map_or_else(|| registry::configured(runner, program, &specs[0]), Ok).map_err(|setting| {
+            FailureKind::Invalid.because(format!(
+                "under `allow`, {setting} is not followed; name the package's registry in `args`, with --registry or --index-url"
+            ))
+        })?;
         Ok(Self { runner, specs, binary, options, registry, args: args.collect() })
+    }
+
+    /// The program of a package that is installed in or above the working directory, which `npx` would run.
+    pub(crate) fn installed_beside(&self, program: &Program) -> Option<Program> {
+        let name = self.specs.first().filter(|_| self.runner == Runner::Npx && self.binary.is_none())?;
+        let within = |folder: &Path| {
+            let binary = npm_binary(folder, name).unwrap_or_else(|| name.clone());
+            Some(folder.join("node_modules/.bin").join(binary)).filter(|path| path.is_file())
+        };
+        Some(Program { path: program.cwd.ancestors().find_map(within)?, args: self.args.clone(), ..program.clone() })
     }
 
     fn folder(&self, confinement: &Confinement) -> PathBuf {
@@ -160,9 +175,10 @@ impl Package {
             private_network: true,
             ..Allow::default()
         };
-        let code = [installation(&installer.path), self.interpreters(program)].concat();
+        let code =
+            [installation(&installer.path, &confinement.links()), self.interpreters(confinement, program)].concat();
         let (own, home) =
-            (Own { code, write: vec![folder.into()], ..Own::default() }, temporary_in(&confinement.folder)?);
+            (Own { code, write: vec![folder.into()], ..Own::default() }, Temporary::new(&confinement.folder)?);
         let mut process = confinement.start_within(&installer, &allow, own, home.path())?;
 
         let (child, mut said) = (&mut process.child, Vec::new());
@@ -170,17 +186,32 @@ impl Package {
         let (Some(mut stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(failed("it has no pipes"));
         };
-        let (mut stderr, mut sink) = (stderr.take(MAX_OUTPUT), tokio::io::sink());
-        let (status, ..) =
-            tokio::join!(child.wait(), tokio::io::copy(&mut stdout, &mut sink), stderr.read_to_end(&mut said));
+        let reading = async {
+            let mut stderr = stderr.take(MAX_OUTPUT);
+            let errors = async {
+                stderr.read_to_end(&mut said).await?;
+                tokio::io::copy(stderr.get_mut(), &mut tokio::io::sink()).await
+            };
+            drop(tokio::join!(errors, async { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await }));
+        };
+        // A process that it has started may keep the pipes open.
+        let ended = async {
+            drop(child.wait().await);
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        };
+        tokio::select! { () = reading => {}, () = ended => {} }
+        let status = child.wait().await;
         match status {
             Ok(status) if status.success() => Ok(()),
-            _ => Err(failed(&abridge(&String::from_utf8_lossy(&said).replace(&self.registry, "the registry"), 600))),
+            _ => Err(failed(&abridge(
+                &String::from_utf8_lossy(&said).replace(self.registry.trim_end_matches('/'), "[registry]"),
+                600,
+            ))),
         }
     }
 
     /// They are found by our `PATH`. The package's links must not count, since it could point them anywhere.
-    fn interpreters(&self, program: &Program) -> Vec<PathBuf> {
+    fn interpreters(&self, confinement: &Confinement, program: &Program) -> Vec<PathBuf> {
         let (names, managed) = match self.runner {
             Runner::Npx => (&["node"][..], None),
             Runner::Uvx => (&["python3", "python"][..], uv_pythons(program)),
@@ -188,7 +219,7 @@ impl Package {
         names
             .iter()
             .filter_map(|name| program.look_up(name))
-            .flat_map(|path| installation(&path))
+            .flat_map(|path| installation(&path, &confinement.links()))
             .chain(managed)
             .collect()
     }
@@ -198,7 +229,9 @@ impl Package {
         let folder = made(self.folder(confinement))?;
         let path = match (self.runner, &self.binary) {
             (Runner::Npx, Some(name)) => Some(folder.join("node_modules/.bin").join(name)),
-            (Runner::Npx, None) => npm_binary(&folder).map(|name| folder.join("node_modules/.bin").join(name)),
+            (Runner::Npx, None) => only_dependency(&folder)
+                .and_then(|name| npm_binary(&folder, &name))
+                .map(|name| folder.join("node_modules/.bin").join(name)),
             (Runner::Uvx, name) => {
                 let name = name
                     .as_ref()
@@ -212,24 +245,8 @@ impl Package {
                 .because("its package has no such program; name both, with npx's --package or uvx's --from")
         };
         let path = path.filter(|path| path.exists()).ok_or_else(unclear)?;
-        let own = Own { code: self.interpreters(program), read: vec![folder], ..Own::default() };
+        let own = Own { code: self.interpreters(confinement, program), read: vec![folder], ..Own::default() };
         Ok((Program { path, args: self.args.clone(), ..program.clone() }, own))
-    }
-}
-
-impl Runner {
-    fn configured_registry(self, program: &Program) -> String {
-        let (variables, usual) = match self {
-            Self::Npx => (["npm_config_registry", "NPM_CONFIG_REGISTRY"], NPM),
-            Self::Uvx => (["UV_DEFAULT_INDEX", "UV_INDEX_URL"], PYPI),
-        };
-        let in_npmrc = || {
-            let text = fs::read_to_string(std::env::home_dir().filter(|_| self == Self::Npx)?.join(".npmrc")).ok()?;
-            text.lines()
-                .rev()
-                .find_map(|line| Some(line.strip_prefix("registry")?.trim().strip_prefix('=')?.trim().to_owned()))
-        };
-        variables.iter().find_map(|name| program.variable(name)).or_else(in_npmrc).unwrap_or_else(|| usual.into())
     }
 }
 
@@ -239,15 +256,18 @@ fn uv_pythons(program: &Program) -> Option<PathBuf> {
     program.variable("UV_PYTHON_INSTALL_DIR").map(PathBuf::from).or_else(usual)
 }
 
+fn manifest(folder: &Path) -> Option<Value> {
+    let is_small = |file: &PathBuf| file.metadata().is_ok_and(|about| about.is_file() && about.len() < MAX_OUTPUT);
+    serde_json::from_slice(&fs::read(Some(folder.join("package.json")).filter(is_small)?).ok()?).ok()
+}
+
+fn only_dependency(folder: &Path) -> Option<String> {
+    manifest(folder)?["dependencies"].as_object()?.keys().next().cloned()
+}
+
 /// The program that `npx` would choose: the package's only one, or the one with its name.
-fn npm_binary(folder: &Path) -> Option<String> {
-    let manifest = |folder: &Path| {
-        let file = Some(folder.join("package.json"))
-            .filter(|file| file.metadata().is_ok_and(|about| about.is_file() && about.len() < MAX_OUTPUT))?;
-        serde_json::from_slice::<Value>(&fs::read(file).ok()?).ok()
-    };
-    let name = manifest(folder)?["dependencies"].as_object()?.keys().next()?.clone();
-    let (own, short) = (manifest(&folder.join("node_modules").join(&name))?, name.rsplit('/').next()?);
+fn npm_binary(folder: &Path, name: &str) -> Option<String> {
+    let (own, short) = (manifest(&folder.join("node_modules").join(name))?, name.rsplit('/').next()?);
     let first = own["bin"].as_object().filter(|all| !all.contains_key(short)).and_then(|all| all.keys().next());
     Some(first.map_or(short, |name| name.rsplit('/').next().unwrap_or(name)).into())
 }

@@ -78,6 +78,8 @@ enum Opening {
     },
     /// It takes the gateway for a proxy, and asks for this `host:port`.
     Connect(String),
+    /// The same, for a request in plain HTTP.
+    Proxied(String),
 }
 
 impl Relay {
@@ -109,6 +111,10 @@ impl Relay {
         let (scheme, host) = match opening {
             Some(Opening::Tls { name }) => ("https", name),
             Some(Opening::Http { host }) => ("http", host),
+            Some(Opening::Proxied(wanted)) => {
+                address = wanted;
+                ("http", None)
+            }
             _ => return,
         };
         match self.open(scheme, host, &address).await {
@@ -165,8 +171,13 @@ async fn read_opening(program: &mut TcpStream, head: &mut Vec<u8>) -> Option<Ope
         let mut request = httparse::Request::new(&mut headers);
         if request.parse(head).ok()?.is_complete() {
             let host = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case("host"));
-            return Some(match request.method {
-                Some("CONNECT") => Opening::Connect(request.path?.into()),
+            return Some(match (request.method?, web_url(request.path?)) {
+                ("CONNECT", _) => Opening::Connect(request.path?.into()),
+                (_, Some(url)) if url.scheme() == "http" => {
+                    Opening::Proxied(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))
+                }
+                // It would have us send in the clear what it meant for TLS.
+                (_, Some(_)) => return None,
                 _ => Opening::Http { host: host.map(|host| String::from_utf8_lossy(host.value).into()) },
             });
         }

@@ -43,8 +43,8 @@ mod old {
 const TRUNCATION: i64 = 3;
 const SIGNALS: i64 = 6;
 
-/// They reach other processes, the kernel's shared state, or a file's owner.
-const FORBIDDEN: [c_long; 27] = [
+/// They reach other processes, or the kernel's shared state.
+const FORBIDDEN: [c_long; 25] = [
     SYS_ptrace,
     SYS_process_vm_readv,
     SYS_process_vm_writev,
@@ -70,8 +70,6 @@ const FORBIDDEN: [c_long; 27] = [
     SYS_semctl,
     SYS_mq_open,
     SYS_mq_unlink,
-    SYS_fchown,
-    SYS_fchownat,
 ];
 const ATTRIBUTES: [c_long; 9] = [
     SYS_setxattr,
@@ -156,7 +154,7 @@ impl Filters {
                 .map(|(call, flags)| (call, vec![has(flags, MSG_FASTOPEN)])),
         );
 
-        let mut forbidden = always(FORBIDDEN.iter().chain(old::CHOWN));
+        let mut forbidden = always(&FORBIDDEN);
         let of_others =
             [SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam, SYS_sched_setattr];
         forbidden.extend(of_others.map(|call| (call, vec![(0, Ne, 0)])));
@@ -170,8 +168,8 @@ impl Filters {
         forbidden.push((SYS_clone, vec![has(0, CLONE_NEWUSER)]));
         forbidden.push((SYS_seccomp, vec![has(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int)]));
 
-        // Programs do without these. No filter can see what they are asked for.
-        let mut missing = always(&[SYS_io_uring_setup, SYS_clone3]);
+        // Neither a filter nor Landlock can see what these are asked for.
+        let mut missing = always(&[SYS_io_uring_setup, SYS_clone3, SYS_inotify_add_watch, SYS_fanotify_init]);
         let mut asked = always([SYS_connect, SYS_fchmod, SYS_fchmodat, FCHMODAT2, SYS_kill].iter().chain(old::CHMOD));
         if abi < TRUNCATION {
             let truncates = |call, flags| (call, vec![(flags, MaskedEq((O_TRUNC | O_ACCMODE) as u64), O_TRUNC)]);
@@ -198,8 +196,9 @@ impl Filters {
             answering(EPERM, forbidden)?,
             answering(ENOSYS, missing)?,
             answering(EOPNOTSUPP, always(&ATTRIBUTES))?,
-            // A process that left its group would outlive the gateway. It is told that it has.
-            answering(0, always(&[SYS_setsid, SYS_setpgid]))?,
+            // A process that left its group would outlive the gateway, and root's `tar` would fail without `chown`.
+            // They are told that it is done.
+            answering(0, always([SYS_setsid, SYS_setpgid, SYS_fchown, SYS_fchownat].iter().chain(old::CHOWN)))?,
             without_x32(),
         ];
         Ok(Self { refusing, asking })

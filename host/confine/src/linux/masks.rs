@@ -15,13 +15,13 @@ use std::{
 };
 
 use rustix::{
-    fs::{Mode, OFlags},
+    fs::{CWD, Mode, OFlags},
     io::Errno,
-    mount::{self, MountFlags, MountPropagationFlags},
+    mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags},
     thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe},
 };
 
-use crate::plan::{Protected, real};
+use crate::plan::{Protected, with_names};
 
 /// How often the protected files are looked at. One that an editor replaces loses its mask.
 const WATCH: Duration = Duration::from_millis(100);
@@ -39,7 +39,8 @@ pub(super) struct Masks {
 /// Docker and Ubuntu 24.04 do not allow it.
 pub(crate) fn are_possible() -> bool {
     static POSSIBLE: LazyLock<bool> = LazyLock::new(|| {
-        let (masks, mut trial) = (Masks::new(&[], Path::new("/proc")), std::process::Command::new("/bin/sh"));
+        let (masks, mut trial) =
+            (Masks::new(&["/dev/zero".into()], Path::new("/proc")), std::process::Command::new("/bin/sh"));
         // SAFETY: it makes only system calls.
         unsafe { trial.args(["-c", ":"]).pre_exec(move || masks.enter()) };
         trial.status().is_ok_and(|status| status.success())
@@ -53,13 +54,14 @@ fn c_path(path: &Path) -> CString {
 
 /// Each path that exists, and whether it is a folder.
 fn hidden(paths: &[PathBuf]) -> Vec<(CString, bool)> {
-    real(paths).iter().map(|path| (c_path(path), path.is_dir())).collect()
+    let kind = |path: &PathBuf| Some((c_path(path), path.symlink_metadata().ok()?.is_dir()));
+    with_names(paths).iter().filter_map(kind).collect()
 }
 
 impl Masks {
     /// `spare` is a folder that the program does not need.
     pub(super) fn new(paths: &[PathBuf], spare: &Path) -> Self {
-        let targets = real(paths);
+        let targets = with_names(paths);
         let above = targets.iter().flat_map(|path| path.ancestors().skip(1));
         let mut pins: Vec<_> = above
             .filter(|folder| folder.parent().is_some())
@@ -98,12 +100,14 @@ impl Masks {
     }
 }
 
-/// A folder becomes an empty one, and a file a device that cannot be opened.
+/// A folder becomes an empty one, and a file or a link a device that cannot be opened.
 fn cover(path: &CStr, is_folder: bool) -> io::Result<()> {
     let closed = MountFlags::BIND | MountFlags::RDONLY | MountFlags::NODEV | MountFlags::NOSUID | MountFlags::NOEXEC;
     let covered = match is_folder {
         true => mount::mount(c"tmpfs", path, c"tmpfs", MountFlags::NODEV | MountFlags::NOSUID, c"mode=0700"),
-        false => mount::mount_bind(c"/dev/null", path).and_then(|()| mount::mount_remount(path, closed, c"")),
+        false => mount::open_tree(CWD, c"/dev/null", OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)
+            .and_then(|device| mount::move_mount(device, c"", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH))
+            .and_then(|()| mount::mount_remount(path, closed, c"")),
     };
     match covered {
         // It has gone, or lies in a folder that is covered.

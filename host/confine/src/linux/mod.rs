@@ -9,7 +9,11 @@ mod filter;
 mod masks;
 mod supervisor;
 
-use std::{io, os::unix::net::UnixStream, path::Path};
+use std::{
+    io::{self, Read},
+    os::unix::net::UnixStream,
+    path::Path,
+};
 
 use rustix::thread::CapabilitySet;
 use sandgate_core::Result;
@@ -19,10 +23,10 @@ pub(crate) use self::masks::are_possible as hides_later_files;
 use self::{files::Files, filter::Filters, masks::Masks, supervisor::Supervisor};
 use crate::{
     Process, Program, cannot_enforce,
-    confinement::temporary_in,
     group::Group,
     plan::{Plan, Protected, with_names},
     program::{Environment, inherited},
+    temporary::Temporary,
 };
 
 /// What lets root get past the rest.
@@ -41,12 +45,12 @@ pub(crate) fn start_apart(program: &Program, protected: &Protected, folder: &Pat
     // With no masks, the usual temporary folder takes no new files if a protected one lies below it.
     let hidden = if masks.is_some() { Vec::new() } else { with_names(&paths) };
     let is_closed = hidden.iter().any(|path| path.starts_with(std::env::temp_dir()));
-    let temporary = is_closed.then(|| temporary_in(folder)).transpose()?;
+    let temporary = is_closed.then(|| Temporary::new(folder)).transpose()?;
     env.extend(temporary.as_ref().map(|folder| ("TMPDIR".into(), folder.path().into())));
     if masks.is_none() {
         make_room_for_runners();
     }
-    let files = Files::all_but(&hidden, temporary.as_ref().map(tempfile::TempDir::path))?;
+    let files = Files::all_but(&hidden, temporary.as_ref().map(Temporary::path))?;
     let (filters, seen) = (Filters::apart().map_err(cannot_enforce)?, masks::identities(&paths));
 
     let mut command = program.command(env);
@@ -70,10 +74,14 @@ pub(crate) fn start_apart(program: &Program, protected: &Protected, folder: &Pat
 
 /// Starts a program that has only what the plan gives it.
 pub(crate) fn start_within(program: &Program, mut env: Environment, plan: Plan) -> Result<Process> {
-    // It has no UDP, so the C library must ask for names over TCP. Programs that do not use it have the proxy.
-    let proxy = format!("http://{}", supervisor::PROXY);
-    let variables = [("RES_OPTIONS", "use-vc"), ("LOCALDOMAIN", "."), ("HTTPS_PROXY", &proxy), ("https_proxy", &proxy)];
-    env.extend(variables.map(|(name, value)| (name.into(), value.into())));
+    // It has no UDP, so glibc must ask for names over TCP. Only a program that does without glibc is told of a proxy,
+    // which some clients would use wrongly.
+    env.extend([("RES_OPTIONS", "use-vc"), ("LOCALDOMAIN", ".")].map(|(name, value)| (name.into(), value.into())));
+    if cfg!(not(target_env = "gnu")) || lacks_glibc(&program.path) {
+        env.extend(
+            ["HTTPS_PROXY", "https_proxy"].map(|name| (name.into(), format!("http://{}", supervisor::PROXY).into())),
+        );
+    }
     let (files, group) = (Files::only(&plan)?, Group::new()?);
     let filters = Filters::within(files.abi).map_err(cannot_enforce)?;
     let (ours, theirs) = UnixStream::pair().map_err(cannot_enforce)?;
@@ -91,6 +99,14 @@ pub(crate) fn start_within(program: &Program, mut env: Environment, plan: Plan) 
     let process = program.spawn(command, group)?;
     supervisor.start(&ours).map_err(cannot_enforce)?;
     Ok(process)
+}
+
+/// Whether it is machine code that does not name glibc's loader, as Go's programs often are.
+fn lacks_glibc(program: &Path) -> bool {
+    let mut start = [0; 4096];
+    let is_read =
+        program.is_file() && std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    is_read && start.starts_with(b"\x7fELF") && !String::from_utf8_lossy(&start).contains("/ld-linux")
 }
 
 /// Gives up these capabilities, and the means to gain any.

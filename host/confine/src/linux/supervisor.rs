@@ -103,6 +103,13 @@ impl Supervisor {
             FCHMODAT2 => self
                 .chmod(call.file(first as i32, Some(second), fourth as i32 & libc::AT_SYMLINK_NOFOLLOW == 0)?, third),
             number if is_plain_chmod(number) => self.chmod(call.file(libc::AT_FDCWD, Some(first), true)?, second),
+            // The group that it takes one of its processes to lead is only that process.
+            libc::SYS_kill if (first as i32) < -1 => {
+                let leader = (first as i32).saturating_neg();
+                self.signal(leader)?;
+                // SAFETY: it reads no memory.
+                checked(unsafe { libc::kill(leader, second as i32) }.into()).map(|_| Verdict::Done)
+            }
             _ => self.signal(first as i32),
         }
     }

@@ -18,7 +18,7 @@ use sandgate_core::{Failure, FailureKind, Result};
 pub(crate) use self::{environment::Environment, settings::Settings, values::Short};
 
 pub(crate) const NATIVE_NAME: &str = "sandgate.toml";
-const FOREIGN_NAMES: [&str; 2] = ["cleverchatty_config.json", "hivemind.conf"];
+pub(crate) const FOREIGN_NAMES: [&str; 2] = ["cleverchatty_config.json", "hivemind.conf"];
 pub(crate) const DEFAULT: &str = include_str!("../../assets/default.toml");
 
 /// A gateway's configuration. `docs/configuration.md` describes its keys.

@@ -10,7 +10,7 @@ use super::Wiring;
 use crate::{
     Config,
     callers::key_file,
-    config::{NATIVE_NAME, Short, settings},
+    config::{FOREIGN_NAMES, NATIVE_NAME, Short, settings},
     plugins::with_signatures,
     storage::Storage,
 };
@@ -29,18 +29,33 @@ impl Wiring<'_> {
             (.., None) => Level::Default,
             (.., Some(allow)) => {
                 let paths = |written: &[String]| written.iter().map(|path| config.path(path)).collect();
+                let all_grants = config.settings.upstreams.values().flat_map(|upstream| &upstream.allow);
                 let http = allow.http.iter().map(|origin| origin.parse()).collect::<Result<_>>();
                 Level::Grants(Allow {
                     read: paths(&allow.read),
                     write: paths(&allow.write),
                     http: http.map_err(|failure| config.fault(format_args!("{key}.allow.http"), failure))?,
                     private_network: allow.private_network,
+                    writable_by_any: all_grants.flat_map(|allow| &allow.write).map(|path| config.path(path)).collect(),
                 })
             }
         };
         let id = Sha256::digest(format!("{}\0{name}", config_file(config).display()));
         let folder = config.cache().join("servers").join(hex::encode(&id[..8]));
-        Ok(Some(Arc::new(Confinement::new(name, level, protected(config)?, folder))))
+        let confinement = Confinement::new(name, level, protected(config)?, folder);
+        if confinement.lets_make_missing_files() {
+            reserve_names(config);
+        }
+        Ok(Some(Arc::new(confinement)))
+    }
+}
+
+/// Makes the files, empty, that we would read if a server made them. Where we cannot, neither can the server.
+fn reserve_names(config: &Config) {
+    let is_outranked = FOREIGN_NAMES.iter().any(|name| config_file(config).ends_with(name));
+    let names = config.file.iter().flat_map(|_| [".env"].into_iter().chain(is_outranked.then_some(NATIVE_NAME)));
+    for file in names.map(|name| config.path(name)).filter(|file| !file.exists()) {
+        drop(crate::private_file::append_to(&file));
     }
 }
 
@@ -50,13 +65,15 @@ fn config_file(config: &Config) -> PathBuf {
 
 fn protected(config: &Config) -> Result<Vec<PathBuf>> {
     let settings = &config.settings;
-    let mut paths = vec![config_file(config), config.cache()];
+    let mut paths = vec![config_file(config), config.path(NATIVE_NAME), config.cache()];
     // A Python virtual environment often has this name too.
     paths.extend(Some(config.path(".env")).filter(|file| !file.is_dir()));
     // With no home, there is no key either.
     paths.extend(key_file::made_folder(config));
     if let Storage::File(file) = Storage::of(config)? {
-        paths.extend(["", "-wal", "-shm", "-journal"].map(|suffix| format!("{}{suffix}", file.display()).into()));
+        paths.extend(
+            ["", "-wal", "-shm", "-journal", "-lock"].map(|suffix| format!("{}{suffix}", file.display()).into()),
+        );
     }
     let translators = settings.upstreams.values().map(|upstream| match &upstream.translator {
         Short::Value(source) => source,
