@@ -15,7 +15,8 @@ jobs:
     # scripts/setup installs Debian's packages.
     container:
       image: rust:1.95-bookworm
-      options: --init --shm-size 1g
+      # The tests of confinement run with user namespaces too, which Docker and Ubuntu deny by default.
+      options: --init --shm-size 1g --privileged
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
@@ -29,6 +30,7 @@ jobs:
       - name: Prepare the container
         run: |
           git config --global --add safe.directory "$PWD"
+          echo 0 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns
           apt-get update
           apt-get install --yes python3-pip python3-venv
           rustup component add clippy rustfmt
