@@ -13,6 +13,9 @@ use serde_json::{Value, json};
 /// How `structuredContent` stood to the text blocks: `true` for apart from them, or the one key that wrapped them.
 const STRUCTURED: &str = "sandgate.structured";
 
+/// A text of ours that follows a result's own blocks.
+pub(crate) const POSTSCRIPT: &str = "sandgate.postscript";
+
 /// The detail of a failure with the `code` and `data` of an MCP upstream's JSON-RPC error.
 const RPC_ERROR: &str = "error";
 
@@ -79,6 +82,7 @@ pub(crate) fn write_result(outcome: Outcome) -> Result<Value, ErrorData> {
             .iter()
             .find_map(|part| if let Part::Data(data @ Value::Object(_)) = part { Some(data.clone()) } else { None }),
     };
+    parts.extend(metadata.get(POSTSCRIPT).and_then(Value::as_str).map(|text| Part::Text(text.into())));
 
     let mut result = object! {"content": parts.into_iter().map(block).collect::<Value>(), "isError": false};
     if let Some(data) = structured {
@@ -224,7 +228,7 @@ fn file(holder: &Value, key: &str) -> Option<File> {
     Some(File { name: None, media_type, source, extra: Object::new() })
 }
 
-fn block(part: Part) -> Value {
+pub(crate) fn block(part: Part) -> Value {
     let File { name, media_type, source, .. } = match part {
         Part::Text(text) => return object! {"type": "text", "text": text},
         Part::Data(data) => return object! {"type": "text", "text": data.to_string()},

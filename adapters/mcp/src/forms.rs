@@ -60,11 +60,16 @@ impl Inquiry {
         let mut forms =
             schema.into_iter().flat_map(|schema| [(schema.clone(), Form::Whole), (field(schema), Form::Wrapped)]);
         let (schema, form) = forms.find(is_form).unwrap_or_else(|| (field(&json!({"type": "string"})), Form::Wrapped));
-        let params = json!({"mode": "form", "message": question.to_text(), "requestedSchema": schema});
         Self {
-            requests: Object::from_iter([(name.into(), json!({"method": "elicitation/create", "params": params}))]),
             form,
+            ..Self::of_one(name, json!({"mode": "form", "message": question.to_text(), "requestedSchema": schema}))
         }
+    }
+
+    /// One elicitation with these parameters.
+    pub(crate) fn of_one(name: &str, params: Value) -> Self {
+        let request = json!({"method": "elicitation/create", "params": params});
+        Self { requests: Object::from_iter([(name.into(), request)]), form: Form::Whole }
     }
 
     /// The capabilities that a client needs for it.

@@ -14,8 +14,7 @@ use rmcp::model::Implementation;
 use serde_json::Value;
 
 pub use client::{
-    Address, ClientOptions, Command, Dialer, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Revision, Sampling,
-    dial_in,
+    Address, ClientOptions, Command, Dialer, HttpTransport, McpClient, Offers, PoolLimits, Revision, Sampling, dial_in,
 };
 pub use server::{Front, HttpServer, serve_stdio};
 
@@ -33,5 +32,5 @@ fn wants_headers(schema: &Value) -> bool {
     }
 }
 
-/// The key in a `_meta` by which one gateway tells another that a call waits for an approver.
+/// The key in a `_meta` by which one gateway tells another that a call waits for an approver, or that it will wait too.
 const WAITING: &str = "sandgate/waiting";

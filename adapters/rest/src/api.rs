@@ -1,6 +1,7 @@
 //! One REST API: listing its operations, and calling them.
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -33,9 +34,15 @@ pub struct Options {
 
 /// A REST API.
 pub struct RestApi {
+    name: String,
     description: Description,
     options: Arc<Options>,
+    /// What calls go by.
     listing: Mutex<Option<Arc<Listing>>>,
+    /// The last listing, until it is known which of its tools are served.
+    listed: Mutex<Option<Listing>>,
+    /// The last listing's tools.
+    tools: Mutex<Option<Vec<Tool>>>,
     /// Held while a listing is made, which goes on when its caller has stopped waiting.
     listing_turn: Arc<tokio::sync::Mutex<()>>,
     /// How many calls in a row have met 502, 503 or 504, and when the last did.
@@ -44,11 +51,14 @@ pub struct RestApi {
 
 impl RestApi {
     /// Nothing is read yet.
-    pub fn new(description: Description, options: Options) -> Self {
+    pub fn new(name: &str, description: Description, options: Options) -> Self {
         Self {
+            name: name.into(),
             description,
             options: Arc::new(options),
             listing: Mutex::default(),
+            listed: Mutex::default(),
+            tools: Mutex::default(),
             listing_turn: Arc::default(),
             outages: Mutex::default(),
         }
@@ -85,9 +95,26 @@ impl RestApi {
 impl ToolServer for RestApi {
     async fn list_tools(&self) -> Result<Vec<Tool>> {
         let redactor = self.redactor(self.options.headers.lister());
-        let (listing, tools) = self.list(redactor.clone()).await.map_err(|failure| redactor.failure(failure))?;
-        *self.listing.lock() = Some(Arc::new(listing));
-        Ok(tools)
+        match self.list(redactor.clone()).await.map_err(|failure| redactor.failure(failure)) {
+            Ok((listing, tools)) => {
+                *self.listed.lock() = Some(listing);
+                Ok(self.tools.lock().insert(tools).clone())
+            }
+            // A description is often on another host, and the API works without it.
+            Err(failure) => {
+                let earlier = self.tools.lock().clone().ok_or(failure.clone())?;
+                tracing::warn!("upstream {}: {failure}; it keeps the tools that it has", self.name);
+                Ok(earlier)
+            }
+        }
+    }
+
+    fn serve(&self, tools: &[Tool]) {
+        if let Some(mut listing) = self.listed.lock().take() {
+            let served: HashSet<_> = tools.iter().map(|tool| &tool.name).collect();
+            listing.operations.retain(|name, _| served.contains(name));
+            *self.listing.lock() = Some(Arc::new(listing));
+        }
     }
 
     fn notes(&self) -> Vec<String> {

@@ -27,5 +27,5 @@ mod syntax;
 pub use self::{
     api::{Options, RestApi},
     description::Description,
-    security::{ClientCredentials, Credentials},
+    security::{Credentials, TokensAt},
 };

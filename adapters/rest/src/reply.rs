@@ -4,7 +4,7 @@ use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use reqwest::{Response, StatusCode};
 use sandgate_core::{
-    Content, FailureKind, File, FileSource, HttpRequest, HttpResponse, Object, Outcome, Part, Web, lenient,
+    Content, FailureKind, File, FileSource, HttpRequest, HttpResponse, Object, Outcome, Part, lenient,
 };
 use sandgate_net::{GuestWeb, MAX_REPLY, Redactor, read_body, refusal};
 use serde_json::{Value, json};

@@ -1,14 +1,14 @@
 //! Security schemes: the operator gives a secret, and the description says where it goes.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::prelude::*;
 use reqwest::{
     Request,
     header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue},
 };
-use sandgate_core::{Caller, FailureKind, Result, Template};
-use sandgate_net::{OAuthClient, Redactor, Tokens, shown, web_url};
+use sandgate_core::{Caller, FailureKind, Result, Template, TokenSource};
+use sandgate_net::{Redactor, shown, web_url};
 use serde_json::Value;
 use url::Url;
 
@@ -22,25 +22,15 @@ pub struct Credentials {
     /// For the schemes of these names.
     pub secrets: BTreeMap<String, Template>,
     /// For a scheme that takes OAuth tokens.
-    pub client: Option<ClientCredentials>,
+    pub oauth: Option<TokensAt>,
 }
 
-/// An OAuth client.
-pub struct ClientCredentials {
-    /// Its id.
-    pub id: String,
-    /// Its secret.
-    pub secret: String,
-    /// The scope to ask for.
-    pub scope: Option<String>,
-    /// With none, the description says where tokens come from.
-    pub token_url: Option<Url>,
-}
+/// Gives the source of tokens. It is told the token URL that the description has for client credentials, or why not.
+pub type TokensAt = Box<dyn Fn(Result<Url>) -> Result<Arc<dyn TokenSource>> + Send + Sync>;
 
 impl Credentials {
     pub(crate) fn add_to(&self, redactor: &mut Redactor) {
         self.secret.iter().chain(self.secrets.values()).for_each(|secret| redactor.add(&secret.bare()));
-        self.client.iter().for_each(|client| redactor.add(&client.secret));
     }
 }
 
@@ -51,7 +41,7 @@ pub(crate) struct Security {
     is_shared: bool,
     /// What an operation needs unless it says otherwise.
     usual: Value,
-    tokens: Option<Tokens>,
+    tokens: Option<Arc<dyn TokenSource>>,
 }
 
 enum Scheme {
@@ -64,7 +54,7 @@ enum Scheme {
 
 enum Source {
     Given(Template),
-    /// A token is fetched with the client's credentials.
+    /// It is an OAuth token.
     Fetched,
 }
 
@@ -96,26 +86,16 @@ impl Security {
             let Some(scheme) = Scheme::of(spec) else { continue };
             let takes_token = is_oauth(spec) || (!has_oauth && matches!(scheme, Scheme::Token(_)));
             let source = match credentials.secrets.get(*name) {
-                None if credentials.client.is_some() && takes_token => Some(Source::Fetched),
+                None if credentials.oauth.is_some() && takes_token => Some(Source::Fetched),
                 given => given.or(credentials.secret.as_ref()).cloned().map(Source::Given),
             };
             schemes.extend(source.map(|source| ((*name).clone(), (scheme, source))));
         }
-        if credentials.client.is_some() && !schemes.values().any(|(_, source)| matches!(source, Source::Fetched)) {
+        if credentials.oauth.is_some() && !schemes.values().any(|(_, source)| matches!(source, Source::Fetched)) {
             schemes.insert(String::new(), (Scheme::Token("Bearer".into()), Source::Fetched));
         }
-        let tokens = credentials.client.as_ref().map(|client| {
-            let token_url = client
-                .token_url
-                .clone()
-                .map_or_else(|| token_url(documents, described.values().copied(), base_url), Ok)?;
-            Ok(Tokens::new(OAuthClient {
-                token_url,
-                id: client.id.clone(),
-                secret: client.secret.clone(),
-                scope: client.scope.clone(),
-            }))
-        });
+        let tokens =
+            credentials.oauth.as_ref().map(|at| at(token_url(documents, described.values().copied(), base_url)));
         Ok(Self {
             schemes,
             is_shared: credentials.secret.is_some(),
@@ -153,17 +133,18 @@ impl Security {
     }
 
     /// Adds the secrets, in place of whatever the arguments have put under the same names.
-    pub(crate) async fn attach(
+    pub(crate) fn attach(
         &self,
         chosen: &[String],
         caller: &Caller,
+        token: Option<&str>,
         request: &mut Request,
         redactor: &mut Redactor,
     ) -> Result<()> {
         for (scheme, source) in self.each(chosen) {
-            let secret = match (source, &self.tokens) {
+            let secret = match (source, token) {
                 (Source::Given(secret), _) => secret.fill(caller)?.trim().to_owned(),
-                (Source::Fetched, Some(tokens)) => tokens.get().await?,
+                (Source::Fetched, Some(token)) => token.into(),
                 (Source::Fetched, None) => continue,
             };
             let broken = || {
@@ -194,15 +175,9 @@ impl Security {
         Ok(())
     }
 
-    /// Drops a token that the API has refused. Says whether the request had one.
-    pub(crate) async fn forget_token(&self, chosen: &[String]) -> bool {
-        let Some(tokens) =
-            self.tokens.as_ref().filter(|_| self.each(chosen).any(|(_, source)| matches!(source, Source::Fetched)))
-        else {
-            return false;
-        };
-        tokens.forget().await;
-        true
+    /// The source of tokens, if one of these schemes takes one.
+    pub(crate) fn tokens_for(&self, chosen: &[String]) -> Option<&Arc<dyn TokenSource>> {
+        self.tokens.as_ref().filter(|_| self.each(chosen).any(|(_, source)| matches!(source, Source::Fetched)))
     }
 }
 

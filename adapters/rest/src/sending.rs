@@ -2,14 +2,16 @@
 //!
 //! The HTTP client would follow them unseen: it would make a POST a GET, and hide that an effect has happened.
 
-use reqwest::{Method, Request, Response, StatusCode, header::LOCATION};
+use parking_lot::Mutex;
+use reqwest::{
+    Method, Request, Response,
+    header::{AUTHORIZATION, HeaderMap, LOCATION},
+};
 use sandgate_core::{Effect, Failure, FailureKind, Outcome, Result, ToolCall, UpstreamCall};
-use sandgate_net::{GuestWeb, OriginPattern, Redactor, one_hop_client_for, shown, unreachable};
+use sandgate_net::{Bearer, GuestWeb, MAX_REDIRECTS, OriginPattern, Redactor, one_hop_client_for, shown, unreachable};
 use url::Url;
 
 use crate::{Options, listing::Listing, operation::Operation, reply, request};
-
-const MAX_REDIRECTS: usize = 10;
 
 pub(crate) struct Sending<'a> {
     pub(crate) options: &'a Options,
@@ -21,17 +23,12 @@ pub(crate) struct Sending<'a> {
 
 impl Sending<'_> {
     pub(crate) async fn run(&self, redactor: &mut Redactor) -> Outcome {
-        let Operation { method, security, .. } = self.operation;
-        let mut response = self.send(self.request()?, redactor).await?;
-        if response.status() == StatusCode::UNAUTHORIZED && self.listing.security.forget_token(security).await {
-            response = self.send(self.request()?, redactor).await?;
-        }
+        let method = &self.operation.method;
+        let mut response = self.send(|_| (), redactor).await?;
         for _ in 0..MAX_REDIRECTS {
             match (response.status().as_u16(), location(&response)) {
                 (307 | 308, Some(url)) if self.is_own(&url) => {
-                    let mut request = self.request()?;
-                    *request.url_mut() = url;
-                    response = self.send(request, redactor).await?;
+                    response = self.send(|request| request.url_mut().clone_from(&url), redactor).await?;
                 }
                 (301..=303 | 307 | 308, Some(url)) if method.is_safe() => {
                     return self.fetch(url, method, redactor).await;
@@ -58,12 +55,13 @@ impl Sending<'_> {
                     self.options.downloads.iter().cloned().chain([OriginPattern::Host(self.operation.server.clone())]);
                 return reply::download(&GuestWeb::for_downloads(private.collect()), &url, redactor).await;
             }
-            let mut request = Request::new(method.clone(), url);
-            *request.headers_mut() = self.request()?.headers().clone();
-            for name in ["content-type", "content-length"] {
-                request.headers_mut().remove(name);
-            }
-            let response = self.send(request, redactor).await?;
+            let redirect = |request: &mut Request| {
+                (*request.method_mut(), *request.url_mut(), *request.body_mut()) = (method.clone(), url.clone(), None);
+                for name in ["content-type", "content-length"] {
+                    request.headers_mut().remove(name);
+                }
+            };
+            let response = self.send(redirect, redactor).await?;
             match location(&response).filter(|_| response.status().is_redirection()) {
                 Some(next) => url = next,
                 None => return reply::read(response, redactor).await,
@@ -76,17 +74,21 @@ impl Sending<'_> {
         url.origin() == self.operation.server.origin()
     }
 
-    fn request(&self) -> Result<Request> {
-        let Self { operation, call, with, .. } = self;
-        request::build(&one_hop_client_for(&operation.server)?, operation, call.arguments.clone(), with.message)
-    }
-
-    async fn send(&self, mut request: Request, redactor: &mut Redactor) -> Result<Response> {
+    /// Sends the call's request, as `adjust` leaves it.
+    async fn send(&self, adjust: impl Fn(&mut Request) + Sync, redactor: &mut Redactor) -> Result<Response> {
         let (Operation { server, security, .. }, caller) = (self.operation, self.with.caller);
-        self.listing.security.attach(security, caller, &mut request, redactor).await?;
-        // Last, so that no argument can replace the operator's headers.
-        request::set_headers(&mut request, self.options.headers.fill_traced(caller)?);
-        one_hop_client_for(server)?.execute(request).await.map_err(|error| unreachable(server, &error))
+        let bearer = Bearer::new(self.listing.security.tokens_for(security), caller, redactor);
+        let (client, redactor) = (one_hop_client_for(server)?, Mutex::new(redactor));
+        let send = async |authorization: HeaderMap| {
+            let mut request = request::build(&client, self.operation, self.call.arguments.clone(), self.with.message)?;
+            adjust(&mut request);
+            let token = authorization.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+            self.listing.security.attach(security, caller, token, &mut request, &mut redactor.lock())?;
+            // Last, so that no argument can replace the operator's headers.
+            request::set_headers(&mut request, self.options.headers.fill_traced(caller)?);
+            client.execute(request).await.map_err(|error| unreachable(server, &error))
+        };
+        bearer.send(&send).await
     }
 }
 

@@ -117,6 +117,10 @@ fn statements_of(write: Write<'_>) -> Result<Vec<Statement>> {
             .into_iter()
             .chain(history::add_turn(conversation, task, turn, whole)?)
             .collect()),
+        Write::Opening(conversation, turns) => turns.iter().try_fold(vec![activity(conversation)], |mut all, turn| {
+            all.extend(history::add_turn(conversation, None, turn, None)?);
+            Ok(all)
+        }),
         Write::Compaction(conversation, compaction, summary) => {
             Ok(vec![history::set_compaction(conversation, compaction, summary)?])
         }

@@ -62,6 +62,11 @@ pub(crate) fn upsert(task: &str, hook: &Hook) -> Result<Statement> {
     Ok(sql!(upsert, task, &hook.id, json::encode(hook)?))
 }
 
+pub(crate) fn insert_if_new(task: &str, hook: &Hook) -> Result<Statement> {
+    let insert = "INSERT INTO hooks (task, id, body) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    Ok(sql!(insert, task, &hook.id, json::encode(hook)?))
+}
+
 pub(crate) fn make_due(task: &str) -> Statement {
     sql!("UPDATE hooks SET due = {now}, changes = changes + 1, failures = 0 WHERE task = $1 RETURNING 1", task)
 }

@@ -77,7 +77,8 @@ impl TaskStore for SqlStore {
         );
         update.values.extend::<Option<Cell>>(to);
         let mut statements = vec![update.or(FENCED), sql!(STANDING, &task.id)];
-        statements.extend(hook.map(|hook| hooks::upsert(&task.id, hook)).transpose()?);
+        statements.extend(hook.map(|hook| hooks::insert_if_new(&task.id, hook)).transpose()?);
+        statements.extend(indexing(task));
         if is_news {
             statements.push(hooks::make_due(&task.id));
         }
@@ -102,6 +103,17 @@ impl TaskStore for SqlStore {
         self.db.read(sql!(format!("SELECT {RECORD} FROM tasks WHERE id = $1"), id)).await?.pop().map(record).transpose()
     }
 
+    async fn task_with_key(&self, key: &str) -> Result<Option<Task>> {
+        let mut rows = self.db.read(sql!("SELECT body FROM tasks WHERE message_key = $1", key)).await?;
+        rows.pop().map(|mut row| json::decode(&row.text(0)?)).transpose()
+    }
+
+    async fn replace_key(&self, task: &str, key: &str, next: Option<&str>) -> Result<bool> {
+        let free = sql!("UPDATE tasks SET message_key = NULL WHERE message_key = $1", next);
+        let replace = "UPDATE tasks SET message_key = $3 WHERE id = $1 AND message_key = $2 RETURNING 1";
+        Ok(self.db.write(vec![free, sql!(replace, task, key, next).or("gone")]).await?.is_ok())
+    }
+
     async fn steps(&self, id: &str) -> Result<Vec<Step>> {
         let rows = self.db.read(sql!("SELECT body FROM steps WHERE task = $1", id)).await?;
         rows.into_iter().map(|mut row| json::decode(&row.text(0)?)).collect()
@@ -109,17 +121,18 @@ impl TaskStore for SqlStore {
 
     async fn tasks(&self, filter: &TaskFilter) -> Result<TaskPage> {
         let conditions = [
-            ("agent =", filter.agent.as_ref().map(Cell::from)),
-            ("owner =", filter.owner.as_ref().map(Cell::from)),
-            ("context_id =", filter.context_id.as_ref().map(Cell::from)),
-            ("state =", filter.state.map(|state| state.as_str().into())),
-            ("state = 'working' AND held =", filter.held.then(|| true.into())),
-            ("changed >=", filter.since.map(|since| since.timestamp_micros().into())),
+            ("agent = ?", filter.agent.as_ref().map(Cell::from)),
+            ("owner = ?", filter.owner.as_ref().map(Cell::from)),
+            ("context_id = ?", filter.context_id.as_ref().map(Cell::from)),
+            ("state = ?", filter.state.map(|state| state.as_str().into())),
+            ("state = 'working' AND held = ?", filter.held.then(|| true.into())),
+            ("id IN (SELECT task FROM decisions WHERE approver = ?)", filter.decided_by.as_ref().map(Cell::from)),
+            ("changed >= ?", filter.since.map(|since| since.timestamp_micros().into())),
         ];
         let (mut matching, mut values) = (String::from("FROM tasks WHERE true"), Vec::new());
         for (condition, value) in conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?))) {
             values.push(value);
-            matching.push_str(&format!(" AND {condition} ${}", values.len()));
+            matching.push_str(&format!(" AND {}", condition.replace('?', &format!("${}", values.len()))));
         }
         let count = Statement { values: values.clone(), ..sql!(format!("SELECT count(*) {matching}")) };
         let (changed, id) = filter.page_token.as_deref().map_or(Ok((i64::MAX, "")), position)?;
@@ -280,6 +293,15 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
     }
     statements.extend(step_upserts(&task.id, new.steps)?);
     Ok(statements)
+}
+
+/// What lets a task be found by the same request, and by its last approver.
+fn indexing(Task { id, control, .. }: &Task) -> impl Iterator<Item = Statement> {
+    let by_key = "UPDATE tasks SET message_key = $2
+        WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM tasks other WHERE other.message_key = $2)";
+    let by_approver = "INSERT INTO decisions (approver, task) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    let key = control.request_key.as_ref().filter(|_| control.waits_elsewhere()).map(|key| sql!(by_key, id, key));
+    key.into_iter().chain(control.rulings.last().map(|ruling| sql!(by_approver, &ruling.by, id)))
 }
 
 fn in_context(select: &str, condition: &str, ConversationId { agent, owner, id }: &ConversationId) -> Statement {

@@ -31,6 +31,7 @@ impl SqlStore {
         let tasks = || {
             vec![
                 sql!(format!("DELETE FROM steps WHERE task IN ({old})"), before),
+                sql!(format!("DELETE FROM decisions WHERE task IN ({old})"), before),
                 sql!(format!("DELETE FROM hooks WHERE task IN ({old})"), before),
                 sql!(format!("DELETE FROM tasks WHERE id IN ({old}) RETURNING 1"), before).or("none"),
             ]

@@ -7,7 +7,8 @@ use std::{
 
 use futures::future::{join_all, select_all};
 use sandgate_core::{
-    Caller, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, ToolId, WebhookSender, abridge,
+    ApprovalHook, Caller, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, ToolId,
+    WebhookSender, abridge,
 };
 use tokio::{
     sync::{Mutex, watch},
@@ -30,6 +31,8 @@ pub struct Generation {
     pub(crate) approvals: Approvals,
     pub(crate) tasks: TaskSettings,
     pub(crate) webhooks: Arc<dyn WebhookSender>,
+    pub(crate) approval_hooks: Vec<Arc<dyn ApprovalHook>>,
+    pub(crate) has_accounts: bool,
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
     hints: Vec<Hints>,
     rebuilding: Mutex<()>,
@@ -47,6 +50,8 @@ impl Generation {
             approvals: setup.approvals,
             tasks: setup.tasks,
             webhooks: setup.webhooks,
+            approval_hooks: setup.approval_hooks,
+            has_accounts: setup.has_accounts,
             catalog: watch::Sender::default(),
             hints: setup.hints,
             rebuilding: Mutex::default(),
@@ -106,8 +111,9 @@ impl Generation {
         self.agents().find(|spec| spec.profile.id == id).cloned()
     }
 
-    pub(crate) fn has_policies(&self) -> bool {
-        self.sources.iter().rev().any(|source| matches!(source.kind, Kind::Policy(..)))
+    /// Whether a call could wait for an approver or for consent.
+    pub(crate) fn may_wait(&self) -> bool {
+        self.has_accounts || self.sources.iter().rev().any(|source| matches!(source.kind, Kind::Policy(..)))
     }
 
     fn kinds_named(&self, name: &str) -> impl Iterator<Item = &Kind> {
@@ -165,6 +171,16 @@ impl Generation {
         if even_unchanged || !self.catalog().is_made_from(&self.sources) {
             self.catalog.send_replace(Arc::new(Catalog::build(&self.sources, &self.hints).await));
         }
+    }
+
+    /// Lists the tools of each upstream that had nobody's account to list them with.
+    pub(crate) async fn list_with_new_account(&self) {
+        // A try that is under way may have begun without it.
+        for _ in 0..2 {
+            let lacking = self.sources.iter().filter(|source| source.lacks_lister());
+            join_all(lacking.map(|source| source.try_for_call(Instant::now()))).await;
+        }
+        self.rebuild().await;
     }
 
     /// Whether it has this tool of another generation, under the very same policies.

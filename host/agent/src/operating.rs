@@ -1,13 +1,18 @@
 //! Tasks on the operator's API: who may see them, and who may steer them.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{Caller, Content, FailureKind, Message, Result, Role, Task, TaskFilter, TaskPage, new_id};
+use sandgate_core::{
+    Caller, Consent, Content, FailureKind, Message, Result, Role, Task, TaskFilter, TaskPage, TaskState, new_id,
+};
 
 use crate::{
     Decision, Replayed, Runtime, TimelineEntry,
-    tasks::{is_own_call, no_such_task},
+    tasks::{is_own_call, no_such_task, too_late},
 };
+
+/// How long the first person to connect an account waits for its tools.
+const LISTING: Duration = Duration::from_secs(5);
 
 impl Runtime {
     /// One page of the tasks that this caller may see on the operator's API.
@@ -76,7 +81,7 @@ impl Runtime {
     /// Answers the question of the caller's own task, or for an admin anyone's. With `question`, only that one.
     pub async fn answer(&self, caller: &Caller, id: &str, content: Content, question: Option<String>) -> Result<Task> {
         self.require_own(caller, id, "answer").await?;
-        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }, question).await?.task)
+        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }, question, None).await?.task)
     }
 
     async fn require_own(&self, caller: &Caller, id: &str, action: &str) -> Result<()> {
@@ -89,8 +94,39 @@ impl Runtime {
 
     /// Decides the call that a task holds.
     pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Task> {
-        self.task(caller, id).await?;
+        let task = self.runner.task(id).await?;
+        if !may_see(caller, &task) {
+            return Err(too_late(&task, caller, &decision).unwrap_or_else(|| no_such_task(id)));
+        }
         self.runner.decide(id, caller, decision).await
+    }
+
+    /// One page of the tasks in which this caller has decided a call. Only those calls are the caller's to see.
+    pub async fn decided_by(&self, caller: &Caller, page: TaskFilter) -> Result<TaskPage> {
+        self.store().tasks(&TaskFilter { decided_by: Some(caller.id().into()), ..page }).await
+    }
+
+    /// A person has new tokens. Their tasks that wait for those go on, and tools that nobody could list are listed.
+    pub async fn account_connected(&self, person: &str, is_given: impl Fn(&Consent) -> bool) -> Result<()> {
+        drop(tokio::time::timeout(LISTING, self.generation().list_with_new_account()).await);
+        let keyless = (person == Caller::LOCAL).then(|| Caller::anonymous().id().to_owned());
+        for owner in keyless.into_iter().chain([person.into()]) {
+            let state = Some(TaskState::AuthRequired);
+            let mut filter = TaskFilter { owner: Some(owner), state, page_size: 100, ..TaskFilter::default() };
+            loop {
+                let page = self.store().tasks(&filter).await?;
+                for task in &page.tasks {
+                    if let Some(consent) = task.control.consent().filter(|consent| is_given(consent)) {
+                        self.runner.consented(&task.id, consent.clone()).await?;
+                    }
+                }
+                filter.page_token = page.next;
+                if filter.page_token.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The steps of any task.

@@ -4,11 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use sandgate_core::{
-    A2aRequest, Agent, AgentReply, Caller, Directory, Failure, Outcome, Outgoing, Result, Store, ToolCall, Watcher,
+    A2aRequest, Agent, AgentReply, Caller, Directory, Failure, Outcome, Outgoing, Patterns, Profile, Result, Store,
+    ToolCall, Watcher,
 };
 
 use crate::{
-    Activity, Current, Generation,
+    Activity, AgentSpec, Current, Generation,
     chat::GuestLoop,
     journal::Stop,
     local_agent::LocalAgent,
@@ -83,6 +84,17 @@ impl Runtime {
     /// The agent with this id.
     pub fn agent(self: &Arc<Self>, id: &str) -> Option<Arc<dyn Agent>> {
         Some(self.publish(Site::current(&self.runner.services, id).ok()?, false))
+    }
+
+    /// The same for a session, which may outlast its agent. One that is gone has its tasks, and offers nothing.
+    pub fn agent_or_remains(self: &Arc<Self>, id: &str) -> Arc<dyn Agent> {
+        self.agent(id).unwrap_or_else(|| {
+            let (services, generation) = (self.runner.services.clone(), self.generation());
+            let profile = Profile { id: id.into(), ..Profile::default() };
+            let (publish, main) = (Patterns::default(), AgentSpec::clone(&generation.main));
+            let agent = Arc::new(AgentSpec { profile, publish, model: None, chat: None, ..main });
+            self.publish(Arc::new(Site { services, generation, agent }), false)
+        })
     }
 
     /// The main agent as the operator's API shows it: to an admin, it publishes everything.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{Models, Patterns, Profile, Template, WebhookSender};
+use sandgate_core::{ApprovalHook, Models, Patterns, Profile, Template, WebhookSender};
 
 use crate::Source;
 
@@ -22,8 +22,12 @@ pub struct Setup {
     pub approvals: Approvals,
     /// How tasks are run and kept.
     pub tasks: TaskSettings,
-    /// What posts to webhooks.
+    /// What posts to peers' webhooks.
     pub webhooks: Arc<dyn WebhookSender>,
+    /// The operator's webhooks for held calls.
+    pub approval_hooks: Vec<Arc<dyn ApprovalHook>>,
+    /// Whether any source is reached with each person's own account.
+    pub has_accounts: bool,
 }
 
 /// How tasks are run and kept.
@@ -102,4 +106,8 @@ pub struct Approvals {
     pub timeout: Duration,
     /// Whether a named caller may decide its own.
     pub allow_self: bool,
+    /// How long a request stays open for one.
+    pub wait: Duration,
+    /// How long its outcome waits for the same request.
+    pub collect_within: Duration,
 }

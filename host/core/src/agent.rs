@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// One published agent. Each of its jobs is a trait of its own.
-pub trait Agent: Tools + Resources + Tasks + Webhooks + Conversations + Announcements + Send + Sync {
+pub trait Agent: Tools + Resources + Tasks + Repeats + Webhooks + Conversations + Announcements + Send + Sync {
     /// What its card says.
     fn profile(&self) -> &Profile;
 }
@@ -52,6 +52,23 @@ pub trait Tasks {
     async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task>;
     /// The caller's tasks.
     async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage>;
+}
+
+/// Its tasks, for clients that know nothing of tasks and send the same request again.
+#[async_trait]
+pub trait Repeats {
+    /// Whether any call could wait for an approver or for consent.
+    fn may_wait(&self) -> bool;
+    /// How long a request stays open for such a call.
+    fn patience(&self) -> Duration;
+    /// What every request like this one has. None for a caller that cannot be told from others.
+    fn request_key(&self, caller: &Caller, session: Option<&str>, request: Value) -> Option<String>;
+    /// The task that has this key, unless its outcome has waited too long.
+    async fn rejoin(&self, key: &str) -> Result<Option<Following>>;
+    /// The task that has this key, however old it is.
+    async fn task_with_key(&self, key: &str) -> Result<Option<Task>>;
+    /// Takes a key from a task, and gives it `next` in its place. Says whether the task still had it.
+    async fn replace_key(&self, task_id: &str, key: &str, next: Option<&str>) -> Result<bool>;
 }
 
 /// Its tasks' webhooks.
@@ -116,11 +133,13 @@ pub struct PlainCall {
     pub defers: bool,
     /// How long it may run before it becomes a task.
     pub patience: Option<Duration>,
+    /// Its [request key](Repeats::request_key).
+    pub key: Option<String>,
 }
 
 impl From<ToolCall> for PlainCall {
     fn from(call: ToolCall) -> Self {
-        Self { call, primitive: None, conversation: None, defers: false, patience: None }
+        Self { call, primitive: None, conversation: None, defers: false, patience: None, key: None }
     }
 }
 
@@ -177,6 +196,22 @@ pub struct Incoming {
     pub answers_implicitly: bool,
     /// A webhook for its task.
     pub hook: Option<Hook>,
+    /// When the same request finds its task.
+    pub joinable: Joinable,
+    /// For a new context: what was said before, according to the peer.
+    pub earlier: Vec<Turn>,
+}
+
+/// From when on a task has a [request key](Repeats::request_key).
+#[derive(Clone, Default)]
+pub enum Joinable {
+    /// It has none.
+    #[default]
+    Never,
+    /// From when it waits for an approver or for consent.
+    OnceWaiting(String),
+    /// From its start.
+    AtOnce(String),
 }
 
 impl Incoming {
@@ -213,6 +248,8 @@ pub enum CallOutcome {
     Done(Content),
     /// The call waits, or takes long, and has therefore become this task.
     Task(Box<Following>),
+    /// The same call has become this task first.
+    Joined(Box<Following>),
 }
 
 /// The health of an upstream, a plugin or a policy.

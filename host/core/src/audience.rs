@@ -9,6 +9,8 @@ pub struct Audience {
     name: Option<String>,
     /// The [label](Template::label) that they take.
     label: Option<String>,
+    /// The [grant](crate::SignIn::grant) whose tokens it has.
+    grant: Option<String>,
 }
 
 impl Audience {
@@ -19,7 +21,16 @@ impl Audience {
         Self {
             name: if takes_secrets { caller.name.clone() } else { None },
             label: takes_label.then(|| Template::label(caller).into()),
+            grant: None,
         }
+    }
+
+    /// The part of it that is this caller alone, for an upstream at which each person has their own account.
+    #[must_use]
+    pub fn only(self, caller: &Caller) -> Self {
+        // No caller has such a name, so nobody hears what is said to the lister.
+        let name = if caller.is_lister { "\u{1}lister" } else { caller.person().unwrap_or("\u{1}nobody") };
+        Self { name: Some(name.into()), grant: caller.sign_in.as_ref().map(|sign_in| sign_in.grant.clone()), ..self }
     }
 
     /// A text that no other audience has.
@@ -30,7 +41,8 @@ impl Audience {
     /// Whether the caller is in it.
     pub fn includes(&self, caller: &Identity) -> bool {
         let label = caller.agent_id.as_deref().or(caller.name.as_deref()).unwrap_or_default();
-        (self.name.is_none() || self.name == caller.name) && self.label.as_ref().is_none_or(|own| own == label)
+        let name = caller.name.as_deref().or(caller.on_loopback.then_some(Caller::LOCAL));
+        (self.name.is_none() || self.name.as_deref() == name) && self.label.as_ref().is_none_or(|own| own == label)
     }
 
     /// Whether its connection has nothing that is one caller's own.

@@ -19,6 +19,8 @@ pub struct Caller {
     pub claims: Claims,
     /// What it may call, and what the model may call for it.
     pub tools: Patterns,
+    /// The agents that it may use.
+    pub agents: Patterns,
     /// The tools whose held calls it may decide.
     pub approve: Patterns,
     /// Whether it is an operator.
@@ -27,12 +29,25 @@ pub struct Caller {
     pub on_loopback: bool,
     /// Those of its roles that its token gave.
     pub token_roles: Vec<String>,
+    /// What else its token says.
+    pub sign_in: Option<Arc<SignIn>>,
+    /// Whether it is the gateway itself, as it lists an upstream's tools or probes it.
+    pub is_lister: bool,
     /// Its own credentials for upstreams.
     pub secrets: CallerSecrets,
     /// How much it may use.
     pub quotas: Quotas,
     /// The revision of the [`Directory`] that its rights are from; none if they are from no config.
     pub revision: Option<u64>,
+}
+
+/// How a person has signed in, as their token has it. This form is stored.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SignIn {
+    /// A digest of the client and the scope that the token was given for.
+    pub grant: String,
+    /// Their address or name, for other people to read.
+    pub display_name: Option<String>,
 }
 
 /// The agent ids that a caller may claim, beside its own name.
@@ -70,6 +85,9 @@ pub struct Identity {
     pub token_roles: Vec<String>,
     /// [`Caller::on_loopback`]
     pub on_loopback: bool,
+    /// [`Caller::sign_in`]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<Arc<SignIn>>,
 }
 
 /// The callers that the config knows.
@@ -117,10 +135,13 @@ impl Caller {
             agent_id: None,
             claims: Claims { allowed: Patterns::all(), reserved: Patterns::default() },
             tools: Patterns::all(),
+            agents: Patterns::all(),
             approve: Patterns::default(),
             admin: false,
             on_loopback: false,
             token_roles: Vec::new(),
+            sign_in: None,
+            is_lister: false,
             secrets: CallerSecrets::default(),
             quotas: Quotas::default(),
             revision: None,
@@ -140,6 +161,27 @@ impl Caller {
     /// Whether it is [the operator](Caller::local).
     pub fn is_local(&self) -> bool {
         self.id() == Self::LOCAL
+    }
+
+    /// The one person that it is, if it is one. A caller [on loopback](Caller::on_loopback) is this machine's user.
+    pub fn person(&self) -> Option<&str> {
+        self.name.as_deref().or(self.on_loopback.then_some(Self::LOCAL))
+    }
+
+    /// Who it is, for an approver to read. Its name is always part of that, since a token may say anything.
+    pub fn in_words(&self) -> String {
+        let display_name = self.sign_in.as_ref().and_then(|sign_in| sign_in.display_name.as_ref());
+        let who = display_name.map_or_else(|| self.id().into(), |shown| format!("{shown} ({})", self.id()));
+        self.agent_id.iter().fold(who, |who, claimed| format!("{who}, as {claimed}"))
+    }
+
+    /// Fails unless it may use this agent.
+    pub fn require_agent(&self, id: &str) -> Result<()> {
+        if self.agents.matches(id) {
+            return Ok(());
+        }
+        Err(FailureKind::Denied
+            .because(format!("caller {} may not use the agent {id}; its `agents` leave it out", self.id())))
     }
 
     /// Takes on an agent id, unless that would pass it off as someone else.
@@ -170,6 +212,7 @@ impl Caller {
             roles: before.roles,
             claims: Claims { allowed: self.claims.allowed.intersection(before.claims.allowed), ..before.claims },
             tools: self.tools.intersection(before.tools),
+            agents: self.agents.intersection(before.agents),
             approve: self.approve.intersection(before.approve),
             admin: self.admin && before.admin,
             quotas: Quotas {
@@ -188,6 +231,7 @@ impl Caller {
             agent_id: self.agent_id.as_ref().map(ToString::to_string),
             token_roles: self.token_roles.clone(),
             on_loopback: self.on_loopback,
+            sign_in: self.sign_in.clone(),
         }
     }
 

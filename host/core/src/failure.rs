@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Content, Object};
+use crate::{Consent, Content, Object};
 
 /// A result whose error is a [`Failure`].
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -80,6 +80,10 @@ pub enum Cause {
     PromptRefused,
     /// A model's turn came out broken, as the next try may not.
     BrokenTurn,
+    /// The caller has no tokens of their own for a service.
+    NoConsent(Consent),
+    /// An upstream lists its tools only for a person, and nobody has an account there.
+    NoLister,
     /// A stateless upstream needs input. A stateless client gets this result of it as its own.
     Round(Value),
 }

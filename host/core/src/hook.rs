@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Result, Task};
+use crate::{HoldEvent, Result, Task};
 
 /// Where to post a task when its status changes. It may hold a peer's credentials, so it has no `Debug`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// The id of the operator's hook for held calls. No peer's id has a control character.
+    /// The id of the one that stands for the operator's [`ApprovalHook`]s. No peer's id has a control character.
     pub const APPROVERS: &str = "\u{1}approvers";
 }
 
@@ -28,9 +28,16 @@ pub trait WebhookSender: Send + Sync {
     /// Fails if a peer may not name this address.
     async fn admit(&self, url: &str) -> Result<()>;
 
-    /// Whether the operator has a webhook for held calls.
-    fn tells_approvers(&self) -> bool;
-
     /// Posts the task once.
     async fn deliver(&self, hook: &Hook, task: &Task) -> Result<()>;
+}
+
+/// One of the operator's webhooks for held calls.
+#[async_trait]
+pub trait ApprovalHook: Send + Sync {
+    /// What tells it from the others, in any config. It is stored.
+    fn id(&self) -> &str;
+
+    /// Posts the event once, if it is about one of its tools.
+    async fn post(&self, task: &Task, event: HoldEvent<'_>) -> Result<()>;
 }

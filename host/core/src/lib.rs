@@ -5,6 +5,7 @@
 //!
 //! The traits face three ways:
 //! - the agent uses [`ToolServer`], [`RemoteAgent`], [`Models`], [`Web`], [`WebhookSender`], [`Store`] and [`Plugin`];
+//! - the adapters get tokens from a [`TokenSource`];
 //! - a guest calls back through [`Host`];
 //! - the servers publish an [`Agent`].
 
@@ -17,6 +18,7 @@ mod conversation;
 mod failure;
 mod grants;
 mod history;
+mod hold;
 mod hook;
 mod host;
 mod journal;
@@ -30,6 +32,7 @@ mod schema;
 mod store;
 mod task;
 mod template;
+mod tokens;
 mod tool;
 pub mod trace;
 mod upstream;
@@ -37,18 +40,19 @@ mod watcher;
 mod web;
 
 pub use agent::{
-    Agent, Announcement, Announcements, CallOutcome, Change, Conversations, Following, Incoming, OnUpdate, PlainCall,
-    Profile, Resources, SourceStatus, Subscription, Tasks, Tools, Webhooks,
+    Agent, Announcement, Announcements, CallOutcome, Change, Conversations, Following, Incoming, Joinable, OnUpdate,
+    PlainCall, Profile, Repeats, Resources, SourceStatus, Subscription, Tasks, Tools, Webhooks,
 };
 pub use attachment::{file_from, file_schema, is_file_schema};
 pub use audience::Audience;
-pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas};
+pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas, SignIn};
 pub use content::{Content, Envelope, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge, space_camel_case};
 pub use conversation::{Conversation, ConversationId, Link, LinkId};
 pub use failure::{Cause, Effect, Failure, FailureKind, Outcome, Result};
 pub use grants::{Folder, Grants, LlmGrant};
 pub use history::{Compaction, History, LearnedBudget, StoredTurn, Summary};
-pub use hook::{Hook, WebhookSender};
+pub use hold::{Ending, Hold, HoldEvent, PastHold, Ruling};
+pub use hook::{ApprovalHook, Hook, WebhookSender};
 pub use host::{A2aRequest, Blob, Host, HostReply, KvRequest, McpRequest, Origin, Request};
 pub use journal::{Step, StepKind, Suspension, Usage};
 pub use json::{decode, find_number};
@@ -64,10 +68,10 @@ pub use store::{
     TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
 };
 pub use task::{
-    Control, Event, Hold, MAX_ID, Message, Role, Ruling, Status, Task, TaskState, Wait, new_id, new_ordered_id,
-    require_label,
+    Control, Event, MAX_ID, Message, Role, Status, Task, TaskState, Wait, new_id, new_ordered_id, require_label,
 };
 pub use template::Template;
+pub use tokens::{Consent, TokenSource};
 pub use tool::{CallingClient, Protocol, Tool, ToolCall, ToolId, with_prefix};
 pub use upstream::{
     AgentReply, Notice, NoticeSink, Outgoing, Primitive, RemoteAgent, Sampler, ToolServer, UpstreamCall,

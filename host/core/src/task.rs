@@ -4,7 +4,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Content, ConversationId, Envelope, Failure, FailureKind, Held, Object, Part, Progress, Result, ToolId, Usage,
+    Consent, Content, ConversationId, Envelope, Failure, FailureKind, Hold, Object, Part, PastHold, Progress, Result,
+    Ruling, Usage,
 };
 
 /// The most bytes of an id that a peer chooses.
@@ -65,6 +66,12 @@ pub struct Control {
     pub holds: u32,
     /// What approvers have said of them.
     pub rulings: Vec<Ruling>,
+    /// Those that it no longer holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub past_holds: Vec<PastHold>,
+    /// What the same request finds it by, once it has waited for an approver or for consent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_key: Option<String>,
     /// Its models' tokens.
     pub usage: Usage,
 }
@@ -80,28 +87,8 @@ pub enum Wait {
     },
     /// An approver.
     Approval(Box<Hold>),
-}
-
-/// A call that waits for an approver.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
-    /// What a decision names it by.
-    pub id: String,
-    /// When it is denied, if nobody has decided.
-    pub expires: DateTime<Utc>,
-    /// The call.
-    pub call: Held,
-}
-
-/// An approver's decision, as its task keeps it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the fields are what their names say")]
-pub struct Ruling {
-    pub tool: ToolId,
-    pub approved: bool,
-    pub by: String,
-    pub reason: Option<String>,
-    pub at: DateTime<Utc>,
+    /// Its caller's own account upstream.
+    Consent(Box<Consent>),
 }
 
 impl Control {
@@ -115,6 +102,19 @@ impl Control {
             Some(Wait::Approval(hold)) => Some(hold),
             _ => None,
         }
+    }
+
+    /// The account that it waits for.
+    pub fn consent(&self) -> Option<&Consent> {
+        match &self.wait {
+            Some(Wait::Consent(consent)) => Some(consent),
+            _ => None,
+        }
+    }
+
+    /// Whether it waits for something that its client cannot give: an approver, or consent in a browser.
+    pub fn waits_elsewhere(&self) -> bool {
+        matches!(self.wait, Some(Wait::Approval(_) | Wait::Consent(_)))
     }
 }
 
@@ -180,7 +180,7 @@ pub enum Event {
         /// The new status.
         status: Status,
         /// The task's [`Control`] with it.
-        control: Control,
+        control: Box<Control>,
     },
     /// It took a step, which only those who follow it now hear of.
     Progress(Progress),
@@ -235,7 +235,7 @@ impl Task {
         match event {
             Event::Status { status, control } => {
                 self.status = status.clone();
-                self.control = control.clone();
+                self.control = Control::clone(control);
             }
             Event::Progress(_) => {}
             Event::Output { chunk, append, .. } => {

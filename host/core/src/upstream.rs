@@ -39,6 +39,9 @@ pub trait ToolServer: Send + Sync {
     /// Connects, if need be, and lists every tool.
     async fn list_tools(&self) -> Result<Vec<Tool>>;
 
+    /// These of the last list's tools are to be served. Until this, calls go by the list before.
+    fn serve(&self, _tools: &[Tool]) {}
+
     /// What the operator should know of the last list, such as what was left out of it.
     fn notes(&self) -> Vec<String> {
         Vec::new()

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Content, Effect, Failure, FailureKind, Object, Outcome, Part, Protocol, ToolId};
+use crate::{Consent, Content, Effect, Failure, FailureKind, Object, Outcome, Part, Protocol, ToolId};
 
 /// Whoever waits for a call: a task, an MCP request, a terminal.
 #[async_trait]
@@ -25,8 +25,10 @@ pub trait Watcher: Send + Sync {
 pub enum Asked {
     /// Its caller's answer.
     Question(Question),
-    /// An approver's consent.
+    /// An approver's agreement.
     Approval(Held),
+    /// Its caller's own account upstream.
+    Consent(Consent),
 }
 
 impl Asked {
@@ -40,6 +42,7 @@ impl Asked {
             Self::Approval(call) => FailureKind::InputRequired
                 .because(format!("{} needs approval, and nobody can be asked: {}", call.tool, call.summary))
                 .with_effect(Effect::No),
+            Self::Consent(consent) => FailureKind::InputRequired.because(&consent.advice).with_effect(Effect::No),
         }
     }
 }
@@ -140,4 +143,7 @@ pub struct Held {
     pub protocol: Option<Protocol>,
     /// What the policies say of it.
     pub summary: String,
+    /// Who asks, in words.
+    #[serde(default)]
+    pub caller: String,
 }

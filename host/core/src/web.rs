@@ -5,13 +5,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, content::as_base64};
+use crate::{Caller, Result, content::as_base64};
 
 /// The web as one plugin may see it: its granted origins, with the operator's secrets attached.
 #[async_trait]
 pub trait Web: Send + Sync {
     /// Sends a request, follows redirects within the grant, and reads the whole response.
-    async fn send(&self, request: HttpRequest) -> Result<HttpResponse>;
+    async fn send_for(&self, caller: &Caller, request: HttpRequest) -> Result<HttpResponse>;
 }
 
 /// A plugin's request.

@@ -10,7 +10,12 @@ use sandgate_sandbox::Sandbox;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::{Config, callers::Gate, reload::ReloadFailure, storage::Storage, wiring::Deployment};
+use crate::{
+    Config,
+    callers::Gate,
+    reload::ReloadFailure,
+    wiring::{Deployment, Foundation},
+};
 
 const MAX_INSTANCES: u16 = 2048;
 
@@ -18,7 +23,7 @@ const MAX_INSTANCES: u16 = 2048;
 #[derive(Clone)]
 pub struct Gateway {
     pub(crate) runtime: Arc<Runtime>,
-    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) foundation: Arc<Foundation>,
     /// The one place that a reload swaps.
     pub(crate) current: Arc<ArcSwap<Deployment>>,
     pub(crate) gate: Arc<Gate>,
@@ -32,13 +37,15 @@ impl Gateway {
     /// It fails only for a wrong config or store. A source that does not work is tried again, and fails its own calls.
     pub async fn start(config: Config) -> Result<Self> {
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let (sandbox, gate) = (sandbox(&config)?, Arc::new(Gate::new(&config)?));
-        let store = Storage::open(&config).await?;
-        let deployment = Deployment::start(config, &sandbox, &store, &[])?;
+        let gate = Arc::new(Gate::new(&config)?);
+        let foundation = Arc::new(Foundation::open(&config).await?);
+        let deployment = Deployment::start(config, &foundation, &[])?;
         let current = Arc::new(ArcSwap::from_pointee(deployment));
         let own = current.clone();
-        let runtime = Runtime::start(store, gate.clone(), Box::new(move || own.load().generation.clone())).await?;
-        Ok(Self { runtime, sandbox, current, gate, reload_failure: Arc::default() })
+        let runtime =
+            Runtime::start(foundation.store.clone(), gate.clone(), Box::new(move || own.load().generation.clone()))
+                .await?;
+        Ok(Self { runtime, foundation, current, gate, reload_failure: Arc::default() })
     }
 
     /// The catalog, once every source has had its first try.

@@ -13,7 +13,8 @@ use url::Url;
 
 use crate::is_loopback;
 
-pub(crate) const MAX_REDIRECTS: usize = 10;
+/// The most redirects that one request follows.
+pub const MAX_REDIRECTS: usize = 10;
 
 /// Chooses the TLS provider, unless the program that embeds us has.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time of aws-lc")]

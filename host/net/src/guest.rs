@@ -10,15 +10,15 @@ use reqwest::{
     Client, Method, Response, StatusCode, dns,
     header::{self, HeaderMap, HeaderValue},
 };
-use sandgate_core::{Failure, FailureKind, HttpRequest, HttpResponse, Result, Web, abridge};
+use sandgate_core::{Caller, Effect, Failure, FailureKind, HttpRequest, HttpResponse, Result, Web, abridge};
 use url::Url;
 
 use crate::{
-    OriginPattern, Redactor, Secrets,
+    Bearer, OriginPattern, Redactor, Secrets,
     address::{is_public, literal},
     client::{MAX_REDIRECTS, build, causes, manual},
     headers::{header_name, traced},
-    is_loopback,
+    is_loopback, one_hop_client_for,
     probe::is_proxied,
     read_body, unreachable,
 };
@@ -81,6 +81,17 @@ impl GuestWeb {
         Self { private, fix, ..Self::new(vec![OriginPattern::Any], false, Vec::new(), crate::MAX_REPLY) }
     }
 
+    /// For an OAuth server that a service has named. No redirect is followed, since it would carry a secret away.
+    pub fn for_issuer(may_be_private: bool) -> Self {
+        let fix = "a public service may not name one, so write it as `oauth.token_url`";
+        Self { fix, ..Self::for_webhooks(Vec::from_iter(may_be_private.then_some(OriginPattern::Any))) }
+    }
+
+    /// Sends a request that is the gateway's own.
+    pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
+        self.send_for(&Caller::anonymous(), request).await
+    }
+
     /// Fails if a request to this URL would be refused now. A name that does not resolve passes, since it may later.
     pub async fn check(&self, url: &Url) -> Result<()> {
         self.admit(url).await?;
@@ -103,7 +114,7 @@ impl GuestWeb {
         ))
     }
 
-    async fn follow(&self, request: HttpRequest, redactor: &mut Redactor) -> Result<Response> {
+    async fn follow(&self, caller: &Caller, request: HttpRequest, redactor: &mut Redactor) -> Result<Response> {
         let invalid =
             |what: &str, text: &str| FailureKind::Invalid.because(format!("{:?} is no {what}", abridge(text, 100)));
         let mut url: Url = request.url.parse().map_err(|_| invalid("absolute URL", &request.url))?;
@@ -115,21 +126,28 @@ impl GuestWeb {
         let mut headers = traced(guest_headers(&request.headers)?);
         let mut body = bytes::Bytes::from(request.body);
         let mut secrets = self.secrets.iter().find(|secrets| secrets.origin == url.origin());
+        let mut bearer = Bearer::new(secrets.and_then(|secrets| secrets.tokens.as_ref()), caller, redactor);
+        let mut may_have_acted = false;
 
         for _ in 0..=MAX_REDIRECTS {
             let client = self.admit(&url).await?;
             let (mut target, mut sent) = (url.clone(), headers.clone());
             if let Some(secrets) = secrets {
-                secrets.attach(&mut target, &mut sent, redactor).await?;
+                secrets.attach(&mut target, &mut sent);
             }
-            let response = client.request(method.clone(), target).headers(sent).body(body.clone()).send().await;
-            let response = response.map_err(|error| match causes(&error).any(|cause| cause.is::<Private>()) {
-                true => self.private(&url),
-                false => unreachable(&url, &error),
-            })?;
-            if let Some(secrets) = secrets.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
-                secrets.forget_token().await;
-            }
+            let send = async |token: HeaderMap| {
+                let request = client.request(method.clone(), target.clone()).headers(sent.clone()).headers(token);
+                request.body(body.clone()).send().await.map_err(|error| {
+                    match causes(&error).any(|cause| cause.is::<Private>()) {
+                        true => self.private(&url),
+                        false => unreachable(&url, &error),
+                    }
+                })
+            };
+            let response = bearer.send(&send).await;
+            let response = response
+                .map_err(|failure| if may_have_acted { failure.with_effect(Effect::Perhaps) } else { failure })?;
+            may_have_acted |= !method.is_safe();
             let location = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
             let location = location.filter(|_| self.follows_redirects);
             let (Some(mut next), 301..=303 | 307 | 308) = (location, response.status().as_u16()) else {
@@ -141,7 +159,7 @@ impl GuestWeb {
                 (method, body) = (Method::GET, bytes::Bytes::new());
             }
             if next.origin() != url.origin() {
-                secrets = None;
+                (secrets, bearer) = Default::default();
                 headers.remove(header::AUTHORIZATION);
                 headers.remove(header::COOKIE);
                 // A server that keeps the query across a redirect would hand a secret in it to the next host.
@@ -154,8 +172,6 @@ impl GuestWeb {
 
     /// Checks the URL against the grant, and gives the client that checks its address.
     pub(crate) async fn admit(&self, url: &Url) -> Result<Client> {
-        static OPEN: LazyLock<Result<Client>> = LazyLock::new(|| build(|builder| manual(builder).no_proxy()));
-        static PROXIED: LazyLock<Result<Client>> = LazyLock::new(|| build(manual));
         static PUBLIC: LazyLock<Result<Client>> =
             LazyLock::new(|| build(|builder| manual(builder).no_proxy().dns_resolver(Arc::new(PublicOnly))));
 
@@ -171,19 +187,18 @@ impl GuestWeb {
             return Err(self.private(url));
         }
         match (is_proxied(url), may_be_private, url.domain()) {
-            (false, true, _) => OPEN.clone(),
             (false, false, _) => PUBLIC.clone(),
             // The proxy resolves the name itself, and may know names that we do not; this check is all that we can do.
             (true, false, Some(name)) => match public_addresses(name).await {
                 Err(refused) if refused.is::<Private>() => Err(self.private(url)),
-                _ => PROXIED.clone(),
+                _ => one_hop_client_for(url),
             },
-            (true, ..) => PROXIED.clone(),
+            _ => one_hop_client_for(url),
         }
     }
 
-    async fn exchange(&self, request: HttpRequest, redactor: &mut Redactor) -> Result<HttpResponse> {
-        let response = self.follow(request, redactor).await?;
+    async fn exchange(&self, caller: &Caller, request: HttpRequest, redactor: &mut Redactor) -> Result<HttpResponse> {
+        let response = self.follow(caller, request, redactor).await?;
         let status = response.status().as_u16();
         // Stripping a secret changes the body's length.
         let kept = response.headers().iter().filter(|(name, _)| !HOST_ONLY.contains(&name.as_str()));
@@ -202,10 +217,10 @@ impl GuestWeb {
 
 #[async_trait]
 impl Web for GuestWeb {
-    async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
+    async fn send_for(&self, caller: &Caller, request: HttpRequest) -> Result<HttpResponse> {
         let mut redactor = self.redactor.clone();
         let timeout = request.timeout.unwrap_or(std::time::Duration::MAX);
-        let response = tokio::time::timeout(timeout, self.exchange(request, &mut redactor)).await;
+        let response = tokio::time::timeout(timeout, self.exchange(caller, request, &mut redactor)).await;
         let late = || Err(FailureKind::Timeout.because(format!("the request had no answer within {timeout:?}")));
         response.unwrap_or_else(|_| late()).map_err(|failure| redactor.failure(failure))
     }

@@ -22,7 +22,8 @@ impl Headers {
         let headers: Arc<[_]> = named.collect::<Result<_>>()?;
         let mut redactor = Redactor::default();
         headers.iter().for_each(|(name, value)| redactor.add_setting(name.as_str(), &value.bare()));
-        let headers = Self { headers, redactor, lister: Arc::new(Caller { secrets, ..Caller::anonymous() }) };
+        let headers =
+            Self { headers, redactor, lister: Arc::new(Caller { secrets, is_lister: true, ..Caller::anonymous() }) };
         headers.fill(headers.lister()).map(|_| headers.clone())
     }
 

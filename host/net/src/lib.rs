@@ -7,6 +7,7 @@
 //! [`GuestWeb`].
 
 mod address;
+mod bearer;
 mod client;
 mod credentials;
 mod events;
@@ -19,11 +20,13 @@ mod redactor;
 mod refusal;
 mod response;
 mod secrets;
-mod tokens;
 mod tunnel;
 
 pub use address::{is_loopback, is_private, secure_url, web_url};
-pub use client::{client_for, download_client, grpc_client_for, install_tls, one_hop_client_for, shown, unreachable};
+pub use bearer::Bearer;
+pub use client::{
+    MAX_REDIRECTS, client_for, download_client, grpc_client_for, install_tls, one_hop_client_for, shown, unreachable,
+};
 pub use events::{ServerEvent, all_events, events, is_event_stream};
 pub use guest::GuestWeb;
 pub use headers::Headers;
@@ -34,4 +37,3 @@ pub use redactor::{Redactor, RotatingSecret};
 pub use refusal::{refusal, refusal_of};
 pub use response::{MAX_REPLY, fetch, read_body, successful};
 pub use secrets::Secrets;
-pub use tokens::{OAuthClient, Tokens};

@@ -1,11 +1,13 @@
 //! The operator's secrets for one origin, which the host adds to a plugin's requests.
 
-use reqwest::header::{AUTHORIZATION, HeaderMap};
-use sandgate_core::{FailureKind, Result};
+use std::sync::Arc;
+
+use reqwest::header::HeaderMap;
+use sandgate_core::{FailureKind, Result, TokenSource};
 use url::{Origin, Url};
 
 use crate::{
-    OAuthClient, OriginPattern, Redactor, Tokens,
+    OriginPattern,
     headers::{header_name, secret_value},
 };
 
@@ -14,7 +16,7 @@ pub struct Secrets {
     pub(crate) origin: Origin,
     headers: HeaderMap,
     query: Vec<(String, String)>,
-    tokens: Option<Tokens>,
+    pub(crate) tokens: Option<Arc<dyn TokenSource>>,
     pub(crate) values: Vec<String>,
 }
 
@@ -24,26 +26,24 @@ impl Secrets {
         origin: &str,
         headers: Vec<(String, String)>,
         query: Vec<(String, String)>,
-        oauth: Option<OAuthClient>,
+        tokens: Option<Arc<dyn TokenSource>>,
     ) -> Result<Self> {
         let OriginPattern::Exact(origin) = origin.parse()? else {
             return Err(
                 FailureKind::Invalid.because(format!("a secret goes to one exact origin, so {origin:?} may have no *"))
             );
         };
-        let values =
-            headers.iter().chain(&query).map(|(_, value)| value).chain(oauth.iter().map(|client| &client.secret));
-        let values = values.cloned().collect();
+        let values = headers.iter().chain(&query).map(|(_, value)| value.clone()).collect();
         let header = |(name, value): &(String, String)| {
             let name = header_name(name)?;
             Ok((name.clone(), secret_value(&name, value)?))
         };
         let headers = headers.iter().map(header).collect::<Result<_>>()?;
-        Ok(Self { origin, headers, query, tokens: oauth.map(Tokens::new), values })
+        Ok(Self { origin, headers, query, tokens, values })
     }
 
     /// Adds the secrets, in place of whatever the plugin put under the same names.
-    pub(crate) async fn attach(&self, url: &mut Url, headers: &mut HeaderMap, redactor: &mut Redactor) -> Result<()> {
+    pub(crate) fn attach(&self, url: &mut Url, headers: &mut HeaderMap) {
         headers.extend(self.headers.clone());
         if !self.query.is_empty() {
             // The plugin's own pairs keep their spelling, which a signature may depend on.
@@ -60,19 +60,6 @@ impl Secrets {
                 .join("&");
             url.set_query(Some(&own));
             url.query_pairs_mut().extend_pairs(&self.query);
-        }
-        if let Some(tokens) = &self.tokens {
-            let token = tokens.get().await?;
-            redactor.add(&token);
-            headers.insert(AUTHORIZATION, secret_value(&AUTHORIZATION, &format!("Bearer {token}"))?);
-        }
-        Ok(())
-    }
-
-    /// Drops a token that the server no longer takes.
-    pub(crate) async fn forget_token(&self) {
-        if let Some(tokens) = &self.tokens {
-            tokens.forget().await;
         }
     }
 }

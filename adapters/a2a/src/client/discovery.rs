@@ -65,6 +65,7 @@ pub(super) async fn discover(address: &Url, headers: &HeaderMap, binding: Option
         tenant: None,
         binding: Binding::JsonRpc,
         headers: headers.clone(),
+        bearer: Default::default(),
         redactor: Default::default(),
     };
     match probe.call_once(Method::Get, json!({"id": new_id()})).await {

@@ -1,7 +1,7 @@
 //! One request to an agent, by whichever binding, and its reply or stream.
 
 use futures::{
-    StreamExt,
+    StreamExt, TryFutureExt,
     stream::{self, BoxStream},
 };
 use reqwest::{
@@ -9,7 +9,7 @@ use reqwest::{
     header::{self, HeaderMap},
 };
 use sandgate_core::{Failure, FailureKind, Result, abridge, lenient};
-use sandgate_net::{MAX_REPLY, Redactor, events, is_event_stream, read_body, refusal_of, unreachable};
+use sandgate_net::{Bearer, MAX_REPLY, Redactor, events, is_event_stream, read_body, refusal_of, unreachable};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -26,6 +26,7 @@ pub(super) struct Endpoint {
     pub(super) version: Version,
     pub(super) tenant: Option<String>,
     pub(super) headers: HeaderMap,
+    pub(super) bearer: Bearer,
     pub(super) redactor: Redactor,
 }
 
@@ -60,7 +61,7 @@ impl Endpoint {
             let mut results = match self.binding {
                 Binding::JsonRpc => self.exchange(rpc::request(self, method, params)?, method, rpc::result_of).await?,
                 Binding::Rest => self.exchange(rest::request(self, method, params)?, method, rest::result_of).await?,
-                Binding::Grpc => grpc::call(self, method, params).await?,
+                Binding::Grpc => self.bearer.call(|token| grpc::call(self, token, method, params.clone())).await?,
             };
             let first = results.next().await.transpose()?;
             Ok(stream::iter(first.map(Ok)).chain(results))
@@ -92,7 +93,10 @@ impl Endpoint {
         }
         let accept = if method.streams() { "text/event-stream, application/json" } else { "application/json" };
         let request = request.header(header::ACCEPT, accept).headers(self.headers.clone());
-        let response = request.send().await.map_err(|error| unreachable(&url, &error))?;
+        let response = self
+            .bearer
+            .send_built(request, |request| request.send().map_err(|error| unreachable(&url, &error)))
+            .await?;
         if response.status().is_success() && is_event_stream(&response) {
             let events = events(response)
                 .take_while(|event| std::future::ready(!matches!(event, Ok(event) if event.data.trim() == "[DONE]")));

@@ -18,7 +18,12 @@ use crate::wire::{
     protobuf::{Forms, SERVICE, rounded_in},
 };
 
-pub(super) async fn call(endpoint: &Endpoint, method: Method, params: Value) -> Result<Results> {
+pub(super) async fn call(
+    endpoint: &Endpoint,
+    token: http::HeaderMap,
+    method: Method,
+    params: Value,
+) -> Result<Results> {
     if let Some(pointer) = params["message"]["parts"].as_array().into_iter().flatten().find_map(rounded_in) {
         let name = abridge(pointer.trim_start_matches('/'), 100);
         let reason = format!("gRPC would round the number `{name}`; send it as text, or set `binding = \"jsonrpc\"`");
@@ -26,7 +31,8 @@ pub(super) async fn call(endpoint: &Endpoint, method: Method, params: Value) -> 
     }
     let (client, mut url) = (grpc_client_for(&endpoint.url)?, endpoint.url.clone());
     url.set_path(&format!("{SERVICE}/{}", endpoint.version.dialect().method(method)));
-    let own_headers = endpoint.headers.clone();
+    let mut own_headers = endpoint.headers.clone();
+    own_headers.extend(token);
     let transport = tower::service_fn(move |request: http::Request<tonic::body::Body>| {
         let (head, body) = request.into_parts();
         let request =
@@ -63,5 +69,7 @@ fn failure(status: Status) -> Failure {
         _ if status.source().is_some() => FailureKind::OutcomeUnknown,
         _ => FailureKind::Failed,
     };
-    kind.because(format!("its gRPC call ended with {:?}: {}", status.code(), abridge(status.message(), 600)))
+    let failure =
+        kind.because(format!("its gRPC call ended with {:?}: {}", status.code(), abridge(status.message(), 600)));
+    if status.code() == tonic::Code::Unauthenticated { failure.with("status", 401) } else { failure }
 }

@@ -14,11 +14,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
 use sandgate_core::{
-    AgentReply, Caller, Object, Outgoing, RemoteAgent, Result, Template, Unwatched, Update, UpstreamCall, abridge,
-    new_id,
+    AgentReply, Caller, Object, Outgoing, RemoteAgent, Result, Template, TokenSource, Unwatched, Update, UpstreamCall,
+    abridge, new_id,
 };
-use sandgate_net::{Headers, answers_requests};
+use sandgate_net::{Bearer, Headers, answers_requests};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -37,6 +38,8 @@ use crate::{
 pub struct ClientOptions {
     /// For every request.
     pub headers: Headers,
+    /// Where its OAuth tokens come from.
+    pub tokens: Option<Arc<dyn TokenSource>>,
     /// For every message.
     pub metadata: Vec<(String, Template)>,
     /// Whether to stream from an agent whose card allows it.
@@ -90,21 +93,36 @@ impl A2aClient {
     }
 
     async fn discover(&self) -> Result<Found> {
-        let ClientOptions { headers, binding, .. } = &self.options;
-        let found = discovery::discover(&self.address, &headers.fill(headers.lister())?, *binding).await;
-        let found = found.map_err(|failure| headers.redactor(headers.lister()).failure(failure))?;
+        let discover =
+            |headers| async move { discovery::discover(&self.address, &headers, self.options.binding).await };
+        let found = self.as_lister(discover).await?;
         Ok(self.found.lock().insert(found).clone())
     }
 
+    /// Makes a request that no caller does, with its headers.
+    async fn as_lister<T, F: Future<Output = Result<T>>>(&self, request: impl Fn(HeaderMap) -> F) -> Result<T> {
+        let ClientOptions { headers, tokens, .. } = &self.options;
+        let (own, mut redactor) = (headers.fill(headers.lister())?, headers.redactor(headers.lister()));
+        let bearer = Bearer::new(tokens.as_ref(), headers.lister(), &mut redactor);
+        let with_token = |token| {
+            let mut headers = own.clone();
+            headers.extend::<HeaderMap>(token);
+            request(headers)
+        };
+        bearer.call(with_token).await.map_err(|failure| redactor.failure(failure))
+    }
+
     fn endpoint(&self, found: &Found, caller: &Caller) -> Result<Endpoint> {
-        let headers = self.options.headers.fill_traced(caller)?;
+        let (headers, mut redactor) =
+            (self.options.headers.fill_traced(caller)?, self.options.headers.redactor(caller));
         Ok(Endpoint {
             url: found.urls[0].clone(),
             version: found.versions[0],
             tenant: found.tenant.clone(),
             headers,
             binding: found.binding,
-            redactor: self.options.headers.redactor(caller),
+            bearer: Bearer::new(self.options.tokens.as_ref(), caller, &mut redactor),
+            redactor,
         })
     }
 
@@ -192,11 +210,11 @@ impl RemoteAgent for A2aClient {
     }
 
     async fn probe(&self) -> Result<()> {
-        let (headers, lister) = (&self.options.headers, self.options.headers.lister());
-        let Some(card_url) = self.found().await?.card_url else { return answers_requests(&self.address).await };
-        discovery::probe(&card_url, &headers.fill(lister)?)
-            .await
-            .map_err(|failure| headers.redactor(lister).failure(failure))
+        if self.options.tokens.as_ref().is_some_and(|tokens| tokens.is_personal()) {
+            return answers_requests(&self.address).await;
+        }
+        let Some(card_url) = &self.found().await?.card_url else { return answers_requests(&self.address).await };
+        self.as_lister(|headers| async move { discovery::probe(card_url, &headers).await }).await
     }
 
     async fn send(&self, with: UpstreamCall<'_>, mut message: Outgoing) -> Result<AgentReply> {

@@ -66,7 +66,29 @@ pub(super) fn write(visit: &Visit, is_pure: bool) -> Value {
     if !is_pure {
         add_older_fields(&mut card, &url, needs_key);
     }
+    if let Some((issuer, scopes)) = visit.site.issuer() {
+        add_issuer(&mut card, &issuer, &scopes, is_pure);
+    }
     card
+}
+
+/// Where anonymous callers are served too, the scheme is offered and not required.
+fn add_issuer(card: &mut Value, issuer: &str, scopes: &[String], is_pure: bool) {
+    let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+    let scheme = &mut card["securitySchemes"]["oidc"];
+    scheme["openIdConnectSecurityScheme"] = json!({ "openIdConnectUrl": url });
+    if !is_pure {
+        (scheme["type"], scheme["openIdConnectUrl"]) = ("openIdConnect".into(), url.into());
+    }
+    let ways = [
+        ("securityRequirements", json!({"schemes": {"oidc": {"list": scopes}}})),
+        ("security", json!({ "oidc": scopes })),
+    ];
+    for (key, way) in ways {
+        if let Some(Value::Array(all)) = card.get_mut(key) {
+            all.insert(0, way);
+        }
+    }
 }
 
 fn interfaces(url: &str, tenant: Option<&str>) -> Value {

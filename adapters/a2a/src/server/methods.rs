@@ -74,7 +74,8 @@ async fn send(mut request: Request) -> Result<MethodResult, RpcError> {
         // A message that is sent again finds its task asking already, and ends where the first one did.
         if following.task.status.state.is_interrupted() {
             let (status, control) = (following.task.status.clone(), following.task.control.clone());
-            following.events = Box::pin(futures::stream::iter([sandgate_core::Event::Status { status, control }]));
+            following.events =
+                Box::pin(futures::stream::iter([sandgate_core::Event::Status { status, control: control.into() }]));
         }
         return Ok(MethodResult::Many(stream::results(request.version, following)));
     }

@@ -51,6 +51,9 @@ pub trait Site: Send + Sync {
     /// Whether a caller must have a key or a token.
     fn needs_key(&self) -> bool;
 
+    /// The issuer whose tokens it takes, and the scopes to ask that for.
+    fn issuer(&self) -> Option<(String, Vec<String>)>;
+
     /// One of its agents.
     fn agent(&self, name: &str) -> Option<Arc<dyn Agent>>;
 }

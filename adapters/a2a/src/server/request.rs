@@ -53,8 +53,7 @@ impl Request {
             content,
             skill,
             hops,
-            answers_implicitly: false,
-            hook: None,
+            ..Incoming::default()
         })
     }
 

@@ -1,6 +1,6 @@
 //! What the gateway puts in A2A's `metadata`, and reads from it.
 
-use sandgate_core::{Control, Held, Hold, INTERNAL_PREFIX, Object, Usage};
+use sandgate_core::{Consent, Control, Held, Hold, INTERNAL_PREFIX, Object, Usage};
 use serde_json::{Value, json};
 
 /// The key in a message's metadata that counts the gateways it has passed.
@@ -12,11 +12,14 @@ pub(crate) fn public(mut metadata: Object) -> Object {
     metadata
 }
 
-/// A task's: `waiting` while a call is held, `decisions` once one was decided, and `usage` once a model has run.
+/// A task's: `waiting` while a call is held or lacks an account, `decisions` once one was decided, and `usage` once a model has run.
 pub(crate) fn of_task(control: &Control) -> Object {
     let mut metadata = Object::new();
     if let Some(hold) = control.hold() {
         metadata.insert("waiting".into(), hold_json(hold));
+    }
+    if let Some(Consent { account, url, .. }) = control.consent() {
+        metadata.insert("waiting".into(), json!({"kind": "consent", "id": account, "account": account, "url": url}));
     }
     if !control.rulings.is_empty() {
         metadata.insert("decisions".into(), json!(control.rulings));
@@ -29,10 +32,11 @@ pub(crate) fn of_task(control: &Control) -> Object {
 
 /// A held call, as a task's `waiting`. It has the arguments that were sent, unless the task is for an approver.
 pub fn hold_json(Hold { id, expires, call }: &Hold) -> Value {
-    let Held { tool, arguments, sent, protocol, summary } = call;
+    let Held { tool, arguments, sent, protocol, summary, caller } = call;
     let arguments = sent.as_ref().unwrap_or(arguments);
     let mut waiting = json!({
         "tool": tool, "arguments": arguments, "summary": summary, "kind": "approval", "id": id, "expires": expires,
+        "caller": caller,
     });
     if let Some(protocol) = protocol {
         waiting["protocol"] = json!(protocol);

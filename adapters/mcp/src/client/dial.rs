@@ -1,21 +1,21 @@
 //! Making a connection: the transport, the credentials, and the revision that the server speaks.
 
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use std::sync::Arc;
+
+use reqwest::header::HeaderMap;
 use rmcp::{
     RoleClient,
     model::ProtocolVersion,
     transport::{
-        StreamableHttpClientTransport, Transport,
-        auth::AuthClient,
-        streamable_http_client::{StreamableHttpClient, StreamableHttpClientTransportConfig},
+        StreamableHttpClientTransport, Transport, streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
-use sandgate_core::{Caller, Cause, FailureKind, Result};
-use sandgate_net::client_for;
+use sandgate_core::{Caller, Cause, FailureKind, Result, TokenSource};
+use sandgate_net::{Bearer, client_for};
 use url::Url;
 
 use super::{
-    Address, Connection, HttpTransport, McpClient, OAuth,
+    Address, Connection, HttpTransport, McpClient,
     connection::{CHALLENGE, Direct, FarEnd, Handshake, REFUSED},
     cookies::Cookies,
     frames::Frames,
@@ -25,7 +25,12 @@ use super::{
 };
 
 impl McpClient {
-    pub(super) async fn open(&self, caller: &Caller, notices: Notices, oauth: Option<&OAuth>) -> Result<Connection> {
+    pub(super) async fn open(
+        &self,
+        caller: &Caller,
+        notices: Notices,
+        tokens: Option<&Arc<dyn TokenSource>>,
+    ) -> Result<Connection> {
         let mut handshake = self.handshake(caller, notices);
         let (url, transport) = match &self.address {
             Address::Reverse(_) => {
@@ -46,45 +51,33 @@ impl McpClient {
             }
             Address::Http { url, transport } => (url, *transport),
         };
-        let mut headers = self.options.headers.fill(caller)?;
-        // Only Streamable HTTP can change its token while it is connected.
-        let refreshes = oauth.filter(|oauth| oauth.by_login && transport != HttpTransport::Sse);
-        if let Some(oauth) = oauth
-            && let Some(token) = oauth.token(&self.name, url).await?
-        {
-            let mut value = HeaderValue::try_from(format!("Bearer {token}"))
-                .map_err(|_| FailureKind::Failed.because("its token is no text"))?;
-            value.set_sensitive(true);
-            headers.extend(refreshes.is_none().then_some((AUTHORIZATION, value)));
-            handshake.redactor.add(&token);
-        }
+        let (headers, bearer) =
+            (self.options.headers.fill(caller)?, Bearer::new(tokens, caller, &mut handshake.redactor));
         let over_sse = async || {
-            let frames = sse::connect(&self.name, url, headers.clone(), &handshake.redactor).await;
+            let frames = sse::connect(&self.name, url, headers.clone(), bearer.clone(), &handshake.redactor).await;
             let is_challenge = |failure: &sandgate_core::Failure| failure.detail("status") == Some(&401.into());
             let (far_end, frames) = framed(
                 frames.map_err(|failure| if is_challenge(&failure) { failure.with(CHALLENGE, "") } else { failure })?,
             );
             Connection::start(far_end, frames, handshake.clone()).await
         };
-        let requests = Streamable { client: client_for(url)?, url: url.clone(), cookies: Cookies::default() };
-        let connected = match (transport, refreshes) {
-            (HttpTransport::Sse, _) => return over_sse().await,
-            (_, None) => {
-                let connected =
-                    self.in_either_era(|| Ok(streamable(requests.clone(), url, &headers)), &handshake).await;
-                connected.map(|connection| connection.with(Direct::new(requests.client, url, &headers)))
-            }
-            (_, Some(oauth)) => {
-                let client = AuthClient::new(requests, oauth.logged_in(&self.name, url).await?);
-                self.in_either_era(|| Ok(streamable(client.clone(), url, &headers)), &handshake).await
-            }
+        let requests = Streamable {
+            client: client_for(url)?,
+            url: url.clone(),
+            cookies: Cookies::default(),
+            bearer: bearer.clone(),
         };
-        match connected {
-            Err(failure) if transport == HttpTransport::Auto && failure.detail(REFUSED).is_some() => {
-                over_sse().await.map_err(|_| failure)
-            }
-            connected => connected,
-        }
+        let connected = match transport {
+            HttpTransport::Sse => over_sse().await,
+            _ => match self.in_either_era(|| Ok(streamable(requests.clone(), url, &headers)), &handshake).await {
+                Ok(connection) => Ok(connection.with(Direct::new(requests.client, url, &headers, bearer.clone()))),
+                Err(failure) if transport == HttpTransport::Auto && failure.detail(REFUSED).is_some() => {
+                    over_sse().await.map_err(|_| failure)
+                }
+                Err(failure) => Err(failure),
+            },
+        };
+        connected.map_err(|failure| handshake.redactor.failure(failure))
     }
 
     pub(super) fn handshake(&self, caller: &Caller, notices: Notices) -> Handshake {
@@ -111,7 +104,16 @@ impl McpClient {
             Err(failure) if failure.detail(REFUSED).is_some() && self.options.version.is_none() => {
                 let ((far_end, second), version) = (transport()?, ProtocolVersion::LATEST);
                 let connected = Connection::start(far_end, second, Handshake { version, ..handshake.clone() }).await;
-                connected.map_err(|second| if second.detail(CHALLENGE).is_some() { second } else { failure })
+                connected.map_err(|second| {
+                    if second.detail(CHALLENGE).is_some()
+                        || second.kind == FailureKind::Denied
+                        || second.cause().is_some()
+                    {
+                        second
+                    } else {
+                        failure
+                    }
+                })
             }
             connected => connected,
         }
@@ -122,11 +124,11 @@ pub(super) fn framed(frames: Frames) -> (FarEnd, Frames) {
     (FarEnd::Frames(frames.ending.clone()), frames)
 }
 
-fn streamable<C: StreamableHttpClient>(
-    client: C,
+fn streamable(
+    client: Streamable,
     url: &Url,
     headers: &HeaderMap,
-) -> (FarEnd, StreamableHttpClientTransport<C>) {
+) -> (FarEnd, StreamableHttpClientTransport<Streamable>) {
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
         // A new session needs its subscriptions and its tools again, so it is a new connection.

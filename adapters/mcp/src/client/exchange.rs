@@ -29,8 +29,14 @@ impl McpClient {
 
 async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Value, extra: &Object) -> Result<Value> {
     let mut meta = extra.get("_meta").and_then(Value::as_object).cloned().unwrap_or_default();
-    meta.retain(|key, _| key != "progressToken" && !key.starts_with("io.modelcontextprotocol/"));
+    meta.retain(|key, _| {
+        key != "progressToken" && key != crate::WAITING && !key.starts_with("io.modelcontextprotocol/")
+    });
     meta.extend(trace::current().map(|parent| (trace::HEADER.into(), parent.into())));
+    // An MCP client would give up before we do, so it gets the other gateway's word to call again.
+    if connection.is_gateway && asker.client.is_none() {
+        meta.insert(crate::WAITING.into(), true.into());
+    }
     let level = asker.client.and_then(|client| client.log_level.as_ref());
     if !connection.is_stateless() {
         if level.is_some() {

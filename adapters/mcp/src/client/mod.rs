@@ -8,8 +8,6 @@ mod flights;
 mod frames;
 mod input;
 mod listener;
-mod login;
-mod oauth;
 mod options;
 mod pool;
 mod resources;
@@ -23,8 +21,8 @@ use std::{collections::HashSet, sync::Arc};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use sandgate_core::{
-    Audience, Caller, FailureKind, NoticeSink, Outcome, Primitive, Result, Template, Tool, ToolCall, ToolServer,
-    UpstreamCall, object,
+    Audience, Caller, FailureKind, NoticeSink, Outcome, Primitive, Result, Template, TokenSource, Tool, ToolCall,
+    ToolServer, UpstreamCall, object,
 };
 use sandgate_net::Redactor;
 use serde_json::{Value, json};
@@ -37,7 +35,6 @@ use self::{
 };
 pub use self::{
     input::{Offers, Sampling},
-    oauth::OAuth,
     options::{Address, ClientOptions, Command, HttpTransport, PoolLimits, Revision},
     reverse::{Dialer, dial_in},
 };
@@ -67,12 +64,6 @@ impl McpClient {
             redactor.add_arguments(args);
             env.iter().for_each(|(name, value)| redactor.add_setting(name, &value.bare()));
         }
-        if let Some(oauth) = &options.oauth {
-            if let Some(secret) = &oauth.client_secret {
-                redactor.add(secret);
-            }
-            redactor.follow(oauth.access_token.clone());
-        }
         Self {
             name: name.into(),
             address,
@@ -96,7 +87,26 @@ impl McpClient {
     }
 
     fn audience(&self, caller: &Caller) -> Audience {
-        Audience::of(caller, &self.templates())
+        let audience = Audience::of(caller, &self.templates());
+        if self.personal_tokens().is_some() { audience.only(caller) } else { audience }
+    }
+
+    fn personal_tokens(&self) -> Option<&Arc<dyn TokenSource>> {
+        self.options.tokens.as_ref().filter(|tokens| tokens.is_personal())
+    }
+
+    /// What the server says to a client with no token. Some let that one connect, and refuse only its list.
+    pub async fn challenge(&self) -> Result<Option<String>> {
+        let listing = async {
+            let connection = self.open(self.options.headers.lister(), Default::default(), None).await?;
+            connection.plain_request("tools/list", json!({})).await
+        };
+        match listing.await {
+            Err(failure) if failure.kind == FailureKind::Unavailable && failure.detail(CHALLENGE).is_none() => {
+                Err(failure)
+            }
+            listed => Ok(challenge_of(&listed)),
+        }
     }
 
     /// The caller's connection, which is its own only if the address depends on it.
@@ -106,10 +116,14 @@ impl McpClient {
             .iter()
             .filter(|text| text.secrets().next().is_some())
             .try_for_each(|text| text.fill(caller).map(drop))?;
+        // Nor may one with no account take up a connection, or go on using the one that it had.
+        if let Some(tokens) = self.personal_tokens() {
+            tokens.token(caller).await?;
+        }
         let audience = self.audience(caller);
         let opening = async |users| {
             let notices = self.notices.for_audience(audience.clone(), users);
-            let connection = self.open(caller, notices, self.options.oauth.as_ref()).await?;
+            let connection = self.open(caller, notices, self.options.tokens.as_ref()).await?;
             // `rmcp` learns from the list which arguments a stateless server wants in headers too.
             if connection.is_stateless() && !audience.is_shared() {
                 drop(connection.plain_request("tools/list", json!({})).await);
@@ -125,7 +139,7 @@ impl McpClient {
         self.pool.lease(&audience, caller, opening).await
     }
 
-    /// Does the work on the caller's connection. If the server wants another token, it is done once more with one.
+    /// Does the work on the caller's connection.
     async fn connected<T, F: Future<Output = Result<T>>>(
         &self,
         caller: &Caller,
@@ -137,14 +151,6 @@ impl McpClient {
         if done.as_ref().is_err_and(|failure| failure.detail(EXPIRED).is_some()) {
             done = attempt().await;
             self.notices.tools_changed();
-        }
-        if let (Some(oauth), Address::Http { url, .. }, Some(_)) =
-            (&self.options.oauth, &self.address, challenge_of(&done))
-        {
-            done = attempt().await;
-            if let Some(challenge) = challenge_of(&done) {
-                done = Err(FailureKind::Denied.because(Box::pin(oauth.advice(&self.name, url, &challenge)).await?));
-            }
         }
         done.map_err(|mut failure| {
             if let Some(extra) = &mut failure.extra {
@@ -206,6 +212,9 @@ impl ToolServer for McpClient {
     }
 
     async fn probe(&self, _: bool) -> Result<()> {
+        if let (Some(_), Address::Http { url, .. }) = (self.personal_tokens(), &self.address) {
+            return sandgate_net::answers_requests(url).await;
+        }
         self.connected(self.options.headers.lister(), |connection| async move { connection.probe().await }).await
     }
 

@@ -4,11 +4,11 @@ use std::{path::PathBuf, str::FromStr, sync::Arc, time::Duration};
 
 use rmcp::model::ProtocolVersion;
 use sandgate_confine::Confinement;
-use sandgate_core::{Failure, FailureKind, Result, Template};
+use sandgate_core::{Failure, FailureKind, Result, Template, TokenSource};
 use sandgate_net::Headers;
 use url::Url;
 
-use super::{OAuth, Offers};
+use super::Offers;
 
 /// Where an MCP server is.
 pub enum Address {
@@ -85,6 +85,6 @@ pub struct ClientOptions {
     pub version: Option<Revision>,
     /// What it may ask for.
     pub offers: Offers,
-    /// How it gets tokens.
-    pub oauth: Option<OAuth>,
+    /// Where its OAuth tokens come from.
+    pub tokens: Option<Arc<dyn TokenSource>>,
 }

@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use reqwest::header::{self, HeaderMap};
 use sandgate_core::{FailureKind, Result};
-use sandgate_net::{Redactor, client_for, events, is_event_stream, shown, successful};
+use sandgate_net::{Bearer, Redactor, client_for, events, is_event_stream, shown, successful};
 use url::Url;
 
 use super::{
@@ -11,11 +11,17 @@ use super::{
     frames::{Frames, Pump},
 };
 
-pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redactor: &Redactor) -> Result<Frames> {
+pub(super) async fn connect(
+    upstream: &str,
+    url: &Url,
+    headers: HeaderMap,
+    bearer: Bearer,
+    redactor: &Redactor,
+) -> Result<Frames> {
     let client = client_for(url)?;
     let cookies = Cookies::default();
     let request = client.get(url.clone()).headers(headers.clone()).header(header::ACCEPT, "text/event-stream");
-    let response = successful(cookies.send(url, request).await?).await?;
+    let response = successful(bearer.send_built(request, |request| cookies.send(url, request)).await?).await?;
     cookies.keep(url, &response);
     let not_mcp = || FailureKind::Unavailable.because(format!("{} is no MCP server", shown(url)));
     if !is_event_stream(&response) {
@@ -40,7 +46,7 @@ pub(super) async fn connect(upstream: &str, url: &Url, headers: HeaderMap, redac
             while let Some(frame) = outgoing.recv().await {
                 let request = client.post(endpoint.clone()).headers(headers.clone());
                 let request = request.header(header::CONTENT_TYPE, "application/json").body(frame);
-                successful(cookies.send(&endpoint, request).await?).await?;
+                successful(bearer.send_built(request, |request| cookies.send(&endpoint, request)).await?).await?;
             }
             Ok(())
         };

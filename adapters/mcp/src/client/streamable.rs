@@ -16,7 +16,7 @@ use rmcp::{
     },
 };
 use sandgate_core::{Failure, lenient};
-use sandgate_net::{MAX_REPLY, all_events, is_event_stream, read_body};
+use sandgate_net::{Bearer, MAX_REPLY, all_events, is_event_stream, read_body};
 use serde_json::{Value, json};
 use sse_stream::Sse;
 use url::Url;
@@ -39,21 +39,22 @@ pub(super) struct Streamable {
     pub(super) client: Client,
     pub(super) url: Url,
     pub(super) cookies: Cookies,
+    pub(super) bearer: Bearer,
 }
 
 impl Streamable {
-    fn request(&self, method: Method, session: Option<&str>, token: Option<String>, custom: Custom) -> RequestBuilder {
+    fn request(&self, method: Method, session: Option<&str>, custom: Custom) -> RequestBuilder {
         let mut request =
             self.client.request(method, self.url.clone()).header(ACCEPT, "application/json, text/event-stream");
         if let Some(session) = session {
             request = request.header(SESSION, session);
         }
-        token.into_iter().fold(request.headers(custom.into_iter().collect()), RequestBuilder::bearer_auth)
+        request.headers(custom.into_iter().collect())
     }
 
-    /// A challenge has the form in which `rmcp`'s OAuth client knows it.
     async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let response = self.cookies.send(&self.url, request).await.map_err(Error::Client)?;
+        let response = self.bearer.send_built(request, |request| self.cookies.send(&self.url, request)).await;
+        let response = response.map_err(Error::Client)?;
         let challenge = response.headers().get(WWW_AUTHENTICATE);
         match (response.status().as_u16(), challenge.map(|text| String::from_utf8_lossy(text.as_bytes()).into())) {
             (401, Some(challenge)) => Err(Error::AuthRequired(AuthRequiredError::new(challenge))),
@@ -77,10 +78,10 @@ impl StreamableHttpClient for Streamable {
         _: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        token: Option<String>,
+        _: Option<String>,
         custom: Custom,
     ) -> Result<Posted, Error> {
-        let response = self.send(self.request(Method::POST, session.as_deref(), token, custom).json(&message)).await?;
+        let response = self.send(self.request(Method::POST, session.as_deref(), custom).json(&message)).await?;
         let request = if let JsonRpcMessage::Request(request) = message { Some(request) } else { None };
         if request.as_ref().is_some_and(|sent| ["initialize", "ping", "tools/list"].contains(&sent.request.method())) {
             self.cookies.keep(&self.url, &response);
@@ -120,10 +121,10 @@ impl StreamableHttpClient for Streamable {
         &self,
         _: Arc<str>,
         session: Arc<str>,
-        token: Option<String>,
+        _: Option<String>,
         custom: Custom,
     ) -> Result<(), Error> {
-        self.send(self.request(Method::DELETE, Some(&session), token, custom)).await.map(drop)
+        self.send(self.request(Method::DELETE, Some(&session), custom)).await.map(drop)
     }
 
     async fn get_stream(
@@ -131,10 +132,10 @@ impl StreamableHttpClient for Streamable {
         _: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        token: Option<String>,
+        _: Option<String>,
         custom: Custom,
     ) -> Result<Events, Error> {
-        let request = self.request(Method::GET, session.as_deref(), token, custom);
+        let request = self.request(Method::GET, session.as_deref(), custom);
         let request = last_event.into_iter().fold(request, |request, id| request.header("last-event-id", id));
         let response = self.send(request).await?;
         match response.status() {

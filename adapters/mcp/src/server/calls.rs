@@ -7,16 +7,19 @@ use rmcp::{
     model::{CallToolRequestParams, CallToolResponse, InputResponses},
 };
 use sandgate_core::{
-    CallOutcome, Caller, Cause, Content, FailureKind, Following, Incoming, MAX_ID, Object, Outcome, PlainCall,
-    Primitive, Profile, Result, Tool, ToolCall, new_id, require_label, trace,
+    CallOutcome, Caller, Cause, Content, FailureKind, Following, Incoming, Joinable, MAX_ID, Object, Outcome,
+    PlainCall, Primitive, Profile, Result, Tool, ToolCall, new_id, require_label, trace,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::{
     Client, Visitor,
+    repeats::Claim,
     tasks::{self, OWN_STATE},
+    waiting::Waiting,
 };
 use crate::content;
 
@@ -115,54 +118,32 @@ impl Work {
     }
 
     async fn perform(self, visitor: &Visitor, client: &Arc<Client>) -> Result<Completion, ErrorData> {
-        let Self { mut call, primitive, responses, state } = self;
-        let responses = responses.map(Object::from_iter);
-        let takes_task = primitive.is_none() && client.takes_tasks();
-        let is_chat = primitive.is_none() && call.name == CHAT && visitor.agent().tool(&visitor.caller, CHAT).is_none();
-        let task = match state
-            .as_deref()
-            .map(|state| (state.strip_prefix(OWN_STATE), state.strip_prefix(UPSTREAM_STATE)))
-        {
-            Some((Some(own), _)) => Ok(Box::pin(tasks::come_back(visitor, own, &responses.unwrap_or_default())).await?),
-            Some((None, None)) => {
+        let deadline = (!client.is_patient()).then(|| Instant::now() + visitor.agent().patience());
+        let takes_task = self.primitive.is_none() && client.takes_tasks();
+        let is_chat =
+            self.primitive.is_none() && self.call.name == CHAT && visitor.agent().tool(&visitor.caller, CHAT).is_none();
+        let begun = match self.state.as_deref() {
+            Some(state) if state.starts_with(OWN_STATE) => {
+                let responses = self.responses.clone().map(Object::from_iter).unwrap_or_default();
+                let following = Box::pin(tasks::come_back(visitor, &state[OWN_STATE.len()..], &responses)).await?;
+                Ok(Begun::Task(Box::new(following), Claim::Resumed))
+            }
+            Some(state) if !state.starts_with(UPSTREAM_STATE) => {
                 return Err(ErrorData::invalid_params("the `requestState` is not one that this gateway gave", None));
             }
-            _ if is_chat => talk(visitor, &call.arguments).await,
-            theirs => {
-                let state = theirs.and_then(|(_, state)| state).map(Into::into);
-                call.client = Some(Box::new(client.description(responses, state)));
-                if let Some(meta) = &client.meta {
-                    call.extra.insert("_meta".into(), meta.clone().into());
-                }
-                // The data of this machine's user should outlive a session.
-                let conversation =
-                    visitor.session.clone().filter(|_| !visitor.caller.admin && !visitor.caller.on_loopback);
-                let plain = PlainCall {
-                    call,
-                    primitive,
-                    conversation,
-                    defers: takes_task || client.defers(),
-                    patience: takes_task.then_some(PATIENCE),
-                };
-                match client
-                    .canceled
-                    .run_until_cancelled(visitor.agent().call(visitor.caller.clone(), plain, client.clone()))
-                    .await
-                {
-                    Some(Ok(CallOutcome::Done(content))) => return Ok(Completion::Done(Ok(content))),
-                    Some(Ok(CallOutcome::Task(following))) => Ok(*following),
-                    Some(Err(failure)) => Err(failure),
-                    None => Err(FailureKind::Canceled.because("the call was canceled")),
-                }
-            }
+            _ => self.begin(visitor, client, is_chat, takes_task).await,
         };
         let reply = async {
-            let following = task?;
-            if takes_task {
+            let (following, claim) = match begun? {
+                Begun::Done(content) => return Ok(Completion::Done(Ok(content))),
+                Begun::Task(following, claim) => (*following, claim),
+            };
+            // A link is of no use in a task's status, where no person looks.
+            if takes_task && following.task.control.consent().is_none() {
                 return Ok(Completion::Task(tasks::handle(&following.task)));
             }
             let context_id = following.task.context_id.clone();
-            let mut reply = Box::pin(tasks::see_through(visitor, following, client)).await?;
+            let mut reply = Box::pin(Waiting { visitor, client, following, claim, deadline }.see_through()).await?;
             if let (Completion::Done(Ok(content)), true) = (&mut reply, is_chat) {
                 content.metadata.insert("sandgate/contextId".into(), context_id.into());
             }
@@ -173,6 +154,44 @@ impl Work {
             _ => Completion::Done(Err(failure)),
         }))
     }
+
+    /// Joins the task that the same request has left, before any policy runs, or else starts the work.
+    async fn begin(self, visitor: &Visitor, client: &Arc<Client>, is_chat: bool, takes_task: bool) -> Result<Begun> {
+        let Self { mut call, primitive, responses, state } = self;
+        let (agent, Visitor { caller, session, .. }) = (visitor.agent(), visitor);
+        let request = || json!(["mcp", primitive, call.name, call.arguments, responses, state]);
+        let key = agent.may_wait().then(|| agent.request_key(caller, session.as_deref(), request())).flatten();
+        if let Some(key) = &key
+            && let Some(following) = agent.rejoin(key).await?
+        {
+            return Ok(Begun::Task(Box::new(following), Claim::Joined));
+        }
+        if is_chat {
+            return Ok(Begun::Task(Box::new(talk(visitor, &call.arguments, key).await?), Claim::Made));
+        }
+
+        let state = state.and_then(|state| state.strip_prefix(UPSTREAM_STATE).map(Into::into));
+        call.client = Some(Box::new(client.description(responses.map(Object::from_iter), state)));
+        if let Some(meta) = &client.meta {
+            call.extra.insert("_meta".into(), meta.clone().into());
+        }
+        // The data of this machine's user should outlive a session.
+        let conversation = session.clone().filter(|_| !caller.admin && !caller.on_loopback);
+        let (defers, patience) = (takes_task || client.defers(), takes_task.then_some(PATIENCE));
+        let plain = PlainCall { call, primitive, conversation, defers, patience, key };
+        let called = client.canceled.run_until_cancelled(agent.call(caller.clone(), plain, client.clone())).await;
+        Ok(match called.ok_or_else(|| FailureKind::Canceled.because("the call was canceled"))?? {
+            CallOutcome::Done(content) => Begun::Done(content),
+            CallOutcome::Task(following) => Begun::Task(following, Claim::Made),
+            CallOutcome::Joined(following) => Begun::Task(following, Claim::Joined),
+        })
+    }
+}
+
+/// How far a request has come by itself.
+enum Begun {
+    Done(Content),
+    Task(Box<Following>, Claim),
 }
 
 fn relayed(mut round: Value) -> Completion {
@@ -185,7 +204,7 @@ fn relayed(mut round: Value) -> Completion {
     Completion::Round(round)
 }
 
-async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {
+async fn talk(visitor: &Visitor, arguments: &Value, key: Option<String>) -> Result<Following> {
     let text =
         arguments["message"].as_str().ok_or_else(|| FailureKind::Invalid.because("chat needs `message`, as text"))?;
     let context_id = arguments["context_id"].as_str().map(Into::into).or(visitor.session.clone());
@@ -195,6 +214,7 @@ async fn talk(visitor: &Visitor, arguments: &Value) -> Result<Following> {
         content: Content::text(text),
         context_id,
         answers_implicitly: true,
+        joinable: key.map_or(Joinable::Never, Joinable::OnceWaiting),
         ..Incoming::default()
     };
     visitor.agent().send(visitor.caller.clone(), message).await

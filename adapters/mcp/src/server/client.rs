@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::http::Disconnected;
 use crate::forms::Inquiry;
 
 /// An open request cannot wait as long as a task can.
@@ -29,7 +30,12 @@ const LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "criti
 pub(super) struct Client {
     /// None if it gets nothing but the result.
     peer: Option<Peer<RoleServer>>,
+    /// The request is over, for whatever reason.
     pub(super) canceled: CancellationToken,
+    /// The client has said that it no longer wants the work done.
+    pub(super) withdrawn: CancellationToken,
+    /// The stream for the result has closed. A session's request goes on, since its client may resume that.
+    disconnected: Option<Disconnected>,
     /// The request's own `_meta`.
     pub(super) meta: Option<Object>,
     pub(super) version: Option<ProtocolVersion>,
@@ -44,9 +50,17 @@ pub(super) struct Client {
 impl Client {
     /// `log_level` is the one that the session has set.
     pub(super) fn new(context: &RequestContext<RoleServer>, log_level: Option<Value>) -> Arc<Self> {
+        let request = context.extensions.get::<http::request::Parts>();
+        let disconnected = request.and_then(|request| request.extensions.get().cloned());
         let client = Self::of(context.meta.clone(), context.protocol_version(), context.client_capabilities());
         let log_level = client.log_level.or(log_level);
-        Arc::new(Self { peer: Some(context.peer.clone()), canceled: context.ct.clone(), log_level, ..client })
+        Arc::new(Self {
+            peer: Some(context.peer.clone()),
+            canceled: context.ct.clone(),
+            disconnected,
+            log_level,
+            ..client
+        })
     }
 
     /// The client of a stateless request, if that has all that it must and asks for no notifications.
@@ -64,6 +78,8 @@ impl Client {
         Self {
             peer: None,
             canceled: CancellationToken::new(),
+            withdrawn: CancellationToken::new(),
+            disconnected: None,
             meta: Some(meta).filter(|meta| !meta.is_empty()),
             version,
             capabilities: json!(capabilities),
@@ -97,6 +113,19 @@ impl Client {
     /// The stateless revision has no requests from the server.
     pub(super) fn is_stateless(&self) -> bool {
         self.version.as_ref().is_some_and(|version| *version > ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
+        self.disconnected.as_ref().is_none_or(|Disconnected(gone)| !gone.is_cancelled())
+    }
+
+    /// Whether it is another gateway, which waits for as long as a hold lasts.
+    pub(super) fn is_patient(&self) -> bool {
+        self.meta.as_ref().is_some_and(|meta| meta.contains_key(crate::WAITING))
+    }
+
+    pub(super) fn opens_urls(&self) -> bool {
+        self.capabilities["elicitation"]["url"].is_object()
     }
 
     pub(super) fn takes_tasks(&self) -> bool {

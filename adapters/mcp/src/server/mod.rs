@@ -4,10 +4,12 @@ mod calls;
 mod changes;
 mod client;
 mod http;
+mod repeats;
 mod schemas;
 mod session;
 mod stdio;
 mod tasks;
+mod waiting;
 
 use std::sync::Arc;
 

@@ -1,20 +1,25 @@
 //! MCP's methods, for one session or one stateless request.
 #![expect(deprecated, reason = "clients of the earlier revisions have log levels and subscriptions")]
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use futures::StreamExt;
+use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, CancelTaskParams, CompleteRequestParams, CompleteResult, Extensions,
-        GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult, ListPromptsResult,
-        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
-        ReadResourceRequestParams, ReadResourceResponse, ServerConfig, SetLevelRequestParams, SubscribeRequestParams,
-        SubscriptionFilter, TASKS_EXTENSION_ID, Tool, UnsubscribeRequestParams, UpdateTaskParams,
+        CallToolRequestParams, CallToolResponse, CancelTaskParams, CancelledNotificationParam, CompleteRequestParams,
+        CompleteResult, Extensions, GetPromptRequestParams, GetPromptResponse, GetTaskParams, GetTaskResult,
+        ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ReadResourceRequestParams, ReadResourceResponse, RequestId, ServerConfig, SetLevelRequestParams,
+        SubscribeRequestParams, SubscriptionFilter, TASKS_EXTENSION_ID, Tool, UnsubscribeRequestParams,
+        UpdateTaskParams,
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
@@ -27,7 +32,7 @@ use super::{
     Client, Front, Visitor,
     calls::{self, CHAT, Completion, Work, as_result, chat_tool, typed},
     changes::Interests,
-    tasks,
+    repeats, tasks,
 };
 use crate::content;
 
@@ -40,6 +45,8 @@ pub(super) struct Session {
     /// Its caller and its id, where its requests do not bring their own.
     resident: Option<(Caller, String)>,
     interests: Arc<Interests>,
+    /// The clients of its open requests.
+    requests: Mutex<HashMap<RequestId, Weak<Client>>>,
     is_listening: AtomicBool,
     /// Keeps its conversation from being pruned.
     open: OnceLock<Box<dyn Send + Sync>>,
@@ -52,6 +59,7 @@ impl Session {
             front,
             resident,
             interests: Arc::default(),
+            requests: Mutex::default(),
             is_listening: AtomicBool::new(false),
             open: OnceLock::new(),
             ended: CancellationToken::new().drop_guard(),
@@ -73,7 +81,13 @@ impl Session {
     }
 
     fn client(&self, context: &Context) -> Arc<Client> {
-        Client::new(context, self.interests.log_level.lock().clone())
+        let (client, mut requests) =
+            (Client::new(context, self.interests.log_level.lock().clone()), self.requests.lock());
+        if requests.len() == requests.capacity() {
+            requests.retain(|_, client| client.strong_count() > 0);
+        }
+        requests.insert(context.id.clone(), Arc::downgrade(&client));
+        client
     }
 
     /// A resource or a prompt, as `write` has it; or the round that must come first.
@@ -140,6 +154,15 @@ impl ServerHandler for Session {
             }
             Some(())
         });
+    }
+
+    /// The official clients also send this when they have only waited long enough, and say so in its reason.
+    async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        let reason = notice.reason.unwrap_or_default().to_lowercase();
+        let client = notice.request_id.and_then(|id| self.requests.lock().remove(&id)?.upgrade());
+        if let Some(client) = client.filter(|_| !reason.contains("timed out") && !reason.contains("timeout")) {
+            client.withdrawn.cancel();
+        }
     }
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
@@ -252,8 +275,10 @@ impl ServerHandler for Session {
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Answer<GetTaskResult> {
-        let (agent, Visitor { caller, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
-        as_result(tasks::in_detail(agent.task(&caller, &request.task_id).await.map_err(tasks::error)?), "complete")
+        let visitor = self.visitor(&context.extensions)?;
+        let task = visitor.agent().task(&visitor.caller, &request.task_id).await.map_err(tasks::error)?;
+        repeats::collect(&visitor, &task).await;
+        as_result(tasks::in_detail(task), "complete")
     }
 
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Answer<()> {
@@ -266,8 +291,10 @@ impl ServerHandler for Session {
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Answer<()> {
-        let (agent, Visitor { caller, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
-        agent.cancel(&caller, &request.task_id).await.map(drop).map_err(tasks::error)
+        let visitor = self.visitor(&context.extensions)?;
+        let task = visitor.agent().cancel(&visitor.caller, &request.task_id).await.map_err(tasks::error)?;
+        repeats::collect(&visitor, &task).await;
+        Ok(())
     }
 }
 

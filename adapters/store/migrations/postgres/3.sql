@@ -55,3 +55,6 @@ UPDATE turns SET task = (
     )
 )
 WHERE context_id IN (SELECT context_id FROM tasks WHERE state IN ('submitted', 'working', 'input-required', 'auth-required'));
+
+CREATE TABLE decisions (approver TEXT, task TEXT, PRIMARY KEY (approver, task));
+CREATE INDEX decisions_by_task ON decisions (task);

@@ -65,3 +65,11 @@ UPDATE turns SET task = (
     )
 )
 WHERE context_id IN (SELECT context_id FROM tasks WHERE state IN ('submitted', 'working', 'input-required', 'auth-required'));
+
+-- Who has decided a call of which task.
+CREATE TABLE decisions (
+    approver TEXT NOT NULL,
+    task     TEXT NOT NULL,
+    PRIMARY KEY (approver, task)
+) STRICT;
+CREATE INDEX decisions_by_task ON decisions (task);

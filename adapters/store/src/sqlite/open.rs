@@ -42,6 +42,10 @@ pub(super) fn file(path: &Path) -> Result<Connection> {
     #[cfg(unix)]
     keep_private(path).map_err(|error| unavailable(format!("it cannot be made private to its owner: {error}")))?;
     use_wal(&db).and_then(|()| db.execute_batch(WRITING)).map_err(unavailable)?;
+    // Logins that are not yet encrypted are about to be, and must not stay behind in the file's free pages.
+    let plain_logins = "SELECT EXISTS (SELECT 1 FROM kv WHERE plugin = char(1) || 'logins')";
+    let has_any: bool = db.query_row(plain_logins, [], |row| row.get(0)).map_err(unavailable)?;
+    db.pragma_update(None, "secure_delete", has_any).map_err(unavailable)?;
     Ok(db)
 }
 

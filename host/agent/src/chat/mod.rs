@@ -57,6 +57,7 @@ pub(crate) async fn named_skill(scope: &Scope, name: &str) -> Result<Arc<Catalog
 pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: Content) -> Flow<Content> {
     let agent = scope.agent();
     if let Some(name) = skill {
+        Box::pin(pipeline::connect_to_list(scope, &Access::published(agent), name)).await?;
         let item = named_skill(scope, name).await?;
         return call_with(scope, &Access::published(agent), &item, content).await;
     }

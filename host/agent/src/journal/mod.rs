@@ -54,6 +54,8 @@ pub(crate) struct Journal {
     dry_run: Option<HashMap<String, Arc<dyn Plugin>>>,
     /// Where it is stored, from the moment that its call is a task.
     sink: OnceLock<(Arc<dyn Store>, Lease)>,
+    /// The id of that task, if it is needed before.
+    planned_id: OnceLock<String>,
     state: Mutex<State>,
     flushing: tokio::sync::Mutex<()>,
     stalls: Stalls,
@@ -127,6 +129,11 @@ impl Journal {
 
     pub(crate) fn task_id(&self) -> Option<&str> {
         self.sink.get().map(|(_, lease)| lease.task.as_str())
+    }
+
+    /// The id of the task that its call is, or is about to become.
+    pub(crate) fn eventual_task_id(&self) -> &str {
+        self.task_id().unwrap_or_else(|| self.planned_id.get_or_init(sandgate_core::new_ordered_id))
     }
 
     /// Whether its caller is asked by way of a task.

@@ -11,24 +11,29 @@ use serde_json::Value;
 
 use super::LocalAgent;
 use crate::{
+    catalog::CatalogTool,
     chat,
     journal::Stop,
     pipeline::{Access, Principal, Scope},
     resources,
     subscriptions::Subscriber,
-    tasks::{Job, Work, run_promotable},
+    tasks::{Job, Promotion, Work, run_promotable},
 };
 
 impl LocalAgent {
     fn access(&self, caller: &Caller) -> Access<'_> {
         Access::of_peer(&self.site.agent, caller, self.by_operator)
     }
+
+    fn list(&self, access: &Access<'_>, caller: &Caller) -> Vec<Arc<CatalogTool>> {
+        self.admit(caller).map(|()| access.list(&self.site.generation, caller)).unwrap_or_default()
+    }
 }
 
 #[async_trait]
 impl Tools for LocalAgent {
     fn tools(&self, caller: &Caller) -> Vec<Tool> {
-        self.access(caller).list(&self.site.generation, caller).iter().map(|item| item.entry.tool.clone()).collect()
+        self.list(&self.access(caller), caller).iter().map(|item| item.entry.tool.clone()).collect()
     }
 
     fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<Entry>> {
@@ -37,7 +42,8 @@ impl Tools for LocalAgent {
     }
 
     async fn call(&self, caller: Caller, plain: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome> {
-        let PlainCall { call, primitive, conversation, defers, patience } = plain;
+        let PlainCall { call, primitive, conversation, defers, patience, key } = plain;
+        self.admit(&caller)?;
         let principal = Arc::new(Principal::new(caller, Conversation::of(conversation)));
         let work = match primitive {
             Some(primitive) => {
@@ -49,10 +55,10 @@ impl Tools for LocalAgent {
         };
         let job = Job { site: self.site.clone(), principal, work };
         // A call that nothing could make a task of needs no journal.
-        if !defers && patience.is_none() && !self.site.generation.has_policies() {
+        if !defers && patience.is_none() && !self.site.generation.may_wait() {
             return job.run(None, watcher).await.map(CallOutcome::Done).map_err(Stop::without_task);
         }
-        run_promotable(&self.runtime.runner, job, (defers, patience), watcher, as_task).await
+        run_promotable(&self.runtime.runner, job, Promotion { defers, patience, key }, watcher, as_task).await
     }
 
     fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)> {
@@ -62,7 +68,7 @@ impl Tools for LocalAgent {
             Some(_) => chat::model_access(agent, &hidden),
             None => Access::published(agent),
         };
-        let items = access.list(&self.site.generation, caller);
+        let items = self.list(&access, caller);
         let by_source = items.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source));
         by_source
             .map(|items| (items[0].source.status(), items.iter().map(|item| item.entry.tool.clone()).collect()))
@@ -73,10 +79,14 @@ impl Tools for LocalAgent {
 #[async_trait]
 impl Resources for LocalAgent {
     async fn browse(&self, caller: Caller, primitive: Primitive, action: &str) -> Vec<Value> {
+        if self.admit(&caller).is_err() {
+            return Vec::new();
+        }
         resources::browse(&self.site.scope(caller, Arc::new(Unwatched)), primitive, action).await
     }
 
     async fn subscribe(&self, caller: Caller, uri: &str, on_update: OnUpdate) -> Result<Subscription> {
+        self.admit(&caller)?;
         let news = self.runtime.notifications.on_connections_of(&caller);
         let (services, agent) = (self.site.services.clone(), self.site.agent.profile.id.clone());
         Subscriber { services, agent, caller, uri: uri.into(), on_update }.start(news).await
@@ -84,12 +94,12 @@ impl Resources for LocalAgent {
 }
 
 /// The task that a plain call becomes. It has a context of its own, so it queues behind no other.
-fn as_task(Job { site, principal, work }: &Job) -> Task {
+fn as_task(Job { site, principal, work }: &Job, id: &str) -> Task {
     let mut content = Content::default();
     if let Work::Call { call, .. } | Work::Consult { call, .. } = work {
         content = Content::data(call.arguments.clone());
         content.metadata.insert(Incoming::SKILL.into(), call.name.as_str().into());
     }
     let message = Message { id: new_id(), role: Role::User, content };
-    Task::new(new_ordered_id(), site.conversation(&principal.caller, &new_ordered_id()), message)
+    Task::new(id.into(), site.conversation(&principal.caller, &new_ordered_id()), message)
 }

@@ -1,6 +1,7 @@
 //! One of the gateway's own agents, as its peers see it.
 
 mod calls;
+mod repeats;
 mod tasks;
 
 use std::sync::Arc;
@@ -21,6 +22,10 @@ pub(crate) struct LocalAgent {
 impl LocalAgent {
     fn store(&self) -> &dyn Store {
         &*self.site.services.store
+    }
+
+    fn admit(&self, caller: &Caller) -> Result<()> {
+        caller.require_agent(&self.site.agent.profile.id)
     }
 }
 
@@ -47,7 +52,8 @@ impl Conversations for LocalAgent {
 
 impl Announcements for LocalAgent {
     fn announcements(&self, caller: &Caller) -> BoxStream<'static, Announcement> {
-        self.runtime.notifications.subscribe(caller, self.site.agent.share_notifications)
+        let is_shared = self.site.agent.share_notifications && self.admit(caller).is_ok();
+        self.runtime.notifications.subscribe(caller, is_shared)
     }
 
     fn changes(&self, caller: &Caller) -> BoxStream<'static, Change> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::FutureExt;
 use sandgate_core::{
-    Caller, Conversation, ConversationId, FailureKind, Following, Hook, Incoming, Message, Result, Role, Task,
-    TaskFilter, TaskPage, TaskState, Tasks, Unwatched, Webhooks, new_ordered_id,
+    Caller, Conversation, ConversationId, FailureKind, Following, Hook, Incoming, Joinable, Message, Result, Role,
+    Task, TaskFilter, TaskPage, TaskState, Tasks, Unwatched, Webhooks, Write, new_ordered_id,
 };
 
 use super::LocalAgent;
@@ -50,14 +50,22 @@ impl LocalAgent {
     }
 
     async fn start(&self, caller: Caller, incoming: Incoming) -> Result<Following> {
-        let key = self.key(&caller, &incoming);
-        let Incoming { message_id, content, skill, hops, context_id, new_task_id, hook, .. } = incoming;
+        let (key, request_key) = match incoming.joinable.clone() {
+            Joinable::Never => (self.key(&caller, &incoming), None),
+            Joinable::OnceWaiting(key) => (None, Some(key)),
+            Joinable::AtOnce(key) => (Some(key), None),
+        };
+        let Incoming { message_id, content, skill, hops, context_id, new_task_id, hook, earlier, .. } = incoming;
         let conversation = self.site.conversation(&caller, &context_id.unwrap_or_else(new_ordered_id));
+        if !earlier.is_empty() && self.site.agent.model.is_some() {
+            self.store().write(Write::Opening(&conversation, &earlier), None).await?;
+        }
         if self.site.agent.share_notifications {
             self.runtime.notifications.saw(&conversation, &caller);
         }
         let message = Message { id: message_id, role: Role::User, content };
-        let task = Task::new(new_task_id.unwrap_or_else(new_ordered_id), conversation, message);
+        let mut task = Task::new(new_task_id.unwrap_or_else(new_ordered_id), conversation, message);
+        task.control.request_key = request_key;
         let (conversation, most_at_once) =
             (Conversation::Stored(task.context_id.clone()), caller.quotas.concurrent_tasks);
         let principal = Arc::new(Principal { caller, conversation, origin: origin_of(&task), hops });
@@ -82,6 +90,7 @@ impl LocalAgent {
 #[async_trait]
 impl Tasks for LocalAgent {
     async fn send(&self, caller: Caller, mut incoming: Incoming) -> Result<Following> {
+        self.admit(&caller)?;
         if incoming.hops >= MAX_HOPS {
             let reason =
                 format!("the message has made {MAX_HOPS} hops, so agents are probably calling each other in a loop");
@@ -103,14 +112,9 @@ impl Tasks for LocalAgent {
         if let Some(hook) = &incoming.hook {
             self.set_hook(&caller, task_id, hook).await?;
         }
-        self.runtime
-            .runner
-            .answer(
-                task_id,
-                Message { id: incoming.message_id, role: Role::User, content: incoming.content },
-                incoming.question_id,
-            )
-            .await
+        let message = Message { id: incoming.message_id, role: Role::User, content: incoming.content };
+        let request_key = if let Joinable::OnceWaiting(key) = incoming.joinable { Some(key) } else { None };
+        self.runtime.runner.answer(task_id, message, incoming.question_id, request_key).await
     }
 
     async fn task(&self, caller: &Caller, task_id: &str) -> Result<Task> {

@@ -57,12 +57,16 @@ impl<'a> AuditRecord<'a> {
             Some(Stop::Failed(failure)) => (failure.kind.as_str(), Some(failure)),
             Some(Stop::Parked(_)) => ("waiting", None),
         };
+        let task = match (stop, &scope.cursor.journal) {
+            (Some(Stop::Parked(_)), Some(journal)) => Some(journal.eventual_task_id()),
+            _ => scope.cursor.task_id(),
+        };
         tracing::info!(
             target: AUDIT,
             tool,
             caller = scope.caller().id(),
             agent_id = scope.caller().agent_id.as_ref().map(|id| id.as_str()),
-            task = scope.cursor.task_id(),
+            task,
             path = scope.cursor.path(),
             verdict = self.ruling.as_str(),
             approver = self.approver,

@@ -9,7 +9,7 @@ use super::{Scope, guest, raw, relay::Relay, remote::AgentCall, vigil::Vigil};
 use crate::{
     Upstream,
     catalog::CatalogTool,
-    journal::{Durability, Flow, ended},
+    journal::{Cursor, Durability, Flow, ended},
     sources::{Kind, Raw, Variant},
 };
 
@@ -93,13 +93,16 @@ impl<'a> Route<'a> {
             };
         };
         let scope = scope.named("send");
-        let step = scope.cursor.begin(StepKind::Upstream, self.item.entry.id.as_str(), &call.arguments);
         let message = scope.principal.origin.as_ref().map_or(&[][..], |origin| &origin.content.parts);
         let with = UpstreamCall { caller: scope.caller(), watcher: &scope.frame.watcher, model: Some(&scope), message };
-        let sending = match self.item.source_tool.raw {
-            Some(Raw::Primitive(primitive)) => server.consult(with, primitive, call),
-            _ => server.call_tool(with, call),
+        let send = |cursor: Cursor, call: ToolCall| async move {
+            let step = cursor.begin(StepKind::Upstream, self.item.entry.id.as_str(), &call.arguments);
+            let sending = match self.item.source_tool.raw {
+                Some(Raw::Primitive(primitive)) => server.consult(with, primitive, call),
+                _ => server.call_tool(with, call),
+            };
+            Ok(cursor.record(step, Durability::Effect { repeatable }, sending).await?)
         };
-        Ok(scope.cursor.record(step, Durability::Effect { repeatable }, sending).await?)
+        scope.with_consent(call, send).await
     }
 }

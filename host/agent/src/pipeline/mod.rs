@@ -5,6 +5,7 @@
 
 mod access;
 mod audit;
+mod consent;
 mod dispatch;
 mod guest;
 mod host;
@@ -29,6 +30,7 @@ use self::audit::{AuditRecord, Ruling};
 pub use self::services::Current;
 pub(crate) use self::{
     access::{Access, left_out},
+    consent::connect_to_list,
     guest::RUN,
     model::{both_failed, is_outage},
     raw::{MessageArguments, send_raw},
@@ -50,7 +52,12 @@ const MAX_DEPTH: usize = 8;
 /// Calls a tool by the name that it is shown under.
 pub(crate) async fn by_name(scope: &Scope, access: &Access<'_>, call: ToolCall) -> Flow<Content> {
     let (step, durability) = step_for(scope, &call.name, &call);
-    let calling = async { pass(scope, access, &*access.find(scope, &call.name).await?, call).await };
+    let calling = async {
+        if scope.generation().has_accounts {
+            Box::pin(connect_to_list(scope, access, &call.name)).await?;
+        }
+        pass(scope, access, &*access.find(scope, &call.name).await?, call).await
+    };
     scope.cursor.record(step, durability, calling).await
 }
 
@@ -111,6 +118,7 @@ async fn judge_and_call(
         sent: judged.sent.clone(),
         protocol: route.protocol,
         summary: judged.summaries.join("\n"),
+        caller: scope.caller().in_words(),
     });
     approval(scope, item, held, record).await?;
     access.admit(&*scope.with_current_rights()?, entry)?;

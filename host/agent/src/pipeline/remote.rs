@@ -70,11 +70,14 @@ impl AgentCall<'_> {
     }
 
     /// Gets one of the agent's tasks, or cancels it.
-    pub(super) async fn about_task(&self, id: &str, cancels: bool) -> Result<AgentReply> {
-        let (scope, agent) = (self.scope.step(), &self.remote.agent);
-        let asking = if cancels { agent.cancel_task(self.with(), id) } else { agent.get_task(self.with(), id) };
-        let step = scope.cursor.begin(StepKind::Upstream, &self.source.name, &(id, cancels));
-        scope.cursor.record(step, Durability::Effect { repeatable: true }, asking).await
+    pub(super) async fn about_task(&self, id: &str, cancels: bool) -> Flow<AgentReply> {
+        let agent = &self.remote.agent;
+        let ask = |cursor: Cursor, ()| async move {
+            let asking = if cancels { agent.cancel_task(self.with(), id) } else { agent.get_task(self.with(), id) };
+            let step = cursor.begin(StepKind::Upstream, &self.source.name, &(id, cancels));
+            Ok(cursor.record(step, Durability::Effect { repeatable: true }, asking).await?)
+        };
+        self.scope.step().with_consent((), ask).await
     }
 
     /// The reply's outcome, less what has been streamed.
@@ -104,7 +107,9 @@ impl AgentCall<'_> {
 
         let mut reply = match (self.exchange(message).await, unlinked) {
             // The agent has forgotten the task or the context, and so did nothing with the message.
-            (Err(failure), Some(message)) if matches!(failure.kind, FailureKind::NotFound | FailureKind::Invalid) => {
+            (Err(Stop::Failed(failure)), Some(message))
+                if matches!(failure.kind, FailureKind::NotFound | FailureKind::Invalid) =>
+            {
                 self.exchange(message).await?
             }
             (reply, _) => reply?,
@@ -127,17 +132,21 @@ impl AgentCall<'_> {
         Ok(reply)
     }
 
-    async fn exchange(&self, mut message: Outgoing) -> Result<AgentReply> {
-        let cursor = self.scope.cursor.next();
+    async fn exchange(&self, mut message: Outgoing) -> Flow<AgentReply> {
+        let (scope, waits) = (self.scope.step(), message.wait);
         message.hops = self.scope.principal.hops + 1;
         // A message that is sent again has the same id, so an agent that looks at ids takes it once.
-        message.id = cursor.task_id().map(|task| fingerprint(&(task, cursor.path())));
-        let step = cursor.begin(StepKind::Upstream, &self.source.name, &message.content.parts);
-        let waits = message.wait;
-        let sending = self.remote.agent.send(self.with(), Outgoing { until_held: true, ..message });
-        let reply = cursor.record(step, Durability::Effect { repeatable: self.repeatable }, sending).await?;
+        message.id = scope.cursor.task_id().map(|task| fingerprint(&(task, scope.cursor.path())));
+        let send = |cursor: Cursor, message: Outgoing| async move {
+            let step = cursor.begin(StepKind::Upstream, &self.source.name, &message.content.parts);
+            let sending = self.remote.agent.send(self.with(), Outgoing { until_held: true, ..message });
+            Ok(cursor.record(step, Durability::Effect { repeatable: self.repeatable }, sending).await?)
+        };
+        let reply = scope.with_consent(message, send).await?;
         match &reply.task_id {
-            Some(id) if waits && !reply.state.is_at_rest() => self.follow(&cursor.beside("follow"), id).await,
+            Some(id) if waits && !reply.state.is_at_rest() => {
+                Ok(self.follow(&scope.cursor.beside("follow"), id).await?)
+            }
             _ => Ok(reply),
         }
     }

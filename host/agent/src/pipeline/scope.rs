@@ -142,6 +142,7 @@ impl Scope {
     /// The scope with the rights that its caller has now. It fails if the caller may no longer do this work.
     pub(crate) fn with_current_rights(&self) -> Result<Cow<'_, Self>> {
         let Some(caller) = self.services().callers.renew(self.caller())? else { return Ok(Cow::Borrowed(self)) };
+        caller.require_agent(&self.agent().profile.id)?;
         if let Some(skill) = &self.frame.callers_skill
             && !caller.tools.contains(skill)
         {

@@ -14,7 +14,7 @@ fn call_as(caller: Caller, rules: Rules, tool: &str, arguments: Value) -> (Outco
     let outcome = Process::new(&world, rules, Faults::default()).run(async |client| {
         match client.0.main_agent().call(caller, ToolCall::new(tool, arguments).into(), Arc::new(Unwatched)).await? {
             CallOutcome::Done(content) => Ok(content),
-            CallOutcome::Task(_) => panic!("the call became a task"),
+            CallOutcome::Task(_) | CallOutcome::Joined(_) => panic!("the call became a task"),
         }
     });
     assert!(world.state().tables.tasks.is_empty());

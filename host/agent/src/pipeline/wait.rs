@@ -10,6 +10,7 @@ pub(crate) fn subject(asked: &Asked) -> (StepKind, &str) {
     match asked {
         Asked::Question(question) => (StepKind::Question, &question.from),
         Asked::Approval(call) => (StepKind::Approval, call.tool.as_str()),
+        Asked::Consent(consent) => (StepKind::Question, &consent.account),
     }
 }
 
@@ -20,8 +21,9 @@ impl Scope {
         let step = match &asked {
             Asked::Question(question) => self.cursor.begin(kind, name, &question.content.to_text()),
             Asked::Approval(call) => self.cursor.begin(kind, name, &call.arguments),
+            Asked::Consent(_) => self.cursor.begin(kind, name, &"connect an account"),
         };
-        let parking = step.clone().filter(|_| self.can_park(kind));
+        let parking = step.clone().filter(|_| self.can_park(&asked));
         let waiting = async {
             match parking {
                 Some(step) => {
@@ -33,9 +35,9 @@ impl Scope {
         self.cursor.record(step, Durability::Pure, waiting).await
     }
 
-    fn can_park(&self, kind: StepKind) -> bool {
+    fn can_park(&self, asked: &Asked) -> bool {
         let Some(journal) = &self.cursor.journal else { return false };
-        let is_for_a_task = kind == StepKind::Approval || journal.parks_questions();
+        let is_for_a_task = !matches!(asked, Asked::Question(_)) || journal.parks_questions();
         self.frame.may_park && is_for_a_task && journal.obstacle(self.cursor.path()).is_none()
     }
 }

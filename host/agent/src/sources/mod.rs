@@ -137,12 +137,21 @@ impl Source {
 
     /// What the operator should know of an upstream that works.
     pub fn notes(&self) -> Vec<String> {
-        if let Kind::Upstream(upstream) = &self.kind { upstream.notes() } else { Vec::new() }
+        self.as_upstream().map(Upstream::notes).unwrap_or_default()
     }
 
     /// What the store has of an upstream's tools.
     pub fn definitions(&self) -> Option<&Definitions> {
-        if let Kind::Upstream(upstream) = &self.kind { upstream.definitions.as_ref() } else { None }
+        self.as_upstream()?.definitions.as_ref()
+    }
+
+    pub(crate) fn as_upstream(&self) -> Option<&Upstream> {
+        if let Kind::Upstream(upstream) = &self.kind { Some(upstream) } else { None }
+    }
+
+    /// Whether its tools are unknown because nobody has an account there.
+    pub(crate) fn lacks_lister(&self) -> bool {
+        self.current().error.as_ref().is_some_and(|error| error.cause() == Some(&sandgate_core::Cause::NoLister))
     }
 
     /// Has an upstream's tools listed again, in the background.

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use sandgate_core::{Failure, FailureKind};
 use tokio::{sync::Notify, time::Instant};
 
-use super::{Kind, Source, Upstream};
+use super::{Kind, Source};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -113,10 +113,6 @@ impl Source {
             _ => {}
         }
         signs.down = down;
-    }
-
-    fn as_upstream(&self) -> Option<&Upstream> {
-        if let Kind::Upstream(upstream) = &self.kind { Some(upstream) } else { None }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sandgate_core::{
-    AgentInfo, Caller, Cause, FailureKind, NoticeSink, Primitive, Protocol, RemoteAgent, Result, Tool, ToolServer,
-    Unwatched, UpstreamCall, Watcher,
+    AgentInfo, Caller, Cause, FailureKind, NoticeSink, Primitive, Protocol, RemoteAgent, Result, TokenSource, Tool,
+    ToolServer, Unwatched, UpstreamCall, Watcher,
 };
 
 use super::{Definitions, Mount, Raw, Role, SourceTool, State, Variant};
@@ -17,6 +17,8 @@ pub struct Upstream {
     pub rest: Option<Arc<dyn ToolServer>>,
     /// Its A2A agent.
     pub a2a: Option<Remote>,
+    /// Its tokens, if each person has their own.
+    pub personal_tokens: Option<Arc<dyn TokenSource>>,
     /// The protocol for a call that chooses none.
     pub default_protocol: Option<Protocol>,
     /// Where its tools are remembered, if they are.
@@ -145,11 +147,9 @@ impl Upstream {
                 Err(failure) => {
                     let earlier = before.tools.iter().filter(|_| failure.cause() != Some(&Cause::ToolsGone));
                     variants.extend(earlier.filter_map(|source_tool| source_tool.variant(protocol).cloned()));
-                    let failure = failure.about(format_args!("upstream {name}"));
-                    // A description is often on another host, and the API works without it.
-                    match protocol == Protocol::Rest && before.tried && before.error.is_none() {
-                        true => tracing::warn!("{failure}; it keeps the tools that it has"),
-                        false => drop(state.error.get_or_insert(failure)),
+                    // That everyone has signed out does not make it any less ready for the next person.
+                    if failure.cause() != Some(&Cause::NoLister) || before.tools.is_empty() {
+                        state.error.get_or_insert(failure.about(format_args!("upstream {name}")));
                     }
                 }
             }
@@ -160,10 +160,14 @@ impl Upstream {
 
     async fn admitted_over(&self, protocol: Protocol, name: &str) -> Result<(Vec<Tool>, Option<Arc<AgentInfo>>)> {
         let (tools, agent) = self.tools_over(protocol, name).await?;
-        match self.definitions.as_ref().filter(|_| self.server(protocol).is_some() || agent.is_some()) {
-            Some(definitions) => Ok((definitions.admit(protocol, tools).await?, agent)),
-            None => Ok((tools, agent)),
+        let tools = match self.definitions.as_ref().filter(|_| self.server(protocol).is_some() || agent.is_some()) {
+            Some(definitions) => definitions.admit(protocol, tools).await?,
+            None => tools,
+        };
+        if let Some(server) = self.server(protocol) {
+            server.serve(&tools);
         }
+        Ok((tools, agent))
     }
 
     async fn tools_over(&self, protocol: Protocol, name: &str) -> Result<(Vec<Tool>, Option<Arc<AgentInfo>>)> {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use sandgate_core::{
-    Caller, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Status, Suspension, Task,
-    TaskRecord, TaskState,
+    Caller, Consent, Content, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Status,
+    Suspension, Task, TaskRecord, TaskState,
 };
 
 use super::{
@@ -24,18 +24,22 @@ enum Amendment {
 }
 
 impl Runner {
-    /// Gives a task its caller's answer. One that it has already had changes nothing.
+    /// Gives a task its caller's answer. One that it has already had changes nothing. From here on, the task
+    /// stands for the request with `request_key`.
     pub(crate) async fn answer(
         self: &Arc<Self>,
         id: &str,
         message: Message,
         question: Option<String>,
+        request_key: Option<String>,
     ) -> Result<Following> {
         let deduplicates = self.services.generation().tasks.deduplicate;
         let answering = move |record: &mut TaskRecord| {
             if deduplicates && is_repeat(&record.task, &message) {
                 return Ok(Amendment::Nothing);
             }
+            let own_key = &mut record.task.control.request_key;
+            *own_key = request_key.clone().or(own_key.take());
             transitions::answer(&mut record.task, &message, question.as_deref()).map(Amendment::Reply)
         };
         Ok(self.amend(id, answering).await?.0)
@@ -53,12 +57,24 @@ impl Runner {
         Ok(following.task)
     }
 
+    /// Has a task try again, if it still waits for this consent.
+    pub(crate) async fn consented(self: &Arc<Self>, id: &str, consent: Consent) -> Result<Following> {
+        let consenting = move |record: &mut TaskRecord| {
+            if record.task.control.consent() != Some(&consent) {
+                return Ok(Amendment::Nothing);
+            }
+            transitions::work_on(&mut record.task);
+            Ok(Amendment::Reply(Ok(Content::default())))
+        };
+        Ok(self.amend(id, consenting).await?.0)
+    }
+
     /// Ends the wait of the step at `path`, unless a reply has come in the same moment.
     pub(super) async fn lapse(self: &Arc<Self>, id: &str, path: &str) -> Result<()> {
         let path = path.to_owned();
         let lapsing = move |record: &mut TaskRecord| match &record.suspension {
             Some(suspension) if suspension.step.path == path => {
-                transitions::work_on(&mut record.task);
+                transitions::lapse(&mut record.task);
                 Ok(Amendment::Reply(Err(suspension.lapse.clone())))
             }
             _ => Ok(Amendment::Nothing),

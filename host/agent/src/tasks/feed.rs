@@ -147,7 +147,7 @@ impl State {
         if status == self.task.status {
             self.task.control = control;
         } else {
-            self.publish(Event::Status { status, control });
+            self.publish(Event::Status { status, control: control.into() });
         }
         if self.task.status.state.is_terminal() {
             self.followers.clear();

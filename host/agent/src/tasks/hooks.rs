@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use sandgate_core::{Delivery, Failure, FailureKind, Hook, Result, TaskRecord};
+use sandgate_core::{Delivery, Failure, FailureKind, Hook, Result, Task, TaskRecord};
 use tokio::task::JoinSet;
 
 use super::{Plan, Runner, upkeep::quietly};
@@ -44,16 +44,43 @@ async fn post(runner: Arc<Runner>, delivery: Delivery) {
 
 async fn attempt(runner: &Runner, Delivery { task, hook, .. }: &Delivery) -> Result<()> {
     let TaskRecord { task, plan, .. } = runner.record(task).await?;
-    if hook.id == Hook::APPROVERS && !task.is_held() {
-        return Ok(());
+    if hook.id == Hook::APPROVERS {
+        return tell_approvers(runner, &task.for_approver(), hook).await;
     }
     // A caller that was removed hears no more of its tasks.
-    if hook.id != Hook::APPROVERS {
-        runner.services.callers.current(&Plan::read(&plan)?.caller)?;
-    }
+    runner.services.callers.current(&Plan::read(&plan)?.caller)?;
     let webhooks = runner.services.generation().webhooks.clone();
+    in_time(webhooks.deliver(hook, &task)).await
+}
+
+/// Posts to each of the operator's webhooks the events that it has not had. The stored hook counts those that it has.
+async fn tell_approvers(runner: &Runner, task: &Task, stored: &Hook) -> Result<()> {
+    let webhooks = runner.services.generation().approval_hooks.clone();
+    let telling = webhooks.iter().map(|webhook| async move {
+        let mut told = stored.settings[webhook.id()].as_u64().unwrap_or_default() as usize;
+        let events: Vec<_> = task.hold_events().skip(told).collect();
+        let posting = async {
+            for event in events {
+                match webhook.post(task, event).await {
+                    Err(failure) if pause_after(&failure, 0).is_some() => return Err(failure),
+                    Err(failure) => tracing::warn!(task = task.id, "a webhook failed: {failure}; it is given up"),
+                    Ok(()) => {}
+                }
+                told += 1;
+            }
+            Ok(())
+        };
+        let posted = in_time(posting).await;
+        ((webhook.id().to_owned(), told), posted)
+    });
+    let (counts, posted): (Vec<_>, Vec<_>) = futures::future::join_all(telling).await.into_iter().unzip();
+    runner.store().set_hook(&task.id, &Hook { settings: counts.into_iter().collect(), ..stored.clone() }).await?;
+    posted.into_iter().collect()
+}
+
+async fn in_time(posting: impl Future<Output = Result<()>>) -> Result<()> {
     let late = |_| FailureKind::Timeout.because(format!("it did not answer within {TIMEOUT:?}"));
-    tokio::time::timeout(TIMEOUT, webhooks.deliver(hook, &task)).await.map_err(late)?
+    tokio::time::timeout(TIMEOUT, posting).await.map_err(late)?
 }
 
 /// None if the receiver, or the guard on addresses, would only say the same again.

@@ -51,6 +51,7 @@ pub(crate) struct Plan {
 
 impl Job {
     pub(crate) async fn run(self, journal: Option<Arc<Journal>>, watcher: Arc<dyn Watcher>) -> Flow<Content> {
+        self.principal.caller.require_agent(&self.site.agent.profile.id)?;
         let mut scope = Scope::root(self.site, self.principal, journal, watcher);
         match self.work {
             Work::Message { skill } => {

@@ -38,8 +38,8 @@ use tokio_util::task::TaskTracker;
 use self::{feed::Feed, job::Plan, open_conversations::OpenConversations, run::Interrupt};
 pub(crate) use self::{
     job::{Job, Work, origin_of},
-    promotion::run_promotable,
-    transitions::is_own_call,
+    promotion::{Promotion, run_promotable},
+    transitions::{is_own_call, too_late},
 };
 pub use self::{replay::Replayed, transitions::Decision};
 use crate::{

@@ -9,23 +9,34 @@ use sandgate_core::{Asked, CallOutcome, FailureKind, Outcome, Result, Task, Upda
 use tokio::sync::{Notify, SetOnce};
 
 use super::{Job, NewTask, Runner};
-use crate::journal::{Journal, ended};
+use crate::{
+    AUDIT,
+    journal::{Journal, ended},
+};
+
+/// What makes a task of a call, beside a wait for an approver or for consent.
+pub(crate) struct Promotion {
+    /// Whether a question does.
+    pub(crate) defers: bool,
+    /// Running for longer does.
+    pub(crate) patience: Option<Duration>,
+    /// The call's request key. If a task has that already, the call joins it.
+    pub(crate) key: Option<String>,
+}
 
 /// Runs a call in the caller's own future. If it must become a task, the runner takes it over where it stands.
-///
-/// With `defers`, a question makes it one. So does running for longer than `patience`.
 pub(crate) async fn run_promotable(
     runner: &Arc<Runner>,
     job: Job,
-    (defers, patience): (bool, Option<Duration>),
+    Promotion { defers, patience, key }: Promotion,
     watcher: Arc<dyn Watcher>,
-    as_task: impl FnOnce(&Job) -> Task,
+    as_task: impl FnOnce(&Job, &str) -> Task,
 ) -> Result<CallOutcome> {
     let journal = Arc::new(Journal::plain(defers));
     let promotable = Arc::new(Promotable {
         caller: watcher,
         defers,
-        needs_task: Notify::new(),
+        needs_task: SetOnce::new(),
         detached: Notify::new(),
         task: SetOnce::new(),
     });
@@ -36,14 +47,14 @@ pub(crate) async fn run_promotable(
             None => std::future::pending().await,
         }
     };
-    let (waits, running) = tokio::select! {
+    let (asked, running) = tokio::select! {
         biased;
         flow = &mut running => match ended(flow) {
             Ok(outcome) => return outcome.map(CallOutcome::Done),
-            Err(parked) => (true, std::future::ready(Err(parked.into())).boxed()),
+            Err(parked) => (Some(parked.asked.clone()), std::future::ready(Err(parked.into())).boxed()),
         },
-        () = promotable.needs_task.notified() => (true, running),
-        () = impatience => (false, running),
+        asked = promotable.needs_task.wait() => (Some(asked.clone()), running),
+        () = impatience => (None, running),
     };
 
     // The run takes the call out of here. If there is no run, the call is still here.
@@ -54,9 +65,23 @@ pub(crate) async fn run_promotable(
         let taken = handed.lock().take();
         async { taken.ok_or_else(|| FailureKind::Canceled.because("the call was given up"))?.await }.boxed()
     });
-    let (task, plan, most_at_once) = (as_task(&job), job.plan(), job.principal.caller.quotas.concurrent_tasks);
-    let new = NewTask { task, plan, key: None, hook: None, most_at_once, journal: journal.clone(), start };
+    let (id, caller, waits) = (journal.eventual_task_id(), &job.principal.caller, asked.is_some());
+    let (mut task, plan, most_at_once) = (as_task(&job, id), job.plan(), caller.quotas.concurrent_tasks);
+    task.control.request_key.clone_from(&key);
+    let key = key.filter(|_| matches!(asked, Some(Asked::Approval(_) | Asked::Consent(_))));
+    // The audit has named the task that a held call would be.
+    let never_began = |outcome: &str| {
+        if let Some(Asked::Approval(call)) = &asked {
+            tracing::info!(target: AUDIT, task = id, caller = caller.id(), tool = call.tool.as_str(), outcome, "end");
+        }
+    };
+    let new = NewTask { task, plan, key, hook: None, most_at_once, journal: journal.clone(), start };
     let refusal = match Box::pin(runner.start(new)).await {
+        Ok(following) if following.task.id != id => {
+            never_began("joined");
+            tracing::info!(target: AUDIT, task = following.task.id, caller = caller.id(), "joined");
+            return Ok(CallOutcome::Joined(Box::new(following)));
+        }
         Ok(mut following) => {
             while waits && !following.task.is_at_rest() && following.next().await.is_some() {}
             return Ok(CallOutcome::Task(Box::new(following)));
@@ -72,9 +97,10 @@ pub(crate) async fn run_promotable(
     {
         tokio::select! {
             flow = running => if let Ok(outcome) = ended(flow) { return outcome.map(CallOutcome::Done) },
-            () = promotable.needs_task.notified() => {}
+            _ = promotable.needs_task.wait() => {}
         }
     }
+    never_began(refusal.kind.as_str());
     Err(journal.abandoning(refusal))
 }
 
@@ -82,7 +108,8 @@ pub(crate) async fn run_promotable(
 struct Promotable {
     caller: Arc<dyn Watcher>,
     defers: bool,
-    needs_task: Notify,
+    /// The first wait that does.
+    needs_task: SetOnce<Asked>,
     detached: Notify,
     task: SetOnce<Arc<dyn Watcher>>,
 }
@@ -92,8 +119,8 @@ impl Promotable {
         &**self.task.get().unwrap_or(&self.caller)
     }
 
-    async fn task(&self) -> &dyn Watcher {
-        self.needs_task.notify_one();
+    async fn task(&self, asked: &Asked) -> &dyn Watcher {
+        drop(self.needs_task.set(asked.clone()));
         &**self.task.wait().await
     }
 }
@@ -109,13 +136,13 @@ impl Watcher for Promotable {
 
     async fn wait_for(&self, asked: Asked) -> Outcome {
         let needs_task = match &asked {
-            Asked::Approval(_) => true,
+            Asked::Approval(_) | Asked::Consent(_) => true,
             // The caller of a stateless upstream can come back with the answer by itself.
             Asked::Question(question) => {
                 self.defers && question.relayed.as_ref().is_none_or(|relayed| relayed.round.is_none())
             }
         };
-        let watcher = if needs_task { self.task().await } else { self.watcher() };
+        let watcher = if needs_task { self.task(&asked).await } else { self.watcher() };
         watcher.wait_for(asked).await
     }
 }

@@ -117,6 +117,7 @@ impl Scenario {
                 client.0.cancel(&ann(), &id).await?;
                 people.canceled_after = Some(world.state().effects.len());
             }
+            Some(Wait::Consent(_)) => panic!("no source has accounts"),
             Some(Wait::Question { .. }) => {
                 let question = task.status.message.as_ref().unwrap();
                 let answer = format!("answer-{}", task.status.text().trim_start_matches("[tree] "));

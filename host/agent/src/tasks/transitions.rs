@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use sandgate_core::{
-    Asked, Caller, Cause, Content, Failure, FailureKind, Hold, Message, Outcome, Question, Result, Ruling, Status,
-    Suspension, Task, TaskState, Wait, new_id,
+    Asked, Caller, Cause, Content, Ending, Failure, FailureKind, Hold, HoldEvent, Message, Outcome, PastHold, Question,
+    Result, Ruling, Status, Suspension, Task, TaskState, Wait, abridge, new_id,
 };
 use serde_json::{Value, json};
 
 use crate::{Approvals, journal::Parked};
 
-/// How long a question waits, unless the asker says.
+/// A task keeps no more of the arguments of a call that it has held.
+const PAST_ARGUMENTS: usize = 4096;
+
+/// How long a wait for consent lasts, and a question unless the asker says.
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// No wait is longer, so that its end can be stored.
@@ -30,15 +33,31 @@ pub struct Decision {
 
 /// Gives the task a status in which it waits for nobody.
 pub(super) fn move_on(task: &mut Task, status: Status) {
-    task.control.wait = None;
+    end_wait(task, Ending::Canceled);
     task.status = status;
+}
+
+/// Ends a wait whose time is up.
+pub(super) fn lapse(task: &mut Task) {
+    end_wait(task, Ending::Expired);
+    work_on(task);
+}
+
+fn end_wait(task: &mut Task, ending: Ending) {
+    let Some(Wait::Approval(mut hold)) = task.control.wait.take() else { return };
+    let arguments = hold.call.arguments.to_string();
+    if arguments.len() > PAST_ARGUMENTS {
+        hold.call.arguments = abridge(&arguments, PAST_ARGUMENTS).into();
+    }
+    hold.call.sent = None;
+    task.control.past_holds.push(PastHold { hold: *hold, since: task.status.at, until: Utc::now(), ending });
 }
 
 pub(super) fn work_on(task: &mut Task) {
     move_on(task, Status::now(TaskState::Working, None));
 }
 
-/// A question makes the task input-required. A held call leaves it working.
+/// A question makes the task input-required, and a missing account auth-required. A held call leaves it working.
 pub(super) fn wait(task: &mut Task, parked: &Parked, approvals: Approvals) -> Suspension {
     let after = |timeout: Duration| -> DateTime<Utc> { Utc::now() + timeout.min(LONGEST_WAIT) };
     let (until, lapse) = match &parked.asked {
@@ -61,6 +80,13 @@ pub(super) fn wait(task: &mut Task, parked: &Parked, approvals: Approvals) -> Su
             let reason = format!("nobody approved {} within {timeout:?} (approvals.timeout)", call.tool);
             (expires, FailureKind::Denied.because(reason))
         }
+        Asked::Consent(consent) => {
+            move_on(task, Status::now(TaskState::AuthRequired, Some(Content::text(&consent.advice))));
+            task.history.extend(task.status.message.clone());
+            task.control.wait = Some(Wait::Consent(Box::new(consent.clone())));
+            let reason = format!("the call waited a day for the account {}; make it again", consent.account);
+            (after(QUESTION_TIMEOUT), FailureKind::Denied.because(reason))
+        }
     };
     Suspension { step: parked.step.clone(), until, lapse, upstream_tasks: parked.upstream_tasks.clone() }
 }
@@ -72,30 +98,34 @@ pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>)
         let reason = format!("that task is {}; send the message with no task id", state.as_str());
         return Err(FailureKind::Invalid.because(reason).with("state", state.as_str()).caused_by(Cause::TaskEnded));
     }
-    match task.control.wait {
-        Some(Wait::Question { .. }) => {}
+    let refusal = match &task.control.wait {
+        Some(Wait::Question { .. }) => "the caller declined to answer".into(),
+        Some(Wait::Consent(consent)) => format!("the caller declined to connect the account {}", consent.account),
         Some(Wait::Approval(_)) => {
             return Err(conflict(
                 "that task is not waiting for input, but for an approver; approve or reject its call",
             ));
         }
         None => return Err(conflict("that task is not waiting for input; send the message with no task id")),
-    }
+    };
     if question.is_some_and(|id| task.status.message.as_ref().is_none_or(|open| open.id != id)) {
         return Err(conflict("that task now asks another question; read it first"));
     }
     task.history.push(message.clone());
     work_on(task);
     Ok(match message.content.metadata.get(Question::DECLINE) {
-        Some(Value::Bool(true)) => Err(FailureKind::Denied.because("the caller declined to answer")),
+        Some(Value::Bool(true)) => Err(FailureKind::Denied.because(refusal)),
         _ => Ok(message.content.clone()),
     })
 }
 
 /// Takes an approver's decision, and gives the approver's name or the rejection.
 pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, approvals: Approvals) -> Result<Outcome> {
+    if let Some(too_late) = too_late(task, approver, decision) {
+        return Err(too_late);
+    }
     let hold = task.control.hold().ok_or_else(|| conflict("that task holds no call"))?;
-    let (tool, by) = (hold.call.tool.clone(), approver.id());
+    let (tool, by, call) = (hold.call.tool.clone(), approver.id(), Some(hold.id.clone()));
     if !approver.admin && !approver.approve.contains(&tool) {
         let reason =
             format!("caller {by} may not decide calls to {tool}; that takes `approve`, `admin` or the operator's key");
@@ -115,13 +145,30 @@ pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, ap
     }
     let Decision { approved, reason, .. } = decision.clone();
     let rejection = format!("an approver rejected {tool}: {}", reason.as_deref().unwrap_or("no reason was given"));
-    task.control.rulings.push(Ruling { tool, approved, by: by.into(), reason, at: Utc::now() });
+    task.control.rulings.push(Ruling { tool, approved, by: by.into(), reason, at: Utc::now(), call });
+    end_wait(task, if approved { Ending::Approved } else { Ending::Rejected });
     work_on(task);
     if approved {
         return Ok(Ok(Content::text(by)));
     }
     let cause = Cause::Rejected { approver: by.into() };
     Ok(Err(FailureKind::Denied.because(rejection).with("approver", by).caused_by(cause)))
+}
+
+/// What became of the call that a decision is for, if it waits no more and was this approver's to decide.
+pub(crate) fn too_late(task: &Task, approver: &Caller, decision: &Decision) -> Option<Failure> {
+    let is_meant = |event: &HoldEvent<'_>| decision.call.as_ref().is_none_or(|id| *id == event.hold.id);
+    let HoldEvent { hold, at, ending, ruling } = task.hold_events().rfind(is_meant)?;
+    let (ending, at) = (ending?.as_str(), at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
+    let failure = match ruling {
+        Some(Ruling { by, reason, .. }) => {
+            let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            conflict(&format!("{by} {ending} that call at {at}{reason}")).with("decision", json!(ruling))
+        }
+        None if ending == Ending::Expired.as_str() => conflict(&format!("that call expired at {at}")),
+        None => conflict(&format!("that call was canceled at {at}")),
+    };
+    (approver.admin || approver.approve.contains(&hold.call.tool)).then_some(failure)
 }
 
 fn conflict(reason: &str) -> Failure {
@@ -150,7 +197,7 @@ mod tests {
         /// Whatever comes in whatever order: each wait takes one reply, of its own kind, and an ended task takes none.
         #[test]
         fn a_task_takes_only_the_reply_that_it_waits_for(happenings in prop::collection::vec(0..8_u8, 0..40)) {
-            let approvals = Approvals { timeout: Duration::MAX, allow_self: false };
+            let approvals = Approvals { timeout: Duration::MAX, ..crate::testing::APPROVALS };
             let context = ConversationId { agent: "a".into(), owner: "ann".into(), id: "c".into() };
             let mut task = Task::new("t".into(), context, message());
             let decision = Decision { approved: true, reason: None, call: None };
@@ -167,7 +214,7 @@ mod tests {
                         true
                     }
                     1 if is_running => {
-                        let call = Held { tool: ToolId::new("a", "b"), arguments: json!({}), sent: None, protocol: None, summary: String::new() };
+                        let call = Held { tool: ToolId::new("a", "b"), arguments: json!({}), sent: None, protocol: None, summary: String::new(), caller: String::new() };
                         holds = wait(&mut task, &parked(Asked::Approval(call)), approvals).until > Utc::now();
                         held += 1;
                         true
@@ -192,12 +239,13 @@ mod tests {
                     }
                     6 if ended => task.apply(&Event::Status { status: Status::now(TaskState::Working, None), control: Default::default() }),
                     7 if holds => {
-                        work_on(&mut task);
+                        lapse(&mut task);
                         std::mem::take(&mut holds)
                     }
                     _ => false,
                 };
                 prop_assert!(changes || task == before);
+                prop_assert_eq!(task.hold_events().count(), 2 * held - usize::from(holds));
                 prop_assert_eq!((task.status.state.is_interrupted(), task.is_held(), task.status.state.is_terminal()), (asks, holds, ended));
             }
         }

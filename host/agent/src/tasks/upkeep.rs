@@ -8,10 +8,10 @@ use std::{
 
 use chrono::Utc;
 use futures::StreamExt;
-use sandgate_core::{Event, News, Result, Saved, Signal, Task, Unattended};
+use sandgate_core::{Event, News, Result, Saved, Signal, Task, TaskState, Unattended};
 
 use super::{MAX_RUNNING, Runner};
-use crate::TaskSettings;
+use crate::{AUDIT, TaskSettings};
 
 /// How often the store is looked at for what no signal has told.
 const TICK: Duration = Duration::from_millis(500);
@@ -138,6 +138,11 @@ impl Runner {
         if state.is_terminal() {
             tracing::info!(task = id, caller = task.owner, state = state.as_str(), "task ended");
             metrics::counter!("sandgate_tasks_ended_total", "state" => state.as_str()).increment(1);
+            if let Some(last) = task.control.past_holds.last() {
+                let outcome = if state == TaskState::Completed { "ok" } else { task.status.failure().kind.as_str() };
+                let (tool, verdict) = (last.hold.call.tool.as_str(), last.ending.as_str());
+                tracing::info!(target: AUDIT, task = id, caller = task.owner, tool, verdict, outcome, "end");
+            }
         }
         if let Some(hold) = task.control.hold() {
             tracing::info!(

@@ -20,6 +20,13 @@ use tokio::sync::SetOnce;
 pub(crate) use self::sources::{Node, Rules};
 use crate::{AgentSpec, Approvals, Decision, Generation, Runtime, Setup, TaskSettings};
 
+pub(crate) const APPROVALS: Approvals = Approvals {
+    timeout: Duration::from_secs(3600),
+    allow_self: false,
+    wait: Duration::from_secs(45),
+    collect_within: Duration::from_secs(600),
+};
+
 #[derive(Clone, Default)]
 pub(crate) struct World(Arc<Mutex<State>>);
 
@@ -111,9 +118,11 @@ impl Process {
             main: agent(),
             others: Vec::new(),
             models: Arc::new(sources::Model),
-            approvals: Approvals { timeout: Duration::from_secs(3600), allow_self: false },
+            approvals: APPROVALS,
             tasks: TaskSettings { lease: Duration::from_secs(10), retention: None, deduplicate: true, durable: true },
             webhooks: Arc::new(Nobody),
+            approval_hooks: Vec::new(),
+            has_accounts: false,
         });
         generation.settled().await;
         // The lease of the process before it has run out.
@@ -187,10 +196,6 @@ impl Directory for Nobody {
 impl WebhookSender for Nobody {
     async fn admit(&self, _: &str) -> Result<()> {
         unimplemented!("no test has a webhook")
-    }
-
-    fn tells_approvers(&self) -> bool {
-        false
     }
 
     async fn deliver(&self, _: &Hook, _: &Task) -> Result<()> {

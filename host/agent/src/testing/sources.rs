@@ -41,6 +41,7 @@ pub(crate) struct Rules {
 pub(super) fn all(machine: &Arc<Machine>, rules: Rules) -> Vec<Arc<Source>> {
     let minute = Duration::from_secs(60);
     let ledger = Upstream {
+        personal_tokens: None,
         mcp: Some(machine.clone()),
         rest: None,
         a2a: None,

@@ -177,6 +177,14 @@ impl TaskStore for Machine {
         unimplemented!("no test lists tasks")
     }
 
+    async fn task_with_key(&self, _: &str) -> Result<Option<Task>> {
+        unimplemented!("no test joins a task")
+    }
+
+    async fn replace_key(&self, _: &str, _: &str, _: Option<&str>) -> Result<bool> {
+        unimplemented!("no test joins a task")
+    }
+
     async fn unfinished(&self) -> Result<Vec<(String, u64)>> {
         unimplemented!("no test counts tasks")
     }

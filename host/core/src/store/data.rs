@@ -51,6 +51,8 @@ pub enum Write<'a> {
     Value { owner: &'a str, key: &'a str, value: Option<&'a [u8]>, expected: Option<Option<&'a [u8]>>, quota: usize },
     /// Adds a task's turn to a conversation. `whole` is the text of a result that the turn has only the start of.
     Turn { conversation: &'a ConversationId, task: Option<&'a str>, turn: &'a Turn, whole: Option<&'a str> },
+    /// Begins a conversation with turns that no task of ours has made.
+    Opening(&'a ConversationId, &'a [Turn]),
     /// Records what has left a conversation's prompt.
     Compaction(&'a ConversationId, &'a Compaction, Option<&'a Summary>),
     /// Records where a conversation stands with an upstream agent.

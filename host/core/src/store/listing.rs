@@ -17,6 +17,8 @@ pub struct TaskFilter {
     pub state: Option<TaskState>,
     /// Only those that wait for an approver.
     pub held: bool,
+    /// Only those with a call that this caller has decided.
+    pub decided_by: Option<String>,
     /// Only those whose status is no older than this.
     pub since: Option<DateTime<Utc>>,
     /// The [`TaskPage::next`] of the page before.

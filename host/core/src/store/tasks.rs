@@ -25,6 +25,12 @@ pub trait TaskStore: Send + Sync {
     /// One task.
     async fn task(&self, id: &str) -> Result<Option<TaskRecord>>;
 
+    /// The task that has this key.
+    async fn task_with_key(&self, key: &str) -> Result<Option<Task>>;
+
+    /// Takes a key from a task, and gives it `next`, which any other loses. Says whether the task had the key.
+    async fn replace_key(&self, task: &str, key: &str, next: Option<&str>) -> Result<bool>;
+
     /// A task's journal, in no order.
     async fn steps(&self, id: &str) -> Result<Vec<Step>>;
 
@@ -116,7 +122,8 @@ pub enum Admitted {
     Busy,
 }
 
-/// A change to an unfinished task.
+/// A change to an unfinished task. One that now [waits elsewhere](crate::Control::waits_elsewhere) gets its request
+/// key, unless another task has that.
 pub struct Save<'a> {
     /// The task after it.
     pub task: &'a Task,
@@ -130,7 +137,7 @@ pub struct Save<'a> {
     pub steps: &'a [Arc<Step>],
     /// Whether its status has changed, which makes its hooks due.
     pub is_news: bool,
-    /// A hook to add.
+    /// A hook to add, unless the task has it.
     pub hook: Option<&'a Hook>,
 }
 

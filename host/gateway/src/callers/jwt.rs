@@ -5,12 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use chrono::{DateTime, Utc};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation, errors::ErrorKind, jwk::Jwk};
 use parking_lot::Mutex;
-use sandgate_core::{FailureKind, Result};
+use sandgate_core::{FailureKind, Result, SignIn, abridge};
 use sandgate_net::{client_for, fetch, read_body, secure_url, shown};
+use sandgate_oauth::ConsoleSignIn;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::config::settings;
@@ -27,21 +29,42 @@ pub(crate) struct Issuer {
     keys: Mutex<Option<(Keys, Instant)>>,
     /// Held while the keys are fetched. It has the time of the last try.
     fetched: tokio::sync::Mutex<Option<Instant>>,
+    /// The last try to fetch its metadata for a sign-in.
+    metadata: tokio::sync::Mutex<Option<(Result<Value>, Instant)>>,
+    pub(crate) console: ConsoleSignIn,
+}
+
+/// What a valid token says.
+pub(super) struct Verified {
+    pub(super) subject: String,
+    pub(super) roles: Vec<String>,
+    pub(super) sign_in: SignIn,
+    pub(super) expires: DateTime<Utc>,
 }
 
 type Keys = Arc<[(Option<String>, DecodingKey)]>;
 
 impl Issuer {
     pub(super) fn new(settings: settings::Jwt) -> Result<Self> {
-        if settings.issuer.is_empty() || settings.audience.is_empty() {
-            return Err(FailureKind::Invalid.because("it needs an `issuer` and an `audience`"));
+        let is_scope = |scope: &String| {
+            !scope.is_empty() && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
+        };
+        if let Some(scope) = settings.scopes.iter().find(|scope| !is_scope(scope)) {
+            return Err(FailureKind::Invalid.because(format!("{scope:?} is no scope; list each in `scopes` by itself")));
         }
         secure(settings.jwks_url.as_ref().unwrap_or(&settings.issuer))?;
-        Ok(Self { settings, keys: Mutex::default(), fetched: Default::default() })
+        Ok(Self {
+            settings,
+            keys: Mutex::default(),
+            fetched: Default::default(),
+            metadata: Default::default(),
+            console: Default::default(),
+        })
     }
 
-    /// The token's subject and roles.
-    pub(super) async fn verify(&self, token: &str) -> Result<(String, Vec<String>)> {
+    /// The token may be for one of `resources`, or for an audience in the config.
+    pub(super) async fn verify(&self, token: &str, mut resources: Vec<String>) -> Result<Verified> {
+        resources.extend(self.settings.audience.given().into_iter().map(Into::into));
         let refuse = |reason: &str| FailureKind::Denied.because(format!("that token is not valid: {reason}"));
         let header = jsonwebtoken::decode_header(token).map_err(|_| refuse("it is no signed JWT"))?;
         // With these, whoever has the public key could sign.
@@ -50,7 +73,7 @@ impl Issuer {
         }
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.settings.issuer]);
-        validation.set_audience(&[&self.settings.audience]);
+        validation.set_audience(&resources);
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         validation.validate_nbf = true;
         let keys = self.keys_for(header.kid.as_deref()).await?;
@@ -61,7 +84,9 @@ impl Issuer {
                 Err(ErrorKind::ExpiredSignature) => fault = "it has expired",
                 Err(ErrorKind::ImmatureSignature) => fault = "its time has not yet come",
                 Err(ErrorKind::InvalidIssuer) => fault = "it is from another issuer",
-                Err(ErrorKind::InvalidAudience) => fault = "it is for another audience",
+                Err(ErrorKind::InvalidAudience) => {
+                    fault = "it is for another audience than `jwt.audience` or `public_url`"
+                }
                 Err(ErrorKind::MissingRequiredClaim(_)) => fault = "it must have `exp`, `iss`, `aud` and `sub`",
                 Err(_) => {}
             }
@@ -69,7 +94,7 @@ impl Issuer {
         Err(refuse(fault))
     }
 
-    fn read(&self, claims: &Value) -> Option<(String, Vec<String>)> {
+    fn read(&self, claims: &Value) -> Option<Verified> {
         // A claim's own name may have dots, as one that is a URL does.
         let path = &self.settings.roles_claim;
         let roles: Vec<_> =
@@ -78,7 +103,15 @@ impl Issuer {
                 roles => roles.as_array().into_iter().flatten().filter_map(Value::as_str).collect(),
             };
         let subject = claims["sub"].as_str().filter(|subject| !subject.is_empty())?;
-        Some((subject.into(), roles.into_iter().take(MAX_ROLES).map(Into::into).collect()))
+        let grant = json!(["azp", "client_id", "appid", "cid", "scope", "scp"].map(|claim| &claims[claim])).to_string();
+        let display_name = ["email", "preferred_username", "name"].iter().find_map(|claim| claims[claim].as_str());
+        let sign_in = SignIn {
+            grant: hex::encode(&super::digest(&grant)[..8]),
+            display_name: display_name.map(|name| abridge(&name.replace(char::is_control, " "), 100)),
+        };
+        let expires = claims["exp"].as_f64().and_then(|exp| DateTime::from_timestamp_secs(exp as i64));
+        let roles = roles.into_iter().take(MAX_ROLES).map(Into::into).collect();
+        Some(Verified { subject: subject.into(), roles, sign_in, expires: expires.unwrap_or(DateTime::<Utc>::MAX_UTC) })
     }
 
     /// Keys that are out of date still serve while the issuer is down.
@@ -121,19 +154,33 @@ impl Issuer {
         if let Some(url) = &self.settings.jwks_url {
             return secure(url);
         }
+        let metadata = self.fetch_metadata("jwks_uri").await;
+        secure(metadata.map_err(|failure| FailureKind::Unavailable.because(format!("{failure}; set `jwt.jwks_url`")))?["jwks_uri"].as_str().unwrap_or_default())
+    }
+
+    /// Its metadata, for a sign-in. Anyone can start one, so they are not fetched for each.
+    pub(crate) async fn metadata(&self) -> Result<Value> {
+        let mut known = self.metadata.lock().await;
+        known.take_if(|(fetched, at)| at.elapsed() > if fetched.is_ok() { FRESH_FOR } else { REFETCH_AFTER });
+        let fetched = match known.take() {
+            Some(fetched) => fetched,
+            None => (self.fetch_metadata("authorization_endpoint").await, Instant::now()),
+        };
+        known.insert(fetched).0.clone().map_err(|failure| FailureKind::Unavailable.because(failure).about("the issuer"))
+    }
+
+    /// The first of its two documents that has this key.
+    async fn fetch_metadata(&self, key: &str) -> Result<Value> {
         let issuer = secure(&self.settings.issuer)?;
         let path = issuer.path().trim_end_matches('/');
-        let mut failure = FailureKind::NotFound.because("its metadata has no `jwks_uri`; set `jwt.jwks_url`");
+        let mut failure = FailureKind::NotFound.because(format!("its metadata has no `{key}`"));
         for place in [
             format!("{path}/.well-known/openid-configuration"),
             format!("/.well-known/oauth-authorization-server{path}"),
         ] {
             match get(&issuer.join(&place).map_err(|error| FailureKind::Invalid.because(error))?).await {
-                Ok(metadata) => {
-                    if let Some(url) = metadata["jwks_uri"].as_str() {
-                        return secure(url);
-                    }
-                }
+                Ok(metadata) if metadata[key].is_string() => return Ok(metadata),
+                Ok(_) => {}
                 Err(refused) => failure = refused,
             }
         }

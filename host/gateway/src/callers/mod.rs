@@ -9,11 +9,12 @@ mod rates;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use chrono::{DateTime, Utc};
 use sandgate_core::{AgentId, Caller, Claims, FailureKind, Identity, Patterns, Quotas, Result};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use self::jwt::Issuer;
+use self::jwt::{Issuer, Verified};
 pub(crate) use self::{gate::Gate, guesses::Guesses, operator::Operator, rates::Rates};
 use crate::{Config, config::settings};
 
@@ -46,9 +47,16 @@ pub(crate) struct Callers {
 
 impl Callers {
     fn new(config: &Config, earlier: Option<&Self>, bound: Option<Arc<Self>>) -> Result<Self> {
-        let settings::Settings { callers: named, roles, jwt, allow_anonymous, .. } = config.settings.clone();
+        let settings::Settings { callers: named, roles, jwt, allow_anonymous, public_url, .. } =
+            config.settings.clone();
         if roles.get(ANONYMOUS).is_some_and(|role| role.admin || !role.approve.is_empty()) {
             return Err(config.fault("roles.anonymous", "it may not have `admin` or `approve`"));
+        }
+        if jwt
+            .as_ref()
+            .is_some_and(|jwt| jwt.issuer.is_empty() || (jwt.audience.given().is_empty() && public_url.is_none()))
+        {
+            return Err(config.fault("jwt", "it needs an `issuer` and an `audience`, which `public_url` can stand for"));
         }
         // One that is kept still has its keys.
         let issuer = jwt.map(|jwt| match earlier.and_then(|earlier| earlier.issuer.clone()) {
@@ -81,10 +89,10 @@ impl Callers {
         callers.anonymous = Caller { claims, ..callers.with_rights(None, &anonymous, Vec::new()) };
 
         for (name, own) in &config.settings.callers {
-            let digest =
+            let digests =
                 callers.check(name, own).map_err(|reason| config.fault(format_args!("callers.{name}"), reason))?;
             let caller = callers.with_rights(Some(name.clone()), own, Vec::new());
-            callers.keys.extend(digest.map(|digest| (digest, caller)));
+            callers.keys.extend(digests.into_iter().map(|digest| (digest, caller.clone())));
         }
         if let Some(bound) = &callers.bound {
             callers.anonymous = callers.anonymous().no_wider_than(bound.anonymous());
@@ -102,29 +110,31 @@ impl Callers {
         Ok(caller.no_wider_than(before))
     }
 
-    /// The digest of the caller's key, if it has one.
-    fn check(&self, name: &str, own: &settings::Caller) -> Result<Option<[u8; 32]>, String> {
+    /// The digests of the caller's keys.
+    fn check(&self, name: &str, own: &settings::Caller) -> Result<Vec<[u8; 32]>, String> {
         // The name fills {CLIENT_AGENT_ID}, and keys the caller's data.
         if name.parse::<AgentId>().is_err() || name.contains(':') || OWN_NAMES.contains(&name) {
             return Err("choose another name, of letters, digits and _ - . @".into());
         }
-        let digest = match (own.key.trim(), &own.key_sha256, &own.subject) {
-            ("", None, None) => return Err("it needs a `key`, a `key_sha256` or a `subject`".into()),
-            (key, None, None) => digest(key),
-            ("", Some(hex), None) => {
-                let bytes = hex::decode(hex.trim()).ok().and_then(|bytes| bytes.try_into().ok());
-                bytes.ok_or("`key_sha256` must be 64 hex digits, as `printf %s KEY | sha256sum` prints them")?
+        let digests: Vec<_> = match (&own.key.given()[..], own.key_sha256.as_ref().map(|all| all.given()), &own.subject)
+        {
+            ([], None, None) => return Err("it needs a `key`, a `key_sha256` or a `subject`".into()),
+            (keys, None, None) => keys.iter().map(|key| digest(key)).collect(),
+            ([], Some(all), None) => {
+                let digests: Option<Vec<_>> = all.iter().map(|hex| hex::decode(hex).ok()?.try_into().ok()).collect();
+                let digests = digests.filter(|digests| !digests.is_empty());
+                digests.ok_or("`key_sha256` must be 64 hex digits, as `printf %s KEY | sha256sum` prints them")?
             }
-            ("", None, Some(_)) if self.issuer.is_none() => return Err("a `subject` needs [jwt]".into()),
-            ("", None, Some(_)) => {
+            ([], None, Some(_)) if self.issuer.is_none() => return Err("a `subject` needs [jwt]".into()),
+            ([], None, Some(_)) => {
                 let twin = self.named.iter().find(|(other, theirs)| *other != name && theirs.subject == own.subject);
-                return twin.map_or(Ok(None), |(other, _)| Err(format!("it has the same subject as {other}")));
+                return twin.map_or(Ok(Vec::new()), |(other, _)| Err(format!("it has the same subject as {other}")));
             }
             _ => return Err("it may have only one of `key`, `key_sha256` and `subject`".into()),
         };
-        match self.keys.iter().find(|(taken, _)| *taken == digest) {
+        match self.keys.iter().find(|(taken, _)| digests.contains(taken)) {
             Some((_, other)) => Err(format!("it has the same key as {}; give each caller its own", other.id())),
-            None => Ok(Some(digest)),
+            None => Ok(digests),
         }
     }
 
@@ -144,16 +154,23 @@ impl Callers {
         self.within_bound(caller.clone()).ok()
     }
 
-    /// None for what is no token. It fails as `denied` for one that is not valid, and as `unavailable` if that cannot
-    /// be known.
-    pub(crate) async fn with_token(&self, token: &str) -> Option<Result<Caller>> {
+    /// The token's caller, and when it expires. None for what is no token. It fails as `denied` for one that is not
+    /// valid, and as `unavailable` if that cannot be known. `resources` are the gateway's URLs that it may be for.
+    pub(crate) async fn with_token(
+        &self,
+        token: &str,
+        resources: impl FnOnce() -> Vec<String>,
+    ) -> Option<Result<(Caller, DateTime<Utc>)>> {
         let issuer = self.issuer.as_ref().filter(|_| token.matches('.').count() == 2)?;
-        Some(Box::pin(issuer.verify(token)).await.and_then(|(subject, roles)| {
-            self.within_bound(match self.named.iter().find(|(_, own)| own.subject.as_ref() == Some(&subject)) {
-                Some((name, own)) => self.with_rights(Some(name.clone()), own, roles),
-                None => self.with_rights(Some(name_of(&subject)), &settings::Caller::default(), roles),
-            })
-        }))
+        Some(Box::pin(issuer.verify(token, resources())).await.and_then(
+            |Verified { subject, roles, sign_in, expires }| {
+                let caller = match self.named.iter().find(|(_, own)| own.subject.as_ref() == Some(&subject)) {
+                    Some((name, own)) => self.with_rights(Some(name.clone()), own, roles),
+                    None => self.with_rights(Some(name_of(&subject)), &settings::Caller::default(), roles),
+                };
+                Ok((self.within_bound(Caller { sign_in: Some(sign_in.into()), ..caller })?, expires))
+            },
+        ))
     }
 
     /// A caller has its own rights and those of its roles. Its own quota wins.
@@ -166,6 +183,9 @@ impl Callers {
         // Where roles give tools, having no role must not give more than having one.
         let roles_give_tools = self.roles.iter().any(|(name, role)| name != ANONYMOUS && role.tools.is_some());
         let is_unbounded = bounds.is_empty() && (admin || !roles_give_tools);
+        let agents: Vec<_> = own.agents.iter().chain(roles().flat_map(|role| &role.agents)).collect();
+        let roles_give_agents = self.roles.iter().any(|(name, role)| name != ANONYMOUS && role.agents.is_some());
+        let has_every_agent = agents.is_empty() && (admin || !roles_give_agents);
         let is_unlisted = bounds.is_empty() && !is_unbounded && roles().next().is_none();
         let quotas = Quotas {
             requests_per_minute: own
@@ -180,6 +200,7 @@ impl Callers {
             agent_id: None,
             claims: Claims { allowed: Patterns::new(&own.agent_ids), reserved: self.names.clone() },
             tools: if is_unbounded { Patterns::all() } else { Patterns::new(bounds.into_iter().flatten()) },
+            agents: if has_every_agent { Patterns::all() } else { Patterns::new(agents.into_iter().flatten()) },
             approve: Patterns::new(own.approve.iter().chain(roles().flat_map(|role| &role.approve))),
             admin,
             on_loopback: false,
@@ -187,6 +208,8 @@ impl Callers {
             quotas,
             roles: names.clone(),
             token_roles,
+            sign_in: None,
+            is_lister: false,
             revision: Some(self.revision),
         }
     }
@@ -204,7 +227,7 @@ impl Callers {
         roles.iter().filter_map(|role| of(self.roles.get(role)?)).max()
     }
 
-    fn current(&self, Identity { name, agent_id, token_roles, on_loopback }: &Identity) -> Result<Caller> {
+    fn current(&self, Identity { name, agent_id, token_roles, on_loopback, sign_in }: &Identity) -> Result<Caller> {
         let with_rights = |own| self.with_rights(name.clone(), own, token_roles.clone());
         let mut caller = match name.as_deref().map(|name| (name, self.named.get(name))) {
             None => Caller { on_loopback: *on_loopback, ..self.anonymous() },
@@ -217,6 +240,7 @@ impl Callers {
                 return Err(FailureKind::Denied.because(format!("the config no longer has the caller {name}")));
             }
         };
+        caller.sign_in.clone_from(sign_in);
         if let Some(id) = agent_id {
             caller.claim(id)?;
         }

@@ -6,6 +6,7 @@ mod chat;
 mod check;
 mod console;
 mod files;
+mod login;
 mod mcp;
 mod operator;
 mod plugin;
@@ -67,8 +68,10 @@ enum Command {
     Ask(call::Ask),
     /// Serve the published tools by MCP, on stdin and stdout
     Mcp,
-    /// Log in to an MCP upstream that uses OAuth
-    Login(mcp::Login),
+    /// Log in to an upstream that uses OAuth
+    Login(login::Login),
+    /// Delete every token in the store, for when their key is lost
+    ForgetTokens,
     /// Check the config, and reach each upstream, plugin and model
     Check,
     /// Write a starter sandgate.toml
@@ -135,6 +138,7 @@ async fn run(common: Common, command: Command) -> Done {
         Command::Call(call) => call.run(&common).await,
         Command::Ask(ask) => ask.run(&common).await,
         Command::Mcp => mcp::serve(&common).await,
+        Command::ForgetTokens => login::forget_tokens(&common).await,
         Command::Login(login) => login.run(&common).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

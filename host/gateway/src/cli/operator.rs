@@ -85,6 +85,8 @@ impl Watcher for Operator {
         match asked {
             Asked::Question(question) => self.ask(question).await,
             Asked::Approval(call) => self.approve(call).await.map(|()| Content::default()),
+            Asked::Consent(consent) => Err(FailureKind::InputRequired
+                .because(format!("it needs your own account; run `sandgate login {}`", consent.account))),
         }
     }
 }

@@ -125,3 +125,29 @@ impl<'de, S: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for Short<S
         deserializer.deserialize_any(Visitor(PhantomData))
     }
 }
+
+/// One text, or a list of them.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a text, or a list of texts")]
+#[schemars(inline)]
+pub(crate) enum Texts {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Default for Texts {
+    fn default() -> Self {
+        Self::One(String::new())
+    }
+}
+
+impl Texts {
+    /// Those that are not blank, trimmed. So a variable that is not set can stand for one that is gone.
+    pub(crate) fn given(&self) -> Vec<&str> {
+        let all = match self {
+            Self::One(text) => std::slice::from_ref(text),
+            Self::Several(texts) => texts,
+        };
+        all.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).collect()
+    }
+}

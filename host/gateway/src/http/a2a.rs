@@ -99,6 +99,11 @@ impl Site for Here {
         callers.uses_keys && !callers.allow_anonymous
     }
 
+    fn issuer(&self) -> Option<(String, Vec<String>)> {
+        let callers = self.0.gateway.gate.callers();
+        callers.issuer.as_ref().map(|issuer| (issuer.settings.issuer.clone(), issuer.settings.scopes.clone()))
+    }
+
     fn agent(&self, name: &str) -> Option<Arc<dyn Agent>> {
         self.0.gateway.runtime.agent(name)
     }

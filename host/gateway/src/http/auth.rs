@@ -1,27 +1,18 @@
 //! Who is calling. Every route that does anything passes the one check here.
 
 use axum::{
-    Json, Router,
+    Router,
     body::HttpBody,
     extract::{FromRequestParts, MatchedPath, Request, State},
     http::{StatusCode, header::WWW_AUTHENTICATE, request::Parts},
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    routing::get,
 };
 use sandgate_a2a::Binding;
 use sandgate_core::{Caller, FailureKind, trace};
-use serde_json::{Value, json};
 use tracing::{Instrument, field::Empty};
 
-use super::{
-    App, Problem,
-    credentials::Credentials,
-    guard::{Addressed, header},
-    revocation::Admission,
-};
-
-const METADATA: &str = "/.well-known/oauth-protected-resource";
+use super::{App, Problem, completions, credentials::Credentials, guard::header, resource, revocation::Admission};
 
 /// Puts the check before each of the routes. Those of an A2A binding are refused in that binding's form.
 pub(super) fn require_caller(routes: Router<App>, app: &App, binding: Option<Binding>) -> Router<App> {
@@ -72,14 +63,11 @@ fn refuse(app: &App, head: &Parts, binding: Option<Binding>, problem: Problem) -
         .filter(|binding| *binding != Binding::JsonRpc || problem.status == StatusCode::TOO_MANY_REQUESTS)
     {
         Some(binding) => sandgate_a2a::refusal(binding, problem.status, problem.failure),
+        None if head.uri.path().starts_with("/v1/") => completions::Refusal(problem).into_response(),
         None => problem.into_response(),
     };
     if is_challenge {
-        let resource = if head.uri.path().starts_with("/mcp") { "/mcp" } else { "" };
-        let base = |addressed: &Addressed| addressed.base_url(app).trim_end_matches('/').to_owned();
-        let base = head.extensions.get().filter(|_| app.gateway.gate.callers().issuer.is_some()).map(base);
-        let challenge =
-            base.map_or("Bearer".into(), |base| format!("Bearer resource_metadata=\"{base}{METADATA}{resource}\""));
+        let challenge = resource::challenge(app, head);
         response.headers_mut().extend(challenge.parse().ok().map(|challenge| (WWW_AUTHENTICATE, challenge)));
     }
     response
@@ -116,23 +104,4 @@ fn not_admin(app: &App) -> Problem {
         None => "a caller with `admin = true`",
     };
     FailureKind::Denied.because(format!("this route is the operator's; it needs {needs}")).into()
-}
-
-/// RFC 9728, by which an MCP client finds where to get a token.
-pub(super) fn metadata() -> Router<App> {
-    Router::new().route(METADATA, get(describe)).route(&format!("{METADATA}/{{*resource}}"), get(describe))
-}
-
-async fn describe(State(app): State<App>, head: Parts) -> Result<Json<Value>, Problem> {
-    let callers = app.gateway.gate.callers();
-    let (Some(issuer), Some(addressed)) = (&callers.issuer, head.extensions.get::<Addressed>()) else {
-        return Err(FailureKind::NotFound.because("this gateway takes no OAuth tokens").into());
-    };
-    let base = addressed.base_url(&app);
-    let path = ["/mcp/sse", "/mcp"].into_iter().find(|path| head.uri.path().ends_with(path)).unwrap_or_default();
-    Ok(Json(json!({
-        "resource": format!("{}{path}", base.trim_end_matches('/')),
-        "authorization_servers": [issuer.settings.issuer],
-        "bearer_methods_supported": ["header"],
-    })))
 }

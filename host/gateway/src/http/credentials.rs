@@ -2,14 +2,17 @@
 
 use std::net::IpAddr;
 
-use axum::http::{StatusCode, request::Parts};
+use axum::http::{StatusCode, Uri, request::Parts};
+use chrono::{DateTime, Utc};
 use sandgate_core::{Caller, FailureKind};
 use sandgate_net::is_loopback;
+use sandgate_oauth::Subjects;
 
 use super::{
     App, Problem,
     guard::{Addressed, SHORTEST_KEY, header},
     listener::Peer,
+    resource,
 };
 use crate::callers::Operator;
 
@@ -19,12 +22,14 @@ pub(super) struct Credentials {
     /// The bearer token, then `X-API-Key`, as far as they were sent.
     keys: Vec<String>,
     peer: IpAddr,
+    /// A token may be for one path alone.
+    uri: Uri,
     /// Whether it was addressed to loopback, and shows no sign of a proxy.
     is_direct: bool,
 }
 
 impl Credentials {
-    pub(super) fn of(Parts { headers, extensions, .. }: &Parts) -> Self {
+    pub(super) fn of(Parts { headers, extensions, uri, .. }: &Parts) -> Self {
         let bearer = header(headers, "authorization").map(|value| match value.split_once(' ') {
             Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
             _ => value,
@@ -32,6 +37,7 @@ impl Credentials {
         Self {
             keys: bearer.into_iter().chain(header(headers, "x-api-key")).map(Into::into).collect(),
             peer: Peer::of(extensions),
+            uri: uri.clone(),
             is_direct: extensions.get::<Addressed>().is_some_and(|addressed| is_loopback(&addressed.direct))
                 && PROXY_HEADERS.iter().all(|name| !headers.contains_key(*name)),
         }
@@ -67,8 +73,18 @@ impl Credentials {
     async fn key_holder(&self, app: &App) -> Result<Caller, Problem> {
         let callers = app.gateway.gate.callers();
         // A signature cannot be guessed, so a valid token does not wait behind wrong keys.
-        let refusal = match callers.with_token(&self.keys[0]).await {
-            Some(Ok(caller)) => return Ok(caller),
+        let resources = || resource::audiences(app, self.uri.path(), self.is_direct);
+        let refusal = match callers.with_token(&self.keys[0], resources).await {
+            Some(Ok((caller, expires))) => {
+                if app.gateway.deployment().exchanges_tokens {
+                    // Spawned, so that a client that hangs up cannot leave its tasks waiting.
+                    drop(
+                        tokio::spawn(keep_for_exchange(app.clone(), caller.clone(), self.keys[0].clone(), expires))
+                            .await,
+                    );
+                }
+                return Ok(caller);
+            }
             Some(Err(failure)) if failure.kind == FailureKind::Denied => Some(unauthorized(failure)),
             Some(Err(failure)) => Some(failure.into()),
             None => None,
@@ -85,6 +101,16 @@ impl Credentials {
             )),
         })
     }
+}
+
+/// Keeps the caller's token, and lets the tasks go on that have waited for a new one.
+async fn keep_for_exchange(app: App, caller: Caller, token: String, expires: DateTime<Utc>) {
+    let Some(holder) = Subjects::holder(&caller) else { return };
+    let kept = match app.gateway.foundation.subjects.note(&holder, &token, expires).await {
+        Ok(true) => app.gateway.runtime.account_connected(caller.id(), |consent| consent.holder == holder).await,
+        noted => noted.map(drop),
+    };
+    kept.unwrap_or_else(|failure| tracing::warn!(caller = caller.id(), "a token was not kept for exchange: {failure}"));
 }
 
 pub(super) fn unauthorized(reason: impl std::fmt::Display) -> Problem {

@@ -8,7 +8,7 @@ use sandgate_core::{FailureKind, Result, abridge};
 use sandgate_net::is_loopback;
 use url::Url;
 
-use super::{App, Problem};
+use super::{App, Problem, cors};
 use crate::Config;
 
 /// For a listener that is not loopback.
@@ -32,15 +32,16 @@ pub(crate) fn require_safe(config: &Config, address: SocketAddr) -> Result<()> {
 pub(crate) fn require_long_keys(config: &Config, address: SocketAddr) -> Result<()> {
     let settings = &config.settings;
     let is_public = !address.ip().is_loopback();
-    let keys =
-        settings.callers.iter().filter(|_| is_public).map(|(name, own)| (format!("callers.{name}.key"), &own.key));
+    let callers = settings.callers.iter().filter(|_| is_public);
+    let keys = callers
+        .flat_map(|(name, own)| own.key.given().into_iter().map(move |key| (format!("callers.{name}.key"), key)));
     let is_loopback =
         |listen: &str| sandgate_net::web_url(&format!("http://{listen}")).is_some_and(|url| is_loopback(&url));
     let can_dial_in = is_public || settings.reverse_mcp.as_ref().is_some_and(|own| !is_loopback(&own.listen));
     // Another system's tool servers already have their tokens.
     let upstreams = settings.upstreams.iter().filter(|_| can_dial_in && !config.is_foreign);
     let tokens = upstreams.filter_map(|(name, own)| {
-        Some((format!("upstreams.{name}.reverse.token"), own.reverse.as_ref()?.token.as_ref()?))
+        Some((format!("upstreams.{name}.reverse.token"), own.reverse.as_ref()?.token.as_deref()?))
     });
     match keys.chain(tokens).find(|(_, key)| (1..SHORTEST_KEY).contains(&key.trim().chars().count())) {
         Some((key, _)) => Err(config.fault(key, format_args!("others can reach the gateway, so it needs {SHORTEST_KEY} characters or more; make one with `openssl rand -hex 16`"))),
@@ -124,8 +125,10 @@ pub(super) fn front(app: &App, mut request: Request) -> Result<Request, Problem>
             (url.host() == addressed.host() && url.port() == addressed.port())
                 || public.is_some_and(|public| public.origin() == url.origin())
         };
-        if !Url::parse(origin).is_ok_and(is_own) {
-            return Err(refuse("Origin", origin));
+        if !Url::parse(origin).is_ok_and(is_own) && !cors::admits(&deployment.config, origin) {
+            let mut refusal = refuse("Origin", origin);
+            refusal.failure.message += ", or name it in `cors.origins`";
+            return Err(refusal);
         }
     }
     let first = |name| header(request.headers(), name)?.split(',').next().map(|value| value.trim().to_owned());

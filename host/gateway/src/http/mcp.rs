@@ -1,4 +1,6 @@
-//! The main agent as an MCP server.
+//! Each agent as an MCP server.
+
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Extension, Router,
@@ -6,36 +8,86 @@ use axum::{
     response::Response,
     routing::{any, post},
 };
-use sandgate_core::Caller;
+use parking_lot::Mutex;
+use sandgate_agent::Runtime;
+use sandgate_core::{Caller, FailureKind, Result, abridge};
 use sandgate_mcp::HttpServer;
+use tokio_util::sync::CancellationToken;
 
 use super::{
-    App,
-    extract::{Parameters, Whole},
+    App, MAX_BODY, Problem,
+    extract::{Named, Parameters, Whole},
     guard::Addressed,
 };
 
+pub(super) const SSE: &str = "/mcp/sse";
 const MESSAGES: &str = "/mcp/messages";
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/mcp", any(streamable)).route("/mcp/sse", any(either)).route(MESSAGES, post(message))
+/// A server for each endpoint, so that a session stays with its agent.
+pub(super) struct Servers {
+    runtime: Arc<Runtime>,
+    main: HttpServer,
+    named: Mutex<HashMap<String, Arc<HttpServer>>>,
+    shutdown: CancellationToken,
 }
 
-async fn streamable(
+impl Servers {
+    /// Their streams end on `shutdown`.
+    pub(super) fn new(runtime: Arc<Runtime>, shutdown: CancellationToken) -> Self {
+        let own = runtime.clone();
+        let main = HttpServer::new(Arc::new(move || own.main_agent()), MAX_BODY, shutdown.clone());
+        Self { runtime, main, named: Mutex::default(), shutdown }
+    }
+
+    fn main_for(&self, caller: &Caller) -> Result<&HttpServer> {
+        caller.require_agent(&self.runtime.main_agent().profile().id).map(|()| &self.main)
+    }
+
+    fn named_for(&self, caller: &Caller, name: String) -> Result<Arc<HttpServer>> {
+        let missing = || FailureKind::NotFound.because(format!("there is no agent {:?}", abridge(&name, 100)));
+        caller.require_agent(&self.runtime.agent(&name).ok_or_else(missing)?.profile().id)?;
+        let new = |name: &String| {
+            let (runtime, name) = (self.runtime.clone(), name.clone());
+            Arc::new(HttpServer::new(
+                Arc::new(move || runtime.agent_or_remains(&name)),
+                MAX_BODY,
+                self.shutdown.clone(),
+            ))
+        };
+        Ok(self.named.lock().entry(name).or_insert_with_key(new).clone())
+    }
+}
+
+type Reply = Result<Response, Problem>;
+
+pub(super) fn routes() -> Router<App> {
+    Router::new()
+        .route("/mcp", any(streamable))
+        .route(SSE, any(either))
+        .route(MESSAGES, post(message))
+        .route("/mcp/{agent}", any(named))
+}
+
+async fn streamable(State(app): State<App>, Extension(caller): Extension<Caller>, Whole(head, body): Whole) -> Reply {
+    Ok(app.mcp.main_for(&caller)?.streamable(caller, Request::from_parts(head, body)).await)
+}
+
+async fn named(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
+    Named(name): Named,
     Whole(head, body): Whole,
-) -> Response {
-    app.mcp.streamable(caller, Request::from_parts(head, body)).await
+) -> Reply {
+    Ok(app.mcp.named_for(&caller, name)?.streamable(caller, Request::from_parts(head, body)).await)
 }
 
-async fn either(State(app): State<App>, Extension(caller): Extension<Caller>, Whole(head, body): Whole) -> Response {
-    let request = Request::from_parts(head, body);
+async fn either(State(app): State<App>, Extension(caller): Extension<Caller>, Whole(head, body): Whole) -> Reply {
+    let (server, request) = (app.mcp.main_for(&caller)?, Request::from_parts(head, body));
     if !HttpServer::opens_events(&request) {
-        return app.mcp.streamable(caller, request).await;
+        return Ok(server.streamable(caller, request).await);
     }
     let prefix = request.extensions().get::<Addressed>().map(|addressed| addressed.base_path(&app)).unwrap_or_default();
-    app.mcp.events(caller, &format!("{prefix}{MESSAGES}"))
+    Ok(server.events(caller, &format!("{prefix}{MESSAGES}")))
 }
 
 async fn message(
@@ -43,6 +95,7 @@ async fn message(
     Extension(caller): Extension<Caller>,
     mut query: Parameters,
     Whole(head, body): Whole,
-) -> Response {
-    app.mcp.message(caller, &query.take("sessionId").unwrap_or_default(), Request::from_parts(head, body)).await
+) -> Reply {
+    let session = query.take("sessionId").unwrap_or_default();
+    Ok(app.mcp.main_for(&caller)?.message(caller, &session, Request::from_parts(head, body)).await)
 }

@@ -3,13 +3,17 @@
 mod a2a;
 mod api;
 mod auth;
+mod completions;
+mod consent;
 mod console;
+mod cors;
 mod credentials;
 mod extract;
 mod guard;
 mod listener;
 mod mcp;
 mod problem;
+mod resource;
 mod reverse;
 mod revocation;
 
@@ -22,20 +26,20 @@ use std::{
 use axum::{
     Json, Router,
     extract::State,
-    http::{StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     response::IntoResponse,
     routing::get,
 };
 use futures::FutureExt;
 use sandgate_core::{FailureKind, Result};
-use sandgate_mcp::HttpServer;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
-use tower::ServiceExt;
+use tower::{Layer, ServiceExt};
 
 pub(crate) use self::{
     api::{reply_json, tools_json},
+    cors::check_origins,
     guard::{require_long_keys, require_safe},
 };
 use self::{auth::AdminOrLoopback, guard::LastHost, listener::Server, problem::Problem};
@@ -67,7 +71,7 @@ struct Shared {
     rates: Rates,
     guesses: Guesses,
     last_host: LastHost,
-    mcp: HttpServer,
+    mcp: mcp::Servers,
     /// In seconds since 1970.
     started: i64,
 }
@@ -85,7 +89,15 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     let config = gateway.deployment().config.clone();
     require_safe(&config, address)?;
     let tls = listener::acceptor(&config, "tls", config.settings.tls.as_ref()).await?;
-    let (closing, streams_end, runtime) = (CancellationToken::new(), CancellationToken::new(), gateway.runtime.clone());
+    let (closing, streams_end) = (CancellationToken::new(), CancellationToken::new());
+    let served_at = format!("{}://{}/", if tls.is_some() { "https" } else { "http" }, reachable(address));
+    if let Ok(url) = served_at.parse() {
+        gateway.foundation.served_at.get_or_init(|| url);
+    }
+    let makes_links = config.settings.jwt.is_some() || gateway.deployment().personal_accounts().next().is_some();
+    if makes_links && !address.ip().is_loopback() && config.settings.public_url.is_none() {
+        tracing::warn!("set `public_url`: without it, sign-ins and consents lead to {served_at}");
+    }
     let app = App(Arc::new(Shared {
         gateway: gateway.clone(),
         is_loopback: address.ip().is_loopback(),
@@ -94,7 +106,7 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
         rates: Rates::default(),
         guesses: Guesses::default(),
         last_host: LastHost::default(),
-        mcp: HttpServer::new(Arc::new(move || runtime.main_agent()), MAX_BODY, streams_end.clone()),
+        mcp: mcp::Servers::new(gateway.runtime.clone(), streams_end.clone()),
         started: chrono::Utc::now().timestamp(),
     }));
     let presence = appoint_operator(gateway, &config, address);
@@ -103,7 +115,9 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     gateway.runtime.attend();
     // Around the router, because it may change the path.
     let routes = routes(app.clone());
+    let for_pages = cors::layer().layer(routes.clone());
     let service = move |request| match guard::front(&app, request) {
+        Ok(request) if is_from_named_page(&app, request.headers()) => for_pages.clone().oneshot(request).boxed(),
         Ok(request) => routes.clone().oneshot(request).boxed(),
         Err(problem) => std::future::ready(Ok(problem.into_response())).boxed(),
     };
@@ -119,6 +133,10 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     streams_end.cancel();
     drop(tokio::time::timeout(LINGER, serving).await);
     Ok(())
+}
+
+fn is_from_named_page(app: &App, headers: &HeaderMap) -> bool {
+    guard::header(headers, "origin").is_some_and(|origin| cors::admits(&app.gateway.deployment().config, origin))
 }
 
 /// Gives a gateway that has no callers its operator's key. If that cannot be kept, the printed link still signs in.
@@ -146,11 +164,16 @@ pub(crate) fn reachable(listener: SocketAddr) -> SocketAddr {
 }
 
 fn routes(app: App) -> Router {
-    let guarded = Router::new().merge(mcp::routes()).merge(api::routes()).route("/metrics", get(counts));
+    let guarded = Router::new()
+        .merge(mcp::routes())
+        .merge(api::routes())
+        .merge(completions::routes())
+        .route("/metrics", get(counts));
     Router::new()
         .merge(auth::require_caller(guarded, &app, None))
         .merge(a2a::routes(&app))
-        .merge(auth::metadata())
+        .merge(resource::metadata())
+        .merge(consent::routes())
         .merge(api::open_routes())
         .merge(console::routes())
         .route("/ws", get(reverse::dial_in))

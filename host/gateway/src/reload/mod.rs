@@ -136,7 +136,7 @@ fn start(old: &Deployment, gateway: &Gateway, config: Config, address: SocketAdd
     let is_stale =
         |part: &&Arc<crate::wiring::Part>| forced && part.loader.as_ref().is_some_and(|loader| loader.may_have_moved());
     let kept: Vec<_> = old.parts.iter().filter(|part| !is_stale(part)).cloned().collect();
-    Deployment::start(config, &gateway.sandbox, gateway.runtime.store(), &kept)
+    Deployment::start(config, &gateway.foundation, &kept)
 }
 
 /// Waits for the new parts, and fails if a component does not work.

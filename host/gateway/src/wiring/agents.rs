@@ -27,7 +27,7 @@ impl Wiring<'_> {
     }
 
     pub(super) fn main_id(&self) -> &str {
-        self.config.settings.agent.id.as_deref().unwrap_or("sandgate")
+        self.config.settings.main_id()
     }
 
     pub(super) fn template(&self, text: &str) -> Template {

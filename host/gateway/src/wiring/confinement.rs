@@ -12,7 +12,7 @@ use crate::{
     callers::key_file,
     config::{FOREIGN_NAMES, NATIVE_NAME, Short, settings},
     plugins::with_signatures,
-    storage::Storage,
+    storage::{KEY_SUFFIX, Storage},
 };
 
 impl Wiring<'_> {
@@ -72,7 +72,8 @@ fn protected(config: &Config) -> Result<Vec<PathBuf>> {
     paths.extend(key_file::made_folder(config));
     if let Storage::File(file) = Storage::of(config)? {
         paths.extend(
-            ["", "-wal", "-shm", "-journal", "-lock"].map(|suffix| format!("{}{suffix}", file.display()).into()),
+            ["", "-wal", "-shm", "-journal", "-lock", KEY_SUFFIX]
+                .map(|suffix| format!("{}{suffix}", file.display()).into()),
         );
     }
     let translators = settings.upstreams.values().map(|upstream| match &upstream.translator {

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use sandgate_confine::Confinement;
-use sandgate_core::Result;
-use sandgate_mcp::{Address, ClientOptions, Command, HttpTransport, McpClient, OAuth, Offers, PoolLimits, Sampling};
+use sandgate_core::{Result, TokenSource};
+use sandgate_mcp::{Address, ClientOptions, Command, HttpTransport, McpClient, Offers, PoolLimits, Sampling};
 use sandgate_net::Headers;
 use url::Url;
 
 use super::Wiring;
 use crate::config::{
     Environment,
-    settings::{self, Grant, Roots},
+    settings::{self, Roots},
 };
 
 impl Wiring<'_> {
@@ -21,23 +21,22 @@ impl Wiring<'_> {
         settings: &settings::Upstream,
         headers: &Headers,
         confinement: Option<Arc<Confinement>>,
+        tokens: Option<Arc<dyn TokenSource>>,
     ) -> Result<Option<Arc<McpClient>>> {
         let key = format!("upstreams.{name}");
-        let is_for_rest = settings.mcp.is_none() && settings.openapi.is_some();
-        let oauth = settings
-            .oauth
-            .as_ref()
-            .filter(|_| !is_for_rest)
-            .map(|oauth| self.oauth(&key, settings, oauth))
-            .transpose()?;
         let Some(address) = self.mcp_address(&key, settings, confinement)? else { return Ok(None) };
         let version = settings.mcp_version.as_deref().map(str::parse).transpose();
+        // A person's connection is a session over HTTP, and no process.
+        let usual = if tokens.as_ref().is_some_and(|tokens| tokens.is_personal()) { 1024 } else { 32 };
         let options = ClientOptions {
             headers: headers.clone(),
-            limits: PoolLimits { connections: settings.max_connections.into(), idle: settings.idle_timeout.0 },
+            limits: PoolLimits {
+                connections: settings.max_connections.unwrap_or(usual).into(),
+                idle: settings.idle_timeout.0,
+            },
             version: version.map_err(|failure| self.config.fault(format_args!("{key}.mcp_version"), failure))?,
             offers: self.offers(&key, settings)?,
-            oauth,
+            tokens,
         };
         Ok(Some(Arc::new(McpClient::new(name, address, options))))
     }
@@ -59,33 +58,6 @@ impl Wiring<'_> {
             settings::Sampling::Caller => Some(Sampling::Caller),
         };
         Ok(Offers { sampling, roots })
-    }
-
-    fn oauth(&self, key: &str, upstream: &settings::Upstream, oauth: &settings::UpstreamOAuth) -> Result<OAuth> {
-        let settings::UpstreamOAuth { grant, client_id, client_secret, scope, client_metadata_url, token_url } =
-            oauth.clone();
-        let by_login = grant.map_or(client_secret.is_none(), |grant| grant == Grant::Code);
-        let fault = match (&upstream.mcp, &client_id, &client_secret) {
-            (None, ..) => "it is for an upstream with an `mcp` URL or with `openapi`",
-            _ if token_url.is_some() && upstream.openapi.is_none() => {
-                "`token_url` is for a REST API; an MCP server names its own"
-            }
-            (_, None, Some(_)) => "a `client_secret` needs its `client_id`",
-            (_, _, None) if !by_login => "client credentials are a `client_id` and a `client_secret`",
-            _ => {
-                let scopes = scope.iter().flat_map(|scope| scope.split_whitespace()).map(Into::into).collect();
-                return Ok(OAuth {
-                    by_login,
-                    client_id,
-                    client_secret,
-                    scopes,
-                    client_metadata_url,
-                    store: self.store.clone(),
-                    access_token: Default::default(),
-                });
-            }
-        };
-        Err(self.config.fault(format_args!("{key}.oauth"), fault))
     }
 
     fn mcp_address(

@@ -2,7 +2,9 @@
 
 mod agents;
 mod confinement;
+mod foundation;
 mod mcp;
+mod oauth;
 mod patterns;
 mod plugins;
 mod providers;
@@ -11,6 +13,7 @@ mod roles;
 mod rules;
 mod unusable;
 mod upstreams;
+mod webhooks;
 
 use std::{
     path::PathBuf,
@@ -20,19 +23,20 @@ use std::{
 
 use sandgate_agent::{Approvals, Generation, Hints, Setup, Source, TaskSettings};
 use sandgate_confine::Confinement;
-use sandgate_core::{FailureKind, Patterns, Result, Store};
+use sandgate_core::{FailureKind, Patterns, Result, TokenSource};
 use sandgate_llm::Providers;
 use sandgate_mcp::McpClient;
-use sandgate_net::{GuestWeb, OriginPattern, web_url};
-use sandgate_sandbox::Sandbox;
+use sandgate_net::web_url;
+use sandgate_oauth::{Account, Home};
 use serde_json::{Value, json};
 use url::Url;
 
+pub(crate) use self::foundation::Foundation;
 use crate::{
     Config,
+    config::settings::{Grant, OAuth},
     plugins::{Loader, policy_names},
     storage::Storage,
-    webhooks::Webhooks,
 };
 
 /// One config, running.
@@ -40,6 +44,9 @@ pub(crate) struct Deployment {
     pub(crate) config: Config,
     pub(crate) generation: Arc<Generation>,
     pub(crate) public_url: Option<Url>,
+    pub(crate) home: Home,
+    /// Whether any service is reached with a token made from the caller's own.
+    pub(crate) exchanges_tokens: bool,
     pub(crate) parts: Vec<Arc<Part>>,
 }
 
@@ -51,6 +58,8 @@ pub(crate) struct Part {
     pub(crate) loader: Option<Arc<Loader>>,
     pub(crate) mcp: Option<Arc<McpClient>>,
     pub(crate) confinement: Option<Arc<Confinement>>,
+    /// What people log in to for it.
+    accounts: Vec<Arc<Account>>,
     /// All that it was made from. A reload keeps the part if this is the same.
     recipe: Value,
 }
@@ -63,13 +72,14 @@ struct Plan {
     loader: Option<Arc<Loader>>,
     mcp: Option<Arc<McpClient>>,
     confinement: Option<Arc<Confinement>>,
+    accounts: Vec<Arc<Account>>,
     start: Box<dyn FnOnce() -> Arc<Source> + Send>,
 }
 
 struct Wiring<'a> {
     config: &'a Config,
-    sandbox: &'a Arc<Sandbox>,
-    store: &'a Arc<dyn Store>,
+    foundation: &'a Foundation,
+    home: Home,
     providers: &'a Providers,
 }
 
@@ -82,23 +92,20 @@ pub(crate) fn stamp(file: &std::path::Path) -> Stamp {
 
 impl Deployment {
     /// Starts the config's parts, except those for which `kept` has one of the same recipe.
-    pub(crate) fn start(
-        config: Config,
-        sandbox: &Arc<Sandbox>,
-        store: &Arc<dyn Store>,
-        kept: &[Arc<Part>],
-    ) -> Result<Self> {
+    pub(crate) fn start(config: Config, foundation: &Foundation, kept: &[Arc<Part>]) -> Result<Self> {
         let settings = &config.settings;
         let providers = Arc::new(providers::all(&config)?);
-        let wiring = Wiring { config: &config, sandbox, store, providers: &providers };
+        let public_url = settings.public_url.as_deref().map(|url| parse_url(&config, "public_url", url)).transpose()?;
+        let home = foundation.home(public_url.clone());
+        let wiring = Wiring { config: &config, foundation, home: home.clone(), providers: &providers };
         let (main, others) = wiring.agents()?;
         let (webhooks, tasks) = (Arc::new(wiring.webhooks()?), wiring.tasks()?);
-        let public_url = settings.public_url.as_deref().map(|url| wiring.url("public_url", url)).transpose()?;
-        let plans = wiring.plans()?;
+        let (approval_hooks, plans) = (wiring.approval_hooks()?, wiring.plans()?);
+        crate::http::check_origins(&config)?;
         patterns::check(&config)?;
         roles::check(&config)?;
 
-        let parts: Vec<_> = plans.into_iter().map(|plan| plan.start_or_keep(kept)).collect();
+        let parts: Vec<_> = plans.into_iter().map(|plan| plan.start_or_keep(kept, public_url.as_ref())).collect();
         let mut hints: Vec<_> = settings.tools.iter().collect();
         // The longer pattern is the more exact, so it has the last word.
         hints.sort_by_key(|(pattern, _)| pattern.len());
@@ -116,30 +123,48 @@ impl Deployment {
             models: providers,
             webhooks,
             tasks,
-            approvals: Approvals { timeout: settings.approvals.timeout.0, allow_self: settings.approvals.allow_self },
+            approval_hooks,
+            has_accounts: settings.all_oauth().any(OAuth::is_personal),
+            approvals: Approvals {
+                timeout: settings.approvals.timeout.0,
+                allow_self: settings.approvals.allow_self,
+                wait: settings.approvals.wait.0,
+                collect_within: settings.approvals.collect_within.0,
+            },
         });
-        Ok(Self { config, generation, public_url, parts })
+        let exchanges_tokens = settings.all_oauth().any(|oauth| oauth.grant() == Grant::TokenExchange);
+        Ok(Self { config, generation, public_url, home, exchanges_tokens, parts })
+    }
+
+    /// Those that each person connects for themselves.
+    pub(crate) fn personal_accounts(&self) -> impl Iterator<Item = &Arc<Account>> {
+        self.parts.iter().flat_map(|part| &part.accounts).filter(|account| account.is_personal())
     }
 }
 
-/// One upstream's MCP client, with nothing started.
-pub(crate) fn mcp_client(config: &Config, store: &Arc<dyn Store>, name: &str) -> Result<Arc<McpClient>> {
-    let missing = || FailureKind::Invalid.because(format!("there is no MCP upstream named {name:?}"));
-    let settings = config.settings.upstreams.get(name).ok_or_else(missing)?;
-    let wiring =
-        Wiring { config, sandbox: &crate::gateway::sandbox(config)?, store, providers: &providers::all(config)? };
-    wiring
-        .mcp(name, settings, &wiring.headers(name, settings)?, wiring.confinement(name, settings)?)?
-        .ok_or_else(missing)
+/// The account of this name, with its MCP server if it has one. Nothing is started.
+pub(crate) fn account(
+    config: &Config,
+    foundation: &Foundation,
+    name: &str,
+) -> Result<(Arc<Account>, Option<Arc<McpClient>>)> {
+    let wiring = Wiring { config, foundation, providers: &providers::all(config)?, home: foundation.home(None) };
+    let has_it = |plan: Plan| Some((plan.accounts.into_iter().find(|account| account.name() == name)?, plan.mcp));
+    wiring.plans()?.into_iter().find_map(has_it).ok_or_else(|| {
+        FailureKind::Invalid.because(format!(
+            "{name:?} takes no login; that needs an upstream of this name, or PLUGIN@HOST, with `oauth` and the grant \"code\""
+        ))
+    })
 }
 
 impl Plan {
-    fn start_or_keep(self, kept: &[Arc<Part>]) -> Arc<Part> {
+    fn start_or_keep(self, kept: &[Arc<Part>], public_url: Option<&Url>) -> Arc<Part> {
         let stamps: Vec<_> = self.files.iter().map(|file| stamp(file)).collect();
-        let Self { name, settings, loader, mcp, confinement, start, .. } = self;
-        let recipe = json!([name, settings, stamps, confinement.as_deref().map(Confinement::fixed_at_start)]);
+        let Self { name, settings, loader, mcp, confinement, accounts, start, .. } = self;
+        let links_to = public_url.filter(|_| !accounts.is_empty());
+        let recipe = json!([name, settings, stamps, links_to, confinement.as_deref().map(Confinement::fixed_at_start)]);
         let Some(part) = kept.iter().find(|part| part.recipe == recipe) else {
-            return Arc::new(Part { name, source: start(), loader, mcp, confinement, recipe });
+            return Arc::new(Part { name, source: start(), loader, mcp, confinement, accounts, recipe });
         };
         part.confinement.iter().zip(&confinement).for_each(|(running, newer)| running.follow(newer));
         part.clone()
@@ -173,20 +198,6 @@ impl Wiring<'_> {
         upstreams.chain(plugins).chain(policies).collect()
     }
 
-    fn webhooks(&self) -> Result<Webhooks> {
-        let (push, approvers) = (&self.config.settings.push, self.config.settings.approvals.webhook.as_deref());
-        let private = push
-            .allow
-            .iter()
-            .map(|origin| origin.parse())
-            .chain(push.private_network.then_some(Ok(OriginPattern::Any)));
-        let private = private.collect::<Result<_>>().map_err(|failure| self.config.fault("push.allow", failure))?;
-        Ok(Webhooks {
-            guarded: GuestWeb::for_webhooks(private),
-            approvers: approvers.map(|url| self.url("approvals.webhook", url)).transpose()?,
-        })
-    }
-
     fn tasks(&self) -> Result<TaskSettings> {
         let tasks = &self.config.settings.tasks;
         if tasks.lease.0 < Duration::from_millis(500) {
@@ -200,9 +211,13 @@ impl Wiring<'_> {
         })
     }
 
-    /// The URL is not quoted, since it may hold a secret.
     fn url(&self, key: impl std::fmt::Display, text: &str) -> Result<Url> {
-        let wrong = || self.config.fault(key, "this is no valid URL; it must start with http:// or https://");
-        web_url(text.trim()).ok_or_else(wrong)
+        parse_url(self.config, key, text)
     }
+}
+
+/// The URL is not quoted, since it may hold a secret.
+fn parse_url(config: &Config, key: impl std::fmt::Display, text: &str) -> Result<Url> {
+    web_url(text.trim())
+        .ok_or_else(|| config.fault(key, "this is no valid URL; it must start with http:// or https://"))
 }

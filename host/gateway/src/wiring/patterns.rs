@@ -110,6 +110,9 @@ fn selectors(settings: &Settings) -> Vec<Written<'_>> {
         found.extend(at(format!("{table}.tools"), &agent.tools));
         found.extend(at(format!("{table}.publish"), &agent.publish));
     }
+    for (place, webhook) in settings.approvals.webhooks.iter().enumerate() {
+        found.extend(at(format!("approvals.webhooks[{place}].tools"), &webhook.tools));
+    }
     found.extend(at("tools".into(), settings.tools.keys()));
     found
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use sandgate_agent::{Mount, Source};
 use sandgate_core::{Grants, Limits, LlmGrant, Patterns, Result, Web};
-use sandgate_net::{GuestWeb, OAuthClient, Secrets};
+use sandgate_net::{GuestWeb, Secrets};
+use sandgate_oauth::Account;
 use serde_json::json;
 
 use super::{Plan, Wiring};
@@ -12,6 +13,8 @@ use crate::{
     config::{Short, settings},
     plugins::Loader,
 };
+
+type Accounts = Vec<Arc<Account>>;
 
 impl Wiring<'_> {
     pub(super) fn skill(&self, name: &str, plugin: &settings::Plugin) -> Result<Plan> {
@@ -42,7 +45,7 @@ impl Wiring<'_> {
         plugin: &settings::Plugin,
         start: impl FnOnce(Mount) -> Arc<Source> + Send + 'static,
     ) -> Result<Plan> {
-        let (mount, loader) = self.mount(key, name, plugin)?;
+        let (mount, loader, accounts) = self.mount(key, name, plugin)?;
         let (settings, files) = (json!(plugin), loader.files());
         Ok(Plan {
             name: name.into(),
@@ -51,11 +54,17 @@ impl Wiring<'_> {
             loader: Some(loader),
             mcp: None,
             confinement: None,
+            accounts,
             start: Box::new(|| start(mount)),
         })
     }
 
-    pub(super) fn mount(&self, key: &str, name: &str, plugin: &settings::Plugin) -> Result<(Mount, Arc<Loader>)> {
+    pub(super) fn mount(
+        &self,
+        key: &str,
+        name: &str,
+        plugin: &settings::Plugin,
+    ) -> Result<(Mount, Arc<Loader>, Accounts)> {
         let (allow, limits) = (&plugin.allow, limits(&plugin.limits));
         let llm = match &allow.llm {
             Short::Value(granted) => granted.then(LlmGrant::default),
@@ -66,31 +75,38 @@ impl Wiring<'_> {
                 .resolve(model)
                 .map_err(|failure| self.config.fault(format_args!("{key}.allow.llm.models"), failure))?;
         }
-        let web = self.web(key, plugin, limits.output)?;
+        let (web, accounts) = self.web(key, name, plugin, limits.output)?;
         let grants =
             Grants { tools: Patterns::new(&allow.tools), upstreams: allow.upstreams.clone(), llm, kv: allow.kv, web };
-        let loader = Loader::new(self.config, self.sandbox, name, plugin, limits)
+        let loader = Loader::new(self.config, &self.foundation.sandbox, name, plugin, limits)
             .map_err(|failure| self.config.fault(key, failure))?;
         let loader = Arc::new(loader);
-        Ok((Mount::new(name, loader.clone(), grants, limits, &plugin.config), loader))
+        Ok((Mount::new(name, loader.clone(), grants, limits, &plugin.config), loader, accounts))
     }
 
-    fn web(&self, key: &str, plugin: &settings::Plugin, max_response: usize) -> Result<Option<Arc<dyn Web>>> {
+    /// Its way to the web, and the accounts that people log in to for that.
+    fn web(
+        &self,
+        key: &str,
+        name: &str,
+        plugin: &settings::Plugin,
+        max_response: usize,
+    ) -> Result<(Option<Arc<dyn Web>>, Accounts)> {
         let origins = plugin.allow.http.iter().map(|origin| origin.parse()).collect::<Result<Vec<_>>>();
         let origins = origins.map_err(|failure| self.config.fault(format_args!("{key}.allow.http"), failure))?;
-        let secrets = plugin.secrets.iter().map(|(origin, secrets)| {
+        let (mut secrets, mut accounts) = (Vec::new(), Vec::new());
+        for (origin, settings::Secrets { headers, query, oauth }) in &plugin.secrets {
             let key = format!("{key}.secrets.{origin:?}");
-            let oauth = secrets.oauth.clone().map(|settings::OAuth { token_url, client_id, client_secret, scope }| {
-                let token_url = self.url(format_args!("{key}.oauth.token_url"), &token_url)?;
-                Ok::<_, sandgate_core::Failure>(OAuthClient { token_url, id: client_id, secret: client_secret, scope })
-            });
+            let tokens = oauth.as_ref().map(|oauth| self.plugin_tokens(&format!("{key}.oauth"), name, origin, oauth));
+            let (tokens, account) = tokens.transpose()?.unzip();
             let pairs = |strings: &settings::Strings| strings.clone().into_iter().collect();
-            Secrets::new(origin, pairs(&secrets.headers), pairs(&secrets.query), oauth.transpose()?)
-                .map_err(|failure| self.config.fault(key, failure))
-        });
-        let secrets = secrets.collect::<Result<_>>()?;
-        Ok((!origins.is_empty())
-            .then(|| Arc::new(GuestWeb::new(origins, plugin.allow.private_network, secrets, max_response)) as _))
+            let own = Secrets::new(origin, pairs(headers), pairs(query), tokens);
+            secrets.push(own.map_err(|failure| self.config.fault(key, failure))?);
+            accounts.extend(account.flatten());
+        }
+        let is_granted = !origins.is_empty();
+        let web = GuestWeb::new(origins, plugin.allow.private_network, secrets, max_response);
+        Ok((is_granted.then(|| Arc::new(web) as _), accounts))
     }
 }
 

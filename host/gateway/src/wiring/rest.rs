@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sandgate_core::Result;
 use sandgate_net::{Headers, MAX_REPLY};
-use sandgate_rest::{ClientCredentials, Credentials, Description, Options, RestApi};
+use sandgate_rest::{Credentials, Description, Options, RestApi, TokensAt};
 
 use super::Wiring;
 use crate::config::{Short, settings, text};
@@ -15,10 +15,12 @@ impl Wiring<'_> {
     /// The API, and the file that describes it.
     pub(super) fn rest(
         &self,
-        key: &str,
+        name: &str,
         settings: &settings::Upstream,
         headers: &Headers,
+        tokens: Option<TokensAt>,
     ) -> Result<Option<(RestApi, Option<PathBuf>)>> {
+        let key = &format!("upstreams.{name}");
         let Some(openapi) = &settings.openapi else {
             let is_for_rest =
                 settings.secret.is_some() || !settings.operations.is_empty() || !settings.downloads.is_empty();
@@ -46,37 +48,19 @@ impl Wiring<'_> {
                 .map(|url| self.url(format_args!("{key}.base_url"), url))
                 .transpose()?,
             headers: headers.clone(),
-            credentials: self.credentials(key, settings)?,
+            credentials: self.credentials(settings, tokens),
             operations: settings.operations.clone(),
             downloads: downloads.map_err(|failure| self.config.fault(format_args!("{key}.downloads"), failure))?,
         };
-        Ok(Some((RestApi::new(description, options), file)))
+        Ok(Some((RestApi::new(name, description, options), file)))
     }
 
-    fn credentials(&self, key: &str, settings: &settings::Upstream) -> Result<Credentials> {
+    fn credentials(&self, settings: &settings::Upstream, oauth: Option<TokensAt>) -> Credentials {
         let (secret, secrets) = match &settings.secret {
             Some(Short::Value(secret)) => (Some(self.template(secret)), Default::default()),
             Some(Short::Table(secrets)) => (None, self.templates(secrets).into_iter().collect()),
             None => Default::default(),
         };
-        let client = match settings.oauth.clone() {
-            Some(settings::UpstreamOAuth {
-                client_id: Some(id),
-                client_secret: Some(secret),
-                scope,
-                token_url,
-                ..
-            }) => {
-                let token_url =
-                    token_url.map(|url| self.url(format_args!("{key}.oauth.token_url"), &url)).transpose()?;
-                Some(ClientCredentials { id, secret, scope, token_url })
-            }
-            Some(_) if settings.mcp.is_none() => {
-                let reason = "a REST API takes client credentials: a `client_id` and a `client_secret`";
-                return Err(self.config.fault(format_args!("{key}.oauth"), reason));
-            }
-            _ => None,
-        };
-        Ok(Credentials { secret, secrets, client })
+        Credentials { secret, secrets, oauth }
     }
 }

@@ -11,7 +11,23 @@ use crate::{
 
 pub(super) fn check(config: &Config) -> Result<()> {
     callers_roles_exist(config)?;
+    agents_exist(config)?;
     guards_fit_someone(config)
+}
+
+fn agents_exist(config: &Config) -> Result<()> {
+    let settings = &config.settings;
+    let ids: Vec<_> = [settings.main_id()].into_iter().chain(settings.agents.keys().map(String::as_str)).collect();
+    let of_callers = settings.callers.iter().map(|(name, own)| (format!("callers.{name}"), &own.agents));
+    let of_roles = settings.roles.iter().map(|(name, own)| (format!("roles.{name}"), &own.agents));
+    for (table, patterns) in of_callers.chain(of_roles) {
+        let fits_none = |pattern: &&String| !ids.iter().any(|id| Patterns::new([pattern]).matches(id));
+        if let Some(pattern) = patterns.iter().flatten().find(fits_none) {
+            let reason = format!("{pattern:?} fits no agent; they are {}", ids.join(", "));
+            return Err(config.fault(format_args!("{table}.agents"), reason));
+        }
+    }
+    Ok(())
 }
 
 /// A role needs no table if a rule goes by it, or if the config names no role at all and leaves them to plugins.

@@ -16,6 +16,7 @@ pub(super) fn plan(name: &str, reason: &str, timing: Timing) -> Plan {
         mcp: Some(Arc::new(Unusable(FailureKind::Unavailable.because(reason)))),
         rest: None,
         a2a: None,
+        personal_tokens: None,
         definitions: None,
         default_protocol: None,
         timing,
@@ -30,6 +31,7 @@ pub(super) fn plan(name: &str, reason: &str, timing: Timing) -> Plan {
         loader: None,
         mcp: None,
         confinement: None,
+        accounts: Vec::new(),
         start,
     }
 }

@@ -4,8 +4,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sandgate_a2a::{A2aClient, Binding, ClientOptions};
 use sandgate_agent::{Definitions, Remote, Source, Timing, Upstream};
-use sandgate_core::{Protocol, Result, Template};
+use sandgate_core::{Protocol, Result, Template, TokenSource};
 use sandgate_net::Headers;
+use sandgate_oauth::Account;
 use serde_json::json;
 
 use super::{Plan, Wiring};
@@ -13,6 +14,12 @@ use crate::{
     config::{Short, settings},
     plugins::Loader,
 };
+
+/// What an upstream's part has of its translator.
+struct Translator {
+    loader: Arc<Loader>,
+    accounts: Vec<Arc<Account>>,
+}
 
 impl Wiring<'_> {
     pub(super) fn upstream(&self, name: &str, settings: &settings::Upstream) -> Result<Plan> {
@@ -23,9 +30,11 @@ impl Wiring<'_> {
         }
         let headers = self.headers(name, settings)?;
         let confinement = self.confinement(name, settings)?;
-        let mcp = self.mcp(name, settings, &headers, confinement.clone())?;
-        let (rest, description_file) = self.rest(&key, settings, &headers)?.unzip();
-        let (a2a, loader) = self.a2a(&key, name, settings, headers)?.unzip();
+        let tokens = self.upstream_tokens(name, settings)?;
+        let mcp = self.mcp(name, settings, &headers, confinement.clone(), tokens.mcp)?;
+        let (rest, description_file) = self.rest(name, settings, &headers, tokens.rest)?.unzip();
+        let (a2a, translator) = self.a2a(&key, name, settings, headers, tokens.a2a)?.unzip();
+        let (loader, accounts) = translator.map(|Translator { loader, accounts }| (loader, accounts)).unzip();
 
         let has = [(Protocol::Mcp, mcp.is_some()), (Protocol::Rest, rest.is_some()), (Protocol::A2a, a2a.is_some())];
         if has.iter().all(|(_, has)| !has) {
@@ -48,8 +57,9 @@ impl Wiring<'_> {
             mcp: mcp.clone().map(|mcp| mcp as _),
             rest: rest.map(|rest| Arc::new(rest) as _),
             a2a,
+            personal_tokens: tokens.personal,
             default_protocol,
-            definitions: Some(Definitions::new(self.store.clone(), name, settings.lock)),
+            definitions: Some(Definitions::new(self.foundation.store.clone(), name, settings.lock)),
             timing: timing(settings),
             instructions,
         };
@@ -67,18 +77,20 @@ impl Wiring<'_> {
             loader,
             mcp,
             confinement,
+            accounts: tokens.account.into_iter().chain(accounts.into_iter().flatten()).collect(),
             start: Box::new(move || Source::upstream(&own_name, &prefix, upstream)),
         })
     }
 
     /// Its headers, with the secrets of the caller that its tools are listed as.
-    pub(super) fn headers(&self, name: &str, settings: &settings::Upstream) -> Result<Headers> {
+    fn headers(&self, name: &str, settings: &settings::Upstream) -> Result<Headers> {
         let fault = |reason: String| self.config.fault(format_args!("upstreams.{name}"), reason);
         let (wanted, callers) = (self.secrets_taken(settings), &self.config.settings.callers);
+        let lists_by_account = settings.oauth.as_ref().is_some_and(settings::OAuth::is_personal);
         let mut able =
             callers.iter().filter(|(_, caller)| wanted.iter().all(|secret| caller.secrets.contains_key(secret)));
         let secrets = match able.find(|(name, _)| settings.list_as.as_ref().is_none_or(|chosen| chosen == *name)) {
-            _ if wanted.is_empty() && settings.list_as.is_none() => Default::default(),
+            _ if wanted.is_empty() && (settings.list_as.is_none() || lists_by_account) => Default::default(),
             Some((_, caller)) => caller.secrets.clone().into_iter().collect(),
             None => {
                 let who = settings
@@ -127,7 +139,8 @@ impl Wiring<'_> {
         name: &str,
         settings: &settings::Upstream,
         headers: Headers,
-    ) -> Result<Option<(Remote, Arc<Loader>)>> {
+        tokens: Option<Arc<dyn TokenSource>>,
+    ) -> Result<Option<(Remote, Translator)>> {
         let Some(address) = &settings.a2a else { return Ok(None) };
         let binding = match settings.binding {
             settings::Binding::Auto => None,
@@ -141,6 +154,7 @@ impl Wiring<'_> {
         let headers = names.try_fold(headers, |headers, name| headers.with(name, &named));
         let options = ClientOptions {
             headers: headers.map_err(|failure| self.config.fault(format_args!("{key}.extensions"), failure))?,
+            tokens,
             extensions: settings.extensions.clone(),
             metadata: self.templates(&settings.metadata),
             streaming: settings.streaming,
@@ -157,8 +171,8 @@ impl Wiring<'_> {
                 .config
                 .fault(key, "a translator takes no `tools`, `name` or `prefix`; its own keys go under `config`"));
         }
-        let (mount, loader) = self.mount(&key, name, &translator)?;
-        Ok(Some((Remote { agent, translator: Arc::new(mount) }, loader)))
+        let (mount, loader, accounts) = self.mount(&key, name, &translator)?;
+        Ok(Some((Remote { agent, translator: Arc::new(mount) }, Translator { loader, accounts })))
     }
 }
 

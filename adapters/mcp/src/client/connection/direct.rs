@@ -8,11 +8,11 @@ use std::{
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{StreamExt, TryFutureExt};
 use parking_lot::RwLock;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use sandgate_core::{FailureKind, Object, Result, lenient::parse, object};
-use sandgate_net::{MAX_REPLY, events, is_event_stream, read_body, unreachable};
+use sandgate_net::{Bearer, MAX_REPLY, events, is_event_stream, read_body, unreachable};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -33,6 +33,7 @@ pub(crate) struct Direct {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
+    bearer: Bearer,
     /// What the `_meta` of each request says of us.
     introduction: Object,
     /// The listed tools whose name is all that the headers need. `rmcp` makes the calls to any other.
@@ -42,7 +43,7 @@ pub(crate) struct Direct {
 }
 
 impl Direct {
-    pub(crate) fn new(client: reqwest::Client, url: &Url, headers: &HeaderMap) -> Self {
+    pub(crate) fn new(client: reqwest::Client, url: &Url, headers: &HeaderMap, bearer: Bearer) -> Self {
         let own = [
             ("accept", "application/json, text/event-stream"),
             ("content-type", "application/json"),
@@ -58,6 +59,7 @@ impl Direct {
             client,
             url: url.clone(),
             headers,
+            bearer,
             introduction: introduction
                 .into_iter()
                 .map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value))
@@ -94,7 +96,8 @@ impl Direct {
         params["_meta"] = meta.into();
         let body = object! {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}.to_string();
         let request = self.client.post(self.url.clone()).headers(self.headers.clone()).header(NAME, name).body(body);
-        let response = request.send().await.map_err(|error| unreachable(&self.url, &error))?;
+        let send = |request: reqwest::RequestBuilder| request.send().map_err(|error| unreachable(&self.url, &error));
+        let response = self.bearer.send_built(request, send).await?;
         if !response.status().is_success() {
             return Err(Box::pin(refusal(&self.url, response)).await);
         }

@@ -8,7 +8,7 @@ use rmcp::{
     service::ClientInitializeError,
     transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
 };
-use sandgate_core::{Failure, FailureKind, abridge, lenient};
+use sandgate_core::{Cause, Failure, FailureKind, abridge, lenient};
 use sandgate_net::{MAX_REPLY, read_body, shown};
 use serde_json::{Value, json};
 use url::Url;
@@ -47,7 +47,9 @@ impl Connection {
 
     /// Takes the connection out of use if the failure calls for that, and takes secrets out of the failure.
     pub(super) fn heed(&self, failure: Failure) -> Failure {
-        if failure.detail(CHALLENGE).or(failure.detail(EXPIRED)).is_some() {
+        // The next token may be another user's, whose session this is not.
+        let lacks_login = matches!(failure.cause(), Some(Cause::NoConsent(_) | Cause::NoLister));
+        if lacks_login || failure.detail(CHALLENGE).or(failure.detail(EXPIRED)).is_some() {
             self.retired.store(true, Ordering::Relaxed);
         }
         self.tap.redactor.failure(failure)
@@ -91,9 +93,6 @@ impl FarEnd {
             Some(StreamableHttpError::SessionExpired) => FailureKind::Unavailable
                 .because(format!("{} has forgotten its session", shown(url)))
                 .with(EXPIRED, true),
-            Some(StreamableHttpError::Auth(error)) => {
-                FailureKind::Unavailable.because(format!("no OAuth token: {}", abridge(&error.to_string(), 300)))
-            }
             _ => not_mcp(url, cause),
         }
     }

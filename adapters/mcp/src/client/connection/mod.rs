@@ -49,6 +49,8 @@ pub(super) struct Connection {
     direct: Option<Direct>,
     capabilities: Value,
     is_stateless: bool,
+    /// Whether the server says that it is a Sandgate.
+    pub(super) is_gateway: bool,
     /// It takes no new calls.
     retired: AtomicBool,
     /// When the first probe began that it has not answered.
@@ -90,6 +92,7 @@ impl Connection {
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
         let connection = Self {
             capabilities: json!(service.peer().peer_info().map(|server| server.capabilities.clone())),
+            is_gateway: json!(service.peer().peer_info())["serverInfo"]["name"] == crate::identity().name,
             peer: service.peer().clone(),
             far_end,
             tap,

@@ -12,6 +12,7 @@ use axum::{
     http::{HeaderValue, Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use http_body_util::BodyExt;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use sandgate_core::{Caller, new_id, trace};
 use sandgate_net::HEARTBEAT;
@@ -41,6 +42,10 @@ pub struct HttpServer {
 /// The `traceparent` of the HTTP request's span. `rmcp` serves the request in another task.
 #[derive(Clone)]
 pub(super) struct Trace(pub(super) String);
+
+/// Is cancelled when the response to a request has been sent, or its client has gone.
+#[derive(Clone)]
+pub(super) struct Disconnected(pub(super) CancellationToken);
 
 impl HttpServer {
     /// Its streams end on `shutdown`.
@@ -85,7 +90,13 @@ impl HttpServer {
         }
         request.extensions_mut().insert(caller);
         trace::current().map(|parent| request.extensions_mut().insert(Trace(parent)));
-        let mut response = self.streamable.handle(request).await.map(Body::new);
+        let connected = CancellationToken::new().drop_guard();
+        request.extensions_mut().insert(Disconnected(connected.token().clone()));
+        let guarded = move |frame| {
+            let _lives_as_long_as_the_body = &connected;
+            frame
+        };
+        let mut response = self.streamable.handle(request).await.map(|body| Body::new(body.map_frame(guarded)));
         if let Some(id) = response.headers_mut().get_mut(SESSION) {
             *id = self.seal(id, &owner);
         }

@@ -22,7 +22,7 @@ use tokio::sync::SetOnce;
 use super::{Access, GuestRun, Scope, question, storage};
 use crate::{
     Mount,
-    journal::{Ambient, Durability, Flow, Parked, all_ended, ended},
+    journal::{Ambient, Cursor, Durability, Flow, Parked, all_ended, ended},
     sources::Role,
 };
 
@@ -109,9 +109,13 @@ impl GuestHost {
                 return Box::pin(self.answer(scope, request)).await;
             }
 
-            Request::Http(request) => {
-                let is_safe = |method: &&str| request.method.eq_ignore_ascii_case(method);
-                Durability::Effect { repeatable: ["GET", "HEAD", "OPTIONS"].iter().any(is_safe) }
+            Request::Http(HttpRequest { method, .. }) => {
+                let repeatable = ["GET", "HEAD", "OPTIONS"].iter().any(|safe| method.eq_ignore_ascii_case(safe));
+                let send = |cursor: Cursor, request: Request| async move {
+                    let step = cursor.begin(StepKind::Host, request.function(), &request);
+                    cursor.record(step, Durability::Effect { repeatable }, self.answer(scope, request)).await
+                };
+                return Box::pin(scope.with_consent(request, send)).await;
             }
             Request::Run { .. } => {
                 self.charge_again(scope);
@@ -202,7 +206,7 @@ impl GuestHost {
         scope.with_current_rights()?;
         let line = format!("http = [{:?}]", origin(&request.url));
         let Some(web) = &self.mount.grants.web else { return Err(not_granted(&self.mount, "reach any host", line)) };
-        web.send(request).await.map_err(|failure| match failure.kind {
+        web.send_for(scope.caller(), request).await.map_err(|failure| match failure.kind {
             FailureKind::Denied => failure.caused_by(missing_grant(&self.mount, line)),
             _ => failure,
         })

@@ -55,7 +55,7 @@ impl Run {
             _ => (custody, Vec::new()),
         };
         let (guard, is_news) = (Guard::Epoch(self.handle.epoch), task.status.at != since);
-        let hook = (task.is_held() && self.runner.services.generation().webhooks.tells_approvers()).then(|| Hook {
+        let hook = (task.is_held() && !self.runner.services.generation().approval_hooks.is_empty()).then(|| Hook {
             id: Hook::APPROVERS.into(),
             url: String::new(),
             settings: Default::default(),

@@ -91,6 +91,7 @@ impl Chat {
             .map(|key| ("Authorization".into(), Template::new(format!("Bearer {key}"))));
         let metadata = self.agent_id.iter().map(|id| ("agent_id".into(), Template::new(id.as_str()))).collect();
         let options = ClientOptions {
+            tokens: None,
             extensions: Vec::new(),
             headers: Headers::new(key, Default::default()).map_err(Exit::Usage)?,
             binding: None,

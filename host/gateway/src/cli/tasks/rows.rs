@@ -8,7 +8,7 @@ fn text(value: &Value) -> String {
 }
 
 fn state(task: &Value) -> String {
-    let held = task["metadata"]["waiting"].is_object();
+    let held = held_call(task).is_some();
     if held {
         "held".into()
     } else {
@@ -25,7 +25,7 @@ fn said(message: &Value) -> String {
 }
 
 pub(super) fn held_call(task: &Value) -> Option<String> {
-    let waiting = task["metadata"].get("waiting")?;
+    let waiting = task["metadata"].get("waiting").filter(|waiting| waiting["kind"] == "approval")?;
     Some(format!("{} {} ({})", text(&waiting["tool"]), waiting["arguments"], text(&waiting["summary"])))
 }
 

@@ -3,14 +3,15 @@
 use std::num::NonZeroU32;
 
 use super::Strings;
+use crate::config::values::Texts;
 
 tables! {
     /// A caller. It has its own rights and those of its roles.
     Caller {
-        /// Sent as `Authorization: Bearer` or `X-API-Key`.
-        key: String,
+        /// Sent as `Authorization: Bearer` or `X-API-Key`. A list has the old and the new one while it is rotated.
+        key: Texts,
         /// The key's SHA-256 in hex, in place of the key.
-        key_sha256: Option<String>,
+        key_sha256: Option<Texts>,
         /// The `sub` of its tokens, in place of a key.
         subject: Option<String>,
         /// For `{caller.secrets.NAME}` in an upstream's settings.
@@ -19,6 +20,7 @@ tables! {
         agent_ids: Vec<String>,
         roles: Vec<String>,
         tools: Option<Vec<String>>,
+        agents: Option<Vec<String>>,
         approve: Vec<String>,
         admin: bool,
         /// On each replica.
@@ -33,6 +35,8 @@ tables! {
     Role {
         /// Bounds direct calls, and what the model may call.
         tools: Option<Vec<String>>,
+        /// Patterns of the agents that it may use.
+        agents: Option<Vec<String>>,
         /// The tools whose held calls it may decide.
         approve: Vec<String>,
         admin: bool,
@@ -47,7 +51,13 @@ tables! {
     /// The issuer whose tokens are taken.
     Jwt {
         issuer: String,
-        audience: String,
+        /// Beside the gateway's own URL, what a token may be for.
+        audience: Texts,
+        /// What clients are told to ask the issuer for.
+        scopes: Vec<String>,
+        /// The console's client there. With none, it registers itself.
+        client_id: Option<String>,
+        client_secret: Option<String>,
         /// By default it comes from the issuer's metadata.
         jwks_url: Option<String>,
         /// The claim with the caller's roles; a path may have dots.

@@ -7,13 +7,14 @@ mod macros;
 
 mod agents;
 mod callers;
+mod oauth;
 mod plugins;
 mod server;
 mod upstreams;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-pub(crate) use self::{agents::*, callers::*, plugins::*, server::*, upstreams::*};
+pub(crate) use self::{agents::*, callers::*, oauth::*, plugins::*, server::*, upstreams::*};
 
 pub(crate) type Strings = BTreeMap<String, String>;
 
@@ -33,6 +34,7 @@ tables! {
         /// Serves HTTPS.
         tls: Option<Tls>,
         connections: Connections,
+        cors: Cors,
         jwt: Option<Jwt>,
         log: Log,
         audit: Audit,
@@ -42,7 +44,7 @@ tables! {
         approvals: Approvals,
         /// The agent at `/`.
         agent: Agent,
-        /// Further agents, each at `/a2a/NAME`.
+        /// Further agents, each at `/a2a/NAME` and `/mcp/NAME`.
         agents: BTreeMap<String, Agent>,
         providers: BTreeMap<String, Provider>,
         upstreams: BTreeMap<String, Upstream>,
@@ -61,5 +63,21 @@ impl Settings {
     /// The further agents, and the main one.
     pub(crate) fn all_agents(&self) -> impl Iterator<Item = &Agent> {
         self.agents.values().chain([&self.agent])
+    }
+
+    /// The id of the agent at `/`.
+    pub(crate) fn main_id(&self) -> &str {
+        self.agent.id.as_deref().unwrap_or("sandgate")
+    }
+
+    /// Every `oauth` table, of upstreams and of components.
+    pub(crate) fn all_oauth(&self) -> impl Iterator<Item = &OAuth> {
+        let translators = self.upstreams.values().filter_map(|upstream| match &upstream.translator {
+            super::Short::Table(plugin) => Some(&**plugin),
+            super::Short::Value(_) => None,
+        });
+        let components = self.plugins.values().chain(&self.policies).chain(translators);
+        let secrets = components.flat_map(|plugin| plugin.secrets.values());
+        self.upstreams.values().flat_map(|upstream| &upstream.oauth).chain(secrets.flat_map(|secrets| &secrets.oauth))
     }
 }

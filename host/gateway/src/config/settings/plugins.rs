@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use sandgate_core::Object;
 
-use super::Strings;
+use super::{OAuth, Strings};
 use crate::config::values::{Short, Size, Span};
 
 tables! {
@@ -77,13 +77,5 @@ tables! {
         headers: Strings,
         query: Strings,
         oauth: Option<OAuth>,
-    }
-
-    /// OAuth client credentials.
-    OAuth {
-        token_url: String,
-        client_id: String,
-        client_secret: String,
-        scope: Option<String>,
     }
 }

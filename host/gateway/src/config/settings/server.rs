@@ -67,6 +67,27 @@ tables! {
         allow_self: bool,
         /// A URL that is told of each held call.
         webhook: Option<String>,
+        /// The same, with a signature and a choice of tools.
+        webhooks: Vec<Webhook>,
+        /// How long an MCP request stays open for a held call.
+        wait: Span = Span::seconds(45),
+        /// How long such a call's outcome waits for the same call.
+        collect_within: Span = Span::seconds(600),
+    }
+
+    /// A receiver that is told when a call is held, and when that ends.
+    Webhook {
+        url: String,
+        /// `whsec_` and Base64, as Standard Webhooks has it.
+        secret: Option<String>,
+        /// Patterns of the tools that it is told of.
+        tools: Vec<String> = vec!["*".into()],
+    }
+
+    /// Requests from web pages.
+    Cors {
+        /// The origins whose pages may call the gateway.
+        origins: Vec<String>,
     }
 }
 

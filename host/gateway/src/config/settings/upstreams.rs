@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Plugin, Strings};
+use super::{OAuth, Plugin, Strings};
 use crate::config::values::{Short, Span};
 
 tables! {
@@ -31,7 +31,7 @@ tables! {
         mcp_version: Option<String>,
         sampling: Sampling = Sampling::Off,
         roots: Roots = Roots::Folders(Vec::new()),
-        oauth: Option<UpstreamOAuth>,
+        oauth: Option<OAuth>,
         reverse: Option<Reverse>,
         /// An A2A agent's base URL, card URL or RPC URL.
         a2a: Option<String>,
@@ -56,7 +56,7 @@ tables! {
         downloads: Vec<String>,
         default_protocol: Option<Protocol>,
         headers: Strings,
-        /// The caller whose secrets list the tools. By default it is the first that has them.
+        /// The caller whose secrets or account list the tools. By default it is the first that has them.
         list_as: Option<String>,
         /// Put before each tool's name; `NAME__` by default.
         prefix: Option<String>,
@@ -70,8 +70,9 @@ tables! {
         probe_interval: Span = Span::seconds(5),
         /// How often its tools are listed again.
         list_interval: Span = Span::seconds(300),
-        /// MCP connections made for single callers.
-        max_connections: u16 = 32,
+        /// MCP connections made for single callers. With each person's own OAuth tokens, it is 1,024 by default.
+        #[schemars(extend("default" = 32))]
+        max_connections: Option<u16>,
         idle_timeout: Span = Span::seconds(600),
         notifications: Vec<Notification>,
     }
@@ -86,20 +87,6 @@ tables! {
         http: Vec<String>,
         /// Lets granted names resolve to private addresses.
         private_network: bool,
-    }
-
-    /// How an upstream's tokens are got.
-    UpstreamOAuth {
-        /// By default, client credentials if there is a secret, and otherwise the code flow.
-        grant: Option<Grant>,
-        /// With none, the client registers itself.
-        client_id: Option<String>,
-        client_secret: Option<String>,
-        scope: Option<String>,
-        /// Where a REST API's tokens come from, if its description does not say.
-        token_url: Option<String>,
-        /// A document that describes the client, and stands for its id.
-        client_metadata_url: Option<String>,
     }
 
     /// An MCP server that dials in by WebSocket.
@@ -125,8 +112,6 @@ tables! {
 choices! {
     /// Who takes an MCP upstream's requests for a model's turn.
     Sampling { Off, Model, Caller }
-    /// An OAuth grant.
-    Grant { Code, #[serde(rename = "client_credentials")] ClientCredentials }
     /// How A2A travels.
     Binding { Auto, JsonRpc, #[serde(rename = "http+json")] Rest, Grpc }
     /// Streamable HTTP, HTTP+SSE, or the first that works.

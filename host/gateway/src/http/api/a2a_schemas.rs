@@ -66,9 +66,9 @@ struct TaskMetadata {
     usage: Usage,
 }
 
-/// What a task waits for. A held call has its tool and arguments.
+/// What a task waits for. A held call has its tool and arguments, and a consent its account.
 #[derive(ToSchema)]
-struct Suspension {
+pub(super) struct Suspension {
     kind: String,
     id: String,
     #[schema(required = false)]
@@ -78,6 +78,13 @@ struct Suspension {
     arguments: Option<Value>,
     #[schema(required = false)]
     summary: String,
+    /// Who asks, in words.
+    #[schema(required = false)]
+    caller: String,
+    #[schema(required = false)]
+    account: String,
+    /// Where its caller connects the account.
+    url: Option<String>,
 }
 
 /// A result, a message or an artifact.

@@ -76,7 +76,7 @@ struct HeldCall {
     request_body(content = Object, example = json!({"expression": "6 * 7"})),
     responses(
         (status = 200, description = "The result.", body = a2a_schemas::Content),
-        (status = 202, description = "A policy holds the call, which has become a task.", body = HeldCall),
+        (status = 202, description = "The call waits for an approver or for consent, and has become a task.", body = HeldCall),
     ),
 )]
 pub(super) async fn call_tool(
@@ -91,7 +91,7 @@ pub(super) async fn call_tool(
     let call = ToolCall { protocol, ..ToolCall::new(name, body.json()?) };
     Ok(match app.gateway.runtime.operators_agent().call(caller, call.into(), Arc::new(Unwatched)).await? {
         CallOutcome::Done(content) => Json(content_json(&content)).into_response(),
-        CallOutcome::Task(following) => {
+        CallOutcome::Task(following) | CallOutcome::Joined(following) => {
             let url = format!("{}/api/v1/tasks/{}", addressed.base_path(&app), following.task.id);
             let body = HeldCall { task: shown(&following.task), url: url.clone() };
             (StatusCode::ACCEPTED, [(header::LOCATION, url)], Json(body)).into_response()

@@ -3,8 +3,11 @@
 //! The doc comments of handlers, requests and replies are published in `/openapi.json`.
 
 mod a2a_schemas;
+mod accounts;
 mod calls;
 mod changes;
+mod decisions;
+mod issuer;
 mod openapi;
 mod overview;
 mod plugins;
@@ -38,6 +41,10 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/upstreams/{name}/messages", post(calls::ask_upstream))
         .route("/api/v1/upstreams/{name}/changes", get(changes::list))
         .route("/api/v1/upstreams/{name}/accept", post(changes::accept))
+        .route("/api/v1/accounts", get(accounts::list))
+        .route("/api/v1/accounts/{name}/connect", post(accounts::connect))
+        .route("/api/v1/accounts/{name}/disconnect", post(accounts::disconnect))
+        .route("/api/v1/decisions", get(decisions::list))
         .route("/api/v1/tasks", get(tasks::list))
         .route("/api/v1/tasks/{id}", get(tasks::get))
         .route("/api/v1/tasks/{id}/steps", get(tasks::steps))
@@ -52,8 +59,12 @@ pub(super) fn open_routes() -> Router<App> {
     // The validator would be another site's.
     let settings = utoipa_swagger_ui::Config::from("../openapi.json").validator_url("none").use_base_layout();
     let page = utoipa_swagger_ui::SwaggerUi::new("/docs").config(settings);
-    Router::from(page).route("/api/v1/sign-in", post(sign_in::sign_in)).route(
-        "/openapi.json",
-        get(async || ([(header::CONTENT_TYPE, "application/json")], openapi::DESCRIPTION.as_str())),
-    )
+    Router::from(page)
+        .route("/api/v1/sign-in", get(issuer::describe).post(sign_in::sign_in))
+        .route("/api/v1/sign-in/start", post(issuer::start))
+        .route("/api/v1/sign-in/finish", post(issuer::finish))
+        .route(
+            "/openapi.json",
+            get(async || ([(header::CONTENT_TYPE, "application/json")], openapi::DESCRIPTION.as_str())),
+        )
 }

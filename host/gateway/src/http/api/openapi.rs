@@ -11,7 +11,7 @@ use utoipa::{
     },
 };
 
-use super::{calls, overview, plugins, schemas, sign_in, tasks};
+use super::{accounts, calls, decisions, issuer, overview, plugins, schemas, sign_in, tasks};
 
 pub(super) static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
     let mut description = json!(Api::openapi());
@@ -40,6 +40,13 @@ pub(super) static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
         overview::notifications,
         sign_in::sign_in,
         sign_in::new_link,
+        issuer::describe,
+        issuer::start,
+        issuer::finish,
+        accounts::list,
+        accounts::connect,
+        accounts::disconnect,
+        decisions::list,
         calls::list_tools,
         calls::call_tool,
         calls::send_message,
@@ -91,7 +98,13 @@ impl Modify for DefaultResponse {
 /// The rules for which utoipa has no attribute.
 fn add_body_rules(description: &mut Value) {
     // These bodies may be left out. An `Option` would say that they may be `null` too.
-    for path in ["/api/v1/tools/{name}", "/api/v1/tasks/{id}/approve", "/api/v1/tasks/{id}/reject"] {
+    for path in [
+        "/api/v1/tools/{name}",
+        "/api/v1/tasks/{id}/approve",
+        "/api/v1/tasks/{id}/reject",
+        "/api/v1/accounts/{name}/connect",
+        "/api/v1/accounts/{name}/disconnect",
+    ] {
         description["paths"][path]["post"]["requestBody"]["required"] = false.into();
     }
     description["components"]["schemas"]["TaskAnswer"]["anyOf"] = json!([

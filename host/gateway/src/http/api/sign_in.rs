@@ -16,7 +16,7 @@ struct SignIn {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct SignInToken {
-    token: String,
+    pub(super) token: String,
 }
 
 /// Uses up the code of a console link. It needs no key.

@@ -23,6 +23,13 @@ pub(super) fn shown(task: &Task) -> Value {
     json
 }
 
+/// The filter for the page that a query names.
+pub(super) fn page(query: &mut Parameters) -> sandgate_core::Result<TaskFilter> {
+    let size = |size: &str| size.parse().ok().filter(|size| (1..=MAX_PAGE).contains(size));
+    let page_size = query.read("pageSize", "from 1 to 100", size)?.unwrap_or(MAX_PAGE);
+    Ok(TaskFilter { page_size, page_token: query.take("pageToken"), ..TaskFilter::default() })
+}
+
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct TaskList {
@@ -52,16 +59,13 @@ pub(super) async fn list(
     mut query: Parameters,
 ) -> Answer<TaskList> {
     let state = |name: &str| TaskState::ALL.into_iter().find(|state| state.as_str() == name);
-    let size = |size: &str| size.parse().ok().filter(|size| (1..=MAX_PAGE).contains(size));
     let filter = TaskFilter {
         state: query.read("state", "a state, such as working or input-required", state)?,
         held: query.read("held", "true or false", |flag| flag.parse().ok())?.unwrap_or_default(),
-        page_size: query.read("pageSize", "from 1 to 100", size)?.unwrap_or(MAX_PAGE),
-        page_token: query.take("pageToken"),
         owner: query.take("owner"),
         agent: query.take("agent"),
         context_id: query.take("contextId"),
-        since: None,
+        ..page(&mut query)?
     };
     let page = app.gateway.runtime.tasks(&caller, filter).await?;
     Ok(Json(TaskList { tasks: page.tasks.iter().map(shown).collect(), next_page_token: page.next.unwrap_or_default() }))

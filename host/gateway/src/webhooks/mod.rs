@@ -1,34 +1,27 @@
 //! Posting to webhooks: peers' push notifications, and the operator's word of a held call.
 
+mod approvals;
+
 use async_trait::async_trait;
-use sandgate_core::{Failure, FailureKind, Hook, Result, Task, Web, WebhookSender};
-use sandgate_net::{GuestWeb, client_for, refusal, refusal_of, unreachable};
-use serde_json::json;
+use sandgate_core::{Failure, FailureKind, Hook, Result, Task, WebhookSender};
+use sandgate_net::{GuestWeb, refusal_of};
 use url::Url;
 
-pub(crate) struct Webhooks {
-    /// For the addresses that peers give.
-    pub(crate) guarded: GuestWeb,
-    pub(crate) approvers: Option<Url>,
-}
+pub(crate) use self::approvals::{ApprovalWebhook, signing_key};
+
+/// For the addresses that peers give.
+pub(crate) struct Webhooks(pub(crate) GuestWeb);
 
 #[async_trait]
 impl WebhookSender for Webhooks {
     async fn admit(&self, url: &str) -> Result<()> {
-        let checked = self.guarded.check(&parse(url)?).await;
+        let checked = self.0.check(&parse(url)?).await;
         checked.map_err(|failure| FailureKind::Invalid.because(format!("that webhook is refused: {failure}")))
     }
 
-    fn tells_approvers(&self) -> bool {
-        self.approvers.is_some()
-    }
-
     async fn deliver(&self, hook: &Hook, task: &Task) -> Result<()> {
-        if hook.id == Hook::APPROVERS {
-            return self.tell_approvers(task).await;
-        }
         let url = parse(&hook.url)?;
-        let response = self.guarded.send(sandgate_a2a::push_request(hook, task)?).await;
+        let response = self.0.send(sandgate_a2a::push_request(hook, task)?).await;
         let response = response.map_err(|failure| without_path(&url, failure))?;
         let status =
             reqwest::StatusCode::from_u16(response.status).map_err(|error| FailureKind::Failed.because(error))?;
@@ -39,21 +32,6 @@ impl WebhookSender for Webhooks {
             response.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
         // Its reply may have the peer's secret.
         Err(without_path(&url, refusal_of(&url, status, &headers.collect(), &[])))
-    }
-}
-
-impl Webhooks {
-    async fn tell_approvers(&self, task: &Task) -> Result<()> {
-        let Some(url) = &self.approvers else { return Ok(()) };
-        let task = task.clone().for_approver();
-        let body =
-            json!({"task": task.id, "caller": task.owner, "waiting": task.control.hold().map(sandgate_a2a::hold_json)});
-        let failure = match client_for(url)?.post(url.clone()).json(&body).send().await {
-            Ok(response) if response.status().is_success() => return Ok(()),
-            Ok(response) => refusal(response).await,
-            Err(error) => unreachable(url, &error),
-        };
-        Err(without_path(url, failure))
     }
 }
 

@@ -1,0 +1,157 @@
+//! A request that waits for its task: to the end if it can, and otherwise for as long as a client is likely to.
+
+use std::time::Duration;
+
+use sandgate_core::{Consent, Content, Event, Following, Object, Question, Result, Task, Update, Watcher};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{
+    Client, Visitor,
+    calls::Completion,
+    repeats::{self, Claim},
+    tasks::{OWN_STATE, answer, open_question, outcome},
+};
+use crate::forms::Inquiry;
+
+/// `rmcp` ends a request before it hands us the notification that says why.
+const CANCEL_NOTICE: Duration = Duration::from_secs(1);
+
+pub(super) struct Waiting<'a> {
+    pub(super) visitor: &'a Visitor,
+    pub(super) client: &'a Client,
+    pub(super) following: Following,
+    pub(super) claim: Claim,
+    /// When a request whose task has waited elsewhere is answered, however the task stands.
+    pub(super) deadline: Option<Instant>,
+}
+
+impl Waiting<'_> {
+    pub(super) async fn see_through(mut self) -> Result<Completion> {
+        let client = self.client;
+        match client.canceled.run_until_cancelled(self.follow()).await {
+            Some(reply) => reply,
+            None => self.abandon().await,
+        }
+    }
+
+    /// Puts the task's questions to the client. One that the client cannot be asked is the result.
+    async fn follow(&mut self) -> Result<Completion> {
+        let (client, id) = (self.client, self.following.task.id.clone());
+        let (mut was_held, mut has_waited) = (false, self.claim == Claim::Joined);
+        // One that comes back from a round has shown its user the link.
+        let mut linked = self.following.task.status.message.clone().filter(|_| self.claim == Claim::Resumed);
+        loop {
+            let task = &self.following.task;
+            if task.is_held() {
+                client.note_hold(format!("The call waits for an approver, as task {id}."));
+            } else if was_held && !task.status.state.is_terminal() {
+                client.note("The call no longer waits.".into());
+            }
+            (was_held, has_waited) = (task.is_held(), has_waited || task.control.waits_elsewhere());
+            if task.control.consent().is_some() && linked != task.status.message {
+                linked.clone_from(&task.status.message);
+                match self.ask_for_consent().await? {
+                    Some(reply) => return Ok(reply),
+                    None => continue,
+                }
+            }
+            if let Some((question, inquiry)) = open_question(task) {
+                if !client.can_answer(&inquiry) {
+                    return Ok(Completion::Done(Ok(question.content.clone())));
+                }
+                if client.is_stateless() {
+                    return Ok(round(task, &question.id, &inquiry));
+                }
+                let content = client.inquire(&inquiry, None).await.unwrap_or_else(|_| declined());
+                self.following = answer(self.visitor, &id, &question.id, content).await?;
+            }
+            match until(self.deadline.filter(|_| has_waited), self.following.next()).await {
+                Some(Some(Event::Progress(progress))) => client.update(Update::Progress(progress)),
+                Some(Some(_)) => {}
+                Some(None) if self.following.task.status.state.is_terminal() || !has_waited => {
+                    return Ok(self.ended().await);
+                }
+                _ => return Ok(self.pending()),
+            }
+        }
+    }
+
+    /// Gives the reply, unless the user is on their way to the link and the request should wait.
+    async fn ask_for_consent(&mut self) -> Result<Option<Completion>> {
+        let (client, task) = (self.client, self.following.task.clone());
+        let (Some(Consent { url: Some(url), advice, .. }), Some(message), true) =
+            (task.control.consent(), &task.status.message, client.opens_urls())
+        else {
+            return Ok(Some(self.pending()));
+        };
+        let mut params = json!({"mode": "url", "url": url, "message": advice});
+        if client.is_stateless() {
+            return Ok(Some(round(&task, &message.id, &Inquiry::of_one(&message.id, params))));
+        }
+        params["elicitationId"] = message.id.as_str().into();
+        let inquiry = Inquiry::of_one(&message.id, params);
+        let asking = async {
+            tokio::select! {
+                response = client.inquire(&inquiry, None) => response.map(Some),
+                _ = self.following.next() => Ok(None),
+            }
+        };
+        match until(self.deadline, asking).await {
+            Some(Ok(Some(response))) if response.metadata.contains_key(Question::DECLINE) => {
+                self.following = answer(self.visitor, &task.id, &message.id, response).await?;
+            }
+            Some(Ok(_)) => {}
+            None | Some(Err(_)) => return Ok(Some(self.pending())),
+        }
+        Ok(None)
+    }
+
+    fn pending(&self) -> Completion {
+        Completion::Done(Err(repeats::pending(&self.following.task)))
+    }
+
+    async fn ended(&mut self) -> Completion {
+        let task = &self.following.task;
+        let has_waited = task.control.holds > 0 || task.history.len() > 1 || self.claim == Claim::Joined;
+        // A client that has gone will ask again.
+        if has_waited && self.client.is_connected() {
+            repeats::collect(self.visitor, task).await;
+        }
+        let outcome = outcome(task.clone());
+        Completion::Done(if self.claim == Claim::Joined { repeats::dated(outcome, task) } else { outcome })
+    }
+
+    /// The request is over with no answer. A task that the same request can find goes on, unless it was called off.
+    async fn abandon(&mut self) -> Result<Completion> {
+        let Self { visitor, client, following: Following { task, .. }, claim, .. } = &*self;
+        let has_waited = task.control.holds > 0 || task.control.waits_elsewhere();
+        let goes_on = match (claim, task.control.request_key.is_some() && has_waited) {
+            (Claim::Joined, _) => true,
+            (_, true) => tokio::time::timeout(CANCEL_NOTICE, client.withdrawn.cancelled()).await.is_err(),
+            (_, false) => false,
+        };
+        if goes_on {
+            return Ok(self.pending());
+        }
+        let canceled = visitor.agent().cancel(&visitor.caller, &task.id).await?;
+        repeats::collect(visitor, &canceled).await;
+        Err(canceled.status.failure())
+    }
+}
+
+async fn until<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+    match deadline {
+        Some(deadline) => tokio::time::timeout_at(deadline, work).await.ok(),
+        None => Some(work.await),
+    }
+}
+
+fn round(task: &Task, message: &str, inquiry: &Inquiry) -> Completion {
+    let state = format!("{OWN_STATE}{}.{message}", task.id);
+    Completion::Round(json!({"inputRequests": inquiry.requests, "requestState": state}))
+}
+
+pub(super) fn declined() -> Content {
+    Content { metadata: Object::from_iter([(Question::DECLINE.into(), Value::Bool(true))]), ..Content::text("") }
+}
