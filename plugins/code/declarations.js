@@ -1,0 +1,276 @@
+// Writes tools as TypeScript declarations, in few characters. A type has a budget: an object's own fields come first,
+// and what is left is shared among the objects inside it.
+
+/** @import { Json, Tool } from "sandgate" */
+
+/** Budgets, in characters. The best matches get more. */
+const BEST = { count: 3, description: 600, args: 2400, result: 1600 };
+const OTHERS = { description: 160, args: 800, result: 500 };
+/** A field's description is cut to the first of these lengths at which the whole type fits. */
+const NOTE_LENGTHS = [160, 60, 0];
+/** Bounds on the work for one type, in schemas within each other and in schemas read. */
+const DEEPEST = 16;
+const MOST_STEPS = 4000;
+/** The room that the values of an `enum` have, however little is left. */
+const ENUM_ROOM = 120;
+
+const IDENTIFIER = /^[a-z_$][\w$]*$/i;
+
+/** @param {Tool[]} tools The best match first. */
+export function declarationsOf(tools) {
+  return tools.map((tool, rank) => declarationOf(tool, rank < BEST.count ? BEST : OTHERS)).join("\n\n");
+}
+
+/**
+ * @param {Tool} tool
+ * @param {typeof OTHERS} budgets
+ */
+function declarationOf({ name, description, inputSchema, extra }, budgets) {
+  const path = IDENTIFIER.test(name) ? `tools.${name}` : `tools[${JSON.stringify(name)}]`;
+  const args = typeOf(inputSchema, budgets.args, true);
+  const result = typeOf(extra?.outputSchema, budgets.result, false);
+  const signature = `${path}(${args === "{}" ? "" : `args: ${args}`}): Promise<${result}>`;
+  return [comment(shortened(description, budgets.description)), signature].filter(Boolean).join("\n");
+}
+
+/**
+ * @param {Json} schema
+ * @param {number} room
+ * @param {boolean} isInput
+ */
+function typeOf(schema, room, isInput) {
+  let type = "";
+  for (const noteLength of NOTE_LENGTHS) {
+    const writer = new Writer(schema, noteLength, isInput);
+    type = writer.type(schema, room, []);
+    if (!writer.hasCut) break;
+  }
+  return type;
+}
+
+class Writer {
+  hasCut = false;
+  #steps = 0;
+
+  /**
+   * @param {Json} root What `$ref` points into.
+   * @param {number} noteLength
+   * @param {boolean} isInput Whether to show defaults, and to keep required fields before others.
+   */
+  constructor(root, noteLength, isInput) {
+    this.root = root;
+    this.noteLength = noteLength;
+    this.isInput = isInput;
+  }
+
+  /**
+   * @param {Json} schema
+   * @param {number} room
+   * @param {Json[]} within The schemas that are being written.
+   */
+  type(schema, room, within) {
+    return this.#choices(schema, room, within).join(" | ");
+  }
+
+  /**
+   * The members of the union that the schema is.
+   * @param {Json} given
+   * @param {number} room
+   * @param {Json[]} within
+   * @returns {string[]}
+   */
+  #choices(given, room, within) {
+    if (given === false) return ["never"];
+    const schema = this.#flat(given, 0);
+    if (within.length > DEEPEST || this.#steps++ > MOST_STEPS) return ["unknown"];
+    // A schema that contains itself has had its fields shown.
+    const identity = schema.properties ?? schema.items ?? schema.anyOf ?? schema.oneOf;
+    if (identity && within.includes(identity)) return [schema.properties ? "object" : "unknown"];
+    const path = [...within, identity];
+
+    const { anyOf, oneOf, ...shared } = schema;
+    const values = "const" in schema ? [schema.const] : listOf(schema.enum);
+    const branches = listOf(anyOf ?? oneOf);
+    let choices;
+    if (values.length) {
+      choices = values.map((value) => JSON.stringify(value));
+    } else if (branches.some((branch) => Object.keys(branch ?? {}).some((key) => key !== "required"))) {
+      const share = room / (branches.filter((branch) => branch?.type !== "null").length || 1);
+      choices = branches.flatMap((branch) => this.#choices({ allOf: [shared, branch] }, share, [...within, branches]));
+    } else {
+      const implied = schema.properties || schema.additionalProperties ? "object" : schema.items && "array";
+      choices = [schema.type ?? implied].flat().map((type) => this.#ofType(type, schema, room, path));
+    }
+    if (schema.nullable === true) choices.push("null");
+    if (!choices.length || choices.includes("unknown")) return ["unknown"];
+    const distinct = [...new Set(choices)];
+    const kept = fitting(distinct, Math.max(room, ENUM_ROOM) * (values.length ? 1 : 2));
+    if (kept.length === distinct.length || (distinct.length === 1 && !values.length)) return distinct;
+    this.hasCut = true;
+    return [...kept, "…"];
+  }
+
+  /**
+   * The schema with its `$ref` and `allOf` merged into it.
+   * @param {Json} schema
+   * @param {number} depth
+   * @returns {Json}
+   */
+  #flat(schema, depth) {
+    if (typeof schema !== "object" || schema === null) return {};
+    if (!schema.$ref && !schema.allOf) return schema;
+    if (depth > DEEPEST || this.#steps++ > MOST_STEPS) return {};
+    const { $ref, allOf, ...own } = schema;
+    const parts = [this.#target($ref), ...listOf(allOf)].map((part) => this.#flat(part, depth + 1));
+    return [...parts, own].reduce(merged);
+  }
+
+  /** @param {unknown} reference */
+  #target(reference) {
+    if (typeof reference !== "string" || !/^#(\/|$)/.test(reference)) return undefined;
+    const keys = reference.split("/").slice(1);
+    return keys.reduce((schema, key) => schema?.[unescaped(key)], this.root);
+  }
+
+  /**
+   * @param {unknown} type
+   * @param {Json} schema
+   * @param {number} room
+   * @param {Json[]} within
+   */
+  #ofType(type, schema, room, within) {
+    if (type === "object") return this.#object(schema, room, within);
+    if (type === "array") return this.#array(schema, room, within);
+    if (type === "integer") return "number";
+    return ["string", "number", "boolean", "null"].find((known) => known === type) ?? "unknown";
+  }
+
+  /**
+   * @param {Json} schema
+   * @param {number} room
+   * @param {Json[]} within
+   */
+  #array(schema, room, within) {
+    const tuple = listOf(schema.prefixItems ?? schema.items);
+    if (tuple.length && tuple.length <= DEEPEST) {
+      return `[${tuple.map((item) => this.type(item, room / tuple.length, within)).join(", ")}]`;
+    }
+    const choices = this.#choices(schema.items, room, within);
+    return choices.length > 1 ? `(${choices.join(" | ")})[]` : `${choices[0]}[]`;
+  }
+
+  /**
+   * @param {Json} schema
+   * @param {number} room
+   * @param {Json[]} within
+   */
+  #object(schema, room, within) {
+    const { properties, additionalProperties: rest } = schema;
+    const names = Object.keys(properties ?? {});
+    if (!names.length) {
+      if (rest && Object.keys(rest).length) return `Record<string, ${this.type(rest, room, within)}>`;
+      return rest === false || (properties && within.length === 1 && !rest) ? "{}" : "object";
+    }
+    const required = listOf(schema.required);
+    if (this.isInput) names.sort((one, other) => Number(required.includes(other)) - Number(required.includes(one)));
+
+    const hadCut = this.hasCut;
+    const fields = [];
+    let spare = room;
+    for (const name of room > 0 ? names : []) {
+      const key = IDENTIFIER.test(name) ? name : JSON.stringify(name);
+      const head = `${this.#note(properties[name])}${key}${required.includes(name) ? "" : "?"}: `;
+      this.hasCut = false;
+      const type = this.type(properties[name], 0, within);
+      const length = head.length + type.length + 2;
+      if (length > spare) break;
+      spare -= length;
+      fields.push({ name, head, type, isShort: this.hasCut });
+    }
+    const isWhole = fields.length === names.length;
+    this.hasCut = hadCut || !isWhole;
+
+    const short = fields.filter(({ isShort }) => isShort);
+    for (const [index, field] of isWhole ? short.entries() : []) {
+      const type = this.type(properties[field.name], field.type.length + spare / (short.length - index), within);
+      const growth = type.length - field.type.length;
+      if (growth > spare) {
+        this.hasCut = true;
+      } else {
+        spare -= growth;
+        field.type = type;
+      }
+    }
+    if (!fields.length) return "object";
+    return `{${[...fields.map(({ head, type }) => head + type), ...(isWhole ? [] : ["…"])].join("; ")}}`;
+  }
+
+  /** @param {Json} field */
+  #note(field) {
+    if (!this.noteLength) return "";
+    const { description, default: fallback } = this.#flat(field, 0);
+    const stated = this.isInput && fallback !== undefined ? shortened(`Default ${JSON.stringify(fallback)}`, 40) : "";
+    const note = comment(`${shortened(description, this.noteLength)} ${stated}`.trim());
+    return note && `${note} `;
+  }
+}
+
+/**
+ * @param {Json} one
+ * @param {Json} other
+ */
+function merged(one, other) {
+  const both = { ...one, ...other };
+  if (one.properties && other.properties) both.properties = { ...one.properties, ...other.properties };
+  if (one.required && other.required) both.required = [...listOf(one.required), ...listOf(other.required)];
+  return both;
+}
+
+/**
+ * @param {Json} value
+ * @returns {Json[]}
+ */
+function listOf(value) {
+  return Array.isArray(value) ? value : [];
+}
+
+/**
+ * The first members of a union that fit.
+ * @param {string[]} members
+ * @param {number} room
+ */
+function fitting(members, room) {
+  let used = 0;
+  return members.filter((member) => {
+    used += member.length + 3;
+    return used <= room;
+  });
+}
+
+/** @param {string} key A step of a JSON Pointer, in a URL's fragment. */
+function unescaped(key) {
+  const step = key.replaceAll("~1", "/").replaceAll("~0", "~");
+  try {
+    return decodeURIComponent(step);
+  } catch {
+    return step;
+  }
+}
+
+/**
+ * On one line, and without the addresses of Markdown's links.
+ * @param {unknown} text
+ * @param {number} length
+ */
+function shortened(text, length) {
+  if (typeof text !== "string") return "";
+  const start = text.slice(0, 4 * length).replace(/\[([^[\]]*)\]\([^()]*\)/g, "$1");
+  const line = start.replace(/\s+/g, " ").trim();
+  const isWhole = line.length <= length && text.length <= 4 * length;
+  return (isWhole ? line : `${line.slice(0, length).replace(/ \S*$/, "")}…`).toWellFormed();
+}
+
+/** @param {string} text */
+function comment(text) {
+  return text && `/** ${text.replaceAll("*/", "*\\/")} */`;
+}
