@@ -1,40 +1,32 @@
-// Builds `plugin.ts` or `plugin.js` in the current folder into a component.
-// `sandgate plugin build` runs it: `build.mjs OUT`.
+// Builds `plugin.ts` or `plugin.js` in the current folder. `sandgate plugin build` runs it.
+// For StarlingMonkey, OUT is a component. For QuickJS it is JSON, from which the gateway makes one.
 
-import { spawnSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { componentize } from "./build/component.mjs";
 import { BuildError } from "./build/error.mjs";
 import { readPlugin } from "./build/plugin.mjs";
+import { bundleScript } from "./build/script.mjs";
 import { findToolchain } from "./build/toolchain.mjs";
 
-const SDK = fileURLToPath(new URL(".", import.meta.url));
-
-/** @param {string | undefined} out */
-function build(out) {
-  if (!out) throw new BuildError("Usage: build.mjs OUT");
+/** @param {string[]} args */
+async function build([out, flag = "--engine", ...rest]) {
+  const engine = rest.join(" ") || "starlingmonkey";
+  if (!out || flag !== "--engine" || !["quickjs", "starlingmonkey"].includes(engine)) {
+    throw new BuildError("Usage: build.mjs OUT [--engine quickjs|starlingmonkey]");
+  }
   const source = ["plugin.ts", "plugin.js"].find((name) => existsSync(name));
   if (!source) throw new BuildError(`There is no plugin.ts or plugin.js in ${process.cwd()}.`);
-  const { jco, ts } = findToolchain();
-  const { kind, tools } = readPlugin(ts, resolve(source), join(SDK, "src", "index.ts"));
-
-  const entry = join(SDK, "..", "bundle.mjs");
-  const lines = [
-    `import * as plugin from "../${source}";`,
-    `import { bind } from "./${basename(SDK)}/src/exports/${kind}.ts";`,
-    `export const ${kind} = bind(plugin${kind === "skill" ? `, ${JSON.stringify(tools)}` : ""});`,
-  ];
-  writeFileSync(entry, `${lines.join("\n")}\n`);
-
-  const command = [jco, "componentize", entry, "--out", resolve(out)];
-  command.push("--wit", join(SDK, "..", "wit"), "--world-name", `${kind}-plugin`, "--disable", "fetch-event");
-  command.push("--bundle", "--bundle-config", join(SDK, "build", "bundle.config.mjs"));
-  return spawnSync(process.execPath, command, { stdio: ["ignore", "ignore", "inherit"] }).status === 0 ? 0 : 1;
+  const { jco, ts, bundler } = findToolchain();
+  const plugin = readPlugin(ts, resolve(source), fileURLToPath(new URL("src/index.ts", import.meta.url)));
+  if (engine === "starlingmonkey") return componentize(jco, source, plugin, out);
+  writeFileSync(out, JSON.stringify({ ...plugin, code: await bundleScript(bundler, source) }));
+  return 0;
 }
 
 try {
-  process.exitCode = build(process.argv[2]);
+  process.exitCode = await build(process.argv.slice(2));
 } catch (error) {
   if (!(error instanceof BuildError)) throw error;
   console.error(error.message);

@@ -1,4 +1,4 @@
-// Finds jco, and the TypeScript compiler that comes with it.
+// Finds jco, and the TypeScript compiler and the bundler that come with it.
 
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -23,7 +23,7 @@ function candidates() {
   ];
 }
 
-/** @returns {{ jco: string, ts: typeof import("typescript-compiler-api") }} */
+/** @returns {{ jco: string, ts: typeof import("typescript-compiler-api"), bundler: string }} */
 export function findToolchain() {
   for (const file of candidates().map((folder) => join(folder, "package.json"))) {
     const manifest = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
@@ -32,9 +32,10 @@ export function findToolchain() {
     if (major === 1 && minor < OLDEST_MINOR) {
       throw new BuildError(`jco ${manifest.version} is too old, and 1.${OLDEST_MINOR} is needed; ${REMEDY}.`);
     }
+    const require = createRequire(realpathSync(file));
     // TypeScript 7 has no compiler API in JavaScript, so jco brings version 6 under this name.
-    const ts = createRequire(realpathSync(file))("typescript-compiler-api");
-    return { jco: join(dirname(file), manifest.bin.jco), ts };
+    const ts = require("typescript-compiler-api");
+    return { jco: join(dirname(file), manifest.bin.jco), ts, bundler: require.resolve("rolldown") };
   }
   throw new BuildError(`jco is missing; ${REMEDY}.`);
 }

@@ -1,5 +1,5 @@
 // Requests to the origins that were granted with `allow.http`. The host adds the operator's secrets.
-// `fetch` works too, under the same grant.
+// `fetch` works too, under the same grant, and can have several requests open at once.
 
 import * as wit from "sandgate:plugin/http@0.1.0";
 import { dump, load } from "./json";

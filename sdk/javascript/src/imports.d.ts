@@ -1,4 +1,4 @@
-// The WIT imports, as jco presents them. A function whose WIT result is an error throws it as `payload`.
+// The WIT imports, as jco and the gateway's own engine present them. A function whose WIT result is an error throws it as `payload`.
 
 declare module "sandgate:plugin/types@0.1.0" {
   type Case<Tag, Value> = { tag: Tag; val: Value };

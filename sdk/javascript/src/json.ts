@@ -3,8 +3,8 @@
 import { Failure, type Json, type JsonObject } from "./values";
 
 /**
- * A double holds every number of up to 15 digits whose exponent has up to two. The digits are spelt out because the
- * engine scans for `{15}` over ten times more slowly.
+ * A double holds every number of up to 15 digits whose exponent has up to two. The digits are spelt out because
+ * StarlingMonkey scans for `{15}` over ten times more slowly.
  */
 const LONG_NUMBER = new RegExp(`\\d(?:${"[\\d.]".repeat(15)}|[eE][+-]?\\d{3})`);
 const INTEGER = /^-?\d+$/;

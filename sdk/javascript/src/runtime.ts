@@ -4,7 +4,7 @@ import * as wit from "sandgate:plugin/runtime@0.1.0";
 import { loadObject } from "./json";
 import type { JsonObject } from "./values";
 
-/** The plugin's `config` table. Read it in a function: the module's top level runs when the plugin is built. */
+/** The plugin's `config` table. Read it in a function: on StarlingMonkey, the top level runs during the build. */
 export function config(): JsonObject {
   return loadObject(wit.config());
 }

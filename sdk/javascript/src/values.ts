@@ -27,13 +27,13 @@ export type FailureKind =
 /** What the host throws, and what a plugin throws to fail with a sentence of its own. */
 export class Failure extends Error {
   override name = "Failure";
+  readonly kind: FailureKind;
+  readonly extra: JsonObject;
 
-  constructor(
-    message: string,
-    readonly kind: FailureKind = "failed",
-    readonly extra: JsonObject = {},
-  ) {
+  constructor(message: string, kind: FailureKind = "failed", extra: JsonObject = {}) {
     super(message);
+    this.kind = kind;
+    this.extra = extra;
   }
 }
 
@@ -55,10 +55,13 @@ export type Part = string | { data: Json } | FilePart | { other: Json };
  * as one data part.
  */
 export class Content {
-  constructor(
-    public parts: Part[] = [],
-    public metadata: JsonObject = {},
-  ) {}
+  parts: Part[];
+  metadata: JsonObject;
+
+  constructor(parts: Part[] = [], metadata: JsonObject = {}) {
+    this.parts = parts;
+    this.metadata = metadata;
+  }
 
   /** The text parts, one a line. */
   get text(): string {

@@ -22,7 +22,7 @@ export function host<T>(call: () => T): T {
   try {
     return call();
   } catch (error) {
-    // The bindings run in a realm of their own, so `instanceof` knows neither their errors nor their byte arrays.
+    // StarlingMonkey's bindings have their own realm, so `instanceof` knows neither their errors nor their byte arrays.
     const { payload } = error as { payload?: wit.Failure };
     throw payload ? liftFailure(payload) : error;
   }
@@ -36,7 +36,7 @@ function dumpObject(value: JsonObject | undefined): string | undefined {
   return value && Object.keys(value).length ? dump(value) : undefined;
 }
 
-function liftFailure({ kind, message, extra }: wit.Failure): Failure {
+export function liftFailure({ kind, message, extra }: wit.Failure): Failure {
   return new Failure(message, kind as FailureKind, loadObject(extra));
 }
 

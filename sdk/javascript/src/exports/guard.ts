@@ -11,7 +11,7 @@ export async function attempt<T>(work: () => T | Promise<T>): Promise<wit.Result
     return { tag: "ok", val: await work() };
   } catch (error) {
     if (error instanceof Failure) return { tag: "err", val: lowerFailure(error) };
-    // SpiderMonkey leaves the message out of `stack`.
+    // Both engines leave the message out of `stack`.
     log(error instanceof Error ? `${error}\n${error.stack}`.trimEnd() : String(error), "error");
     return { tag: "err", val: { kind: "failed", message: String(error) } };
   }

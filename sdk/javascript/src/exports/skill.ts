@@ -21,7 +21,7 @@ export function bind(plugin: Functions, tools: Described[]) {
 }
 
 /**
- * The engine compiles a function, and sets up a built-in, on first use. This runs during the build, so that each
+ * StarlingMonkey compiles a function, and sets up a built-in, on first use. This runs during the build, so that each
  * instance finds that done. It calls none of the plugin's own code.
  */
 function warmUp() {
@@ -30,7 +30,7 @@ function warmUp() {
   void exportsOf({ warm }, [{ tool, exported: "warm", parameters: ["text"] }]).call("warm", '{"text": "up"}');
 }
 
-function exportsOf(plugin: Functions, tools: Described[]) {
+export function exportsOf(plugin: Functions, tools: Described[]) {
   return {
     describe: () => attempt(() => tools.map(({ tool }) => lowerTool(tool))),
 
