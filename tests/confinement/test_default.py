@@ -14,7 +14,7 @@ tls = { cert = "tls.pem", key = "tls.key" }
 audit.file = "logs/audit.jsonl"
 plugins.notes = { source = "components/notes.wasm", allow.kv = true }
 """
-FILES = ["sandgate.toml", ".env", "server.env", "tls.key", "components/notes.wasm"]
+FILES = ["sandgate.toml", ".env", "server.env", "tls.key", "sandgate.db-key", "components/notes.wasm"]
 CHANGING_FILES = ["sandgate.db", "sandgate.db-wal", "sandgate.db-shm", "logs/audit.jsonl"]
 MARK = "written by the server"
 

@@ -209,11 +209,8 @@ def test_a_webhook_is_told_of_each_held_call_until_it_listens(lab):
 
     listening.set()
     lab.serve(HOOK=approvers.url)
-    assert eventually(lambda: heard, 90)[0] == {
-        "task": task["id"],
-        "caller": "clerk",
-        "waiting": task["metadata"]["waiting"],
-    }
+    expected = {"type": "call.held", "task": task["id"], "caller": "clerk", "waiting": task["metadata"]["waiting"]}
+    assert expected.items() <= eventually(lambda: heard, 90)[0].items()
     assert {request.json["task"] for request in approvers.requests} == {task["id"]}
 
 

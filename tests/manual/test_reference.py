@@ -76,7 +76,7 @@ def documented_commands(known):
         if row.heading == "Commands":
             title, cell = next(iter(row.cells.items()))
             for usage in code(title) or code(cell):
-                command = "sandgate " + re.match(r"[a-z ]*", usage)[0].strip()
+                command = "sandgate " + re.match(r"(?:[a-z ]|(?<=[a-z])-)*", usage)[0].strip()
                 found.setdefault(known.get(command, command), set()).update(flags(cell))
     return found
 

@@ -77,6 +77,12 @@ def test_an_sdks_program_prints_what_the_page_shows(module_lab, called, language
     assert (result.returncode, result.stdout) == (0, blocks("docs/calling.md", "text")[0]), result.stderr
 
 
+def test_the_openai_program_prints_the_agents_answer(module_lab, called):
+    program = blocks("docs/calling.md", "python")[2].replace(WRITTEN, called.url)
+    result = module_lab.run([python(), module_lab.write("chat.py", program)], SANDGATE_KEY="secret")
+    assert (result.returncode, result.stdout) == (0, "FAKE_RESPONSE:Hello\n"), result.stderr
+
+
 def test_the_rest_call_prints_what_the_page_shows(module_lab, called):
     [command] = blocks("docs/calling.md", "sh")
     printed = paste(module_lab, command.replace(WRITTEN, called.url), SANDGATE_KEY="secret")
@@ -84,7 +90,7 @@ def test_the_rest_call_prints_what_the_page_shows(module_lab, called):
 
 
 def test_a_held_call_is_listed_and_approved(lab):
-    [config], [commands] = blocks("docs/approvals.md", "toml"), blocks("docs/approvals.md", "sh")
+    config, [commands] = blocks("docs/approvals.md", "toml")[0], blocks("docs/approvals.md", "sh")
     keys = {"APP_KEY": "app's", "REVIEWER_KEY": "reviewer's"}
     gateway = lab.serve(config, **keys)
     commands = commands.replace(WRITTEN, gateway.url).replace(" tasks ", f" tasks --server {gateway.url} ")

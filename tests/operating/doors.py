@@ -71,7 +71,8 @@ def rest(description: dict) -> Iterator[Door]:
 
     def knock(method, path, name, scene, headers):
         task = scene.held if name in ("approve_task", "reject_task") else scene.task
-        path = path.format(id=task, name="probe__echo" if name == "call_tool" else "peer")
+        named = "probe__echo" if name == "call_tool" else "crm" if "/accounts/" in path else "peer"
+        path = path.format(id=task, name=named)
         return over_http(scene, headers, method, path, bodies.get(name), listen=name == "chat")
 
     for path, operations in description["paths"].items():
@@ -79,6 +80,9 @@ def rest(description: dict) -> Iterator[Door]:
             name = operation["operationId"]
             # Only a gateway with no callers has these. `test_operator_key.py` tries them.
             if name in ("sign_in", "create_sign_in_link"):
+                continue
+            # These come before there is a key.
+            if name in ("get_sign_in", "start_sign_in", "finish_sign_in"):
                 continue
             right = "approver" if name in ("approve_task", "reject_task") else "owner" if "{id}" in path else "caller"
             right = "admin" if "admin" in operation["tags"] else right
@@ -202,6 +206,7 @@ def mcp() -> Iterator[Door]:
     def post_to_sse(scene, headers):
         return over_http(scene, headers, "POST", scene.sse_endpoint, INITIALIZE)
 
+    yield Door(f"MCP /mcp/{AGENT} initialize", "caller", partial(initialize, f"/mcp/{AGENT}"))
     for path in ("/mcp", "/mcp/sse"):
         yield Door(f"MCP {path} initialize", "caller", partial(initialize, path))
         for method in ("POST", "GET", "DELETE"):
@@ -212,6 +217,16 @@ def mcp() -> Iterator[Door]:
     yield Door("MCP HTTP+SSE message", "owner", post_to_sse)
 
 
+def completions() -> Iterator[Door]:
+    def knock(method, path, body, scene, headers):
+        return over_http(scene, headers, method, path, body)
+
+    chat = {"model": AGENT, "messages": [{"role": "user", "content": "hi"}]}
+    for path in ("/v1/models", f"/v1/models/{AGENT}"):
+        yield Door(f"GET {path}", "caller", partial(knock, "GET", path, None))
+    yield Door("POST /v1/chat/completions", "caller", partial(knock, "POST", "/v1/chat/completions", chat))
+
+
 def all_doors(description: dict) -> list[Door]:
     """The REST routes are those of the OpenAPI description."""
-    return [*rest(description), *a2a(), *older_a2a(), *mcp()]
+    return [*rest(description), *a2a(), *older_a2a(), *mcp(), *completions()]

@@ -19,6 +19,10 @@ CONFIG = f"""
     callers.bob = {{ key = "bob", approve = ["other__*"], agent_ids = ["ann"] }}
     callers.boss = {{ key = "boss", approve = ["probe__*"] }}
     callers.root = {{ key = "root", admin = true }}
+
+    [upstreams.crm]
+    a2a = "${{PEER}}"
+    oauth = {{ per_caller = true, client_id = "c", authorization_url = "${{PEER}}/in", token_url = "${{PEER}}/token" }}
 """
 
 
@@ -153,4 +157,5 @@ def test_every_door_opens_to_the_right_caller(gateway, doors, scene):
 def test_what_needs_no_key(gateway):
     cards = [f"{base}/.well-known/{name}.json" for base in ("", f"/a2a/{AGENT}") for name in ("agent-card", "agent")]
     paths = [*cards, "/.well-known/oauth-protected-resource", "/healthz", "/readyz", "/openapi.json", "/docs/", "/ui/"]
+    paths.append("/api/v1/sign-in")
     assert {path: gateway.http.get(path).status_code for path in paths} == dict.fromkeys(paths, 200)

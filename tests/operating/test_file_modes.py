@@ -6,7 +6,7 @@ import stat
 import pytest
 
 CONFIG = 'audit.file = "audit.jsonl"\nlog.file = "gateway.log"\nplugins.calc.source = "builtin:calc"'
-FILES = ["sandgate.db", "sandgate.db-wal", "sandgate.db-shm", "sandgate.db-lock", "audit.jsonl", "gateway.log"]
+FILES = [*(f"sandgate.db{side}" for side in ("", "-wal", "-shm", "-lock", "-key")), "audit.jsonl", "gateway.log"]
 
 
 @pytest.fixture(autouse=True)

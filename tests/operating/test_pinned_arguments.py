@@ -4,9 +4,11 @@ import pytest
 
 from harness import Response, eventually, say, use
 from harness.a2a import message
+from harness.mcp import Mcp
 
 CONFIG = """
     approvals.webhook = "${HOOK}/approvers"
+    approvals.wait = "300ms"
     push.allow = ["${HOOK}"]
     upstreams.bank = { command = "${PYTHON}", args = ["${PEERS}/mcp_mirror.py"] }
     callers.clerk.key = "clerk-key"
@@ -80,10 +82,19 @@ def test_over_rest(clerk):
     assert shows_only_what_was_sent(clerk.get("/api/v1/tasks?held=true"))
 
 
+def test_in_the_answer_that_tells_an_mcp_client_to_call_again(clerk):
+    for _ in range(2):
+        answer = Mcp(clerk.http).request("tools/call", {"name": "bank__mirror", "arguments": SENT}).text
+        assert "approval" in answer
+        assert "pinned-4711" not in answer
+
+
 def test_nor_does_a_rejected_task_keep_it(clerk):
     task = clerk.a2a.send(SENT, skill="bank__mirror")["id"]
     assert clerk.with_key("boss-key").post(f"/api/v1/tasks/{task}/reject").status == 200
     assert "pinned-4711" not in str(clerk.a2a.settled(task))
+    assert "pinned-4711" not in str(clerk.get(f"/api/v1/tasks/{task}"))
+    assert "pinned-4711" not in str(clerk.post(f"/api/v1/tasks/{task}/approve").body)
 
 
 @pytest.mark.parametrize("key", ["boss-key", "root-key"])

@@ -77,7 +77,7 @@ def test_a_request_that_is_not_plainly_valid_is_still_refused(gateway, fault, st
     assert gateway.http.post("/mcp", **request("probe__echo", {"text": "hello"}, **fault)).status_code == status
 
 
-def test_a_slow_result_comes_on_a_stream_and_a_client_that_goes_cancels_its_call(gateway):
+def test_a_slow_result_comes_on_a_stream_and_a_client_that_goes_for_good_cancels_its_call(gateway):
     def held():
         return gateway.as_operator().get("/api/v1/tasks?held=true")["tasks"]
 
@@ -87,6 +87,7 @@ def test_a_slow_result_comes_on_a_stream_and_a_client_that_goes_cancels_its_call
         assert gateway.as_operator().post(f"/api/v1/tasks/{task['id']}/approve").status == 200
         assert next(sse_data(response.iter_lines()))["result"]["content"] == [{"type": "text", "text": "1"}]
 
-    with gateway.http.stream("POST", "/mcp", **request("probe__count", {})):
+    # Behind a proxy, an anonymous client could not come back for its call.
+    with gateway.http.stream("POST", "/mcp", **request("probe__count", {}, headers={"X-Forwarded-For": "192.0.2.1"})):
         [task] = eventually(held)
     eventually(lambda: gateway.a2a.get(task["id"]).state == "canceled")

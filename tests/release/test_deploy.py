@@ -31,7 +31,7 @@ def stack(module_lab):
     """The Compose file's services as processes, with its variables and its files. Only the addresses differ."""
     lab = module_lab
     compose = [tool("docker-compose"), "--file", DEPLOY / "compose.yaml", "config", "--format", "json"]
-    result = lab.run(compose, SANDGATE_KEY=KEY, POSTGRES_PASSWORD="secret")
+    result = lab.run(compose, SANDGATE_KEY=KEY, SANDGATE_STORE_KEY="a-key-for-the-store", POSTGRES_PASSWORD="secret")
     assert result.returncode == 0, result.stderr
     services = json.loads(result.stdout)["services"]
 
