@@ -1,4 +1,5 @@
-# Two replicas on one PostgreSQL, behind Caddy. Put SANDGATE_KEY and POSTGRES_PASSWORD in a .env beside this file.
+# Two replicas on one PostgreSQL, behind Caddy.
+# Put SANDGATE_KEY, SANDGATE_STORE_KEY and POSTGRES_PASSWORD in a .env beside this file.
 name: sandgate
 
 x-replica: &replica
@@ -7,6 +8,7 @@ x-replica: &replica
     dockerfile: deploy/Dockerfile
   environment:
     SANDGATE_KEY: ${SANDGATE_KEY:?set it to a long random key}
+    SANDGATE_STORE_KEY: ${SANDGATE_STORE_KEY:?set it to another long random key, and keep a copy}
     SANDGATE_STORE: postgres://sandgate:${POSTGRES_PASSWORD:?set it to random letters and digits}@postgres:5432/sandgate
   # The image's own volume holds each replica's compile cache.
   volumes:

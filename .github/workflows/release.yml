@@ -74,7 +74,8 @@ jobs:
         working-directory: deploy
         run: |
           SANDGATE_KEY=$(openssl rand -hex 24) POSTGRES_PASSWORD=$(openssl rand -hex 24)
-          export SANDGATE_KEY POSTGRES_PASSWORD
+          SANDGATE_STORE_KEY=$(openssl rand -hex 32)
+          export SANDGATE_KEY SANDGATE_STORE_KEY POSTGRES_PASSWORD
           docker compose up --build --wait
           curl --fail --retry 10 --retry-all-errors --header "Authorization: Bearer $SANDGATE_KEY" \
             --data '{"expression": "6 * 7"}' http://127.0.0.1:8080/api/v1/tools/calc__evaluate | grep '"42"'
