@@ -11,10 +11,13 @@ const NOTE_LENGTHS = [160, 60, 0];
 /** Bounds on the work for one type, in schemas within each other and in schemas read. */
 const DEEPEST = 16;
 const MOST_STEPS = 4000;
-/** The room that the values of an `enum` have, however little is left. */
-const ENUM_ROOM = 120;
+/** The room that the values of an `enum` have, however little or much is left. */
+const ENUM_ROOM = { least: 120, most: 600 };
 
 const IDENTIFIER = /^[a-z_$][\w$]*$/i;
+/** A result's fields are cut from the end, so what names a thing goes first, and links go last. */
+const NAME = /^(name|title|login|username)$/;
+const LINK = /(^|_)(url|uri|href|links)$|[a-z](Url|Uri)$/;
 
 /** @param {Tool[]} tools The best match first. */
 export function declarationsOf(tools) {
@@ -28,9 +31,19 @@ export function declarationsOf(tools) {
 function declarationOf({ name, description, inputSchema, extra }, budgets) {
   const path = IDENTIFIER.test(name) ? `tools.${name}` : `tools[${JSON.stringify(name)}]`;
   const args = typeOf(inputSchema, budgets.args, true);
-  const result = typeOf(extra?.outputSchema, budgets.result, false);
+  const result = typeOf(resultOf(extra?.outputSchema), budgets.result, false);
   const signature = `${path}(${args === "{}" ? "" : `args: ${args}`}): Promise<${result}>`;
   return [comment(shortened(description, budgets.description)), signature].filter(Boolean).join("\n");
+}
+
+/**
+ * A REST operation's list is described as `{result?: [...]}`, since MCP's results are objects. A program gets it bare.
+ * @param {Json} schema
+ */
+function resultOf(schema) {
+  const { type, properties, ...others } = schema ?? {};
+  const isWrapper = type === "object" && String(Object.keys({ ...properties, ...others })) === "result";
+  return isWrapper && properties?.result?.type === "array" ? properties.result : schema;
 }
 
 /**
@@ -104,9 +117,10 @@ class Writer {
     if (schema.nullable === true) choices.push("null");
     if (!choices.length || choices.includes("unknown")) return ["unknown"];
     const distinct = [...new Set(choices)];
-    const kept = fitting(distinct, Math.max(room, ENUM_ROOM) * (values.length ? 1 : 2));
+    const some = Math.max(room, ENUM_ROOM.least);
+    const kept = fitting(distinct, values.length ? Math.min(some, ENUM_ROOM.most) : 2 * some);
     if (kept.length === distinct.length || (distinct.length === 1 && !values.length)) return distinct;
-    this.hasCut = true;
+    this.hasCut ||= !values.length || room < ENUM_ROOM.most;
     return [...kept, "…"];
   }
 
@@ -172,7 +186,9 @@ class Writer {
       return rest === false || (properties && within.length === 1 && !rest) ? "{}" : "object";
     }
     const required = listOf(schema.required);
-    if (this.isInput) names.sort((one, other) => Number(required.includes(other)) - Number(required.includes(one)));
+    const rank = (/** @type {string} */ name) =>
+      this.isInput ? -required.includes(name) : Number(LINK.test(name)) - Number(NAME.test(name));
+    names.sort((one, other) => rank(one) - rank(other));
 
     const hadCut = this.hasCut;
     const fields = [];

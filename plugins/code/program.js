@@ -22,7 +22,8 @@ export async function runProgram(code) {
   Object.assign(globalThis, { tools: toolbox(logs) });
   try {
     const value = await program();
-    const unhandled = await settled();
+    // With no value, it has probably left its work to a function that it did not await.
+    const unhandled = await settled({ alsoTimers: value === undefined });
     if (unhandled.length) throw unhandled[0];
     const parts = [...partsOf(value), ...logs.parts()];
     return new Content(parts.length ? parts : [NOTHING]);
