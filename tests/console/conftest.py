@@ -13,7 +13,7 @@ CONFIG = """
     [callers]
     ada = { key = "ada-key", admin = true }
     boss = { key = "boss-key", approve = ["notes__*"] }
-    clerk = { key = "clerk-key" }
+    clerk = { key = "clerk-key", agent_ids = ["bot-*"] }
 
     [[policies]]
     name = "house-rules"

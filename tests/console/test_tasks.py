@@ -116,7 +116,7 @@ def test_an_approver_approves_one_call_and_rejects_another(console, gateway):
     unwise = gateway.a2a.send({"title": "invoice", "text": "Pay \u202e001"}, skill="notes__save")
     first, second = page.get_by_role("article").nth(0), page.get_by_role("article").nth(1)
     expect(first).to_contain_text(r'"text": "Pay \u202e001"')
-    expect(console.fact("Caller")).to_have_text("clerk")
+    expect(console.fact("Asked by")).to_have_text("clerk")
     first.get_by_label("Reason").fill("Not on a Friday.")
 
     wise = gateway.a2a.send({"title": "lunch", "text": "Soup"}, skill="notes__save")

@@ -9,12 +9,16 @@ export const session = new EventTarget();
 
 /** A failed request. `status` is 0 if the gateway could not be reached. */
 export class ApiError extends Error {
-  /** @param {string} message @param {number} status @param {string} kind @param {number} retryAfter In seconds. */
-  constructor(message, status, kind, retryAfter = 0) {
+  /**
+   * @param {string} message @param {number} status @param {string} kind @param {number} retryAfter In seconds.
+   * @param {{decision?: import("./types.js").Decision}} [extra]
+   */
+  constructor(message, status, kind, retryAfter = 0, extra = undefined) {
     super(message);
     this.status = status;
     this.kind = kind;
     this.retryAfter = retryAfter;
+    this.extra = extra;
   }
 }
 
@@ -27,11 +31,34 @@ export async function useKey(key) {
   sessionStorage.setItem(KEY, key);
 }
 
+/** For the routes that sign in. It posts if there is a body. @param {string} route @param {unknown} [body] */
+export const askWithoutKey = async (route, body) => (await request(route, { body, key: "" })).json();
+
 /** Exchanges the code of a sign-in link for a token, which is kept as a key is. @param {string} code */
 export async function useCode(code) {
-  const { token } = await (await request("sign-in", { body: { code }, key: "" })).json();
+  const { token } = await askWithoutKey("sign-in", { code });
   sessionStorage.setItem(KEY, token);
 }
+
+/** What the tab's key claims, if it is a JWT. This checks nothing. @returns {Record<string, unknown> | undefined} */
+function claims() {
+  const [, payload, signature] = sessionStorage.getItem(KEY)?.split(".") ?? [];
+  if (!signature) return undefined;
+  try {
+    const binary = atob(payload.replaceAll("-", "+").replaceAll("_", "/"));
+    return JSON.parse(new TextDecoder().decode(Uint8Array.from(binary, (byte) => byte.charCodeAt(0))));
+  } catch {
+    return undefined;
+  }
+}
+
+/** What the tab's JWT calls its holder, since a subject is often only a number. */
+export function tokenHolder() {
+  const { email, preferred_username: username, name } = claims() ?? {};
+  return [email, username, name].filter((words) => typeof words === "string").find(Boolean);
+}
+
+export const hasExpiredToken = () => Number(claims()?.exp) * 1000 <= now();
 
 /** @param {string} key @returns {Promise<import("./types.js").Me | undefined>} */
 const holderOf = (key) =>
@@ -86,7 +113,8 @@ async function request(route, { body, signal, key }) {
   if (response.status === 401 && usedOwnKey) session.dispatchEvent(new Event("unauthorized"));
   const problem = await response.json().catch(() => null);
   const detail = problem?.detail ?? `The answer was HTTP ${response.status}, and not the gateway's own.`;
-  throw new ApiError(detail, response.status, problem?.kind ?? "failed", Number(response.headers.get("Retry-After")));
+  const retryAfter = Number(response.headers.get("Retry-After"));
+  throw new ApiError(detail, response.status, problem?.kind ?? "failed", retryAfter, problem?.extra);
 }
 
 /** @param {string} route @param {AbortSignal} [signal] */

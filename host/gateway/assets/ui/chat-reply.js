@@ -2,15 +2,16 @@
 
 import { link } from "./address.js";
 import { ApiError, get, post, stream } from "./api.js";
+import { consentCard } from "./consent-card.js";
 import { fill, focusFirstField, h, update } from "./dom.js";
 import { tokens } from "./format.js";
-import { heldCard } from "./held-card.js";
+import { heldCard, lateNotice } from "./held-card.js";
 import { icon } from "./icons.js";
 import { jsonView } from "./json.js";
 import { appended, partsView, textOf } from "./parts.js";
 import { poll } from "./poll.js";
 import { questionCard } from "./question-card.js";
-import { answerOf, hasEnded, isAsking, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
+import { answerOf, hasEnded, isAsking, needsCredentials, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
 import { attempt, errorNotice, failureNotice } from "./widgets.js";
 
 /** @typedef {{text: string, question?: string}} Words */
@@ -38,7 +39,14 @@ function toolCall({ tool = "", arguments: given }) {
     if (error) element.append(failureNotice(error));
     element.open ||= Boolean(error);
   }
-  return { element, end };
+  /** For a call that ended while no stream was open to say how. */
+  function abandon() {
+    if (!mark.classList.contains("busy")) return;
+    mark.className = "mark neutral";
+    mark.ariaLabel = "Ended";
+    fill(mark, icon("stop"));
+  }
+  return { element, end, abandon };
 }
 
 /** @param {import("./types.js").Me} me @param {AbortSignal} signal */
@@ -73,15 +81,23 @@ export function reply(me, signal) {
   }
 
   /** @param {Task} shown */
+  function situationOf(shown) {
+    if (isAsking(shown)) return questionCard(shown, sendAnswer);
+    if (needsCredentials(shown)) return consentCard(shown, me, sendAnswer);
+    return (
+      heldCard(shown, me, { decided() {}, late: (error) => steps.append(lateNotice(error)) }) ?? taskFailure(shown)
+    );
+  }
+
+  /** @param {Task} shown */
   function show(shown) {
     const isNewQuestion = isAsking(shown) && !situation.querySelector("form");
     task = shown;
     const [state, usage] = [stateOf(shown), shown.metadata?.usage];
     const note = textOf(shown.status.message?.parts) || activity;
     update(words, answer, () => answer.length > 0 && partsView(answer));
-    update(situation, [state, shown.metadata?.waiting, isAsking(shown) && shown.status], () =>
-      isAsking(shown) ? questionCard(shown, sendAnswer) : (heldCard(shown, me, { decided() {} }) ?? taskFailure(shown)),
-    );
+    const request = (isAsking(shown) || needsCredentials(shown)) && shown.status;
+    update(situation, [state, shown.metadata?.waiting, request], () => situationOf(shown));
     if (isNewQuestion) focusFirstField(situation);
     update(footer, [state, note, usage], () => [
       state === "working" ? h("span", "activity clip", note) : state !== "completed" && stateBadge(shown),
@@ -152,6 +168,7 @@ export function reply(me, signal) {
       const words = await follow(task.id);
       if (words) await listen({ ...words, contextId: task.contextId, taskId: task.id });
     }
+    for (const call of calls.values()) call.abandon();
     element.classList.add("ended");
     return task;
   }

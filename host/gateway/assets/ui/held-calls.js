@@ -7,6 +7,9 @@ import { poll } from "./poll.js";
 const MAX_SHOWN = 100;
 const counter = h("span", "counter");
 
+/** @param {import("./types.js").Task} a @param {import("./types.js").Task} b */
+export const oldestFirst = (a, b) => a.status.timestamp.localeCompare(b.status.timestamp);
+
 /** The tasks that hold a call, oldest first, and whether there are more. @param {AbortSignal} [signal] */
 export async function loadHeld(signal) {
   /** @type {import("./types.js").Task[]} */
@@ -20,7 +23,7 @@ export async function loadHeld(signal) {
     pageToken = page.nextPageToken;
   } while (pageToken && tasks.length < MAX_SHOWN);
   fill(counter, tasks.length > 0 && `${tasks.length}${pageToken ? "+" : ""}`);
-  tasks.sort((a, b) => a.status.timestamp.localeCompare(b.status.timestamp));
+  tasks.sort(oldestFirst);
   return { tasks, more: Boolean(pageToken) };
 }
 

@@ -1,8 +1,9 @@
-// Says how to sign in: with a caller's key, or with the operator's link on a gateway that has no callers.
+// Says how to sign in: with a caller's key, through the issuer, or with the operator's link on a gateway that has no callers.
 
 import { useKey } from "./api.js";
 import { h } from "./dom.js";
-import { attempt, errorNotice, form } from "./widgets.js";
+import { goToIssuer } from "./issuer.js";
+import { actionButton, attempt, errorNotice, form } from "./widgets.js";
 
 export const linkAdvice = () => [
   "To sign in as the operator, open the link that ",
@@ -30,8 +31,12 @@ export function linkPrompt({ problem, done }) {
   return h("main", "centred", prompt);
 }
 
-/** @param {{problem?: string, optional?: boolean, done: () => void}} options */
-export function keyPrompt({ problem, optional, done }) {
+/**
+ * With `afresh`, the issuer is told to ask who it is, since it would sign the same person in again.
+ * @param {{problem?: string, optional?: boolean, issuer?: import("./issuer.js").Issuer, afresh?: boolean,
+ *   done: () => void}} options
+ */
+export function keyPrompt({ problem, optional, issuer, afresh = false, done }) {
   const key = h("input", { type: "password", required: true, autocomplete: "current-password" });
   const outcome = h("div", "slot", problem && errorNotice(problem));
 
@@ -42,16 +47,40 @@ export function keyPrompt({ problem, optional, done }) {
     done();
   }
 
+  const keyField = h("label", "field", h("span", "label", "Key"), key);
+  const ways = issuer
+    ? [
+        h("p", "muted", "Use your organisation's login, or a key that you were given."),
+        outcome,
+        actionButton(
+          { class: "button primary issuer" },
+          outcome,
+          () => goToIssuer(issuer, afresh),
+          `Sign in with ${issuer.host}`,
+        ),
+        h("p", "divider hint", "or"),
+        keyField,
+        h("button", "button", "Sign in"),
+      ]
+    : [
+        h(
+          "p",
+          "muted",
+          "Use the key of one of the ",
+          h("code", {}, "[callers]"),
+          " in the gateway's config, or a JWT.",
+        ),
+        keyField,
+        outcome,
+        h("button", "button primary", "Sign in"),
+      ];
   const prompt = form(
     { class: "card key-prompt stack" },
     () => attempt(prompt, outcome, signIn),
     heading(),
-    h("p", "muted", "Use the key of one of the ", h("code", {}, "[callers]"), " in the gateway's config, or a JWT."),
-    h("label", "field", h("span", "label", "Key"), key),
-    outcome,
-    h("button", "button primary", "Sign in"),
+    ways,
     optional && h("button", { type: "button", class: "button", onclick: done }, "Go on without a key"),
-    h("p", "hint", "The key is kept in this tab only, until you close it."),
+    h("p", "hint", `The ${issuer ? "sign-in" : "key"} is kept in this tab only, until you close it.`),
   );
   return h("main", "centred", prompt);
 }

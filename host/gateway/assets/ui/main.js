@@ -1,8 +1,20 @@
 // Starts the console: finds out who the user is, and opens the page that the address names.
 
-import { currentAddress, link, replaceAddress, takeSignInCode } from "./address.js";
-import { ApiError, forgetKey, get, hasKey, isSignedIn, keylessVisitor, session, useCode } from "./api.js";
-import { fill, h } from "./dom.js";
+import { hasAccounts } from "./accounts.js";
+import { currentAddress, link, parseAddress, replaceAddress, takeSignInCode } from "./address.js";
+import {
+  ApiError,
+  forgetKey,
+  get,
+  hasExpiredToken,
+  hasKey,
+  isSignedIn,
+  keylessVisitor,
+  session,
+  useCode,
+} from "./api.js";
+import { fill, focusFirstField, h } from "./dom.js";
+import { findIssuer, resumeSignIn } from "./issuer.js";
 import { keyPrompt, linkAdvice, linkPrompt } from "./key-prompt.js";
 import { homePage, PAGES } from "./pages.js";
 import { poll } from "./poll.js";
@@ -10,6 +22,7 @@ import { shell } from "./shell.js";
 import { emptyState, loading } from "./widgets.js";
 
 const SPENT_LINK = "This link has been used or has expired. Run `sandgate console` for a new one.";
+const EXPIRED = "Your sign-in has expired. Sign in again to go on where you were.";
 const REFUSALS = {
   key: "The gateway no longer accepts your key.",
   link: "Your sign-in has ended, as it does after 12 hours or when the gateway restarts.",
@@ -35,16 +48,33 @@ function leave() {
   return nextSession();
 }
 
-/** @param {{refused?: boolean, problem?: string}} why */
-async function askToSignIn({ refused, problem }) {
+/** @param {{refused?: boolean, problem?: string, afresh?: boolean}} why */
+async function askToSignIn({ refused, problem, afresh }) {
   const signal = leave();
-  const visitor = await keylessVisitor();
+  const [visitor, issuer] = await Promise.all([keylessVisitor(), findIssuer()]);
   if (signal.aborted) return;
   const way = visitor?.signIn ?? "key";
-  const options = { problem: refused ? REFUSALS[way] : problem, optional: Boolean(visitor), done: start };
+  const options = { problem: refused ? REFUSALS[way] : problem, optional: Boolean(visitor), done: goOn };
   document.title = "Sign in · Sandgate";
-  fill(document.body, way === "link" ? linkPrompt(options) : keyPrompt(options));
-  document.querySelector("input")?.focus();
+  fill(document.body, way === "link" ? linkPrompt(options) : keyPrompt({ ...options, issuer, afresh }));
+  focusFirstField(document.body);
+}
+
+/** Leaves the prompt. A link to connect an account would only lead a visitor back to it. */
+function goOn() {
+  if (!hasKey() && isInvitation()) replaceAddress(link([]));
+  start();
+}
+
+/** Whether the address is that of a link to connect an account. */
+function isInvitation(address = location.hash) {
+  const { path, query } = parseAddress(address);
+  return path[0] === "accounts" && query.has("connect");
+}
+
+function switchUser() {
+  forgetKey();
+  askToSignIn({ afresh: true });
 }
 
 /** @param {string} code */
@@ -62,22 +92,40 @@ async function signInByLink(code) {
   start();
 }
 
-/** Whether the address was a sign-in link. */
-function followLink() {
+/** Whether the address was a sign-in link. @param {HashChangeEvent} [change] */
+function followLink(change) {
   const code = takeSignInCode();
-  if (code !== undefined) signInByLink(code);
-  return code !== undefined;
+  if (code === undefined) return false;
+  // The operator was asked for this link in order to connect an account.
+  const before = change && new URL(change.oldURL).hash;
+  if (before && isInvitation(before)) replaceAddress(before);
+  signInByLink(code);
+  return true;
 }
 
-/** @param {import("./types.js").Me} me @param {AbortSignal} signal */
-function enter(me, signal) {
-  const { element, main, markCurrent } = shell(me, signal, () => askToSignIn({}));
+/** Whether the address was a step of signing in through the issuer. */
+function followIssuer() {
+  const resumed = resumeSignIn();
+  if (!resumed) return false;
+  leave();
+  resumed.then(
+    // If the tab has left for the issuer, the Back button must find more than "Loading".
+    (isDone) => (isDone ? start() : addEventListener("pageshow", (event) => event.persisted && start())),
+    async (error) => ((await isSignedIn()) ? start() : askToSignIn({ problem: error.message })),
+  );
+  return true;
+}
+
+/** @param {import("./types.js").Me} me @param {boolean} withAccounts @param {AbortSignal} signal */
+function enter(me, withAccounts, signal) {
+  const { element, main, markCurrent } = shell(me, withAccounts, signal, () => askToSignIn({}));
 
   function openPage() {
+    if (me.name === null && isInvitation()) return void askToSignIn({});
     if (!currentAddress().path.length) replaceAddress(link([homePage(me)]));
     const { path, query } = currentAddress();
     const page = PAGES.find(({ name }) => name === path[0]);
-    const visit = { me, path: path.slice(1), query, signal: nextVisit() };
+    const visit = { me, path: path.slice(1), query, signal: nextVisit(), switchUser };
     const home = h("a", { href: link([]) }, "Go to the start page.");
     const advice = me.signIn === "link" ? linkAdvice() : "Sign in with a key that has them.";
     document.title = `${page?.title ?? "Not found"} · Sandgate`;
@@ -101,18 +149,21 @@ function start() {
   const signal = nextSession();
   const { trouble } = poll({
     signal,
-    load: () => get("me", signal),
-    show: (me) => enter(me, signal),
+    async load() {
+      const me = await get("me", signal);
+      return { me, withAccounts: await hasAccounts(me, signal) };
+    },
+    show: ({ me, withAccounts }) => enter(me, withAccounts, signal),
     until: () => true,
   });
   fill(document.body, h("main", "centred", trouble));
 }
 
 session.addEventListener("unauthorized", () => {
-  const refused = hasKey();
+  const why = hasExpiredToken() ? { problem: EXPIRED } : { refused: hasKey() };
   forgetKey();
-  askToSignIn({ refused });
+  askToSignIn(why);
 });
 // Before the listener of any session, which must not take a link for a page.
 addEventListener("hashchange", followLink);
-if (!followLink()) start();
+if (!followIssuer() && !followLink()) start();

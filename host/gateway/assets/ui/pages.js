@@ -1,5 +1,6 @@
 // The pages, and who may open each.
 
+import { accountsPage } from "./accounts.js";
 import { approvalsPage } from "./approvals.js";
 import { overviewPage } from "./overview.js";
 import { playgroundPage } from "./playground.js";
@@ -29,6 +30,7 @@ export const PAGES = [
     open: (visit) => (visit.path.length ? taskPage(visit) : tasksPage(visit)),
   },
   { name: "approvals", title: "Approvals", key: "a", allows: (me) => me.admin || me.approve, open: approvalsPage },
+  { name: "accounts", title: "Accounts", key: "c", allows: (me) => me.name !== null, open: accountsPage },
   { name: "plugins", title: "Plugins", key: "l", allows: (me) => me.admin, open: pluginsPage },
   { name: "upstreams", title: "Upstreams", key: "u", allows: (me) => me.admin, open: upstreamsPage },
 ];

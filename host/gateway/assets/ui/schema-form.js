@@ -119,7 +119,10 @@ function field(given, place) {
   const { element, read } = control(schema, place);
   const description =
     typeof schema.description === "string" && h("p", { class: "hint text", id: uniqueId() }, schema.description);
-  const required = place.required && schema.default === undefined;
+  // Arguments of which the schema demands nothing may be left empty.
+  const fallback = place.depth === 0 && schema.type === "object" && !schema.required?.length ? {} : undefined;
+  const assumed = schema.default === undefined ? fallback : schema.default;
+  const required = place.required && assumed === undefined;
   element.id = uniqueId();
   element.toggleAttribute("required", required);
   if (description) element.setAttribute("aria-describedby", description.id);
@@ -129,7 +132,7 @@ function field(given, place) {
     element: h("div", "field", label, element, description),
     read: () => {
       const value = read();
-      return value === undefined && place.required ? schema.default : value;
+      return value === undefined && place.required ? assumed : value;
     },
   };
 }

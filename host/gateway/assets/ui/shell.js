@@ -1,7 +1,7 @@
 // The frame around every page: navigation, who is signed in, and the theme.
 
 import { link } from "./address.js";
-import { forgetKey, hasKey } from "./api.js";
+import { forgetKey, hasKey, tokenHolder } from "./api.js";
 import { h } from "./dom.js";
 import { heldCounter } from "./held-calls.js";
 import { icon } from "./icons.js";
@@ -13,8 +13,14 @@ import { iconButton, toasts } from "./widgets.js";
 /** @param {import("./types.js").Me} me */
 function identity(me) {
   const rights = me.admin ? "Admin" : me.approve ? "Approver" : me.roles.join(", ") || "Caller";
-  const name = me.name ?? "Anonymous";
-  return h("div", "identity", h("strong", { class: "clip", title: name }, name), h("span", "hint clip", rights));
+  const name = tokenHolder() ?? me.name ?? "Anonymous";
+  const detail = me.name === null || me.name === name ? rights : `${rights} · ${me.name}`;
+  return h(
+    "div",
+    "identity",
+    h("strong", { class: "clip", title: name }, name),
+    h("span", { class: "hint clip", title: detail }, detail),
+  );
 }
 
 function signOut() {
@@ -22,9 +28,12 @@ function signOut() {
   location.replace(location.pathname);
 }
 
-/** @param {import("./types.js").Me} me @param {AbortSignal} signal @param {() => void} signIn */
-export function shell(me, signal, signIn) {
-  const pages = PAGES.filter((page) => page.allows(me));
+/**
+ * @param {import("./types.js").Me} me @param {boolean} hasAccounts @param {AbortSignal} signal
+ * @param {() => void} signIn
+ */
+export function shell(me, hasAccounts, signal, signIn) {
+  const pages = PAGES.filter((page) => page.allows(me) && (hasAccounts || page.name !== "accounts"));
   const links = pages.map(({ name, title }) =>
     h("a", { href: link([name]) }, icon(name), h("span", {}, title), name === "approvals" && heldCounter(signal)),
   );
@@ -36,19 +45,14 @@ export function shell(me, signal, signIn) {
   themeButton.classList.add("theme-switch");
   themeButton.append(icon("sun"));
 
+  const door = hasKey() ? iconButton("leave", "Sign out", signOut) : iconButton("key", "Sign in", signIn);
+
   const sidebar = h(
     "header",
     "sidebar",
     h("a", { class: "brand", href: link([]) }, h("img", { src: "logo.svg", alt: "" }), "Sandgate"),
     h("nav", { "aria-label": "Pages" }, links),
-    h(
-      "div",
-      "account",
-      identity(me),
-      helpButton,
-      themeButton,
-      hasKey() ? iconButton("leave", "Sign out", signOut) : iconButton("key", "Sign in", signIn),
-    ),
+    h("div", "account", identity(me), h("div", "account-buttons", helpButton, themeButton, door)),
   );
   const skip = h("button", { type: "button", class: "button skip", onclick: () => main.focus() }, "Skip to content");
   return {

@@ -1,17 +1,28 @@
 // One task: where it stands, what it waits for, what it did, and what was said.
 
 import { link } from "./address.js";
-import { get, now, post } from "./api.js";
-import { h, update } from "./dom.js";
+import { ApiError, get, now, post } from "./api.js";
+import { consentCard } from "./consent-card.js";
+import { fill, h, update } from "./dom.js";
 import { duration, moment, tokens } from "./format.js";
-import { heldCard } from "./held-card.js";
+import { heldCard, lateNotice } from "./held-card.js";
 import { icon } from "./icons.js";
 import { partsView, textOf } from "./parts.js";
 import { poll } from "./poll.js";
 import { questionCard } from "./question-card.js";
-import { answerOf, hasEnded, isAsking, requestOf, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
+import {
+  answerOf,
+  hasEnded,
+  isAsking,
+  needsCredentials,
+  requestOf,
+  stateBadge,
+  stateOf,
+  taskFailure,
+  taskRoute,
+} from "./task.js";
 import { waterfall } from "./waterfall.js";
-import { attempt, copyButton, facts, loading, panel, toast } from "./widgets.js";
+import { attempt, copyButton, emptyState, facts, loading, panel, toast } from "./widgets.js";
 
 /** @typedef {import("./types.js").Task} Task */
 /** @typedef {import("./types.js").Step} Step */
@@ -83,17 +94,44 @@ export function taskPage({ me, path: [id], signal }) {
   /** An approver sees another caller's task only while it holds a call. @param {Task} task */
   const afterDecision = (task) => (mayAct(task) ? refresh() : location.assign(link(["approvals"])));
 
+  /** @param {ApiError} error */
+  async function late(error) {
+    fill(outcome, lateNotice(error));
+    await refresh();
+  }
+
   /** @param {Task} task */
   function situationOf(task) {
     if (isAsking(task)) return questionCard(task, sendAnswer);
-    if (stateOf(task) === "held") return heldCard(task, me, { decided: () => afterDecision(task) });
+    if (needsCredentials(task)) return consentCard(task, me, sendAnswer);
+    if (stateOf(task) === "held") return heldCard(task, me, { decided: () => afterDecision(task), late });
     const note = textOf(task.status.message?.parts);
     return taskFailure(task) ?? (note && h("p", "notice text", note));
   }
 
+  let isOnlyApprover = false;
+
+  /** @param {unknown} error */
+  function unlessSettled(error) {
+    if (isOnlyApprover && error instanceof ApiError && error.status === 404) return undefined;
+    throw error;
+  }
+
+  function showSettled() {
+    const back = h("a", { href: link(["approvals"]) }, "See what is waiting.");
+    const note = emptyState(
+      "approvals",
+      "This call no longer waits",
+      "It was decided or canceled, or it expired. ",
+      back,
+    );
+    fill(body, outcome, h("div", "card", note));
+  }
+
+  /** @returns {Promise<{task?: Task, steps: Step[]}>} */
   async function load() {
-    /** @type {Task} */
-    const task = await get(taskRoute(id), signal);
+    /** @type {Task | undefined} */
+    const task = await get(taskRoute(id), signal).catch(unlessSettled);
     // After the task, so that one which has ended comes with all its steps.
     /** @type {Step[]} */
     const steps = me.admin ? (await get(taskRoute(id, "steps"), signal)).steps : [];
@@ -104,8 +142,10 @@ export function taskPage({ me, path: [id], signal }) {
     signal,
     load,
     pause: 1000,
-    until: ({ task }) => hasEnded(task),
+    until: ({ task }) => !task || hasEnded(task),
     show({ task, steps }) {
+      if (!task) return showSettled();
+      isOnlyApprover = me.approve && !mayAct(task);
       update(body, null, () => [
         summary,
         outcome,

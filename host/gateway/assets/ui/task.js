@@ -1,5 +1,6 @@
 // What an A2A task says of itself.
 
+import { webUrl } from "./address.js";
 import { capitalised } from "./format.js";
 import { textOf } from "./parts.js";
 import { badge, failureNotice } from "./widgets.js";
@@ -20,17 +21,29 @@ export const STATES = {
   rejected: { label: "Rejected", tone: "bad" },
 };
 
+/** The call that it holds for an approver. @param {Task} task */
+export const heldOf = ({ metadata }) => (metadata?.waiting?.kind === "consent" ? undefined : metadata?.waiting);
+
+/** The account that it waits for. @param {Task} task */
+export const consentOf = ({ metadata }) => (metadata?.waiting?.kind === "consent" ? metadata.waiting : undefined);
+
+/** Whose account it waits for: the owner's, or the operator's for a keyless caller on loopback. @param {Task} task */
+export const personOf = (task) => webUrl(consentOf(task)?.url)?.searchParams.get("for") ?? task.owner ?? "its caller";
+
 /** @param {Task} task */
 export function stateOf(task) {
   const state = task.status.state.replace("TASK_STATE_", "").toLowerCase().replaceAll("_", "-");
-  return state === "working" && task.metadata?.waiting ? "held" : state;
+  return state === "working" && heldOf(task) ? "held" : state;
 }
 
 /** @param {Task} task */
 export const hasEnded = (task) => ["completed", "failed", "canceled", "rejected"].includes(stateOf(task));
 
 /** @param {Task} task */
-export const isAsking = (task) => ["input-required", "auth-required"].includes(stateOf(task));
+export const isAsking = (task) => stateOf(task) === "input-required";
+
+/** @param {Task} task */
+export const needsCredentials = (task) => stateOf(task) === "auth-required";
 
 /** @param {Task} task */
 export const answerOf = (task) => (task.artifacts ?? []).flatMap((artifact) => artifact.parts);

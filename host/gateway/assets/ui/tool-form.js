@@ -2,15 +2,16 @@
 
 import { link } from "./address.js";
 import { apiUrl, get, hasKey, post } from "./api.js";
+import { consentCard } from "./consent-card.js";
 import { fill, h, update } from "./dom.js";
 import { duration } from "./format.js";
-import { heldCard } from "./held-card.js";
+import { heldCard, lateNotice } from "./held-card.js";
 import { icon } from "./icons.js";
 import { partsView } from "./parts.js";
 import { poll } from "./poll.js";
 import { questionCard } from "./question-card.js";
 import { jsonControl, schemaForm } from "./schema-form.js";
-import { answerOf, hasEnded, isAsking, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
+import { answerOf, hasEnded, isAsking, needsCredentials, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
 import { attempt, badge, copyButton, form, panel } from "./widgets.js";
 
 /** @typedef {import("./types.js").Me} Me */
@@ -19,14 +20,19 @@ import { attempt, badge, copyButton, form, panel } from "./widgets.js";
 /** @param {import("./types.js").Part[]} parts */
 const resultView = (parts) => (parts.length ? partsView(parts) : h("p", "muted", "The result is empty."));
 
-/** A call that a policy held has become a task, which this follows. @param {Me} me @param {string} id @param {AbortSignal} signal */
+/** A call that must wait has become a task, which this follows. @param {Me} me @param {string} id @param {AbortSignal} signal */
 function heldResult(me, id, signal) {
-  const view = h("div", "stack");
+  const [outcome, view] = [h("div", "slot"), h("div", "stack")];
+  /** @param {import("./types.js").Answer} answer @returns {Promise<void>} */
+  const send = (answer) => post(taskRoute(id, "answer"), answer).then(refresh);
+  /** @param {import("./api.js").ApiError} error */
+  const late = (error) => fill(outcome, lateNotice(error));
   /** @param {Task} task */
   function situation(task) {
-    if (isAsking(task)) return questionCard(task, (answer) => post(taskRoute(id, "answer"), answer).then(refresh));
+    if (isAsking(task)) return questionCard(task, send);
+    if (needsCredentials(task)) return consentCard(task, me, send);
     if (stateOf(task) !== "completed")
-      return heldCard(task, me, { decided: refresh }) ?? taskFailure(task) ?? stateBadge(task);
+      return heldCard(task, me, { decided: refresh, late }) ?? taskFailure(task) ?? stateBadge(task);
     return panel(
       "Result",
       h("a", { href: link(["tasks", id]) }, "Open task"),
@@ -40,7 +46,7 @@ function heldResult(me, id, signal) {
     until: hasEnded,
     pause: 1000,
   });
-  return [trouble, view];
+  return [trouble, outcome, view];
 }
 
 /** @param {Me} me @param {string} route @param {unknown} body */

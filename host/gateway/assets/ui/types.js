@@ -2,6 +2,7 @@
 
 /**
  * @typedef {{name: string | null, admin: boolean, roles: string[], approve: boolean, signIn: "link" | "key"}} Me
+ * @typedef {{name: string, url: string | null, connected: boolean, scopes: string[], since?: string}} Account
  * @typedef {Record<string, any>} Schema A JSON Schema from a peer, which may be malformed.
  * @typedef {{name: string, description?: string, inputSchema: Schema, annotations?: Record<string, unknown>,
  *   protocols?: string[], source?: string}} Tool
@@ -10,10 +11,14 @@
  * @typedef {{messageId: string, role: string, parts: Part[], metadata?: Record<string, any>}} Message
  * @typedef {{state: string, timestamp: string, message?: Message}} Status
  * @typedef {{input: number, output: number}} Usage
- * @typedef {{id: string, tool: string, arguments: unknown, summary: string, expires?: string, protocol?: string}} Held
+ * @typedef {{kind?: "approval", id: string, tool: string, arguments: unknown, summary: string, caller?: string,
+ *   expires?: string, protocol?: string}} Held
+ * @typedef {{kind: "consent", account: string, url?: string | null}} Consent
  * @typedef {{tool: string, approved: boolean, by: string, reason?: string, at: string}} Decision
+ * @typedef {{task: string, owner: string, agent: string, call: Held, approved: boolean, reason?: string,
+ *   at: string}} PastDecision
  * @typedef {{step: string, id?: string, tool?: string, arguments?: unknown, error?: string}} Progress
- * @typedef {{waiting?: Held, decisions?: Decision[], usage?: Usage, progress?: Progress}} Metadata
+ * @typedef {{waiting?: Held | Consent, decisions?: Decision[], usage?: Usage, progress?: Progress}} Metadata
  * @typedef {{id: string, contextId: string, status: Status, owner?: string, agent?: string, history?: Message[],
  *   artifacts?: {parts: Part[]}[], metadata?: Metadata}} Task
  * @typedef {{tasks: Task[], nextPageToken?: string}} TaskPage
@@ -50,6 +55,7 @@
  * @property {string[]} path The parts of the address after the page's name.
  * @property {URLSearchParams} query
  * @property {AbortSignal} signal Aborts when the user leaves the page.
+ * @property {() => void} switchUser Signs out, and comes back to this address after the next sign-in.
  */
 
 export {};

@@ -98,6 +98,18 @@ export async function attempt(control, outcome, action) {
   }
 }
 
+/**
+ * A button that makes an `attempt`. It ignores the second half of a double click, which may be meant for the button
+ * that was there before.
+ * @param {import("./dom.js").Attributes} attributes @param {Element} outcome @param {() => Promise<unknown>} action
+ * @param {Child[]} content
+ */
+export function actionButton(attributes, outcome, action, ...content) {
+  const button = h("button", { type: "button", ...attributes }, ...content);
+  button.addEventListener("click", (event) => event.detail > 1 || attempt(button, outcome, action));
+  return button;
+}
+
 /** A text area that grows, where Enter submits and Shift+Enter breaks the line. @param {import("./dom.js").Attributes} attributes */
 export function textBox(attributes) {
   const box = h("textarea", { rows: 1, ...attributes });
