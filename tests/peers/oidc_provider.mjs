@@ -37,9 +37,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   },
   findAccount: (_ctx, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
   extraTokenClaims: (_ctx, token) => ({ email: `${token.accountId}@example.com`, roles: ["staff"] }),
-  issueRefreshToken: (_ctx, client) => client.grantTypeAllowed("refresh_token"),
   rotateRefreshToken: true,
-  expiresWithSession: () => false,
   renderError: (ctx, out) => {
     ctx.body = out;
   },
@@ -82,7 +80,7 @@ async function interact(ctx) {
   const { prompt, params, session, grantId } = await provider.interactionDetails(ctx.req, ctx.res);
   if (ctx.method === "GET") {
     const login = '<label>Name <input name="name"></label><button>Log in</button>';
-    const consent = `<p>${Object.keys(prompt.details.missingResourceScopes ?? {})}</p><button>Allow</button>`;
+    const consent = `<p id="resource">${params.resource}</p><button>Allow</button>`;
     ctx.type = "html";
     ctx.body = `<link rel="icon" href="data:,"><form method="post">${prompt.name === "login" ? login : consent}</form>`;
     return;

@@ -85,12 +85,11 @@ def test_calls_at_once_all_survive_a_refresh_and_the_rotated_token_is_stored(lab
     with ThreadPoolExecutor(6) as callers:
         assert all(callers.map(works, [gateway] * 6))
     gateway.stop()
-    refreshes = authority.kinds.count("refresh_token")
-    assert refreshes >= 1
+    assert authority.kinds == ["authorization_code", "refresh_token"]
 
     authority.access.clear()
     assert lab.cli("call", "hotel__brochure").returncode == 0
-    assert authority.kinds == ["authorization_code"] + ["refresh_token"] * (refreshes + 1)
+    assert authority.kinds == ["authorization_code", "refresh_token", "refresh_token"]
 
 
 @pytest.mark.parametrize("era", ERAS)
