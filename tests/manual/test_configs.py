@@ -1,6 +1,7 @@
 """Each config in the manual and in `examples/` loads."""
 
 import hashlib
+import itertools
 import re
 
 import pytest
@@ -9,7 +10,13 @@ from harness import ROOT
 
 from .pages import PAGES, blocks
 
-TOML = {f"{page}, block {n}": text for page in PAGES for n, text in enumerate(blocks(page, "toml"), 1)}
+
+def configs_on(page):
+    """One page builds a single config, block by block."""
+    return itertools.accumulate(blocks(page, "toml")) if page == "docs/team.md" else blocks(page, "toml")
+
+
+TOML = {f"{page}, block {n}": text for page in PAGES for n, text in enumerate(configs_on(page), 1)}
 MANIFESTS = {name: text for name, text in TOML.items() if re.search(r"(?m)^language = ", text)}
 CONFIGS = {name: text for name, text in TOML.items() if name not in MANIFESTS} | {
     str(file.relative_to(ROOT)): file.read_text() for file in sorted(ROOT.glob("examples/*/*.toml"))
