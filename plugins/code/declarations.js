@@ -192,7 +192,7 @@ class Writer {
 
     const hadCut = this.hasCut;
     const fields = [];
-    let spare = room;
+    let spare = room - "({; …} | null)[]".length;
     for (const name of room > 0 ? names : []) {
       const key = IDENTIFIER.test(name) ? name : JSON.stringify(name);
       const head = `${this.#note(properties[name])}${key}${required.includes(name) ? "" : "?"}: `;
