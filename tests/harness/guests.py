@@ -4,6 +4,7 @@ import fcntl
 import functools
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -21,7 +22,7 @@ BUILD_TIMEOUT = 900
 
 def toolchain_path() -> str:
     """A `PATH` with every guest toolchain that the setup scripts install."""
-    folders = [python().parent, NODE_BIN, CACHE / "cosign" / "bin", CACHE / "rust-wasm" / "bin"]
+    folders = [python().parent, NODE_BIN, CACHE / "cosign" / "bin", CACHE / "go" / "bin", CACHE / "rust-wasm" / "bin"]
     return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 
 
@@ -46,6 +47,8 @@ def build_sdk_guest(language: str) -> Path:
     sources = ROOT / "tests" / "guests" / language
     if language == "c":
         return build_plugin(sources)
+    if language == "go":
+        return build_go_guest("skill")
     suffix, line = {"python": ("py", "import sdk_tools"), "typescript": ("ts", 'export * from "./sdk_tools";')}[
         language
     ]
@@ -55,6 +58,17 @@ def build_sdk_guest(language: str) -> Path:
         shutil.copy(sources / f"sdk_tools.{suffix}", project)
         with (project / f"plugin.{suffix}").open("a") as source:
             print(line, file=source)
+        return build_plugin(project)
+
+
+def build_go_guest(kind: str) -> Path:
+    """A new Go plugin with the files of `tests/guests/go/KIND` added, whose `probe` gets the template's hooks."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run_toolchain([sandgate(), "plugin", "new", "word-tools", "--lang", "go", "--kind", kind], Path(scratch))
+        project = Path(scratch) / "word-tools"
+        shutil.copytree(ROOT / "tests" / "guests" / "go" / kind, project, dirs_exist_ok=True)
+        source = project / "plugin.go"
+        source.write_text(re.sub(r"\.Register\((.*)\)", r".Register(probe(\1))", source.read_text()))
         return build_plugin(project)
 
 

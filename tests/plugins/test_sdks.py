@@ -34,8 +34,10 @@ source = "${GUEST}"
 
 NUMBERS = '{"ids": [9007199254740993, -25000000000000000001], "rate": 0.1234567890123456789012, "plain": 0.1}'
 
-every_language = pytest.mark.parametrize("language", ["python", "typescript", "c"])
-typed_languages = pytest.mark.parametrize("language", ["python", "typescript"])
+every_language = pytest.mark.parametrize("language", ["python", "typescript", "c", "go"])
+typed_languages = pytest.mark.parametrize("language", ["python", "typescript", "go"])
+# Go has neither tuples nor doc comments that a program can read; test_go.py has its schemas.
+annotated_languages = pytest.mark.parametrize("language", ["python", "typescript"])
 
 
 def call_exactly(gateway, tool, arguments):
@@ -181,7 +183,7 @@ def test_the_clock_and_the_random_seed_are_not_those_of_the_build(gateway):
     assert first["seconds"] == pytest.approx(time.time(), abs=600)
 
 
-@typed_languages
+@annotated_languages
 def test_types_and_doc_comments_make_the_schema(gateway):
     order = gateway.tools()["sdk__order"]
     assert order["description"] == "Places an order."
@@ -202,7 +204,7 @@ def test_types_and_doc_comments_make_the_schema(gateway):
     assert sorted(properties["coupon"]["type"]) == ["null", "string"]
 
 
-@typed_languages
+@annotated_languages
 def test_arguments_are_checked_and_parsed(gateway):
     common = {"lines": [{"item": "tea", "count": 2, "size": "large"}], "spot": [1.5, "door"], "day": "2030-01-02"}
     arguments = common | {"to": {"city": "Oslo"}, "notes": {"gift": True}}
