@@ -34,3 +34,7 @@ fn wants_headers(schema: &Value) -> bool {
 
 /// The key in a `_meta` by which one gateway tells another that a call waits for an approver, or that it will wait too.
 const WAITING: &str = "sandgate/waiting";
+
+/// In a request's `_meta`: a digest of the caller for whom another gateway makes it. It grants nothing. It keeps the
+/// held calls of that gateway's callers apart, as they all come with its one key.
+const ON_BEHALF_OF: &str = "sandgate/onBehalfOf";

@@ -202,7 +202,7 @@ impl Account {
             Some(url) => format!("To go on, connect your {account} account{purpose}: {url}"),
             None => format!("To go on, connect your {account} account{purpose}: run `sandgate login {account}`"),
         };
-        Consent { account, holder: person.into(), url, advice }.missing()
+        Consent { account, holder: person.into(), url, advice, at: Utc::now() }.missing()
     }
 }
 
@@ -231,6 +231,10 @@ impl TokenSource for Account {
         let wanted: Vec<_> = scope.split_whitespace().map(String::from).collect();
         let note = |login: Option<&Login>| Some(Login { wanted: wanted.clone(), ..login?.clone() });
         self.vault.edit(&place.name, note).await.map(|_| false)
+    }
+
+    fn listing_failed(&self) {
+        self.lister.pass_on();
     }
 
     fn remedy(&self, caller: &Caller, challenge: &str) -> Option<Failure> {

@@ -85,7 +85,14 @@ impl Client {
         }
         let said: Vec<_> = ["error", "error_description"].iter().filter_map(|key| reply[key].as_str()).collect();
         let said = if said.is_empty() { "it gave no access_token".into() } else { said.join(": ") };
-        let kind = if refuses_grant(&reply) { FailureKind::Denied } else { FailureKind::Unavailable };
+        let is_final = match reply["error"].as_str().unwrap_or_default() {
+            // A client that we registered has been dropped, or the operator has named another.
+            "invalid_client" | "unauthorized_client" => settings.client_id.as_ref() != Some(&self.id),
+            // RFC 8693 has this for a caller's token that is no good.
+            "invalid_request" => form.iter().any(|(name, _)| *name == "subject_token"),
+            _ => refuses_grant(&reply),
+        };
+        let kind = if is_final { FailureKind::Denied } else { FailureKind::Unavailable };
         Err(refusal(kind, &format!("{} answered {}: {said}", shown(&self.token_url), response.status)))
     }
 
@@ -120,18 +127,21 @@ impl Client {
             return send(None, &[("client_id", &self.id)]).await;
         };
         let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        let in_body = [("client_id", id), ("client_secret", secret)];
         match self.authentication {
-            Authentication::Basic => return send(Some(format!("{}:{}", encoded(id), encoded(secret))), &[]).await,
-            Authentication::Body => {}
+            Authentication::Basic => send(Some(format!("{}:{}", encoded(id), encoded(secret))), &[]).await,
+            Authentication::Body => send(None, &in_body).await,
             Authentication::Unknown => {
-                let response = send(Some(format!("{id}:{secret}")), &[]).await?;
-                let reply = json_of(&response);
-                if refuses_grant(&reply) || !(matches!(response.status, 400 | 401) || reply["error"].is_string()) {
-                    return Ok(response);
+                let first = send(Some(format!("{id}:{secret}")), &[]).await?;
+                let reply = json_of(&first);
+                if refuses_grant(&reply) || !(matches!(first.status, 400 | 401) || reply["error"].is_string()) {
+                    return Ok(first);
                 }
+                let second = send(None, &in_body).await?;
+                // Then it takes only Basic, and its first answer has the real cause.
+                Ok(if json_of(&second)["error"] == "invalid_client" { first } else { second })
             }
         }
-        send(None, &[("client_id", id), ("client_secret", secret)]).await
     }
 }
 

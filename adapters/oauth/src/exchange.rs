@@ -73,7 +73,7 @@ impl Exchange {
             let advice = format!(
                 "To go on, send any request with a new token: {account} is reached with yours, which has expired"
             );
-            return Err(Consent { account, holder: holder.into(), url: None, advice }.missing());
+            return Err(Consent { account, holder: holder.into(), url: None, advice, at: chrono::Utc::now() }.missing());
         };
         let scope = self.settings.scopes.join(" ");
         let mut form = vec![("grant_type", GRANT), ("subject_token", &subject), ("subject_token_type", ACCESS_TOKEN)];
@@ -119,6 +119,10 @@ impl TokenSource for Exchange {
         let Some(holder) = self.holder_for(caller).await? else { return Ok(false) };
         self.slot(&holder).lock().await.take_if(|tokens| refused == Some(&tokens.access));
         Ok(true)
+    }
+
+    fn listing_failed(&self) {
+        self.lister.pass_on();
     }
 
     fn remedy(&self, caller: &Caller, _: &str) -> Option<Failure> {

@@ -15,6 +15,7 @@ mod account;
 mod client;
 mod client_credentials;
 mod code_flow;
+mod consents;
 mod exchange;
 mod lister;
 mod login;
@@ -29,6 +30,7 @@ pub use self::{
     account::{Account, Connection, Home, Visit},
     client_credentials::ClientCredentials,
     code_flow::Callback,
+    consents::PersonalTokens,
     exchange::Exchange,
     sign_in::{ConsoleSignIn, Started},
     subjects::Subjects,

@@ -19,6 +19,13 @@ impl Lister {
         self.refusals.fetch_add(1, Ordering::Relaxed);
     }
 
+    /// Any other failure may be of that one person's account.
+    pub(crate) fn pass_on(&self) {
+        if self.needs_token() {
+            self.was_refused();
+        }
+    }
+
     /// The candidates, with the one whose turn it is first.
     pub(crate) fn in_turn(&self, mut candidates: Vec<String>) -> Vec<String> {
         let turn = self.refusals.load(Ordering::Relaxed).checked_rem(candidates.len());

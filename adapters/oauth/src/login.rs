@@ -92,7 +92,7 @@ impl Place {
                 Some(_) => {
                     // A call that is dropped must lose neither the lease nor the one copy of the next refresh token.
                     let place = self.clone();
-                    let refreshing = tokio::spawn(async move {
+                    let refreshing = self.vault.refreshes.spawn(async move {
                         let leased = Login { leased_until: Some(Utc::now() + LEASE), ..read.record.clone() };
                         match place.vault.replace(&place.name, Some(&read), Some(&leased)).await? {
                             true => place.refresh(leased).await,

@@ -6,6 +6,7 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use sandgate_core::{Failure, FailureKind, Result, Store, Write, Written};
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
+use tokio_util::task::TaskTracker;
 
 use crate::login::Login;
 
@@ -25,6 +26,7 @@ const PAGE: u32 = 1000;
 pub struct Vault {
     store: Arc<dyn Store>,
     key: Option<Key>,
+    pub(crate) refreshes: TaskTracker,
 }
 
 struct Key(LessSafeKey);
@@ -38,7 +40,7 @@ pub(crate) struct Read<T> {
 impl Vault {
     /// Fails if the store has tokens that this key cannot open. Those that are not yet encrypted are from here on.
     pub async fn open(store: Arc<dyn Store>, key: Option<&str>) -> Result<Self> {
-        let vault = Self { store, key: key.map(Key::new).transpose()? };
+        let vault = Self { store, key: key.map(Key::new).transpose()?, refreshes: TaskTracker::new() };
         if let Some(name) = vault.store.keys(OWNER, "", None, 1).await?.pop() {
             vault.read::<serde::de::IgnoredAny>(&name).await?;
         }
@@ -50,6 +52,12 @@ impl Vault {
             remove(&*vault.store, PLAIN_OWNER, &service).await?;
         }
         Ok(vault)
+    }
+
+    /// Waits for the refreshes under way. Each holds the only copy of a login's next refresh token.
+    pub async fn settle(&self) {
+        self.refreshes.close();
+        drop(tokio::time::timeout(crate::client::TIMEOUT, self.refreshes.wait()).await);
     }
 
     /// Deletes every token, which takes no key. Gives how many records there were.

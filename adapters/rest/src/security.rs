@@ -105,7 +105,19 @@ impl Security {
     }
 
     /// The first of an operation's ways in that the credentials open. If the description is silent, any is taken.
+    /// Where people have their own tokens, no way is taken that would make the call in the operator's name.
     pub(crate) fn chosen_for(&self, operation: &Value) -> Vec<String> {
+        let (mut chosen, is_fetched) =
+            (self.first_open(operation), |source: &Source| matches!(source, Source::Fetched));
+        let is_personal = self.tokens.as_ref().is_some_and(|tokens| tokens.is_personal());
+        if is_personal && !chosen.is_empty() && !self.each(&chosen).any(|(_, source)| is_fetched(source)) {
+            let personal = self.schemes.iter().find(|(_, (_, source))| is_fetched(source));
+            chosen = personal.map(|(name, _)| name.clone()).into_iter().collect();
+        }
+        chosen
+    }
+
+    fn first_open(&self, operation: &Value) -> Vec<String> {
         let Some(ways) = operation["security"].as_array().or(self.usual.as_array()) else {
             return self.schemes.keys().take(if self.is_shared { 1 } else { usize::MAX }).cloned().collect();
         };

@@ -7,8 +7,8 @@ use std::{
 
 use futures::future::{join_all, select_all};
 use sandgate_core::{
-    ApprovalHook, Caller, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus, Tool, ToolId,
-    WebhookSender, abridge,
+    ApprovalHook, Caller, Consent, Consents, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus,
+    Tool, ToolId, WebhookSender, abridge,
 };
 use tokio::{
     sync::{Mutex, watch},
@@ -32,7 +32,7 @@ pub struct Generation {
     pub(crate) tasks: TaskSettings,
     pub(crate) webhooks: Arc<dyn WebhookSender>,
     pub(crate) approval_hooks: Vec<Arc<dyn ApprovalHook>>,
-    pub(crate) has_accounts: bool,
+    consents: Option<Arc<dyn Consents>>,
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
     hints: Vec<Hints>,
     rebuilding: Mutex<()>,
@@ -51,7 +51,7 @@ impl Generation {
             tasks: setup.tasks,
             webhooks: setup.webhooks,
             approval_hooks: setup.approval_hooks,
-            has_accounts: setup.has_accounts,
+            consents: setup.consents,
             catalog: watch::Sender::default(),
             hints: setup.hints,
             rebuilding: Mutex::default(),
@@ -111,9 +111,19 @@ impl Generation {
         self.agents().find(|spec| spec.profile.id == id).cloned()
     }
 
+    pub(crate) fn has_accounts(&self) -> bool {
+        self.consents.is_some()
+    }
+
+    /// In doubt it is not, and the person is asked.
+    pub(crate) async fn has_consent(&self, consent: &Consent) -> bool {
+        let Some(consents) = &self.consents else { return false };
+        consents.is_given(consent).await.unwrap_or(false)
+    }
+
     /// Whether a call could wait for an approver or for consent.
     pub(crate) fn may_wait(&self) -> bool {
-        self.has_accounts || self.sources.iter().rev().any(|source| matches!(source.kind, Kind::Policy(..)))
+        self.has_accounts() || self.sources.iter().rev().any(|source| matches!(source.kind, Kind::Policy(..)))
     }
 
     fn kinds_named(&self, name: &str) -> impl Iterator<Item = &Kind> {

@@ -17,6 +17,7 @@ mod model_health;
 mod notifications;
 mod operating;
 mod pipeline;
+mod ranking;
 mod resources;
 mod runtime;
 mod schema;
@@ -34,7 +35,7 @@ pub use pipeline::Current;
 pub use runtime::Runtime;
 pub use schema::Schema;
 pub use setup::{AgentSpec, Approvals, Hints, Knowledge, Setup, TaskSettings};
-pub use sources::{Change, Changes, Definitions, Mount, Remote, Source, Timing, Upstream, describe};
+pub use sources::{Change, Changes, Definitions, Mount, Remote, Source, Timing, Upstream, outside_calls};
 pub use tasks::{Decision, Replayed};
 
 /// The `tracing` target of the record of each call and decision.

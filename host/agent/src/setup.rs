@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{ApprovalHook, Models, Patterns, Profile, Template, WebhookSender};
+use sandgate_core::{ApprovalHook, Consents, Models, Patterns, Profile, Template, WebhookSender};
 
 use crate::Source;
 
@@ -26,8 +26,8 @@ pub struct Setup {
     pub webhooks: Arc<dyn WebhookSender>,
     /// The operator's webhooks for held calls.
     pub approval_hooks: Vec<Arc<dyn ApprovalHook>>,
-    /// Whether any source is reached with each person's own account.
-    pub has_accounts: bool,
+    /// None unless some source is reached with each person's own account.
+    pub consents: Option<Arc<dyn Consents>>,
 }
 
 /// How tasks are run and kept.

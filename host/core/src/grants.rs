@@ -9,6 +9,8 @@ use crate::{Patterns, Web};
 pub struct Grants {
     /// The tools that it may call.
     pub tools: Patterns,
+    /// Whether it may call only those that its caller could, as befits code that the caller wrote.
+    pub within_caller: bool,
     /// The upstreams that it may reach by the `mcp` and `a2a` interfaces.
     pub upstreams: Vec<String>,
     /// Its use of models.

@@ -19,6 +19,24 @@ pub trait Host: Send + Sync {
     /// Checks the request against the plugin's grants, and serves it.
     async fn serve(&self, request: Request) -> Result<HostReply>;
 
+    /// The place among the guest's requests for one that is sent later, while the guest goes on.
+    fn reserve(&self) -> u32 {
+        0
+    }
+
+    /// Serves the request that a place was reserved for.
+    async fn serve_reserved(&self, _place: u32, request: Request) -> Result<HostReply> {
+        self.serve(request).await
+    }
+
+    /// Which of the things that the guest now waits for an earlier run found ready, if it came this far.
+    fn earlier_poll(&self) -> Option<Vec<u32>> {
+        None
+    }
+
+    /// Notes which of them are ready, so that a replay sees them in the same order.
+    fn polled(&self, _ready: &[u32]) {}
+
     /// Reads the clock, in milliseconds since 1970.
     fn now(&self) -> u64;
 
@@ -42,6 +60,7 @@ pub trait Host: Send + Sync {
 #[serde(rename_all = "kebab-case")]
 pub enum Request {
     ListTools,
+    SearchTools(String),
     Call(ToolCall),
     CallAll(Vec<ToolCall>),
     Mcp { upstream: String, request: McpRequest },
@@ -129,6 +148,7 @@ impl Request {
     pub fn function(&self) -> &'static str {
         match self {
             Self::ListTools => "tools.list-tools",
+            Self::SearchTools(_) => "script.search-tools",
             Self::Call(_) => "tools.call",
             Self::CallAll(_) => "tools.call-all",
             Self::Mcp { request, .. } => match request {

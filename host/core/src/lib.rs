@@ -71,7 +71,7 @@ pub use task::{
     Control, Event, MAX_ID, Message, Role, Status, Task, TaskState, Wait, new_id, new_ordered_id, require_label,
 };
 pub use template::Template;
-pub use tokens::{Consent, TokenSource};
+pub use tokens::{Consent, Consents, TokenSource};
 pub use tool::{CallingClient, Protocol, Tool, ToolCall, ToolId, with_prefix};
 pub use upstream::{
     AgentReply, Notice, NoticeSink, Outgoing, Primitive, RemoteAgent, Sampler, ToolServer, UpstreamCall,

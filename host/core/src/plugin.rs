@@ -30,7 +30,7 @@ pub trait Plugin: Send + Sync {
     fn digest(&self) -> &str;
 
     /// The component itself.
-    fn bytes(&self) -> &[u8];
+    fn bytes(&self) -> Vec<u8>;
 
     /// The right to keep a running instance while its call waits for a person, for as long as the result is held.
     fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>>;

@@ -1,6 +1,7 @@
 //! The OAuth tokens with which the gateway reaches a service, as itself or as its caller.
 
 use async_trait::async_trait;
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{Caller, Cause, Effect, Failure, FailureKind, Result};
@@ -19,6 +20,16 @@ pub trait TokenSource: Send + Sync {
 
     /// What a person must do about a refusal that stands. With none, the service's own answer says enough.
     fn remedy(&self, caller: &Caller, challenge: &str) -> Option<Failure>;
+
+    /// The service's tools could not be listed. If that was tried with a person's token, the next try has another's.
+    fn listing_failed(&self) {}
+}
+
+/// Knows which consents people have given.
+#[async_trait]
+pub trait Consents: Send + Sync {
+    /// Whether its person has given it since it was found missing.
+    async fn is_given(&self, consent: &Consent) -> Result<bool>;
 }
 
 /// An account that a person must connect, before a call can be made in their name. This form is stored.
@@ -32,6 +43,8 @@ pub struct Consent {
     pub url: Option<String>,
     /// What to tell the person.
     pub advice: String,
+    /// When it was found missing.
+    pub at: DateTime<Utc>,
 }
 
 impl Consent {

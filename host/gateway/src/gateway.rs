@@ -80,6 +80,7 @@ impl Gateway {
     /// processes.
     pub async fn shutdown(&self) {
         self.runtime.shutdown(self.deployment().config.settings.tasks.drain.0).await;
+        self.foundation.vault.settle().await;
     }
 
     pub(crate) fn deployment(&self) -> Arc<Deployment> {

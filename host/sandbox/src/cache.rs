@@ -12,10 +12,42 @@ use std::{
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sandgate_core::{FailureKind, Result, abridge};
-use wasmtime::{Engine, component::Component};
+use wasmtime::{Engine, Module, component::Component};
 
 /// Beyond this, the components that were used longest ago are removed.
 const MAX_BYTES: u64 = 4 << 30;
+
+/// A component, or a module that several have.
+pub(crate) trait Compiled: Sized + Send {
+    fn compile(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Self>;
+    fn save(&self) -> wasmtime::Result<Vec<u8>>;
+    /// # Safety
+    /// The file must be one that `save` made, and must never change.
+    #[expect(unsafe_code, reason = "loading machine code cannot be made safe")]
+    unsafe fn load(engine: &Engine, path: &Path) -> wasmtime::Result<Self>;
+}
+
+macro_rules! compiled {
+    ($($kind:ty),*) => {$(
+        impl Compiled for $kind {
+            fn compile(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Self> {
+                Self::new(engine, bytes)
+            }
+
+            fn save(&self) -> wasmtime::Result<Vec<u8>> {
+                self.serialize()
+            }
+
+            #[expect(unsafe_code, reason = "loading machine code cannot be made safe")]
+            unsafe fn load(engine: &Engine, path: &Path) -> wasmtime::Result<Self> {
+                // SAFETY: the caller promises what this needs.
+                unsafe { Self::deserialize_file(engine, path) }
+            }
+        }
+    )*};
+}
+
+compiled!(Component, Module);
 
 pub(crate) struct Cache {
     engine: Engine,
@@ -48,16 +80,7 @@ impl Cache {
         self.root.join("compiled")
     }
 
-    pub(crate) fn compile(&self, digest: &str, bytes: &[u8]) -> Result<Component> {
-        let (imports, exports) = crate::package::interfaces(bytes).unwrap_or_default();
-        if let Some(name) =
-            imports.iter().chain(&exports).find(|name| name.starts_with("wasi:") && name.contains("@0.3"))
-        {
-            return Err(FailureKind::Invalid.because(format!(
-                "it is built for WASI 0.3 ({}), and Sandgate runs WASI 0.2; build it for wasm32-wasip2",
-                abridge(name, 100)
-            )));
-        }
+    pub(crate) fn compile<T: Compiled>(&self, digest: &str, bytes: &[u8]) -> Result<T> {
         let path = self.compiled().join(format!("{digest}-{:016x}", self.compatibility));
         if let Some(component) = self.read(&path) {
             return Ok(component);
@@ -67,7 +90,7 @@ impl Cache {
                 bytesize::ByteSize(bytes.len() as u64)
             );
         }
-        let component = self.threads()?.install(|| Component::new(&self.engine, bytes)).map_err(|error| {
+        let component = self.threads()?.install(|| T::compile(&self.engine, bytes)).map_err(|error| {
             FailureKind::Invalid.because(format!("it is no valid component: {}", abridge(&format!("{error:#}"), 300)))
         })?;
         if let Err(error) = self.write(&path, &component) {
@@ -93,19 +116,19 @@ impl Cache {
     }
 
     #[expect(unsafe_code, reason = "loading machine code cannot be made safe")]
-    fn read(&self, path: &Path) -> Option<Component> {
+    fn read<T: Compiled>(&self, path: &Path) -> Option<T> {
         let file = fs::File::open(path).ok()?;
         // SAFETY: the folder is the operator's alone, and `write` puts only whole files there and never changes one.
         // Wasmtime refuses a file that is cut short or was made by another version.
-        let loaded = unsafe { Component::deserialize_file(&self.engine, path) };
+        let loaded = unsafe { T::load(&self.engine, path) };
         // Marks it as used. In a read-only cache that fails, and nothing is pruned either.
         drop(file.set_modified(SystemTime::now()));
         loaded.inspect_err(|error| tracing::warn!("{} is compiled again: {error}", path.display())).ok()
     }
 
-    fn write(&self, path: &Path, component: &Component) -> wasmtime::Result<()> {
+    fn write(&self, path: &Path, component: &impl Compiled) -> wasmtime::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(self.compiled())?;
-        file.write_all(&component.serialize()?)?;
+        file.write_all(&component.save()?)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(self.prune()?)

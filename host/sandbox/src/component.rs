@@ -15,12 +15,13 @@ use crate::{
     guest::Guest,
     meter::Meter,
     plain::Functions,
+    script::Script,
 };
 
 /// What the sandbox itself gives one plugin. Its other grants are the `Host`'s to enforce.
 #[derive(Clone, Default)]
 pub struct Confinement {
-    /// Its name, for logs.
+    /// Its name, for logs. A part of the gateway itself has none.
     pub name: String,
     /// What `runtime.config` returns.
     pub config: serde_json::Value,
@@ -47,7 +48,7 @@ pub(crate) struct Linked {
     pub(crate) digest: String,
     /// Kept, since the store needs them once a task depends on this build, and their source may have changed by then.
     pub(crate) bytes: Arc<[u8]>,
-    pre: InstancePre<Guest>,
+    pub(crate) pre: InstancePre<Guest>,
     imports: Vec<String>,
     pub(crate) skill: Option<skill::GuestIndices>,
     pub(crate) policy: Option<policy::GuestIndices>,
@@ -73,7 +74,7 @@ impl Linked {
             shape.exports(engine).any(|(name, _)| name.starts_with(&format!("sandgate:plugin/{interface}")))
         };
         Ok(Self {
-            imports: shape.imports(engine).map(|(name, _)| name.into()).collect(),
+            imports: crate::package::interfaces(&bytes)?.0,
             skill: exports("skill").then(|| skill::GuestIndices::new(&pre)).transpose().map_err(misfit)?,
             policy: exports("policy").then(|| policy::GuestIndices::new(&pre)).transpose().map_err(misfit)?,
             translator: exports("translator")
@@ -93,14 +94,11 @@ impl Linked {
 pub struct Component {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) linked: Arc<Linked>,
-    confinement: Arc<Confinement>,
+    pub(crate) script: Option<Arc<Script>>,
+    pub(crate) confinement: Arc<Confinement>,
 }
 
 impl Component {
-    pub(crate) fn new(sandbox: Arc<Sandbox>, linked: Arc<Linked>, confinement: Confinement) -> Self {
-        Self { sandbox, linked, confinement: Arc::new(confinement) }
-    }
-
     /// The interfaces that it imports, such as `wasi:http/outgoing-handler@0.2.0`.
     pub fn imports(&self) -> &[String] {
         &self.linked.imports
@@ -114,12 +112,13 @@ impl Component {
         + Send
         + 'static,
     ) -> Result<T> {
-        let (Self { sandbox, linked, confinement }, meter) = (self.clone(), Meter::default());
+        let (component, meter) = (self.clone(), Meter::default());
         let own_meter = meter.clone();
         let life = async move {
+            let Self { sandbox, linked, .. } = &component;
             let _slot = sandbox.admit(with.lane).await?;
             let _ticking = sandbox.ticker.running();
-            let mut store = Guest::store(&sandbox, &confinement, with.host, own_meter.clone());
+            let mut store = Guest::store(&component, with.host, own_meter.clone());
             let running = async {
                 let instance = linked.pre.instantiate_async(&mut store).await?;
                 export(&mut store, instance).await

@@ -15,8 +15,8 @@ use wasmtime::{
 };
 
 use crate::{
-    Component, Confinement, bindings::Everything, cache::Cache, component::Linked, guest::Guest, meter::Ticker,
-    package, wasi,
+    Component, Confinement, bindings::Everything, cache::Cache, component::Linked, guest::Guest, libraries::Split,
+    meter::Ticker, package, script::Script, wasi,
 };
 
 const SMALLEST_RESERVE: usize = 16;
@@ -25,6 +25,11 @@ const MEMORIES: u32 = 4;
 const TABLES: u32 = 8;
 const CORE_INSTANCES: u32 = 200;
 pub(crate) const TABLE_ELEMENTS: usize = 200_000;
+
+/// An interpreter recurses as its program does. Unoptimised, one frame of QuickJS takes 40 kB.
+const GUEST_STACK: usize = if cfg!(debug_assertions) { 32 << 20 } else { 2 << 20 };
+/// What the host's work for a guest has beyond that.
+const HOST_STACK: usize = 2 << 20;
 
 /// The most that an instance's slot keeps resident between calls.
 const RESIDENT_MEMORY: usize = 4 << 20;
@@ -76,20 +81,36 @@ impl Sandbox {
         confinement.check_folders()?;
         let sandbox = self.clone();
         let linking = tokio::task::spawn_blocking(move || {
+            let (bytes, script) = match Script::split(&bytes) {
+                Some((engine, script)) => (engine.into(), Some(Arc::new(script))),
+                None => (bytes, None),
+            };
             let digest = package::digest(&bytes);
             let slot = sandbox.linked.lock().entry(digest.clone()).or_default().clone();
             let mut slot = slot.blocking_lock();
             if let Some(linked) = slot.upgrade() {
-                return Ok(linked);
+                return Result::<_>::Ok((linked, script));
             }
-            let compiled = sandbox.cache.compile(&digest, &bytes)?;
-            let linked = Arc::new(Linked::new(&sandbox.linker, &compiled, bytes, digest)?);
+            let linked = Arc::new(sandbox.link(bytes, digest)?);
             *slot = Arc::downgrade(&linked);
-            Ok(linked)
+            Ok((linked, script))
         });
-        let linked =
+        let (linked, script) =
             linking.await.map_err(|error| FailureKind::Failed.because(format!("compiling it failed: {error}")))??;
-        Ok(Arc::new(Component::new(self.clone(), linked, confinement)))
+        Ok(Arc::new(Component { sandbox: self.clone(), linked, script, confinement: confinement.into() }))
+    }
+
+    fn link(&self, bytes: Arc<[u8]>, digest: String) -> Result<Linked> {
+        package::require_wasi_02(&bytes)?;
+        let Some(Split { component, libraries }) = Split::of(&bytes) else {
+            return Linked::new(&self.linker, &self.cache.compile(&digest, &bytes)?, bytes.clone(), digest);
+        };
+        let mut linker = self.linker.clone();
+        for (name, library) in libraries {
+            let module = self.cache.compile(&package::digest(library), library)?;
+            linker.root().module(&name, &module).map_err(|error| FailureKind::Failed.because(error))?;
+        }
+        Linked::new(&linker, &self.cache.compile(&digest, &component)?, bytes.clone(), digest)
     }
 
     pub(crate) fn admit_waiting(&self, lane: Lane) -> Result<OwnedSemaphorePermit> {
@@ -121,6 +142,7 @@ fn engine(slots: u32) -> wasmtime::Result<Engine> {
             .cranelift_opt_level(wasmtime::OptLevel::None)
             .cranelift_regalloc_algorithm(wasmtime::RegallocAlgorithm::SinglePass);
     }
+    config.max_wasm_stack(GUEST_STACK).async_stack_size(GUEST_STACK + HOST_STACK);
     let on_demand = config.clone();
 
     let mut pool = PoolingAllocationConfig::new();

@@ -9,7 +9,7 @@ use serde_json::Value;
 use wasmtime::Store;
 
 use crate::{
-    Component,
+    Component, Kind,
     bindings::{policy, translator, types},
     convert::{self, Lift},
     guest::Guest,
@@ -34,19 +34,20 @@ macro_rules! call_export {
 impl Plugin for Component {
     fn exports(&self) -> Exports {
         let linked = &self.linked;
+        let may_be = |kind| self.script.as_ref().is_none_or(|script| script.kind == kind);
         Exports {
-            skill: linked.skill.is_some() || !linked.plain.is_empty(),
-            policy: linked.policy.is_some(),
-            translator: linked.translator.is_some(),
+            skill: may_be(Kind::Skill) && (linked.skill.is_some() || !linked.plain.is_empty()),
+            policy: may_be(Kind::Policy) && linked.policy.is_some(),
+            translator: may_be(Kind::Translator) && linked.translator.is_some(),
         }
     }
 
     fn digest(&self) -> &str {
-        &self.linked.digest
+        self.script.as_ref().map_or(&self.linked.digest, |script| &script.digest)
     }
 
-    fn bytes(&self) -> &[u8] {
-        &self.linked.bytes
+    fn bytes(&self) -> Vec<u8> {
+        [&self.linked.bytes[..], self.script.as_ref().map_or(&[], |script| &script.rest)].concat()
     }
 
     fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>> {

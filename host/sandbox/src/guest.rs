@@ -10,7 +10,10 @@ use bytesize::ByteSize;
 use sandgate_core::{Failure, FailureKind, Host, HostReply, Request, Result, abridge};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace};
 
-use crate::{Confinement, GUEST_LOG, Sandbox, aside, engine::TABLE_ELEMENTS, log::Log, meter::Meter, wasi::Wasi};
+use crate::{
+    Component, Confinement, GUEST_LOG, Sandbox, aside, engine::TABLE_ELEMENTS, log::Log, meter::Meter, script::Script,
+    wasi::Wasi,
+};
 
 pub(crate) const MAX_RANDOM: usize = 1 << 20;
 
@@ -19,6 +22,7 @@ const HANDOVER_MARGIN: usize = 8 << 20;
 pub(crate) struct Guest {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) confinement: Arc<Confinement>,
+    pub(crate) script: Option<Arc<Script>>,
     pub(crate) meter: Meter,
     pub(crate) log: Log,
     /// Made on first use, so that a guest without WASI does not pay for it.
@@ -29,15 +33,12 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub(crate) fn store(
-        sandbox: &Arc<Sandbox>,
-        confinement: &Arc<Confinement>,
-        host: Arc<dyn Host>,
-        meter: Meter,
-    ) -> Store<Self> {
+    pub(crate) fn store(component: &Component, host: Arc<dyn Host>, meter: Meter) -> Store<Self> {
+        let Component { sandbox, confinement, script, .. } = component;
         let guest = Self {
             sandbox: sandbox.clone(),
             confinement: confinement.clone(),
+            script: script.clone(),
             meter,
             log: Log::new(host.clone(), confinement.clone()),
             wasi: None,
@@ -69,6 +70,15 @@ impl Guest {
         async move {
             aside::go_home().await;
             meter.sparing(host.serve(request)).await
+        }
+    }
+
+    /// The same for one of several at once. Its place in the journal does not depend on when it is sent.
+    pub(crate) fn request_beside(&self, request: Request) -> impl Future<Output = Result<HostReply>> + use<> {
+        let (host, meter, place) = (self.host.clone(), self.meter.clone(), self.host.reserve());
+        async move {
+            aside::go_home().await;
+            meter.sparing(host.serve_reserved(place, request)).await
         }
     }
 
@@ -121,6 +131,9 @@ impl Guest {
     }
 
     pub(crate) fn report_usage(&self) {
+        if self.confinement.name.is_empty() {
+            return;
+        }
         let (plugin, memory) = (&self.confinement.name, ByteSize(self.memory as u64));
         tracing::debug!(target: GUEST_LOG, plugin, "used {:.1?} of CPU time and {memory} of memory", self.meter.spent());
     }

@@ -12,16 +12,19 @@ mod engine;
 mod exports;
 mod guest;
 mod imports;
+mod libraries;
 mod log;
 mod meter;
 pub mod package;
 mod plain;
+mod script;
 #[cfg(test)]
 mod tests;
 mod wasi;
 
 pub use component::{Component, Confinement};
 pub use engine::Sandbox;
+pub use script::Kind;
 
 /// The `tracing` target of what a guest logs, prints and uses.
 pub(crate) const GUEST_LOG: &str = "sandgate::guest";

@@ -34,7 +34,12 @@ impl Log {
     pub(crate) fn write(&self, level: tracing::Level, text: &str) {
         let plugin = &self.confinement.name;
         let mut state = self.state.lock();
-        if level <= tracing::Level::WARN && !text.trim().is_empty() && !text.starts_with("note: ") {
+        // Go prints the cause first, and then a stack.
+        let has_cause = state
+            .last_error
+            .as_ref()
+            .is_some_and(|line| ["panic: ", "fatal error: "].iter().any(|start| line.starts_with(start)));
+        if level <= tracing::Level::WARN && !has_cause && !text.trim().is_empty() && !text.starts_with("note: ") {
             state.last_error = Some(abridge(text, 300));
         }
         for line in text.lines().filter(|line| !line.trim().is_empty()) {

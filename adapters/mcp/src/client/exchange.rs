@@ -5,6 +5,7 @@ use std::time::Duration;
 use rmcp::model::TASKS_EXTENSION_ID;
 use sandgate_core::{FailureKind, Object, Progress, Result, ToolCall, Update, UpstreamCall, trace};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{McpClient, connection::rpc_failure, flights::hold_in, input::Asker, pool::Lease};
 use crate::content::take;
@@ -34,7 +35,13 @@ async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Val
     });
     meta.extend(trace::current().map(|parent| (trace::HEADER.into(), parent.into())));
     // An MCP client would give up before we do, so it gets the other gateway's word to call again.
-    if connection.is_gateway && asker.client.is_none() {
+    let caller = asker.with.caller;
+    let calls_again = connection.is_gateway && asker.client.is_some() && caller.person().is_some();
+    if calls_again {
+        let who =
+            json!([caller.id(), caller.agent_id.as_ref().map(ToString::to_string), meta.get(crate::ON_BEHALF_OF)]);
+        meta.insert(crate::ON_BEHALF_OF.into(), hex::encode(Sha256::digest(who.to_string())).into());
+    } else if connection.is_gateway {
         meta.insert(crate::WAITING.into(), true.into());
     }
     let level = asker.client.and_then(|client| client.log_level.as_ref());
@@ -50,7 +57,9 @@ async fn rounds(connection: Lease, asker: &Asker<'_>, method: &str, params: &Val
         };
     }
     let mut capabilities = asker.offers.capabilities(asker.client.map(|client| &client.capabilities));
-    capabilities["extensions"] = json!({TASKS_EXTENSION_ID: {}});
+    if !calls_again {
+        capabilities["extensions"] = json!({TASKS_EXTENSION_ID: {}});
+    }
     meta.insert(CAPABILITIES.into(), capabilities);
     meta.extend(level.map(|level| (LOG_LEVEL.into(), level.clone())));
     let mut round = params.clone();

@@ -17,7 +17,7 @@ use tracing::Instrument;
 
 use super::{
     Client, Visitor,
-    repeats::Claim,
+    repeats::{self, Claim},
     tasks::{self, OWN_STATE},
     waiting::Waiting,
 };
@@ -159,8 +159,22 @@ impl Work {
     async fn begin(self, visitor: &Visitor, client: &Arc<Client>, is_chat: bool, takes_task: bool) -> Result<Begun> {
         let Self { mut call, primitive, responses, state } = self;
         let (agent, Visitor { caller, session, .. }) = (visitor.agent(), visitor);
-        let request = || json!(["mcp", primitive, call.name, call.arguments, responses, state]);
-        let key = agent.may_wait().then(|| agent.request_key(caller, session.as_deref(), request())).flatten();
+        let behalf = client.meta.as_ref().and_then(|meta| meta.get(crate::ON_BEHALF_OF));
+        // A patient client is a gateway that speaks for many, and has no need to call again.
+        let key_within = |conversation: Option<&str>| {
+            let request =
+                || json!(["mcp", primitive, call.name, call.arguments, responses, state, behalf, conversation]);
+            (agent.may_wait() && !client.is_patient())
+                .then(|| agent.request_key(caller, session.as_deref(), request()))?
+        };
+        let mut key = key_within(None);
+        if let (Some(shared), Some(session)) =
+            (&key, session.as_deref().filter(|_| is_chat && call.arguments["context_id"].is_null()))
+            && let Some(own) = key_within(Some(session))
+            && repeats::is_apart(visitor, session, shared, &own).await?
+        {
+            key = Some(own);
+        }
         if let Some(key) = &key
             && let Some(following) = agent.rejoin(key).await?
         {

@@ -1,7 +1,7 @@
 //! Requests that outlast their client's patience: the same request again joins the task, and collects its outcome.
 
 use chrono::SecondsFormat;
-use sandgate_core::{Failure, FailureKind, Outcome, Part, Task};
+use sandgate_core::{Failure, FailureKind, Outcome, Part, Result, Task, TaskFilter};
 
 use super::Visitor;
 
@@ -58,9 +58,23 @@ pub(super) fn dated(outcome: Outcome, task: &Task) -> Outcome {
     }
 }
 
-/// From here on, the same request is a new one.
+/// Whether a message to `chat` needs a key of its session's own. A client that has reconnected has no conversation
+/// yet, and takes up the task that it left. One that has a conversation means that one, whatever it said in another.
+pub(super) async fn is_apart(visitor: &Visitor, session: &str, shared_key: &str, own_key: &str) -> Result<bool> {
+    let agent = visitor.agent();
+    if agent.task_with_key(own_key).await?.is_some() {
+        return Ok(true);
+    }
+    if agent.task_with_key(shared_key).await?.is_none_or(|task| task.context_id == session) {
+        return Ok(false);
+    }
+    let filter = TaskFilter { context_id: Some(session.into()), page_size: 1, ..TaskFilter::default() };
+    Ok(!agent.list(&visitor.caller, filter).await?.tasks.is_empty())
+}
+
+/// The client has the task's outcome or its question. From here on, the same request is a new one.
 pub(super) async fn collect(visitor: &Visitor, task: &Task) {
-    if let Some(key) = task.control.request_key.as_ref().filter(|_| task.status.state.is_terminal())
+    if let Some(key) = task.control.request_key.as_ref()
         && let Err(failure) = visitor.agent().replace_key(&task.id, key, None).await
     {
         tracing::warn!(task = task.id, "an outcome may be collected twice: {failure}");

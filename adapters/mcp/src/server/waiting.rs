@@ -37,12 +37,20 @@ impl Waiting<'_> {
 
     /// Puts the task's questions to the client. One that the client cannot be asked is the result.
     async fn follow(&mut self) -> Result<Completion> {
-        let (client, id) = (self.client, self.following.task.id.clone());
+        let client = self.client;
         let (mut was_held, mut has_waited) = (false, self.claim == Claim::Joined);
         // One that comes back from a round has shown its user the link.
         let mut linked = self.following.task.status.message.clone().filter(|_| self.claim == Claim::Resumed);
         loop {
+            if self.following.task.is_held()
+                && !was_held
+                && let Some(earlier) = self.twin().await?
+            {
+                self.visitor.agent().cancel(&self.visitor.caller, &self.following.task.id).await?;
+                (self.following, self.claim, has_waited) = (earlier, Claim::Joined, true);
+            }
             let task = &self.following.task;
+            let id = task.id.clone();
             if task.is_held() {
                 client.note_hold(format!("The call waits for an approver, as task {id}."));
             } else if was_held && !task.status.state.is_terminal() {
@@ -58,6 +66,9 @@ impl Waiting<'_> {
             }
             if let Some((question, inquiry)) = open_question(task) {
                 if !client.can_answer(&inquiry) {
+                    if has_waited && client.is_connected() {
+                        repeats::collect(self.visitor, task).await;
+                    }
                     return Ok(Completion::Done(Ok(question.content.clone())));
                 }
                 if client.is_stateless() {
@@ -75,6 +86,19 @@ impl Waiting<'_> {
                 _ => return Ok(self.pending()),
             }
         }
+    }
+
+    /// The task of the same request, if that was sent twice before either was held, and the other was held first.
+    async fn twin(&mut self) -> Result<Option<Following>> {
+        let task = &self.following.task;
+        let Some(key) =
+            task.control.request_key.as_ref().filter(|_| self.claim == Claim::Made && task.control.holds == 1)
+        else {
+            return Ok(None);
+        };
+        let agent = self.visitor.agent();
+        let is_anothers = agent.task_with_key(key).await?.is_some_and(|holder| holder.id != task.id);
+        if is_anothers { agent.rejoin(key).await } else { Ok(None) }
     }
 
     /// Gives the reply, unless the user is on their way to the link and the request should wait.
@@ -113,9 +137,11 @@ impl Waiting<'_> {
 
     async fn ended(&mut self) -> Completion {
         let task = &self.following.task;
-        let has_waited = task.control.holds > 0 || task.history.len() > 1 || self.claim == Claim::Joined;
         // A client that has gone will ask again.
-        if has_waited && self.client.is_connected() {
+        if (has_waited(task) || self.claim == Claim::Joined)
+            && task.status.state.is_terminal()
+            && self.client.is_connected()
+        {
             repeats::collect(self.visitor, task).await;
         }
         let outcome = outcome(task.clone());
@@ -125,8 +151,7 @@ impl Waiting<'_> {
     /// The request is over with no answer. A task that the same request can find goes on, unless it was called off.
     async fn abandon(&mut self) -> Result<Completion> {
         let Self { visitor, client, following: Following { task, .. }, claim, .. } = &*self;
-        let has_waited = task.control.holds > 0 || task.control.waits_elsewhere();
-        let goes_on = match (claim, task.control.request_key.is_some() && has_waited) {
+        let goes_on = match (claim, task.control.request_key.is_some() && has_waited(task)) {
             (Claim::Joined, _) => true,
             (_, true) => tokio::time::timeout(CANCEL_NOTICE, client.withdrawn.cancelled()).await.is_err(),
             (_, false) => false,
@@ -138,6 +163,11 @@ impl Waiting<'_> {
         repeats::collect(visitor, &canceled).await;
         Err(canceled.status.failure())
     }
+}
+
+/// A request for consent that is over has left its message in the history.
+fn has_waited(task: &Task) -> bool {
+    task.control.holds > 0 || task.control.waits_elsewhere() || task.history.len() > 1
 }
 
 async fn until<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {

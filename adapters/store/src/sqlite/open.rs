@@ -65,7 +65,7 @@ fn create_private(path: &Path) -> std::io::Result<()> {
 fn keep_private(path: &Path) -> std::io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let database = path.canonicalize()?;
-    for suffix in ["", "-wal", "-shm", "-journal", LOCK] {
+    for suffix in ["", "-wal", "-shm", "-journal", "-key", LOCK] {
         let mut file = database.clone().into_os_string();
         file.push(suffix);
         if let Some(mode) =

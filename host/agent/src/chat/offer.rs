@@ -41,7 +41,8 @@ impl Choice<'_> {
         let fits = |place: &usize| {
             left.checked_sub(whole_tokens(&self.items[*place]).min(least)).map(|rest| left = rest).is_some()
         };
-        let mut places: Vec<_> = places.take(self.most.saturating_sub(1).max(search::HITS)).take_while(fits).collect();
+        let mut places: Vec<_> =
+            places.take(self.most.saturating_sub(1).max(crate::ranking::HITS)).take_while(fits).collect();
         // In the catalog's order, so that calling one does not change the prompt's start.
         places.sort_unstable();
         let sizes = places.iter().map(|place| whole_tokens(&self.items[*place])).collect();

@@ -36,13 +36,40 @@ struct State {
 pub(super) struct Segment {
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<String>,
-    /// Each reading, and how often in a row it was read.
-    #[serde(skip_serializing_if = "VecDeque::is_empty")]
-    clock: VecDeque<(u64, u64)>,
+    #[serde(skip_serializing_if = "Readings::is_empty")]
+    clock: Readings<u64>,
+    /// Which of the things that it waited for were ready.
+    #[serde(skip_serializing_if = "Readings::is_empty")]
+    polls: Readings<Vec<u32>>,
     #[serde(skip_serializing_if = "VecDeque::is_empty")]
     pub(super) logs: VecDeque<LogLine>,
     /// Calls of `task.progress`.
     notes: u64,
+}
+
+/// Each reading, and how often in a row it was read.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Readings<T>(VecDeque<(T, u64)>);
+
+impl<T: Clone + PartialEq> Readings<T> {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn add(&mut self, reading: T) {
+        match self.0.back_mut() {
+            Some((last, times)) if *last == reading => *times += 1,
+            _ => self.0.push_back((reading, 1)),
+        }
+    }
+
+    fn take(&mut self) -> Option<T> {
+        let (reading, times) = self.0.pop_front()?;
+        if times > 1 {
+            self.0.push_front((reading.clone(), times - 1));
+        }
+        Some(reading)
+    }
 }
 
 /// A line that a guest logged.
@@ -63,7 +90,8 @@ impl Ambient {
             // A damaged one shows as a divergence.
             let segment: Segment = step.recalled().and_then(Result::ok).unwrap_or_default();
             state.seed = state.seed.or(segment.seed);
-            state.earlier.clock.extend(segment.clock);
+            state.earlier.clock.0.extend(segment.clock.0);
+            state.earlier.polls.0.extend(segment.polls.0);
             state.earlier.logs.extend(segment.logs);
             state.earlier.notes += segment.notes;
             state.segments += 1;
@@ -73,18 +101,21 @@ impl Ambient {
 
     pub(crate) fn now(&self) -> u64 {
         let State { earlier, fresh, .. } = &mut *self.state.lock();
-        if let Some((reading, times)) = earlier.clock.pop_front() {
-            if times > 1 {
-                earlier.clock.push_front((reading, times - 1));
-            }
-            return reading;
+        earlier.clock.take().unwrap_or_else(|| {
+            let now = Utc::now().timestamp_millis().try_into().unwrap_or_default();
+            fresh.clock.add(now);
+            now
+        })
+    }
+
+    pub(crate) fn earlier_poll(&self) -> Option<Vec<u32>> {
+        self.state.lock().earlier.polls.take()
+    }
+
+    pub(crate) fn polled(&self, ready: &[u32]) {
+        if self.journal.is_some() {
+            self.state.lock().fresh.polls.add(ready.into());
         }
-        let now = Utc::now().timestamp_millis().try_into().unwrap_or_default();
-        match fresh.clock.back_mut() {
-            Some((reading, times)) if *reading == now => *times += 1,
-            _ => fresh.clock.push_back((now, 1)),
-        }
-        now
     }
 
     /// SHA-256 of the seed and a counter, which no upgrade of a library can change under a parked task.

@@ -46,7 +46,12 @@ impl Cursor {
 
     /// The next step below it.
     pub(crate) fn next(&self) -> Self {
-        self.named(&self.place.children.fetch_add(1, Ordering::Relaxed).to_string())
+        self.named(&self.reserve().to_string())
+    }
+
+    /// Takes the number of that step.
+    pub(crate) fn reserve(&self) -> u32 {
+        self.place.children.fetch_add(1, Ordering::Relaxed)
     }
 
     /// A step below it that does not depend on those before.

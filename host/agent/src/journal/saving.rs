@@ -25,7 +25,7 @@ impl Journal {
     pub(crate) async fn keep_builds(&self, store: &dyn Store) -> Result<()> {
         let builds = self.state.lock().builds.clone();
         for build in builds {
-            store.keep_component(build.digest(), build.bytes()).await?;
+            store.keep_component(build.digest(), &build.bytes()).await?;
         }
         Ok(())
     }

@@ -42,7 +42,7 @@ impl Repeats for LocalAgent {
         let runner = &self.runtime.runner;
         match task.control.consent() {
             // Nothing has told the task of this request's token, or of a login at the command line.
-            Some(consent) if consent.url.is_none() || consent.holder == Caller::LOCAL => {
+            Some(consent) if self.site.generation.has_consent(consent).await => {
                 runner.consented(&task.id, consent.clone()).await.map(Some)
             }
             _ => runner.follow(&task.id).await.map(Some),

@@ -114,6 +114,9 @@ impl Tasks for LocalAgent {
         }
         let message = Message { id: incoming.message_id, role: Role::User, content: incoming.content };
         let request_key = if let Joinable::OnceWaiting(key) = incoming.joinable { Some(key) } else { None };
+        if let Some(earlier) = task.control.request_key.as_ref().filter(|_| request_key.is_some()) {
+            self.store().replace_key(task_id, earlier, None).await?;
+        }
         self.runtime.runner.answer(task_id, message, incoming.question_id, request_key).await
     }
 

@@ -13,7 +13,7 @@ pub(crate) enum Access<'a> {
     Chosen,
     /// A peer or its model: the agent's patterns, less some tools, within the caller's own.
     Agent { tools: &'a Patterns, except: &'a [ToolId] },
-    /// A plugin: its grant.
+    /// A plugin: its grant. One that runs its caller's code stays within the caller's own too.
     Plugin(&'a Mount),
 }
 
@@ -37,7 +37,9 @@ impl<'a> Access<'a> {
         match self {
             Self::Chosen => true,
             Self::Agent { tools, except } => tools.contains(id) && !except.contains(id) && caller.tools.contains(id),
-            Self::Plugin(mount) => mount.grants.tools.contains(id),
+            Self::Plugin(mount) => {
+                mount.grants.tools.contains(id) && (!mount.grants.within_caller || caller.tools.contains(id))
+            }
         }
     }
 
@@ -81,6 +83,7 @@ impl<'a> Access<'a> {
         let id = &entry.id;
         Err(match self {
             _ if self.includes(scope.caller(), id) => return Ok(()),
+            Self::Plugin(mount) if mount.grants.tools.contains(id) => left_out(scope.caller(), id),
             Self::Plugin(mount) => {
                 super::host::not_granted(mount, format_args!("call {id}"), format_args!("tools = [\"{id}\"]"))
             }

@@ -17,7 +17,7 @@ impl Scope {
         send: impl Fn(Cursor, R) -> F,
     ) -> Flow<T> {
         let mut cursor = self.cursor.clone();
-        for round in (1..=ROUNDS).take_while(|_| self.generation().has_accounts) {
+        for round in (1..=ROUNDS).take_while(|_| self.generation().has_accounts()) {
             let sent = send(cursor, request.clone()).await;
             let Err(Stop::Failed(failure)) = &sent else { return sent };
             let (Some(Cause::NoConsent(consent)), Effect::No) = (failure.cause(), failure.effect()) else {

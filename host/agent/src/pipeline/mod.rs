@@ -53,7 +53,7 @@ const MAX_DEPTH: usize = 8;
 pub(crate) async fn by_name(scope: &Scope, access: &Access<'_>, call: ToolCall) -> Flow<Content> {
     let (step, durability) = step_for(scope, &call.name, &call);
     let calling = async {
-        if scope.generation().has_accounts {
+        if scope.generation().has_accounts() {
             Box::pin(connect_to_list(scope, access, &call.name)).await?;
         }
         pass(scope, access, &*access.find(scope, &call.name).await?, call).await

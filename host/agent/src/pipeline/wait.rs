@@ -25,6 +25,12 @@ impl Scope {
         };
         let parking = step.clone().filter(|_| self.can_park(&asked));
         let waiting = async {
+            // Several calls may have lacked the same one.
+            if let Asked::Consent(consent) = &asked
+                && self.generation().has_consent(consent).await
+            {
+                return Ok(Content::default());
+            }
             match parking {
                 Some(step) => {
                     Err(Stop::Parked(Box::new(Parked { step, asked, upstream_tasks: Vec::from_iter(upstream_task) })))

@@ -18,7 +18,7 @@ use self::supervision::{Health, Signals, supervise};
 
 pub use self::{
     definitions::{Change, Changes, Definitions},
-    mount::{Mount, describe},
+    mount::{Mount, outside_calls},
     upstream::{Remote, Timing, Upstream},
 };
 pub(crate) use self::{
@@ -150,7 +150,7 @@ impl Source {
     }
 
     /// Whether its tools are unknown because nobody has an account there.
-    pub(crate) fn lacks_lister(&self) -> bool {
+    pub fn lacks_lister(&self) -> bool {
         self.current().error.as_ref().is_some_and(|error| error.cause() == Some(&sandgate_core::Cause::NoLister))
     }
 

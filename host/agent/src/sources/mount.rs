@@ -129,11 +129,11 @@ impl Mount {
     }
 }
 
-/// The tools of a component that has no place in a catalog.
-pub async fn describe(plugin: &dyn Plugin) -> Result<Vec<sandgate_core::Tool>> {
+/// Runs an export of a component that has no place in a catalog.
+pub async fn outside_calls<T, F: Future<Output = Result<T>>>(export: impl FnOnce(Invocation) -> F) -> Result<T> {
     let (limit, with) =
         (Limits::default().time, Invocation { host: Arc::new(Preparing::default()), lane: Lane::Setup });
-    tokio::time::timeout(limit, plugin.describe(with)).await.map_err(|_| out_of_time(limit))?
+    tokio::time::timeout(limit, export(with)).await.map_err(|_| out_of_time(limit))?
 }
 
 fn out_of_time(limit: Duration) -> Failure {

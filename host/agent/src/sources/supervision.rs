@@ -128,6 +128,12 @@ pub(super) async fn supervise(source: Weak<Source>, signals: Arc<Signals>) {
         if signals.stale.swap(false, Ordering::Relaxed) || is_accepted || is_due || source.trouble().is_some() {
             source.refresh().await;
             listed = Instant::now();
+            if source.current().error.is_some() && !source.lacks_lister() {
+                source
+                    .as_upstream()
+                    .and_then(|upstream| upstream.personal_tokens.as_ref())
+                    .inspect(|tokens| tokens.listing_failed());
+            }
         }
         if source.health.needs_probe() {
             source.probe().await;

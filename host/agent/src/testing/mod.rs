@@ -122,7 +122,7 @@ impl Process {
             tasks: TaskSettings { lease: Duration::from_secs(10), retention: None, deduplicate: true, durable: true },
             webhooks: Arc::new(Nobody),
             approval_hooks: Vec::new(),
-            has_accounts: false,
+            consents: None,
         });
         generation.settled().await;
         // The lease of the process before it has run out.

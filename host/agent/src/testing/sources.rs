@@ -201,8 +201,8 @@ impl Plugin for Script {
         "script"
     }
 
-    fn bytes(&self) -> &[u8] {
-        &[]
+    fn bytes(&self) -> Vec<u8> {
+        [].to_vec()
     }
 
     fn keep_waiting(&self, _: Lane) -> Result<Box<dyn Send + Sync>> {

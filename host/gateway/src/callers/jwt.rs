@@ -103,7 +103,11 @@ impl Issuer {
                 roles => roles.as_array().into_iter().flatten().filter_map(Value::as_str).collect(),
             };
         let subject = claims["sub"].as_str().filter(|subject| !subject.is_empty())?;
-        let grant = json!(["azp", "client_id", "appid", "cid", "scope", "scp"].map(|claim| &claims[claim])).to_string();
+        let grant = json!(
+            ["azp", "client_id", "appid", "cid", "scope", "scp", "aud", "act", "org_id", "tid"]
+                .map(|claim| &claims[claim])
+        )
+        .to_string();
         let display_name = ["email", "preferred_username", "name"].iter().find_map(|claim| claims[claim].as_str());
         let sign_in = SignIn {
             grant: hex::encode(&super::digest(&grant)[..8]),

@@ -83,9 +83,10 @@ async fn sources(deployment: &Deployment) -> Vec<Finding> {
         } else {
             format!(": {} tool{}", status.tools, if status.tools == 1 { "" } else { "s" })
         };
-        // A server that dials in has nowhere to dial while the gateway is only being checked.
+        // A server that dials in has nowhere to dial while the gateway is only being checked, and at first nobody
+        // has connected an account.
         let dials_in = settings.upstreams.get(&status.name).is_some_and(|upstream| upstream.reverse.is_some());
-        let trouble = if dials_in { Verdict::Note } else { Verdict::Failed };
+        let trouble = if dials_in || part.source.lacks_lister() { Verdict::Note } else { Verdict::Failed };
         findings.push(
             status
                 .error

@@ -22,13 +22,11 @@ use super::{
     extract::{Named, Parameters},
 };
 
-const CALLBACK: &str = "oauth/callback";
-
 /// A `Set-Cookie`.
 pub(super) type Cookie = [(HeaderName, String); 1];
 
 pub(super) fn routes() -> Router<App> {
-    Router::new().route("/connect/{account}", get(link)).route(&format!("/{CALLBACK}"), get(callback))
+    Router::new().route("/connect/{account}", get(link)).route("/oauth/callback/{account}", get(callback))
 }
 
 pub(super) fn account(app: &App, name: &str) -> Result<Arc<Account>> {
@@ -53,8 +51,8 @@ pub(super) async fn begin(app: &App, caller: &Caller, name: &str, made_for: Opti
         let reason = format!("this link was made for {:?}, and you are {person}", abridge(other, 100));
         return Err(FailureKind::Denied.because(reason));
     }
-    let visit =
-        account.begin(person, &format!("{home}{CALLBACK}"), None).await.map_err(|failure| failure.about(name))?;
+    let redirect = format!("{home}oauth/callback/{name}");
+    let visit = account.begin(person, &redirect, None).await.map_err(|failure| failure.about(name))?;
     Ok((set_cookie(&home, &account, &visit.proof, 600), visit.url))
 }
 
@@ -68,7 +66,7 @@ async fn link(
     let (credentials, made_for) = (Credentials::of(&head), query.take("for"));
     if !credentials.has_key() {
         let pairs = [("connect", &name)].into_iter().chain(made_for.as_ref().map(|person| ("for", person)));
-        return Ok(to_console(pairs).into_response());
+        return Ok(to_console("..", pairs).into_response());
     }
     let caller = credentials.identify(&app).await?;
     app.rates.admit(&caller)?;
@@ -76,10 +74,11 @@ async fn link(
     Ok((cookie, Redirect::to(url.as_str())).into_response())
 }
 
-async fn callback(State(app): State<App>, head: Parts) -> Response {
+/// Each account has its own, or one issuer could send a browser on to another and be given that one's code (RFC 9700).
+async fn callback(State(app): State<App>, Named(name): Named, head: Parts) -> Response {
     let callback = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
     // Spawned, so that a browser that leaves cannot leave a code redeemed and not stored.
-    let finished = tokio::spawn(finish(app, callback, head.headers)).await;
+    let finished = tokio::spawn(finish(app, name, callback, head.headers)).await;
     finished.unwrap_or_else(|error| Err(FailureKind::Failed.because(error))).unwrap_or_else(|failure| {
         let Problem { status, failure } = failure.into();
         let page = format!("The account was not connected: {failure}\n");
@@ -87,9 +86,9 @@ async fn callback(State(app): State<App>, head: Parts) -> Response {
     })
 }
 
-async fn finish(app: App, callback: Callback, headers: HeaderMap) -> Result<Response> {
+async fn finish(app: App, name: String, callback: Callback, headers: HeaderMap) -> Result<Response> {
     let (state, home) = (callback.get("state").map_or("", String::as_str), home(&app)?);
-    let account = app.gateway.deployment().personal_accounts().find(|account| account.has_begun(state)).cloned();
+    let account = account(&app, &name).ok().filter(|account| account.has_begun(state));
     let account =
         account.ok_or_else(|| FailureKind::Invalid.because("this is no consent that the gateway has begun"))?;
     let cookies = headers.get_all(header::COOKIE).iter().flat_map(|all| all.to_str()).flat_map(|all| all.split(';'));
@@ -100,7 +99,7 @@ async fn finish(app: App, callback: Callback, headers: HeaderMap) -> Result<Resp
     tracing::info!(target: sandgate_agent::AUDIT, caller = person, account = account.name(), "connected");
     let is_given = |consent: &sandgate_core::Consent| consent.account == account.name() && consent.holder == person;
     app.gateway.runtime.account_connected(&person, is_given).await?;
-    Ok((set_cookie(&home, &account, "", 0), to_console([("connected", account.name())])).into_response())
+    Ok((set_cookie(&home, &account, "", 0), to_console("../..", [("connected", account.name())])).into_response())
 }
 
 pub(super) fn home(app: &App) -> Result<Url> {
@@ -109,9 +108,9 @@ pub(super) fn home(app: &App) -> Result<Url> {
 }
 
 /// Relative, since a proxy may serve the gateway below a path.
-fn to_console<V: AsRef<str>>(query: impl IntoIterator<Item = (&'static str, V)>) -> Redirect {
+fn to_console<V: AsRef<str>>(root: &str, query: impl IntoIterator<Item = (&'static str, V)>) -> Redirect {
     Redirect::to(&format!(
-        "../ui/#/accounts?{}",
+        "{root}/ui/#/accounts?{}",
         form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish()
     ))
 }

@@ -21,7 +21,9 @@ pub(crate) struct Manifest {
     pub(crate) version: String,
     #[serde(default)]
     pub(crate) description: String,
-    pub(crate) language: Language,
+    /// A script needs none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) language: Option<Language>,
     /// For the SDK's build driver.
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<String>,
@@ -43,6 +45,7 @@ pub(crate) enum Language {
     #[value(alias = "ts")]
     Typescript,
     C,
+    Go,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ mod download;
 pub(crate) mod imports;
 pub(crate) mod manifest;
 pub(crate) mod oci;
+pub(crate) mod script;
 mod source;
 mod trust;
 
@@ -15,7 +16,7 @@ use sandgate_sandbox::{Component, Confinement, Sandbox};
 use tokio::sync::OnceCell;
 
 use self::manifest::Manifest;
-pub(crate) use self::source::{Fetcher, Source, with_signatures};
+pub(crate) use self::source::{CODE, Fetcher, Source, with_companions};
 use crate::{Config, config::settings};
 
 /// The largest component.
@@ -78,7 +79,7 @@ impl Loader {
 
     pub(crate) async fn loaded(&self) -> Result<&Loaded> {
         let loading = async || {
-            let bytes = self.fetcher.fetch().await?;
+            let bytes = self.fetcher.component(&self.sandbox, self.fetcher.fetch().await?).await?;
             let manifest = Manifest::embedded_in(&bytes);
             if let Some(fault) = manifest.as_ref().and_then(|manifest| manifest.fault_in(&self.confinement.config)) {
                 return Err(FailureKind::Invalid.because(format!("its `config` is wrong: {fault}")));
@@ -114,9 +115,15 @@ pub(crate) fn policy_names(policies: &[settings::Plugin]) -> Vec<String> {
     policies.iter().map(name).collect()
 }
 
-/// `calc`, of `builtin:calc`, `dir/calc.wasm`, `https://host/calc.wasm?v=1` or `oci://host/calc:1`.
+/// `calc`, of `builtin:calc`, `dir/calc.js`, `https://host/calc.wasm?v=1` or `oci://host/calc:1`.
 pub(crate) fn stem(source: &str) -> String {
     let path = source.trim_start_matches("builtin:").split(['?', '#']).next().unwrap_or_default();
     let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
-    file.split([':', '@']).next().unwrap_or_default().trim_end_matches(".wasm").into()
+    let file = file.split([':', '@']).next().unwrap_or_default();
+    script::EXTENSIONS
+        .iter()
+        .chain(&[".wasm"])
+        .find_map(|extension| file.strip_suffix(extension))
+        .unwrap_or(file)
+        .into()
 }

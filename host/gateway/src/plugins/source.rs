@@ -8,13 +8,13 @@ use std::{
 
 use oci_client::Reference;
 use sandgate_core::{FailureKind, Result};
-use sandgate_sandbox::package::digest;
+use sandgate_sandbox::{Sandbox, package::digest};
 use url::Url;
 
 use super::{
     MAX_COMPONENT,
     download::{self, Downloads},
-    oci,
+    oci, script,
     trust::{Evidence, SIGNATURE_SUFFIXES, Trust},
 };
 use crate::{
@@ -23,10 +23,16 @@ use crate::{
 };
 
 macro_rules! bundled {
-    ($($name:literal),*) => { &[$(($name, include_bytes!(concat!("../../assets/plugins/", $name, ".wasm")))),*] };
+    ($($name:literal),*) => { &[
+        ("code", include_bytes!("../../assets/plugins/code.js")),
+        $(($name, include_bytes!(concat!("../../assets/plugins/", $name, ".wasm")))),*
+    ] };
 }
 
 const BUNDLED: &[(&str, &[u8])] = bundled!("calc", "fetch", "iab", "notes", "rules", "skills", "templates");
+
+/// The one bundled script. It runs programs that its caller wrote.
+pub(crate) const CODE: &str = "builtin:code";
 
 pub(crate) enum Source {
     Bundled(&'static str, &'static [u8]),
@@ -57,6 +63,17 @@ impl Source {
             }),
         }
     }
+
+    /// The name of its file, if that is a script.
+    fn script(&self) -> Option<&str> {
+        let file = match self {
+            Self::Bundled("code", _) => "code.js",
+            Self::File(path) => path.file_name()?.to_str()?,
+            Self::Web(url) => url.path_segments()?.next_back()?,
+            Self::Bundled(..) | Self::Registry(_) => return None,
+        };
+        script::is_script(file).then_some(file)
+    }
 }
 
 impl fmt::Display for Source {
@@ -70,10 +87,14 @@ impl fmt::Display for Source {
     }
 }
 
-/// The file, and the places where its signature may lie.
-pub(crate) fn with_signatures(file: &Path) -> Vec<PathBuf> {
-    let beside = SIGNATURE_SUFFIXES.iter().map(|suffix| format!("{}{suffix}", file.display()).into());
-    [file.to_owned()].into_iter().chain(beside).collect()
+/// The file, and the places where its signature and its manifest may lie.
+pub(crate) fn with_companions(file: &Path) -> Vec<PathBuf> {
+    let manifests = script::is_script(&file.to_string_lossy()).then(|| script::manifest_places(file));
+    [file.to_owned()].into_iter().chain(signature_places(file)).chain(manifests.into_iter().flatten()).collect()
+}
+
+fn signature_places(file: &Path) -> impl Iterator<Item = PathBuf> {
+    SIGNATURE_SUFFIXES.iter().map(move |suffix| format!("{}{suffix}", file.display()).into())
 }
 
 /// A source, with what the operator requires of its bytes.
@@ -102,7 +123,7 @@ impl Fetcher {
     pub(super) fn files(&self) -> Vec<PathBuf> {
         match &self.source {
             Source::Bundled(..) => Vec::new(),
-            Source::File(file) => [with_signatures(file), self.trust.files.clone()].concat(),
+            Source::File(file) => [with_companions(file), self.trust.files.clone()].concat(),
             Source::Web(_) | Source::Registry(_) => self.trust.files.clone(),
         }
     }
@@ -116,7 +137,15 @@ impl Fetcher {
             }
     }
 
-    /// The component, if it has the pinned digest and a trusted signature.
+    /// The component that fetched bytes are, or make if they are a script.
+    pub(crate) async fn component(&self, sandbox: &Arc<Sandbox>, fetched: Arc<[u8]>) -> Result<Arc<[u8]>> {
+        let Some(file) = self.source.script() else { return Ok(fetched) };
+        let manifest = if let Source::File(path) = &self.source { script::manifest_beside(path)? } else { None };
+        let made = script::to_component(sandbox, file, &fetched, manifest.as_deref()).await;
+        made.map(Into::into).map_err(|failure| failure.about(&self.source))
+    }
+
+    /// The component or the script, if it has the pinned digest and a trusted signature.
     pub(crate) async fn fetch(&self) -> Result<Arc<[u8]>> {
         let fetching = async {
             match &self.source {
@@ -124,8 +153,7 @@ impl Fetcher {
                 Source::Bundled(_, bytes) => self.check_pin(bytes).map(|()| Arc::from(*bytes)),
                 Source::File(file) => {
                     let bytes = read_bytes(file, MAX_COMPONENT)?;
-                    let signatures =
-                        with_signatures(file).into_iter().skip(1).filter_map(|file| read_bytes(&file, 1 << 20).ok());
+                    let signatures = signature_places(file).filter_map(|file| read_bytes(&file, 1 << 20).ok());
                     self.verify(&bytes, &Evidence::of_files(signatures)).map(|()| bytes.into())
                 }
                 Source::Web(url) => {

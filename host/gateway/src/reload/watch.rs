@@ -103,6 +103,6 @@ fn named_files(config: &Config) -> Vec<PathBuf> {
         settings.plugins.values().chain(&settings.policies).map(|plugin| &plugin.source).chain(translators);
     let named = components.chain(settings.upstreams.values().filter_map(|upstream| upstream.openapi.as_ref()));
     // What is a URL or bundled is simply a file that never appears.
-    let named = named.flat_map(|source| crate::plugins::with_signatures(&config.path(source)));
+    let named = named.flat_map(|source| crate::plugins::with_companions(&config.path(source)));
     named.chain(settings.trusted_keys.iter().map(|key| config.path(key))).collect()
 }

@@ -11,7 +11,7 @@ use crate::{
     Config,
     callers::key_file,
     config::{FOREIGN_NAMES, NATIVE_NAME, Short, settings},
-    plugins::with_signatures,
+    plugins::with_companions,
     storage::{KEY_SUFFIX, Storage},
 };
 
@@ -82,7 +82,7 @@ fn protected(config: &Config) -> Result<Vec<PathBuf>> {
     });
     let sources = settings.plugins.values().chain(&settings.policies).map(|plugin| &plugin.source).chain(translators);
     let is_file = |source: &&String| !source.is_empty() && !source.contains("://") && !source.starts_with("builtin:");
-    paths.extend(sources.filter(is_file).flat_map(|source| with_signatures(&config.path(source))));
+    paths.extend(sources.filter(is_file).flat_map(|source| with_companions(&config.path(source))));
 
     let listeners = settings.tls.iter().chain(settings.reverse_mcp.iter().flat_map(|listener| &listener.tls));
     let log =

@@ -115,6 +115,8 @@ impl Deployment {
             idempotent: hints.idempotent,
             check_arguments: hints.check_arguments,
         };
+        let accounts = parts.iter().flat_map(|part| part.accounts.clone()).collect();
+        let personal = sandgate_oauth::PersonalTokens { accounts, subjects: foundation.subjects.clone() };
         let generation = Generation::start(Setup {
             sources: parts.iter().map(|part| part.source.clone()).collect(),
             hints: hints.into_iter().map(hint).collect(),
@@ -124,7 +126,7 @@ impl Deployment {
             webhooks,
             tasks,
             approval_hooks,
-            has_accounts: settings.all_oauth().any(OAuth::is_personal),
+            consents: settings.all_oauth().any(OAuth::is_personal).then(|| Arc::new(personal) as _),
             approvals: Approvals {
                 timeout: settings.approvals.timeout.0,
                 allow_self: settings.approvals.allow_self,

@@ -76,8 +76,19 @@ impl Wiring<'_> {
                 .map_err(|failure| self.config.fault(format_args!("{key}.allow.llm.models"), failure))?;
         }
         let (web, accounts) = self.web(key, name, plugin, limits.output)?;
-        let grants =
-            Grants { tools: Patterns::new(&allow.tools), upstreams: allow.upstreams.clone(), llm, kv: allow.kv, web };
+        let within_caller = plugin.source == crate::plugins::CODE;
+        if within_caller && !allow.upstreams.is_empty() {
+            let reason = "it would let a program reach past its caller's own `tools`; grant the upstream's tools with `allow.tools`";
+            return Err(self.config.fault(format_args!("{key}.allow.upstreams"), reason));
+        }
+        let grants = Grants {
+            tools: Patterns::new(&allow.tools),
+            within_caller,
+            upstreams: allow.upstreams.clone(),
+            llm,
+            kv: allow.kv,
+            web,
+        };
         let loader = Loader::new(self.config, &self.foundation.sandbox, name, plugin, limits)
             .map_err(|failure| self.config.fault(key, failure))?;
         let loader = Arc::new(loader);

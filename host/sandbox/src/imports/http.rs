@@ -7,10 +7,18 @@ use crate::{bindings::http, guest::Guest};
 
 impl http::Host for Guest {
     async fn send(&mut self, request: http::Request) -> Served<http::Response> {
-        let http::Request { method, url, headers, body, timeout_millis, .. } = request;
-        let request = HttpRequest { method, url, headers, body, timeout: timeout_millis.map(Duration::from_millis) };
-        serve!(self, Ok(Request::Http(request)), HostReply::Http(HttpResponse { status, headers, body }) => {
-            http::Response { status, headers, body }
-        })
+        serve!(self, Ok(request.into()), HostReply::Http(response) => response.into())
+    }
+}
+
+impl From<http::Request> for Request {
+    fn from(http::Request { method, url, headers, body, timeout_millis, .. }: http::Request) -> Self {
+        Self::Http(HttpRequest { method, url, headers, body, timeout: timeout_millis.map(Duration::from_millis) })
+    }
+}
+
+impl From<HttpResponse> for http::Response {
+    fn from(HttpResponse { status, headers, body }: HttpResponse) -> Self {
+        Self { status, headers, body }
     }
 }

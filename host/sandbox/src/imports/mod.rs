@@ -1,6 +1,17 @@
 //! The interfaces that a guest imports, one to a file. Each turns a WIT call into a `Request`, and its `HostReply` back.
 
-/// Makes a request that may itself be a failure, and maps the one reply that fits it.
+/// Maps the one reply that fits a request.
+macro_rules! fit {
+    ($served:expr, $reply:pat => $value:expr) => {
+        match $served {
+            Ok($reply) => Ok(Ok($value)),
+            Ok(_) => Err(wasmtime::format_err!("the host's reply does not fit the request")),
+            Err::<_, sandgate_core::Failure>(failure) => Ok::<_, wasmtime::Error>(Err(failure.into())),
+        }
+    };
+}
+
+/// Makes a request that may itself be a failure, and maps its reply.
 macro_rules! serve {
     ($guest:expr, $request:expr, $reply:pat => $value:expr) => {{
         let request: sandgate_core::Result<sandgate_core::Request> = $request;
@@ -8,11 +19,7 @@ macro_rules! serve {
             Ok(request) => $guest.request(request).await,
             Err(failure) => Err(failure),
         };
-        match reply {
-            Ok($reply) => Ok(Ok($value)),
-            Ok(_) => Err(wasmtime::format_err!("the host's reply does not fit the request")),
-            Err(failure) => Ok::<_, wasmtime::Error>(Err(failure.into())),
-        }
+        fit!(reply, $reply => $value)
     }};
 }
 
@@ -29,6 +36,7 @@ mod kv;
 mod llm;
 mod mcp;
 mod runtime;
+mod script;
 mod task;
 mod tools;
 

@@ -25,7 +25,8 @@ impl Functions {
     pub(crate) fn of(compiled: &wasmtime::component::Component, bytes: &[u8]) -> Self {
         let exported = exported(compiled);
         // The section is a version byte and then JSON, as `wit-component` writes it.
-        let docs = package::section(bytes, "package-docs").and_then(|data| serde_json::from_slice(data.get(1..)?).ok());
+        let docs =
+            package::section(bytes, "package-docs").and_then(|it| serde_json::from_slice(it.data().get(1..)?).ok());
         let docs: Value = docs.unwrap_or_default();
         let function = |(interface, name, index, signature): &Export| {
             let Some(input_schema) = schema::of_function(signature) else {

@@ -32,7 +32,7 @@ pub(super) fn preopen(builder: &mut WasiCtxBuilder, guest: &Guest) {
 /// Wraps each function that opens or changes something. No journal can hold that, so the host is told first.
 pub(super) fn wrap(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     type Folder = Resource<Descriptor>;
-    let mut interface = linker.allow_shadowing(true).instance(INTERFACE)?;
+    let mut interface = linker.instance(INTERFACE)?;
     macro_rules! wrap {
         ($($name:literal => $method:ident($($argument:ident: $kind:ty),*) at $path:ident;)*) => {$(
             interface.func_wrap_async(concat!("[method]descriptor.", $name), |mut store, ($($argument,)*): ($($kind,)*)| {
@@ -63,7 +63,6 @@ pub(super) fn wrap(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
         "symlink-at" => symlink_at(folder: Folder, target: String, path: String) at path;
         "set-times-at" => set_times_at(folder: Folder, follow: PathFlags, path: String, read: NewTimestamp, changed: NewTimestamp) at path;
     }
-    linker.allow_shadowing(false);
     Ok(())
 }
 

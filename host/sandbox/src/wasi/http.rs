@@ -1,4 +1,4 @@
-//! `wasi:http`, served as the same request as `http.send`: the same grant, secrets and limits.
+//! `wasi:http`, served as the same request as `http.send`: the same grant, secrets, limits and journal.
 
 use std::sync::Arc;
 
@@ -8,6 +8,8 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::{guest::Guest, log::Log};
 
+const BUFFERED_CHUNKS: usize = 256;
+
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 #[derive(Clone)]
@@ -15,15 +17,22 @@ pub(super) struct Outbound {
     host: Arc<dyn Host>,
     log: Log,
     max_body: usize,
+    pub(super) is_used: bool,
 }
 
 impl Outbound {
     pub(super) fn new(guest: &Guest) -> Self {
-        Self { host: guest.host.clone(), log: guest.log.clone(), max_body: guest.confinement.limits.output }
+        Self {
+            host: guest.host.clone(),
+            log: guest.log.clone(),
+            max_body: guest.confinement.limits.output,
+            is_used: false,
+        }
     }
 
     async fn send(
         self,
+        place: u32,
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
     ) -> Result<http::Response<WasiBody>, Error> {
@@ -39,10 +48,8 @@ impl Outbound {
             body: body.to_bytes().into(),
             timeout: options.and_then(|options| options.first_byte_timeout),
         };
-        // A guest may go on while this is in flight, so a replay could see its replies in another order.
-        self.host.leave_journal("used wasi:http").await;
         let HostReply::Http(response) =
-            self.host.serve(Request::Http(request)).await.map_err(|failure| self.code_for(failure))?
+            self.host.serve_reserved(place, Request::Http(request)).await.map_err(|failure| self.code_for(failure))?
         else {
             return Err(Error::HttpResponseIncomplete);
         };
@@ -66,13 +73,19 @@ impl Outbound {
 }
 
 impl WasiHttpHooks for Outbound {
+    /// A write that had to wait for room would do so in one run and not in its replay. `send` bounds the body.
+    fn p2_outgoing_body_buffer_chunks(&mut self) -> usize {
+        BUFFERED_CHUNKS
+    }
+
     fn send_request(
         &mut self,
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
         _: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let sending = tracing::Instrument::in_current_span(self.clone().send(request, options));
+        let sending = tracing::Instrument::in_current_span(self.clone().send(self.host.reserve(), request, options));
+        self.is_used = true;
         Box::new(async move { Ok((sending.await?, Box::new(async { Ok(()) }) as Pending<()>)) })
     }
 }

@@ -3,6 +3,7 @@
 mod ambient;
 mod files;
 mod http;
+mod polls;
 mod prints;
 
 use tracing::Level;
@@ -26,7 +27,11 @@ pub(crate) struct Wasi {
 pub(crate) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
-    files::wrap(linker)
+    linker.allow_shadowing(true);
+    files::wrap(linker)?;
+    polls::wrap(linker)?;
+    linker.allow_shadowing(false);
+    Ok(())
 }
 
 impl Wasi {

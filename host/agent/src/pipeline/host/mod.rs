@@ -17,12 +17,13 @@ use sandgate_core::{
     Cause, Failure, FailureKind, Host, HostReply, HttpRequest, HttpResponse, KvRequest, Progress, Prompt, Request,
     Result, StepKind, Update,
 };
-use tokio::sync::SetOnce;
+use tokio::sync::{RwLock, SetOnce};
 
 use super::{Access, GuestRun, Scope, question, storage};
 use crate::{
     Mount,
     journal::{Ambient, Cursor, Durability, Flow, Parked, all_ended, ended},
+    ranking,
     sources::Role,
 };
 
@@ -38,38 +39,35 @@ pub(super) struct GuestHost {
     role: Role,
     calls: AtomicUsize,
     ambient: Ambient,
+    /// Read by each request that runs while the guest goes on.
+    in_flight: RwLock<()>,
     /// Set when a request of the guest parks, so that the guest is ended.
     pub(super) parked: SetOnce<Box<Parked>>,
 }
 
 #[async_trait]
 impl Host for GuestHost {
-    /// Every request of every guest passes here, with its place in the call tree.
     async fn serve(&self, request: Request) -> Result<HostReply> {
-        let (step, function) = (self.scope.step(), request.function());
-        self.ambient.cut();
-        let reply = match ended(self.recall_or_answer(&step, request).await) {
-            Ok(reply) => reply,
-            Err(parked) => {
-                // The guest's first wait stands.
-                drop(self.parked.set(parked));
-                return std::future::pending().await;
-            }
-        };
-        if !step.cursor.was_begun() {
-            let failure = reply.as_ref().err();
-            if let Some(failure) = failure {
-                self.note_denial(failure);
-            }
-            tracing::debug!(
-                target: "sandgate::guest",
-                plugin = self.mount.name,
-                path = %step.cursor.path(),
-                failure = failure.map(|failure| failure.message.as_str()),
-                "host call {function}"
-            );
-        }
-        reply
+        self.or_park(self.serve_at(self.scope.step(), request).await).await
+    }
+
+    fn reserve(&self) -> u32 {
+        self.scope.cursor.reserve()
+    }
+
+    async fn serve_reserved(&self, place: u32, request: Request) -> Result<HostReply> {
+        let in_flight = self.in_flight.read().await;
+        let flow = self.serve_at(self.scope.named(&place.to_string()), request).await;
+        drop(in_flight);
+        self.or_park(flow).await
+    }
+
+    fn earlier_poll(&self) -> Option<Vec<u32>> {
+        self.ambient.earlier_poll()
+    }
+
+    fn polled(&self, ready: &[u32]) {
+        self.ambient.polled(ready);
     }
 
     fn now(&self) -> u64 {
@@ -98,7 +96,49 @@ impl Host for GuestHost {
 impl GuestHost {
     pub(super) fn new(scope: Scope, mount: Arc<Mount>, role: Role) -> Self {
         let ambient = Ambient::of(scope.cursor.journal.as_ref(), scope.cursor.path());
-        Self { scope, mount, role, calls: AtomicUsize::new(0), ambient, parked: SetOnce::new() }
+        Self {
+            scope,
+            mount,
+            role,
+            calls: AtomicUsize::new(0),
+            ambient,
+            in_flight: RwLock::default(),
+            parked: SetOnce::new(),
+        }
+    }
+
+    /// Every request of every guest passes here, with its place in the call tree.
+    async fn serve_at(&self, step: Scope, request: Request) -> Flow<HostReply> {
+        let function = request.function();
+        self.ambient.cut();
+        let reply = ended(self.recall_or_answer(&step, request).await)?;
+        if !step.cursor.was_begun() {
+            let failure = reply.as_ref().err();
+            if let Some(failure) = failure {
+                self.note_denial(failure);
+            }
+            tracing::debug!(
+                target: "sandgate::guest",
+                plugin = self.mount.name,
+                path = %step.cursor.path(),
+                failure = failure.map(|failure| failure.message.as_str()),
+                "host call {function}"
+            );
+        }
+        Ok(reply?)
+    }
+
+    /// A request that parks is never answered.
+    async fn or_park(&self, flow: Flow<HostReply>) -> Result<HostReply> {
+        let parked = match ended(flow) {
+            Ok(reply) => return reply,
+            Err(parked) => parked,
+        };
+        // What is cut off in flight would be in doubt when the guest is resumed.
+        let _landed = self.in_flight.write().await;
+        // The guest's first wait stands.
+        drop(self.parked.set(parked));
+        std::future::pending().await
     }
 
     async fn recall_or_answer(&self, scope: &Scope, request: Request) -> Flow<HostReply> {
@@ -143,6 +183,11 @@ impl GuestHost {
             Request::ListTools => HostReply::Tools(
                 access.list(scope.generation(), scope.caller()).iter().map(|item| item.entry.tool.clone()).collect(),
             ),
+            Request::SearchTools(query) => {
+                scope.generation().settled().await;
+                let granted = access.list(scope.generation(), scope.caller());
+                HostReply::Tools(ranking::best_matches(&granted, &query).into_iter().cloned().collect())
+            }
             Request::Call(call) => HostReply::Content(super::by_name(scope, &access, call).await?),
             Request::CallAll(calls) => {
                 let calls: Vec<_> = calls.into_iter().map(|call| (scope.step(), call)).collect();

@@ -12,18 +12,38 @@ use serde_json::Value;
 
 use super::{kit, unwritable};
 use crate::{
-    cli::{Done, terminal::put_line, usage},
+    cli::{Common, Done, Exit, terminal::put_line, usage},
     config::text,
     plugins::{
         MAX_COMPONENT,
         manifest::{Language, Manifest},
+        script::Bundle,
     },
 };
 
 /// The first has files, clocks and prints in `std`; conda-forge has only the second.
 const RUST_TARGETS: [&str; 2] = ["wasm32-wasip2", "wasm32-unknown-unknown"];
 
-pub(super) fn run(project: &Path) -> Done {
+#[derive(clap::Args)]
+pub(in crate::cli) struct Build {
+    /// The folder with plugin.toml
+    #[arg(default_value = ".", value_name = "DIR")]
+    folder: PathBuf,
+    /// What runs JavaScript and TypeScript [default: quickjs]
+    #[arg(long)]
+    engine: Option<Engine>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Engine {
+    /// Small and quick to start. Scripts run on it too
+    Quickjs,
+    /// Ten times the size, with more of the web's APIs
+    Starlingmonkey,
+}
+
+pub(super) async fn run(Build { folder, engine }: Build, common: &Common) -> Done {
+    let project = &common.directory().join(folder).components().collect::<PathBuf>();
     let file = project.join("plugin.toml");
     let unread = |failure: sandgate_core::Failure| {
         let hint = if failure.kind == FailureKind::NotFound {
@@ -35,17 +55,35 @@ pub(super) fn run(project: &Path) -> Done {
     };
     let written = text::read(&file).map_err(unread)?;
     let manifest = Manifest::parse(&written).map_err(unread)?;
-    kit::install(project, manifest.language)?;
+    let unnamed = || usage(format!("{}: it needs a `language`, such as \"javascript\"", file.display()));
+    let language = manifest.language.ok_or_else(unnamed)?;
+    let is_javascript = matches!(language, Language::Javascript | Language::Typescript);
+    if engine.is_some() && !is_javascript {
+        return Err(usage("--engine is for JavaScript and TypeScript"));
+    }
+    kit::install(project, language)?;
 
-    let built = match manifest.language {
+    let is_bundle = is_javascript && engine != Some(Engine::Starlingmonkey);
+    let built = match language {
         Language::Rust => cargo(project)?,
-        Language::Python => driver(project, "python3", "build.py", "Python 3.11 or later")?,
-        Language::Javascript | Language::Typescript => driver(project, "node", "build.mjs", "Node.js 20 or later")?,
-        Language::C => driver(project, "sh", "build.sh", "a POSIX shell")?,
+        Language::Python => driver(project, "python3", "build.py", &[], "Python 3.11 or later")?,
+        Language::Javascript | Language::Typescript => {
+            let flags: &[_] = if is_bundle { &["--engine", "quickjs"] } else { &[] };
+            driver(project, "node", "build.mjs", flags, "Node.js 20 or later")?
+        }
+        Language::C => driver(project, "sh", "build.sh", &[], "a POSIX shell")?,
+        Language::Go => go(project)?,
     };
-    let mut component = text::read_bytes(&built, MAX_COMPONENT)
-        .and_then(package::componentize)
-        .map_err(|failure| failure.about(built.display()))?;
+    let in_built = |failure: sandgate_core::Failure| failure.about(built.display());
+    let bytes = text::read_bytes(&built, MAX_COMPONENT).map_err(in_built)?;
+    let mut component = if is_bundle {
+        let bundle =
+            serde_json::from_slice::<Bundle>(&bytes).map_err(|error| in_built(FailureKind::Invalid.because(error)))?;
+        let sandbox = crate::gateway::sandbox(&super::unexpanded(common)?).map_err(Exit::Usage)?;
+        bundle.into_component(&sandbox, "bundle.js").await?
+    } else {
+        package::componentize(bytes, &project.join(kit::FOLDER).join("wit")).map_err(in_built)?
+    };
     package::embed_manifest(&mut component, &written);
 
     // Renamed into place, because a running gateway may be watching the file.
@@ -60,11 +98,22 @@ pub(super) fn run(project: &Path) -> Done {
 }
 
 /// Runs the SDK's own build script, which knows its toolchain and says what is missing of it.
-fn driver(project: &Path, interpreter: &str, script: &str, install: &str) -> Result<PathBuf> {
+fn driver(project: &Path, interpreter: &str, script: &str, flags: &[&str], install: &str) -> Result<PathBuf> {
     let output = Path::new(kit::FOLDER).join("built.wasm");
     let mut command = Command::new(interpreter);
-    command.arg(Path::new(kit::FOLDER).join("sdk").join(script)).arg(&output).stdout(io::stderr());
+    // Python's driver takes its snapshot in our sandbox.
+    command.envs(std::env::current_exe().map(|own| ("SANDGATE_BIN", own)));
+    command.arg(Path::new(kit::FOLDER).join("sdk").join(script)).arg(&output).args(flags).stdout(io::stderr());
     execute(command.current_dir(project), install).map(|_| project.join(output))
+}
+
+fn go(project: &Path) -> Result<PathBuf> {
+    let output = Path::new(kit::FOLDER).join("built.wasm");
+    let mut command = Command::new("go");
+    command.args(["build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-tags=timetzdata"]);
+    command.args(["-ldflags=-checklinkname=0", "-o"]).arg(&output);
+    command.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]).stdout(io::stderr());
+    execute(command.current_dir(project), "Go 1.24 or later, from https://go.dev/dl").map(|_| project.join(output))
 }
 
 fn cargo(project: &Path) -> Result<PathBuf> {

@@ -1,6 +1,6 @@
 //! `sandgate plugin inspect`: what a component is, can reach, and asks for.
 
-use sandgate_core::{Result, Tool, abridge};
+use sandgate_core::{Plugin, Result, Tool, abridge};
 use sandgate_sandbox::{Confinement, package};
 use serde::Serialize;
 use serde_json::json;
@@ -52,20 +52,24 @@ pub(super) fn fetcher(config: &Config, source: &str) -> Done<Fetcher> {
 impl Report {
     pub(super) async fn of(config: &Config, source: &str) -> Done<Self> {
         let fetcher = fetcher(config, source)?;
-        let bytes = fetcher.fetch().await?;
+        let (fetched, sandbox) = (fetcher.fetch().await?, crate::gateway::sandbox(config).map_err(Exit::Usage)?);
+        let bytes = fetcher.component(&sandbox, fetched.clone()).await?;
         let manifest = Manifest::embedded_in(&bytes);
         let name = manifest.as_ref().map_or_else(|| stem(source), |manifest| manifest.name.clone());
         let confinement = Confinement { name: name.clone(), config: json!({}), ..Confinement::default() };
-        let loading = crate::gateway::sandbox(config).map_err(Exit::Usage)?.load(bytes.clone(), confinement).await;
+        let loading = sandbox.load(bytes, confinement).await;
         let component = loading.map_err(|failure| failure.about(&fetcher.source))?;
-        let exports = sandgate_core::Plugin::exports(&*component);
-        let described: Result<_> =
-            if exports.skill { sandgate_agent::describe(&*component).await } else { Ok(Vec::new()) };
+        let exports = component.exports();
+        let described: Result<_> = if exports.skill {
+            sandgate_agent::outside_calls(|with| component.describe(with)).await
+        } else {
+            Ok(Vec::new())
+        };
         let kinds = [("skill", exports.skill), ("policy", exports.policy), ("translator", exports.translator)];
         Ok(Self {
             name,
-            sha256: package::digest(&bytes),
-            bytes: bytes.len(),
+            sha256: package::digest(&fetched),
+            bytes: fetched.len(),
             kinds: kinds.into_iter().filter_map(|(kind, is)| is.then_some(kind)).collect(),
             error: described.as_ref().err().map(ToString::to_string),
             tools: described.unwrap_or_default(),

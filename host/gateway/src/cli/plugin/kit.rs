@@ -48,15 +48,21 @@ impl New {
             }
         }
         install(&project, language)?;
-        let then = match kind {
-            Kind::Skill => format!("sandgate plugin run {name}.wasm count_words '{{\"text\": \"one two three\"}}'"),
-            Kind::Policy | Kind::Translator => format!("sandgate plugin inspect {name}.wasm"),
+        let (prepare, file) = match language {
+            Language::Javascript => ("", "plugin.js".into()),
+            Language::Typescript => ("", "plugin.ts".into()),
+            Language::Python => (
+                "  python3 -m venv .venv && .venv/bin/pip install componentize-py pytest\n  sandgate plugin build\n",
+                format!("{name}.wasm"),
+            ),
+            Language::Rust | Language::C | Language::Go => ("  sandgate plugin build\n", format!("{name}.wasm")),
         };
-        let prepare = match language {
-            Language::Python => "  python3 -m venv .venv && .venv/bin/pip install componentize-py\n",
-            _ => "",
+        let call = match kind {
+            Kind::Skill => r#"count_words '{"text": "one two three"}'"#,
+            Kind::Policy => r#"mail__send '{"text": "my password"}'"#,
+            Kind::Translator => r#"ask '{"question": "Why?"}'"#,
         };
-        aside(&format!("Created {name}. Next:\n  cd {name}\n{prepare}  sandgate plugin build\n  {then}"));
+        aside(&format!("Created {name}. Next:\n  cd {name}\n{prepare}  sandgate plugin run {file} {call}"));
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ mod kit;
 mod list;
 mod remove;
 mod run;
+mod stand_in;
 mod update;
 
 use std::path::PathBuf;
@@ -31,12 +32,8 @@ pub(super) enum PluginCommand {
     /// Start a plugin in a new folder
     New(kit::New),
     /// Build a plugin's folder into NAME.wasm
-    Build {
-        /// The folder with plugin.toml
-        #[arg(default_value = ".", value_name = "DIR")]
-        folder: PathBuf,
-    },
-    /// Call one tool of a component, and show all that it does
+    Build(build::Build),
+    /// Make one call through a skill, a policy or a translator, and show all that it does
     Run(Box<run::Run>),
     /// Show a component's tools, its imports, and the grants that it asks for
     Inspect {
@@ -65,7 +62,7 @@ impl PluginCommand {
     pub(super) async fn run(self, common: &Common) -> Done {
         match self {
             Self::New(new) => new.run(common),
-            Self::Build { folder } => build::run(&common.directory().join(folder).components().collect::<PathBuf>()),
+            Self::Build(build) => build::run(build, common).await,
             Self::Run(run) => run.run(common).await,
             Self::Inspect { source } => inspect::run(&source, common).await,
             Self::Add(add) => add.run(common).await,

@@ -3,11 +3,12 @@
 use std::{sync::Arc, time::Instant};
 
 use sandgate_core::{Caller, Failure, FailureKind, ToolCall};
+use sandgate_sandbox::Kind;
 
-use super::inspect;
+use super::{inspect, stand_in::StandIn};
 use crate::{
     cli::{
-        Common, Done, call, logging,
+        Common, Done, Exit, call, logging,
         operator::{Operator, Replies},
         terminal::aside,
         usage, with_gateway,
@@ -18,9 +19,9 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Run {
-    /// The component: a path, or any other source
+    /// The script or the component: a path, or any other source
     file: String,
-    /// The tool's own name
+    /// The tool's own name. For a policy, any name, such as files__read_file
     tool: String,
     /// Its arguments as a JSON object; `-` reads them from stdin
     #[arg(value_name = "JSON")]
@@ -32,6 +33,8 @@ pub(in crate::cli) struct Run {
     replies: Replies,
     #[command(flatten)]
     grants: Grants,
+    #[command(flatten)]
+    stand_in: StandIn,
 }
 
 #[derive(clap::Args)]
@@ -87,6 +90,10 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it needs an equals sign")
 }
 
+pub(super) fn json_or_text(text: &str) -> Result<serde_json::Value, std::convert::Infallible> {
+    Ok(serde_json::from_str(text).unwrap_or_else(|_| text.into()))
+}
+
 impl Run {
     pub(super) async fn run(self, common: &Common) -> Done {
         logging::for_command("sandgate::guest=debug");
@@ -102,37 +109,60 @@ impl Run {
         config.warnings.clear();
 
         let fetcher = inspect::fetcher(&config, &self.file)?;
-        let manifest = Manifest::embedded_in(&fetcher.fetch().await?);
+        let sandbox = crate::gateway::sandbox(&config).map_err(Exit::Usage)?;
+        let component = fetcher.component(&sandbox, fetcher.fetch().await?).await?;
+        let manifest = Manifest::embedded_in(&component);
         let name = manifest.as_ref().map_or_else(|| stem(&self.file), |manifest| manifest.name.clone());
+        let kind = Kind::of(&component).map_err(|failure| failure.about(&fetcher.source))?;
+        drop(sandbox);
         let source = match &fetcher.source {
             Source::File(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
             _ => self.file,
         };
-        let value = |text: String| serde_json::from_str(&text).unwrap_or(text.into());
         let plugin = settings::Plugin {
             source,
-            config: self.keys.into_iter().map(|(key, text)| (key, value(text))).collect(),
+            config: self.keys.into_iter().map(|(key, text)| (key, json_or_text(&text).unwrap_or_default())).collect(),
             ..self.grants.into_settings()?
         };
         for ask in manifest.iter().flat_map(|manifest| manifest.needs.beyond(&plugin)) {
             aside(&format!("note: it asks for `{ask}`, which is not granted{}", as_flags(&format!("`{}", ask.key))));
         }
-        config.settings.plugins.insert(name.clone(), plugin);
+        let (mut owner, mut tool, mut _script) = (name.clone(), self.tool, None);
+        match kind {
+            Kind::Skill if self.stand_in.is_asked_for() => {
+                return Err(usage(format!("{name} is a skill; --result and --card are for a policy or a translator")));
+            }
+            Kind::Skill => drop(config.settings.plugins.insert(name, plugin)),
+            Kind::Policy => {
+                (owner, tool) = tool
+                    .split_once("__")
+                    .map_or(("stand-in".into(), tool.clone()), |(owner, tool)| (owner.into(), tool.into()));
+                let (stand_in, script) = self.stand_in.tool(&tool)?;
+                _script = Some(script);
+                config.settings.upstreams.remove(&owner);
+                config.settings.plugins.insert(owner.clone(), stand_in);
+                config.settings.policies = vec![settings::Plugin { name: Some(name), ..plugin }];
+            }
+            Kind::Translator => {
+                let (a2a, translator) = (Some(self.stand_in.agent().await?), Short::Table(plugin.into()));
+                config.settings.upstreams.insert(name, settings::Upstream { a2a, translator, ..Default::default() });
+            }
+        }
 
         with_gateway(config, async |gateway| {
-            let prefix = format!("{name}__");
+            let prefix = format!("{owner}__");
             let offered: Vec<_> = gateway
                 .tools()
                 .await
                 .into_iter()
                 .filter_map(|tool| tool.name.strip_prefix(&prefix).map(String::from))
                 .collect();
-            if !offered.is_empty() && !offered.contains(&self.tool) {
+            if !offered.is_empty() && kind != Kind::Policy && !offered.contains(&tool) {
                 return Err(FailureKind::NotFound
-                    .because(format!("{name} has no tool {:?}; it has {}", self.tool, offered.join(", ")))
+                    .because(format!("{owner} has no tool {tool:?}; it has {}", offered.join(", ")))
                     .into());
             }
-            let (call, started) = (ToolCall::new(prefix + &self.tool, arguments), Instant::now());
+            let (call, started) = (ToolCall::new(prefix + &tool, arguments), Instant::now());
             let outcome = gateway.runtime.call(Caller::local(), call, Arc::new(Operator::from(self.replies))).await;
             aside(&format!("The call took {:.1} ms of wall time.", started.elapsed().as_secs_f64() * 1000.0));
             let with_flags =

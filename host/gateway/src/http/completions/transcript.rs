@@ -53,28 +53,32 @@ impl Transcript {
         }
         let joinable = key.clone().map_or(Joinable::Never, Joinable::AtOnce);
         let mut message = Incoming { message_id: new_id(), content, joinable, ..Incoming::default() };
-        match self.take_up(before, key.as_deref()).await? {
-            Some(task) if task.status.state == TaskState::InputRequired => message.task_id = Some(task.id),
-            Some(task) => message.context_id = Some(task.context_id),
-            None => message.earlier = turns(before),
+        let answered = self.key(before).filter(|_| matches!(before.last(), Some(Said::Assistant(_))));
+        let last = match &answered {
+            Some(answered) => agent.task_with_key(answered).await?,
+            None => None,
+        };
+        let is_asking = |task: &Task| task.status.state == TaskState::InputRequired;
+        match (&last, self.left_waiting(before).await) {
+            (Some(task), _) if is_asking(task) => message.task_id = Some(task.id.clone()),
+            (Some(task), _) => message.context_id = Some(task.context_id.clone()),
+            // A model that saw its call as cut off might make it again.
+            (None, Some(task)) if task.control.waits_elsewhere() => return agent.follow(&self.caller, &task.id).await,
+            (None, Some(task)) if !is_asking(&task) => message.context_id = Some(task.context_id),
+            (None, _) => message.earlier = turns(before),
         }
-        agent.send(self.caller.clone(), message).await
+        let following = agent.send(self.caller.clone(), message).await?;
+        if let Some((task, answered)) = last.zip(answered) {
+            agent.replace_key(&task.id, &answered, key.as_deref().filter(|_| is_asking(&task))).await?;
+        }
+        Ok(following)
     }
 
-    /// The task that gave the last of these messages. If that was a question, the task gets `key`.
-    async fn take_up(&self, messages: &[Said], key: Option<&str>) -> Result<Option<Task>> {
-        let (Some((Said::Assistant(answer), asked)), Some(answered)) = (messages.split_last(), self.key(messages))
-        else {
-            return Ok(None);
-        };
-        let agent = self.agent();
-        if let Some(task) = agent.task_with_key(&answered).await? {
-            let next = key.filter(|_| task.status.state == TaskState::InputRequired);
-            return Ok(agent.replace_key(&task.id, &answered, next).await?.then_some(task));
-        }
-        // One that has said that it waits still has its request's key.
-        let waiting = agent.task_with_key(&self.key(asked).unwrap_or_default()).await?;
-        Ok(waiting.filter(|task| answer.contains(&task.id) && task.status.state != TaskState::InputRequired))
+    /// The task that the last of these messages says to be waiting.
+    async fn left_waiting(&self, messages: &[Said]) -> Option<Task> {
+        let Said::Assistant(answer) = messages.last()? else { return None };
+        let (id, _) = answer.rsplit_once(" as task ")?.1.split_once('.')?;
+        self.agent().task(&self.caller, id).await.ok()
     }
 
     /// The client has its answer, or with none its failure. From here on, the same request is a new one.
@@ -82,8 +86,25 @@ impl Transcript {
         let Some(key) = self.key(&self.messages) else { return };
         let next =
             answer.and_then(|text| self.key(&[&self.messages[..], &[Said::Assistant(text.trim().into())]].concat()));
-        if let Err(failure) = self.agent().replace_key(&task.id, &key, next.as_deref()).await {
+        let passing_on = async {
+            let next = match next {
+                Some(next) if self.is_shared(&next).await? => None,
+                next => next,
+            };
+            self.agent().replace_key(&task.id, &key, next.as_deref()).await
+        };
+        if let Err(failure) = passing_on.await {
             tracing::warn!(task = task.id, "an answer may be given twice: {failure}");
+        }
+    }
+
+    /// Whether another chat has had the very same messages. Then neither can be told by them, so the other's key is
+    /// spoilt too, and stays as a mark.
+    async fn is_shared(&self, key: &str) -> Result<bool> {
+        let (agent, spoilt) = (self.agent(), format!("{key}-shared"));
+        match agent.task_with_key(key).await? {
+            Some(other) => agent.replace_key(&other.id, key, Some(&spoilt)).await.map(|_| true),
+            None => Ok(agent.task_with_key(&spoilt).await?.is_some()),
         }
     }
 }
