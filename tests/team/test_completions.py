@@ -263,12 +263,28 @@ def test_a_conversation_goes_on_after_a_hold_and_knows_its_outcome(ann, bank, de
     assert (model.seen[-1].results, bank.payments(payment)) == ([receipt(payment)], 1)
 
 
-def test_a_conversation_goes_on_while_its_call_is_held(ann, bank, desk, model, opening):
+def test_while_a_call_is_held_further_messages_are_told_so_and_do_not_reach_the_model(ann, bank, desk, model, opening):
     payment = new_payment()
-    model.script(use(PAY, **payment), say("Not yet."), say("It is paid."))
-    history = [*opening, assistant(answer(ann, opening)), user("Did it go through?")]
-    assert answer(ann, history) == "Not yet."
-    assert (desk.settle(desk.hold(payment)).text, bank.payments(payment)) == ("It is paid.", 1)
+    model.script(use(PAY, **payment), say("It is paid."), say("Yes."))
+    messages = opening
+    for question in ("Did it go through?", "And now?", "Now?"):
+        held = answer(ann, messages)
+        assert desk.hold(payment) in held
+        messages = [*messages, assistant(held), user(question)]
+    assert len(model.seen) == 1
+
+    desk.settle(desk.hold(payment))
+    assert answer(ann, messages) == "Yes."
+    assert (model.seen[-1].results, bank.payments(payment)) == ([receipt(payment)], 1)
+
+
+def test_two_chats_with_the_same_words_do_not_get_each_others_tool_results(ann, model, opening):
+    turns = [turn for sum in ("1", "2") for turn in (use("calc__evaluate", expression=sum), say("Done."))]
+    model.script(*turns, then=say("Fine."))
+    first, second = (answer(ann, opening) for _ in range(2))
+    answer(ann, [*opening, assistant(first), user("And?")])
+    answer(ann, [*opening, assistant(second), user("And then?")])
+    assert [request.results for request in model.seen[4:]] == [[], []]
 
 
 def test_an_anonymous_caller_neither_joins_nor_continues_anothers_request(lab, bank, opening):

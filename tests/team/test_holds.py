@@ -253,6 +253,16 @@ def test_a_chat_whose_model_makes_a_held_call_is_joined(ann, bank, desk, model, 
     assert (len(model.seen), bank.payments(payment)) == (2, 1)
 
 
+def test_the_same_words_in_another_conversation_are_another_chat(ann, model, payment):
+    model.script(say("Pay Ann?"), say("Pay Bob?"), then=use(PAY, **payment))
+    clients, yes = [Client(ann), Client(ann)], {"message": f"Yes, {payment['to']}"}
+    for client in clients:
+        client.call({"message": "Hello"}, "chat")
+    tasks = [pending(client.call(yes, "chat")) for client in clients * 2]
+    assert tasks[0] != tasks[1]
+    assert tasks[:2] == tasks[2:]
+
+
 def test_a_chat_that_holds_nothing_is_answered_anew_each_time(ann, model):
     model.script(say("One."), say("Two."))
     client = Client(ann)

@@ -115,7 +115,7 @@ def test_through_another_gateway(lab, bank, era):
     back = lab.serve(bank.config() + PEOPLE)
     own = lab.enter_context(Lab(lab.directory / "front"))
     front = own.serve(f"""
-        callers.eve.key = "eve"
+        callers = {{ eve.key = "eve", fay.key = "fay" }}
         [upstreams.back]
         mcp = "{back.url}/mcp"
         mcp_version = "{era}"
@@ -132,6 +132,8 @@ def test_through_another_gateway(lab, bank, era):
     desk.decide(held, "approve")
     assert front.a2a.settled(patient).text == receipt(by_a2a)
 
-    desk.settle(pending(Client(front).call(by_mcp)))
+    desk.settle(task := pending(Client(front).call(by_mcp)))
+    # The back sees one key for both.
+    assert pending(Client(front.with_key("fay")).call(by_mcp)) != task
     assert collected(Client(front).call(by_mcp)) == receipt(by_mcp)
     assert (bank.payments(by_a2a), bank.payments(by_mcp)) == (1, 1)
