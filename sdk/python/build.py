@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import os
 import shutil
-import subprocess
+import site
 import sys
 from pathlib import Path
 
-SDK = Path(__file__).resolve().parent
+from builder import contents
+from builder.toolchain import SDK, Build, Failed, Mistake
+from builder.wasm import Unfamiliar
+
 SOURCE = Path("plugin.py")
 VENV = Path(".venv")
 HOOKS = {
@@ -20,9 +23,18 @@ HOOKS = {
 
 def find_toolchain() -> str:
     folders = [VENV / "bin", VENV / "Scripts", os.environ.get("PATH", ""), Path(sys.executable).parent]
-    return shutil.which("componentize-py", path=os.pathsep.join(map(str, folders))) or sys.exit(
+    found = shutil.which("componentize-py", path=os.pathsep.join(map(str, folders))) or sys.exit(
         "componentize-py is missing; install it with `python3 -m venv .venv && .venv/bin/pip install componentize-py`."
     )
+    return os.path.abspath(found)
+
+
+def find_sites() -> list[Path]:
+    """The folders of installed packages: those of `.venv`, else of the active environment, else of this Python."""
+    for venv in filter(None, [VENV, os.environ.get("VIRTUAL_ENV")]):
+        if found := [*Path(venv).glob("lib/*/site-packages"), *Path(venv).glob("Lib/site-packages")]:
+            return found[:1]
+    return [Path(folder) for folder in [site.getusersitepackages(), *site.getsitepackages()] if os.path.isdir(folder)]
 
 
 def find_kind() -> str:
@@ -45,14 +57,28 @@ def find_kind() -> str:
     return kinds[0] if kinds else "skill"
 
 
-def build(out: str) -> int:
-    kind = find_kind()
-    command = [find_toolchain(), "--quiet", "--wit-path", str(SDK.parent / "wit"), "--world", f"{kind}-plugin"]
-    command += ["componentize", f"sandgate._exports.{kind}", "-p", ".", "-p", str(SDK), "--output", out]
-    # componentize-py takes the plugin's dependencies from the environment that this names.
-    venv = {"VIRTUAL_ENV": str(VENV.resolve())} if VENV.is_dir() else {}
-    return 1 if subprocess.call(command, env={**os.environ, **venv}) else 0
+def build() -> bytes:
+    kind, toolchain, sites = find_kind(), find_toolchain(), find_sites()
+    modules = contents.Modules(Path(), sites)
+    modules.gather()
+    folders = {"project": Path(), "sdk": SDK} | {f"packages{index or ''}": each for index, each in enumerate(sites)}
+    plan: dict[str, object] = {"carried": modules.carried, "native": modules.native}
+    job = Build(toolchain, kind, folders, plan | {"zones": contents.time_zones(sites)})
+    gateway = shutil.which(os.environ.get("SANDGATE_BIN") or "sandgate")
+    if gateway and not modules.needs_linking:
+        try:
+            return job.from_interpreter(os.path.abspath(gateway))
+        except (Failed, Unfamiliar, OSError) as error:
+            print(f"The quick way to build failed, so this takes longer: {error}", file=sys.stderr)
+    return job.from_scratch()
 
 
 if __name__ == "__main__":
-    sys.exit(build(sys.argv[1]) if len(sys.argv) == 2 else "Usage: build.py OUT")
+    if len(sys.argv) != 2:
+        sys.exit("Usage: build.py OUT")
+    try:
+        component = build()
+    except (Failed, Mistake) as error:
+        sys.exit(str(error))
+    Path(sys.argv[1]).parent.mkdir(parents=True, exist_ok=True)
+    Path(sys.argv[1]).write_bytes(component)

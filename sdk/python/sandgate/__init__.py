@@ -10,10 +10,15 @@ A skill is a `plugin.py` with typed functions:
         return str(len(text.split()))
 
 `sandgate.policy` and `sandgate.translator` describe the other two kinds. The remaining modules call the host, and
-raise `Failure` when it refuses.
+raise `Failure` when it refuses. `sandgate.testing` is for unit tests.
 '''
 
-from . import _stubs, a2a, http, kv, llm, mcp, policy, runtime, task, tools, translator  # noqa: F401
+import sys
+
+if sys.platform != "wasi":
+    from . import _stubs  # noqa: F401
+
+from . import a2a, http, kv, llm, mcp, policy, runtime, task, tools, translator
 from ._skill import tool
 from ._values import Content, Data, Failure, FailureKind, File, Json, Other, Part, Reply, Tool, ToolCall
 

@@ -1,1 +1,1 @@
-"""The roots from which componentize-py builds: one module for each kind of plugin."""
+"""What runs only inside a component: one module for each kind of plugin, and what they share."""

@@ -1,10 +1,7 @@
 """Keeps a plugin's exception from becoming a trap."""
 
-# The standard library's files are gone once the component is built, so what `traceback` imports late is imported now.
-import ast  # noqa: F401
 import sys
 import traceback
-import unicodedata  # noqa: F401
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -13,21 +10,21 @@ from componentize_py_types import Err
 from .. import runtime
 from .._values import Failure
 from .._wire import lower_failure
-from . import stdlib
+from . import advice
 
 T = TypeVar("T")
 
 
 def attempt(work: Callable[[], T]) -> T | Failure:
     """Returns what `work` raises, as a failure."""
-    stdlib.adapt()
     try:
         return work()
     except Failure as failure:
         return failure
     except (Exception, SystemExit) as error:
         runtime.log("".join(traceback.format_exception(error)).rstrip(), "error")
-        return Failure(f"{type(error).__name__}: {error}" if str(error) else type(error).__name__)
+        text = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+        return Failure(f"{text.rstrip('.')}. {remedy}" if (remedy := advice.on(error)) else text)
     finally:
         # The instance is dropped without an exit, which would lose what is buffered.
         sys.stdout.flush()

@@ -1,35 +1,36 @@
 """Fits the standard library to a sandbox that has neither its source files nor sockets."""
 
+import importlib
 import linecache
-import os
-import random
-import sys
 from typing import Any, NoReturn
+
+from sandgate_boot import importer
 
 from .._values import Failure
 
+# The interpreter imports these on first use, which would be in each call.
+_IMPORTED_LATE = ("_strptime", "ast", "encodings.ascii", "encodings.latin_1", "unicodedata")
 
-def adapt() -> None:
-    """Runs in each call and not on import, because the build still has both."""
-    # A traceback would look for its lines, and the host would report that as a file that the plugin was refused.
+
+def prepare() -> None:
+    importer.after_import["socket"] = _fit_socket
+    for name in _IMPORTED_LATE:
+        importlib.import_module(name)
+
+
+def forget_sources() -> None:
+    """A traceback would look for its lines, and the host would report that as a file that the plugin was refused."""
     linecache.getlines = _no_lines
-    # Nothing can be imported after the build, so a plugin that lacks the module will never use it.
-    if socket := sys.modules.get("socket"):
-        vars(socket)["getaddrinfo"] = _no_sockets
+    linecache.clearcache()
 
 
 def _no_lines(filename: str, module_globals: object = None) -> list[str]:
     return []
 
 
+def _fit_socket(socket: Any) -> None:
+    socket.getaddrinfo = _no_sockets
+
+
 def _no_sockets(*_args: object, **_options: object) -> NoReturn:
     raise Failure("a plugin has no sockets, which `urllib` and `requests` need; use `sandgate.http`", "denied")
-
-
-def _seed(a: Any = None, version: int = 2) -> None:
-    _own_seed(int.from_bytes(os.urandom(32)) if a is None else a, version)
-
-
-# componentize-py seeds `random` in each instance. Left to itself, that asks the host for 2,496 bytes, which costs as
-# much as the rest of a small call.
-_own_seed, random.seed = random.seed, _seed

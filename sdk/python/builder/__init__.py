@@ -1,0 +1,1 @@
+"""The parts of `build.py`. They run on the author's own Python."""
