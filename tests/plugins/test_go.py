@@ -79,7 +79,7 @@ def test_build_says_what_to_install(lab):
 
 @pytest.mark.parametrize(
     ("source", "complaint"),
-    [("package main\nfunc broken(", "plugin.go:2"), ("package main\nfunc main() {}", "sandgate/skill")],
+    [("package main\nfunc broken(", "plugin.go:2"), ("package main\nfunc main() {}", "no skill, policy")],
 )
 def test_build_points_at_a_mistake(lab, source, complaint):
     project = new(lab)
