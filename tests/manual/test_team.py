@@ -4,7 +4,7 @@ import re
 
 from standardwebhooks import Webhook
 
-from harness import Response, Task, eventually, free_port, python, say, use
+from harness import ROOT, Response, Task, eventually, free_port, python, say, use
 from harness.postgres import Postgres
 from operating.issuer import Issuer
 from team.people import LINK, Person, reaches, who
@@ -41,6 +41,8 @@ def test_the_page_sets_up_a_team(lab):
     paste(lab, f"{make_secrets}echo EXCHANGE_SECRET=exchange-s3cret >> .env")
     secrets = dict(line.split("=", 1) for line in (lab.directory / ".env").read_text().splitlines())
     ollama = {"OLLAMA_HOST": model.base_url("ollama")}
+    checked = lab.cli("check", **ollama)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
     first, second = lab.serve(listen=address, **ollama), lab.serve(**ollama)
 
     def employee(name, *roles):
@@ -56,9 +58,9 @@ def test_the_page_sets_up_a_team(lab):
     assert offered == [{"support"}, {"sandgate", "support"}, set()]
 
     # Each person's own account, from a chat front end.
-    bob.connect(first, "tickets")
-    checked = lab.cli("check", **ollama)
-    assert checked.returncode == 0, checked.stdout + checked.stderr
+    callback = bob.begin(bob.accounts(first)["tickets"]["url"])
+    assert f"`{callback.partition('?')[0]}`" in moved((ROOT / PAGE).read_text())
+    bob.finish(callback)
     assert who(tickets.call(bob.at(second))) == bob.name
     eventually(lambda: tickets.tool in bob.at(first).tools())
     model.script(use(tickets.tool, **tickets.arguments()), lambda request: say(request.results[-1]))

@@ -235,7 +235,7 @@ def test_a_registered_client_and_given_endpoints_need_no_discovery(lab, issuer, 
     assert who(service.call(ann.at(gateway), "write")) == ann.name
     assert [urlsplit(request.path).path for request in authority.requests] == ["/authorization", "/token"]
     asked = dict(parse_qsl(urlsplit(authority.requests[0].path).query))
-    assert (asked["client_id"], asked["redirect_uri"]) == ("gateway", f"{gateway.url}/oauth/callback")
+    assert (asked["client_id"], asked["redirect_uri"]) == ("gateway", f"{gateway.url}/oauth/callback/rest")
     assert CLIENT_SECRET not in authority.requests[0].path
 
 

@@ -83,13 +83,22 @@ def test_a_callback_works_once(gateway, authority, link, ann):
 @pytest.mark.parametrize("query", ["", "code=1", "state=1", "code=1&state=1", "code=1&state=%00", "error=%3Cb%3E"])
 def test_a_stray_callback_is_refused_and_spoils_nothing(gateway, link, ann, query):
     callback = ann.begin(link)
-    assert refused(ann.browser.get(f"{gateway.url}/oauth/callback?{query}"))
+    assert refused(ann.browser.get(f"{gateway.url}/oauth/callback/desk?{query}"))
     ann.finish(callback)
 
 
 def test_a_callback_from_another_issuer_is_refused(gateway, link, ann):
     assert refused(ann.browser.get(f"{ann.begin(link)}&iss=https://other.example"))
     assert ann.connected(gateway) == set()
+
+
+def test_a_code_that_comes_back_to_another_accounts_callback_is_not_redeemed(gateway, authority, link, ann):
+    """One upstream's issuer may have passed the browser on to another's, to be sent that one's code."""
+    callback = ann.begin(link)
+    cookie = "; ".join(f"{name}={value}" for name, value in ann.browser.cookies.items())
+    authority.requests.clear()
+    assert refused(ann.browser.get(callback.replace("/desk?", "/other?"), headers={"Cookie": cookie}))
+    assert (authority.requests, ann.connected(gateway)) == ([], set())
 
 
 def test_a_refusal_at_the_issuer_leaves_the_link_working(gateway, service, authority, monkeypatch, ann):
@@ -120,7 +129,7 @@ def test_only_a_personal_account_can_be_connected(gateway, ann, account):
 def test_the_redirect_uri_does_not_follow_the_requests_host(gateway, link, ann):
     headers = bearer(ann.token) | {"Host": "localhost:1", "X-Forwarded-Host": "other.example"}
     asked = dict(parse_qsl(urlsplit(ann.browser.get(link, headers=headers).headers["Location"]).query))
-    assert (asked["redirect_uri"], asked["code_challenge_method"]) == (f"{gateway.url}/oauth/callback", "S256")
+    assert (asked["redirect_uri"], asked["code_challenge_method"]) == (f"{gateway.url}/oauth/callback/desk", "S256")
 
 
 def test_behind_a_proxy_links_are_on_the_public_url_and_the_cookie_is_secure(lab, issuer, authority, ann):
@@ -132,7 +141,7 @@ def test_behind_a_proxy_links_are_on_the_public_url_and_the_cookie_is_secure(lab
     begun = ann.open(link.replace(public, f"{gateway.url}/team"))
     cookie, *attributes = begun.headers["Set-Cookie"].split("; ")
     callback = ann.allow(begun.headers["Location"])
-    assert callback.startswith(f"{public}/oauth/callback?")
+    assert callback.startswith(f"{public}/oauth/callback/rest?")
     assert "Secure" in attributes
     assert any(f"Path={urlsplit(callback).path}".startswith(attribute) for attribute in attributes)
 

@@ -189,8 +189,8 @@ def test_a_login_of_the_released_version_is_sealed_and_goes_on_working(lab, stor
     gateway = lab.serve(**key)
     assert who(service.call(gateway)) == ann.name
     assert tokens["refresh_token"] in authority.refresh
-    gateway.stop()
     assert not any(map(store.holds, tokens.values()))
+    gateway.stop()
 
     authority.expire(ann.name)
     assert who(service.call(lab.serve(**key))) == ann.name
