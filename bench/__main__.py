@@ -92,7 +92,7 @@ def main() -> None:
     chosen = parse()
     saved = chosen.results or install.HOME / ("brief" if chosen.brief else "results")
     if chosen.publish:
-        publish(saved, ROOT / "docs" / "performance.md")
+        publish(saved, ROOT / "docs" / "performance.md", chosen.scenarios or list(scenarios.DEFAULT))
         return
     install.build_release()
     results = []

@@ -12,7 +12,13 @@ from harness.guests import PROBE, build_once, build_plugin, run_toolchain
 from . import install
 from .options import Options
 
-LANGUAGES = {"rust": "Rust", "c": "C", "javascript": "JavaScript", "python": "Python"}
+LANGUAGES = {
+    "rust": "Rust",
+    "c": "C",
+    "javascript": "JavaScript (QuickJS)",
+    "starlingmonkey": "JavaScript (StarlingMonkey)",
+    "python": "Python",
+}
 SOURCES = ROOT / "bench" / "wasm"
 
 
@@ -31,16 +37,32 @@ def install_toolchain(language: str) -> None:
 @contextmanager
 def template(language: str) -> Iterator[Path]:
     install_toolchain(language)
+    language = "javascript" if language == "starlingmonkey" else language
     with tempfile.TemporaryDirectory() as scratch:
         run_toolchain([sandgate(), "plugin", "new", "words", "--lang", language], Path(scratch))
         yield Path(scratch) / "words"
 
 
+def build_command(language: str) -> list[object]:
+    return [sandgate(), "plugin", "build", *(["--engine", language] if language == "starlingmonkey" else [])]
+
+
 @functools.cache
 def words(language: str = "rust") -> Path:
     """The skill that `plugin new` writes, whose tool is `count_words`."""
+
+    def build(project: Path) -> Path:
+        run_toolchain(build_command(language), project)
+        return project / "words.wasm"
+
     with template(language) as project:
-        return build_plugin(project)
+        if language not in ("javascript", "starlingmonkey"):
+            return build_plugin(project)
+        engine = [ROOT / "plugins" / "engine"] if language == "javascript" else []
+        component = build_once(language, project, build, [ROOT / "sdk" / "javascript", ROOT / "wit", *engine])
+        # It can take longer to compile than the harness waits for a gateway.
+        run_toolchain([sandgate(), "plugin", "inspect", component], project)
+        return component
 
 
 def ten_tools() -> Path:

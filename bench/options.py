@@ -16,6 +16,7 @@ CONTENDERS = (
     "hyper-mcp",
     "python",
     "javascript",
+    "starlingmonkey",
     "c",
 )
 

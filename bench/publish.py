@@ -49,22 +49,36 @@ def _conditions(results: dict[str, Result]) -> Table:
     return Table(["Measured with", ""], [[name, cell(values)] for name, values in users.items()])
 
 
-def publish(saved: Path, page: Path) -> None:
-    files = {name: saved / f"{name}.json" for name in scenarios.DEFAULT}
+def _section(name: str, result: Result) -> str:
+    tables = [report.summary([result]), *report.tables(result)]
+    if result.series:
+        tables.append(report.markdown(_conditions({name: result})))
+    return "\n\n".join(tables)
+
+
+def publish(saved: Path, page: Path, chosen: list[str]) -> None:
+    """Writes the sections that have the `chosen` scenarios."""
+    joint = list(scenarios.JOINT) if scenarios.JOINT.keys() & chosen else []
+    apart = [name for name in scenarios.APART if name in chosen]
+    if elsewhere := [name for name in chosen if name not in scenarios.DEFAULT]:
+        sys.exit(f"bench: {page} has no section for {elsewhere[0]}")
+    files = {name: saved / f"{name}.json" for name in joint + apart}
     if missing := [name for name, file in files.items() if not file.exists()]:
         sys.exit(f"bench: {saved} lacks results; run: bench/run {' '.join(missing)}")
-    results = {name: Result.load(file) for name, file in files.items()}
-    picture = page.with_suffix(".svg")
-    sections = {
-        "targets": f"{report.summary(results.values())}\n\n![Each figure against its target]({picture.name})",
-        "details": "\n\n".join(report.details(name, result) for name, result in results.items()),
-        "hardware": report.markdown(_conditions(results)),
-    }
+    sections = {name: _section(name, Result.load(files[name])) for name in apart}
+    results, picture = {name: Result.load(files[name]) for name in joint}, page.with_suffix(".svg")
+    if results:
+        sections |= {
+            "targets": f"{report.summary(results.values())}\n\n![Each figure against its target]({picture.name})",
+            "details": "\n\n".join(report.details(name, result) for name, result in results.items()),
+            "hardware": report.markdown(_conditions(results)),
+        }
     text = page.read_text()
     for name, section in sections.items():
         found = re.search(rf"<!-- {name} -->\n(.*?)<!-- /{name} -->", text, re.DOTALL)
         if not found:
             sys.exit(f"bench: {page} lacks the markers of `{name}`")
         text = f"{text[: found.start(1)]}\n{section}\n\n{text[found.end(1) :]}"
-    _draw([verdict for result in results.values() for verdict in result.verdicts], picture)
+    if results:
+        _draw([verdict for result in results.values() for verdict in result.verdicts], picture)
     page.write_text(text)

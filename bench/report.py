@@ -54,9 +54,12 @@ def series_table(measured: Iterable[Series]) -> Table:
     return Table(header, [row(series) for series in measured])
 
 
+def tables(result: Result) -> list[str]:
+    return [markdown(table) for table in [series_table(result.series), *result.tables] if table.rows]
+
+
 def details(name: str, result: Result) -> str:
-    tables = [series_table(result.series), *result.tables]
-    return "\n\n".join([f"### `{name}`", *(markdown(table) for table in tables if table.rows)])
+    return "\n\n".join([f"### `{name}`", *tables(result)])
 
 
 def summary(results: Iterable[Result]) -> str:

@@ -6,11 +6,25 @@ from harness import Lab
 
 from ..options import Options
 from ..results import Result
-from . import confining, crowding, growing, parked, plugin_costs, proxying, serving, skills, starting, streams
+from . import (
+    confining,
+    crowding,
+    growing,
+    parked,
+    plugin_costs,
+    programs,
+    proxying,
+    scripting,
+    serving,
+    skills,
+    starting,
+    streams,
+)
 
 Scenario = Callable[[Lab, Options], Result]
 
-DEFAULT: dict[str, Scenario] = {
+# These share the table of targets and its plot.
+JOINT: dict[str, Scenario] = {
     "rest": serving.rest,
     "mcp": serving.mcp,
     "a2a": serving.a2a,
@@ -29,6 +43,9 @@ DEFAULT: dict[str, Scenario] = {
     "message": growing.message,
     "turns": growing.turns,
 }
+# Each of these has a section of its own, and can be published alone.
+APART: dict[str, Scenario] = {"programs": programs.programs, "scripts": scripting.scripts}
+DEFAULT = JOINT | APART
 # These give the tables of other pages than docs/performance.md.
 ALL = DEFAULT | {
     "parked": parked.parked,

@@ -28,7 +28,7 @@ def _cpu_seconds(command: list[object], folder: Path) -> float:
 
 def _row(lab: Lab, language: str, count: int) -> list[str]:
     with guests.template(language) as project:
-        build = _cpu_seconds([sandgate(), "plugin", "build"], project)
+        build = _cpu_seconds(guests.build_command(language), project)
         component = lab.write("words.wasm", (project / "words.wasm").read_bytes())
 
     gateways.configure(lab, f'store = "memory"\nsandbox.cache = "cache"\n{gateways.plugin("words", component)}')

@@ -43,6 +43,33 @@ def test_a_brief_run_gives_every_figure(lab):
     assert (verdict["values"], verdict["target"]) == ([pytest.approx(ours / axum)], 0.6)
 
 
+def test_programs_and_scripts_give_every_figure_and_are_published_alone(lab, monkeypatch):
+    run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *arguments(lab, "programs", "scripts")], lab.directory)
+    monkeypatch.syspath_prepend(ROOT)
+    before = (ROOT / "docs" / "performance.md").read_text()
+    page = lab.write("performance.md", before.encode())
+    import_module("bench.publish").publish(lab.directory, page, ["programs", "scripts"])
+
+    for scenario in ("programs", "scripts"):
+        verdicts = saved(lab, scenario)["verdicts"]
+        section = page.read_text().split(f"<!-- {scenario} -->")[1].split(f"<!-- /{scenario} -->")[0]
+        assert len(verdicts) == 6
+        for verdict in verdicts:
+            assert min(verdict["values"]) > 0
+            assert f"| {verdict['work']} | " in section
+    assert page.read_text().split("<!-- programs -->")[0] == before.split("<!-- programs -->")[0]
+    assert page.read_text().split("<!-- /scripts -->")[1] == before.split("<!-- /scripts -->")[1]
+
+
+def test_a_task_fails_if_the_model_is_shown_something_else(lab, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    calls, options, programs = (import_module(f"bench.{name}") for name in ("calls", "options", "scenarios.programs"))
+    monkeypatch.setattr("bench.github.server.TAG", "v0.0.1")
+
+    with pytest.raises(calls.WrongReply, match=r"(?s)latest release.*v0\.0\.1"):
+        programs.programs(lab, options.Options(1, 1, 1, (), None, brief=True))
+
+
 @pytest.mark.parametrize(
     ("scenario", "peer"), [("mcp", "fastmcp"), ("proxy", "fastmcp"), ("proxy", "contextforge"), ("proxy", "mcp-proxy")]
 )
