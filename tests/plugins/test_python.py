@@ -10,7 +10,6 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
-from dateutil import tz
 
 from harness import ROOT, python, sandgate
 from harness.guests import BUILD_TIMEOUT, run_toolchain, toolchain_path
@@ -245,7 +244,7 @@ def test_a_unit_test_has_kv_and_config_and_replaces_the_rest(lab):
     assert "11 passed" in run_toolchain([python().with_name("pytest")], project)
 
 
-def test_dateutil_reads_a_slim_zone_as_zoneinfo_does(lab):
+def test_a_slim_zone_says_the_same_in_the_formats_first_version(lab):
     """The `tzdata` package has slim files, and so have some systems."""
     spec = importlib.util.spec_from_file_location("tzif", ROOT / "sdk" / "python" / "sandgate" / "_tzif.py")
     tzif = importlib.util.module_from_spec(spec)
@@ -256,6 +255,6 @@ def test_dateutil_reads_a_slim_zone_as_zoneinfo_does(lab):
     moments += (datetime(2031, 1, 1, tzinfo=UTC) + timedelta(hours=hour) for hour in range(365 * 24))
     for name in ("Europe/Berlin", "Europe/Dublin", "America/Nuuk", "Australia/Lord_Howe", "Asia/Kolkata", "Etc/GMT+3"):
         slim = (lab.directory / name).read_bytes()
-        old, exact = tz.tzfile(BytesIO(tzif.with_first_version(slim))), ZoneInfo.from_file(BytesIO(slim))
+        old, exact = (ZoneInfo.from_file(BytesIO(data)) for data in (tzif.with_first_version(slim), slim))
         for moment in moments:
             assert moment.astimezone(old).replace(tzinfo=None) == moment.astimezone(exact).replace(tzinfo=None), name

@@ -13,7 +13,7 @@ _RULE = re.compile(_ZONE * 2 + _CHANGE * 2)
 
 
 def with_first_version(data: bytes) -> bytes:
-    """dateutil and pytz read only the format's first version, which a "slim" file leaves empty. They would find UTC."""
+    """dateutil 2 and pytz read only the format's first version, which a "slim" file leaves empty."""
     if data[4] == 0 or _HEADER.unpack_from(data) != (0, 0, 0, 0, 1, 1):
         return data
     at = _HEADER.size + _TYPE.size + 1

@@ -24,7 +24,7 @@ def attempt(work: Callable[[], T]) -> T | Failure:
     except (Exception, SystemExit) as error:
         runtime.log("".join(traceback.format_exception(error)).rstrip(), "error")
         text = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-        return Failure(f"{text.rstrip('.')}. {remedy}" if (remedy := advice.on(error)) else text)
+        return Failure(f"{text.rstrip().rstrip('.')}. {remedy}" if (remedy := advice.on(error)) else text)
     finally:
         # The instance is dropped without an exit, which would lose what is buffered.
         sys.stdout.flush()

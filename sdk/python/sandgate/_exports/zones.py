@@ -1,6 +1,7 @@
 """Gives `zoneinfo`, dateutil and pytz the time zones that were built in. A zone is unpacked when a call asks for it."""
 
 import importlib
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from io import BytesIO
@@ -20,6 +21,7 @@ def provide(zones: dict[str, bytes]) -> None:
     importer.after_import |= {
         "zoneinfo": _fit_zoneinfo,
         "dateutil.tz": _fit_dateutil,
+        "dateutil._tzdata_impl": _fit_dateutil_loader,
         "dateutil.zoneinfo": _fit_dateutil_archive,
         "pytz": _fit_pytz,
     }
@@ -47,14 +49,33 @@ def _fit_zoneinfo(zoneinfo: Any) -> None:
     zoneinfo.available_timezones = lambda: set(_packed)
 
 
-def _fit_dateutil(tz: Any) -> None:
-    # With no folder to search, `gettz` turns to this module.
-    tz.tz.TZPATHS.clear()
-    tz.tz.TZFILES.clear()
-    importlib.import_module("dateutil.zoneinfo")
+def _fit_dateutil(_tz: Any) -> None:
+    """With no folder to search, `gettz` turns to its loader, or in version 2 to its archive."""
+    search = sys.modules["dateutil.tz.tz"]
+    search.TZFILES.clear()
+    if _is_dateutil_2():
+        search.TZPATHS.clear()
+        importlib.import_module("dateutil.zoneinfo")
+
+
+def _is_dateutil_2() -> bool:
+    return "dateutil._tzdata_impl" not in sys.modules
+
+
+def _fit_dateutil_loader(loader: Any) -> None:
+    def load_tzdata(key: str) -> BytesIO:
+        try:
+            return BytesIO(_read(key))
+        except KeyError:
+            raise loader.TZFileNotFound("Time zone not found: %s", zone_key=key) from None
+
+    loader._load_tzdata = load_tzdata
+    loader._load_tzdata_keys = lambda: list(_packed)
 
 
 def _fit_dateutil_archive(module: Any) -> None:
+    if not _is_dateutil_2():
+        return
     archive = module.ZoneInfoFile()
     archive.zones = _Zones(module.tzfile)
     module.get_zonefile_instance = lambda new_instance=False: archive
