@@ -32,9 +32,23 @@ CLIENTS = 6
 
 CONFIG = """
     log.level = "warn"
+    plugins.calc.source = "builtin:calc"
+    plugins.code = { source = "builtin:code", allow.tools = ["*"] }
     policies = [{ source = "builtin:rules", config.rules = [{ arguments.key = "*-held", action = "confirm" }] }]
 """
 UNKNOWN = "may have taken effect"
+
+PROGRAM = "code__run"
+# A draw, a time or an order that came out differently on resuming would change the last call, and fail the task.
+ROUNDS = """
+    const said = [], seen = [Math.random()];
+    for (const calls of rounds) {
+      const make = (call, place) => tools[call.name](call.arguments).finally(() => seen.push(place, Date.now()));
+      said.push(await Promise.all(calls.map((call, place) => make(call, place).catch((error) => error.message))));
+      await tools.calc__evaluate({ expression: seen.join(" + ") });
+    }
+    return said;
+"""
 
 
 @dataclass
@@ -49,8 +63,11 @@ class Plan:
     swaps: int = 0
 
     def message(self) -> dict:
-        if self.chance.random() < 0.6:
-            return message({"steps": self._script(depth=0, outermost=True)}, skill=SCRIPT)
+        match self.chance.choices(["script", "program", "model"], [4, 3, 3])[0]:
+            case "script":
+                return message({"steps": self._script(depth=0, outermost=True)}, skill=SCRIPT)
+            case "program":
+                return message({"code": self._program(depth=0)}, skill=PROGRAM)
         return message(json.dumps([self._calls(depth=0) for _ in range(self.chance.randint(1, 3))]))
 
     def _key(self, suffix: str = "") -> str:
@@ -61,7 +78,9 @@ class Plan:
         return [self._call(depth) for _ in range(self.chance.randint(1, 3))]
 
     def _call(self, depth: int) -> dict:
-        match self.chance.choices(["write", "held", "read", "nested"], [8, 1, 2, 3 * (depth < 2)])[0]:
+        match self.chance.choices(
+            ["write", "held", "read", "program", "nested"], [8, 1, 2, depth < 1, 3 * (depth < 2)]
+        )[0]:
             case "write":
                 return write(self._key())
             case "held":
@@ -69,7 +88,13 @@ class Plan:
             case "read":
                 self.reads.append(f"{self.name}-read{len(self.reads)}")
                 return call("ledger__read", key=self.reads[-1])
+            case "program":
+                return call(PROGRAM, code=self._program(depth + 1))
         return nested(*self._script(depth + 1))
+
+    def _program(self, depth: int) -> str:
+        rounds = [self._calls(max(depth, 1)) for _ in range(self.chance.randint(1, 3))]
+        return f"const rounds = {json.dumps(rounds)};{ROUNDS}"
 
     def _script(self, depth: int, outermost: bool = False) -> list[dict]:
         steps = [{"op": "wasi_random"}, {"op": "now"}]

@@ -169,8 +169,8 @@ def test_a_skill_that_used_wasi_files_fails_and_says_why(after):
     assert not after.file.exists()
 
 
-def test_a_skill_that_used_wasi_http_fails_and_says_why(after):
-    assert after.task("wasi").failed("outcome-unknown", "wasi:http")
+def test_a_skill_that_used_wasi_http_goes_on_and_does_not_repeat_it(after):
+    assert results(after.task("wasi")) == ['"did by-wasi"', "did wasi"]
     assert after.ledger.count("by-wasi") == 1
 
 

@@ -155,19 +155,23 @@ def test_a_skill_hears_that_its_question_expired_and_parked_time_is_not_its_own(
     assert (expired.partition(":")[0], answered) == ("ERROR timeout", "yes")
 
 
-@pytest.mark.parametrize("op", ["read_file", "wasi_http"])
-def test_a_skill_that_cannot_be_resumed_cannot_ask_but_its_calls_can_be_held(gateway, ledger, op):
-    step = {"op": op, "path": "out/note.txt", "url": ledger.at(op)}
-    assert run(gateway, step, ask()).failed("unavailable", "file" if op == "read_file" else "wasi:http")
+def test_a_skill_that_cannot_be_resumed_cannot_ask_but_its_calls_can_be_held(gateway):
+    step = {"op": "read_file", "path": "out/note.txt"}
+    assert run(gateway, step, ask()).failed("unavailable", "file")
 
-    task = run(gateway, step, held(f"after-{op}"))
+    task = run(gateway, step, held("after-file"))
     approve(gateway.as_operator(), task)
-    assert results(at_rest(gateway, task))[1] == f"did after-{op}"
-    assert ledger.count(op) == (2 if op == "wasi_http" else 0)
+    assert results(at_rest(gateway, task))[1] == "did after-file"
+
+
+def test_a_skill_that_used_wasi_http_can_ask(gateway, ledger):
+    task = run(gateway, {"op": "wasi_http", "url": ledger.at("by-wasi")}, ask())
+    assert results(answer(gateway, task)) == ['"did by-wasi"', "yes"]
+    assert ledger.count("by-wasi") == 1
 
 
 def test_a_skill_that_has_ended_does_not_keep_its_caller_from_parking(gateway, ledger):
-    task = run(gateway, nested({"op": "wasi_http", "url": ledger.at("finished")}), ask())
+    task = run(gateway, nested({"op": "read_file", "path": "out/note.txt"}, write("finished")), ask())
     assert results(answer(gateway, task))[1] == "yes"
     assert ledger.count("finished") == 1
 

@@ -16,6 +16,7 @@ from .environment import CACHE, NODE_BIN, ROOT, environment, python, sandgate
 
 BUILT = CACHE / "plugins"
 PROBE = CACHE / "guests" / "probe.wasm"
+QUICKJS = ROOT / "host" / "gateway" / "assets" / "plugins" / "engine.wasm"
 GENERATED = (".sandgate", ".venv", "node_modules", "target", "__pycache__", ".mypy_cache", "*.wasm")
 BUILD_TIMEOUT = 900
 
@@ -26,16 +27,18 @@ def toolchain_path() -> str:
     return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 
 
-def build_plugin(folder: Path) -> Path:
+def build_plugin(folder: Path, engine: str | None = None) -> Path:
     """The component of the project in `folder`, built once for each state of its sources, its SDK and the WIT."""
     manifest = tomllib.loads((folder / "plugin.toml").read_text())
     sdk = ROOT / "sdk" / {"typescript": "javascript"}.get(manifest["language"], manifest["language"])
+    name = f"{manifest['name']}-{engine}" if engine else manifest["name"]
+    depends_on = [sdk, ROOT / "wit", *([QUICKJS] if sdk.name == "javascript" and not engine else [])]
 
     def build(project: Path) -> Path:
-        run_toolchain([sandgate(), "plugin", "build"], project)
+        run_toolchain([sandgate(), "plugin", "build", *(["--engine", engine] if engine else [])], project)
         return project / f"{manifest['name']}.wasm"
 
-    return _compiled(build_once(manifest["name"], folder, build, depends_on=[sdk, ROOT / "wit"]))
+    return _compiled(build_once(name, folder, build, depends_on))
 
 
 def build_sdk_guest(language: str) -> Path:
@@ -103,7 +106,7 @@ def build_once(name: str, folder: Path, build: Callable[[Path], Path], depends_o
     """Runs `build` on a copy of `folder` and keeps the file that it returns. Parallel workers wait for one another."""
     digest = hashlib.sha256()
     for root in [folder, *depends_on]:
-        for path in _sources(root):
+        for path in _sources(root) if root.is_dir() else [root]:
             digest.update(f"{path.relative_to(root)}\0".encode() + hashlib.sha256(path.read_bytes()).digest())
     component = BUILT / digest.hexdigest()[:16] / f"{name}.wasm"
     component.parent.mkdir(parents=True, exist_ok=True)

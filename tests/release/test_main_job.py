@@ -23,6 +23,15 @@ def test_a_bundled_skill_answers_over_rest_a2a_and_mcp(gateway):
     assert anyio.run(over_mcp).content[0].text == "42"
 
 
+def test_a_script_and_a_program_run(lab):
+    lab.write("words.ts", "export const count = (text: string) => text.split(' ').length;")
+    gateway = lab.serve("""
+        plugins.words.source = "words.ts"
+        plugins.code = { source = "builtin:code", allow.tools = ["*"] }
+    """)
+    assert gateway.call("code__run", code="return await tools.words__count({ text: 'one two' })").data == 2
+
+
 def test_the_console_has_every_file_that_it_names(gateway):
     wanted, served = {"/ui/"}, set()
     while wanted:
@@ -43,6 +52,7 @@ def test_the_console_has_every_file_that_it_names(gateway):
         ("python", ["plugin.py", ".sandgate/sdk/build.py", ".sandgate/sdk/sandgate/__init__.py"]),
         ("javascript", ["plugin.js", ".sandgate/sdk/build.mjs", ".sandgate/sdk/build/plugin.mjs"]),
         ("typescript", ["plugin.ts", "tsconfig.json", ".sandgate/sdk/src/index.ts"]),
+        ("go", ["plugin.go", "go.mod", ".sandgate/sdk/skill/skill.go"]),
         ("c", ["plugin.c", ".sandgate/sdk/build.sh", ".sandgate/sdk/include/sandgate.h"]),
     ],
 )
