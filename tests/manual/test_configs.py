@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+import tomllib
 
 import pytest
 
@@ -17,7 +18,7 @@ def configs_on(page):
 
 
 TOML = {f"{page}, block {n}": text for page in PAGES for n, text in enumerate(configs_on(page), 1)}
-MANIFESTS = {name: text for name, text in TOML.items() if re.search(r"(?m)^language = ", text)}
+MANIFESTS = {name: text for name, text in TOML.items() if re.search(r"(?m)^version = ", text)}
 CONFIGS = {name: text for name, text in TOML.items() if name not in MANIFESTS} | {
     str(file.relative_to(ROOT)): file.read_text() for file in sorted(ROOT.glob("examples/*/*.toml"))
 }
@@ -38,8 +39,9 @@ def test_a_config_is_read(lab, config):
 @pytest.mark.parametrize("manifest", MANIFESTS.values(), ids=MANIFESTS)
 def test_a_manifest_is_read(lab, manifest):
     lab.write("plugin.toml", manifest)
-    # With no toolchain at hand, the build stops just after it has accepted the manifest.
-    assert "Python 3.11 or later" in lab.cli("plugin", "build", PATH="").stderr
+    lab.write("plugin.js", "export function run() {}")
+    result = lab.cli("plugin", "inspect", "plugin.js")
+    assert tomllib.loads(manifest)["description"] in result.stdout, result.stderr
 
 
 @pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
