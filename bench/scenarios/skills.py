@@ -16,17 +16,17 @@ from ..report import number
 from ..results import Result, Table, Verdict
 
 
-def _over_rest(lab: Lab, options: Options) -> dict[str, Contender]:
+def _over_rest(lab: Lab, chosen: list[str]) -> dict[str, Contender]:
     def contender(language: str) -> Contender:
         gateway = gateways.serve(lab, gateways.words(language))
         return wrk.contender(f"{LANGUAGES[language]} skill", gateway.process, calls.rest(gateway.url, TOOL))
 
-    return {language: contender(language) for language in guests.chosen_languages(options)}
+    return {language: contender(language) for language in chosen}
 
 
 def languages(lab: Lab, options: Options) -> Result:
     """the skill over REST in each language, beside the Rust skill"""
-    skills = _over_rest(lab, options)
+    skills = _over_rest(lab, guests.chosen_languages(options))
     rust = skills.pop("rust")
     pairing = Pairing(rust)
     for language, skill in skills.items():
@@ -45,7 +45,8 @@ def _floor_micros(language: str, options: Options) -> float:
 
 def floor(lab: Lab, options: Options) -> Result:
     """a bare wasmtime instantiate and call in each language, and the gateway's CPU above it"""
-    skills = _over_rest(lab, options)
+    # QuickJS calls the host in each call, and the floor has none.
+    skills = _over_rest(lab, [language for language in guests.chosen_languages(options) if language != "javascript"])
     result = Result(series=compare(list(skills.values()), options))
     rows = []
     for language, series in zip(skills, result.series, strict=True):
