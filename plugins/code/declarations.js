@@ -3,9 +3,9 @@
 
 /** @import { Json, Tool } from "sandgate" */
 
-/** Budgets, in characters. The best matches get more. */
-const BEST = { count: 3, description: 600, args: 2400, result: 1600 };
-const OTHERS = { description: 160, args: 800, result: 500 };
+/** Budgets, in characters. Only the best matches are declared, since a model is sent them again in each turn. */
+const BUDGETS = { description: 600, args: 2400, result: 1600, summary: 100 };
+const DECLARED = 3;
 /** A field's description is cut to the first of these lengths at which the whole type fits. */
 const NOTE_LENGTHS = [160, 60, 0];
 /** Bounds on the work for one type, in schemas within each other and in schemas read. */
@@ -21,19 +21,23 @@ const LINK = /(^|_)(url|uri|href|links)$|[a-z](Url|Uri)$/;
 
 /** @param {Tool[]} tools The best match first. */
 export function declarationsOf(tools) {
-  return tools.map((tool, rank) => declarationOf(tool, rank < BEST.count ? BEST : OTHERS)).join("\n\n");
+  const declarations = tools.slice(0, DECLARED).map(declarationOf);
+  const others = tools.slice(DECLARED).map(({ name, description }) => {
+    return `// ${name}: ${shortened(description.split("\n")[0], BUDGETS.summary)}`;
+  });
+  const list = others.length
+    ? [["// Search for one of these by name to see its declaration:", ...others].join("\n")]
+    : [];
+  return [...declarations, ...list].join("\n\n");
 }
 
-/**
- * @param {Tool} tool
- * @param {typeof OTHERS} budgets
- */
-function declarationOf({ name, description, inputSchema, extra }, budgets) {
+/** @param {Tool} tool */
+function declarationOf({ name, description, inputSchema, extra }) {
   const path = IDENTIFIER.test(name) ? `tools.${name}` : `tools[${JSON.stringify(name)}]`;
-  const args = typeOf(inputSchema, budgets.args, true);
-  const result = typeOf(resultOf(extra?.outputSchema), budgets.result, false);
+  const args = typeOf(inputSchema, BUDGETS.args, true);
+  const result = typeOf(resultOf(extra?.outputSchema), BUDGETS.result, false);
   const signature = `${path}(${args === "{}" ? "" : `args: ${args}`}): Promise<${result}>`;
-  return [comment(shortened(description, budgets.description)), signature].filter(Boolean).join("\n");
+  return [comment(shortened(description, BUDGETS.description)), signature].filter(Boolean).join("\n");
 }
 
 /**
@@ -53,7 +57,8 @@ function resultOf(schema) {
  */
 function typeOf(schema, room, isInput) {
   let type = "";
-  for (const noteLength of NOTE_LENGTHS) {
+  // A result's nested fields are worth more than its notes.
+  for (const noteLength of isInput ? NOTE_LENGTHS : [0]) {
     const writer = new Writer(schema, noteLength, isInput);
     type = writer.type(schema, room, []);
     if (!writer.hasCut) break;
@@ -208,7 +213,9 @@ class Writer {
 
     const short = fields.filter(({ isShort }) => isShort);
     for (const [index, field] of isWhole ? short.entries() : []) {
-      const type = this.type(properties[field.name], field.type.length + spare / (short.length - index), within);
+      // Among many, equal shares would be too small to show anything, so the first get more.
+      const share = spare / Math.min(short.length - index, 6);
+      const type = this.type(properties[field.name], field.type.length + share, within);
       const growth = type.length - field.type.length;
       if (growth > spare) {
         this.hasCut = true;
@@ -225,7 +232,7 @@ class Writer {
   #note(field) {
     if (!this.noteLength) return "";
     const { description, default: fallback } = this.#flat(field, 0);
-    const stated = this.isInput && fallback !== undefined ? shortened(`Default ${JSON.stringify(fallback)}`, 40) : "";
+    const stated = fallback !== undefined ? shortened(`Default ${JSON.stringify(fallback)}`, 40) : "";
     const note = comment(`${shortened(description, this.noteLength)} ${stated}`.trim());
     return note && `${note} `;
   }

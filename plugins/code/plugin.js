@@ -19,7 +19,7 @@ export function search(query) {
  * Runs JavaScript (not TypeScript) that calls the tools found with `search`, and gives what it returns and logs.
  * `await tools.name({...})` gives the result's data, or else its text. A failure throws an error with a `kind`.
  * `Promise.all` runs calls at once. Filter and join in the program, and return only what you need.
- * There are no imports, and nothing is kept between runs.
+ * An integer beyond 2^53 is a bigint: write it with an `n`. There are no imports, and nothing is kept between runs.
  * @param {string} code The body of an async function, such as `return (await tools.shop__orders({})).length`.
  */
 export function run(code) {

@@ -1,11 +1,20 @@
 // Runs a model's program. It shares this realm, so nothing here is a guard: the host decides what it may call.
 
-import { callTool, format, settled } from "sandgate:code";
+import { callTool, format, load, openTimers, settled } from "sandgate:code";
 import { Content, Failure } from "sandgate";
 
 const MOST_LOGGED = 16_000;
 const NOTHING = "The program returned nothing and logged nothing.";
 const SYNTAX = "The code must be the body of an async function in JavaScript, with no types, `import` or `export`.";
+
+/** The kinds of failure after which clients send a request again by themselves. */
+const RETRIED = ["unavailable", "over-limit", "timeout"];
+
+/**
+ * How many calls of each tool have succeeded.
+ * @type {Map<string, number>}
+ */
+const succeeded = new Map();
 
 /** A frame of the program. One with no function is where a parser stopped, which may be that of `JSON.parse`. */
 const RUNNING_AT = /\(<input>:(\d+)/;
@@ -20,18 +29,29 @@ export async function runProgram(code) {
   const logs = new Logs();
   for (const level of ["debug", "log", "info", "warn", "error"]) Object.assign(console, { [level]: logs.add });
   Object.assign(globalThis, { tools: toolbox(logs) });
+  const { parse } = JSON;
+  JSON.parse = (text, reviver) => (reviver ? parse(text, reviver) : load(String(text)));
   try {
     const value = await program();
     // With no value, it has probably left its work to a function that it did not await.
     const unhandled = await settled({ alsoTimers: value === undefined });
     if (unhandled.length) throw unhandled[0];
+    if (openTimers()) logs.add("The program ended before a timer fired, so what waited for that did not run.");
     const parts = [...partsOf(value), ...logs.parts()];
     return new Content(parts.length ? parts : [NOTHING]);
   } catch (error) {
-    const message = [located(sentenceOf(error), lineOf(error, RUNNING_AT)), ...logs.parts()].join("\n\n");
+    // Its other branches go on, and what they do belongs in the message.
+    await settled();
+    const message = [located(sentenceOf(error), lineOf(error, RUNNING_AT)), ...whatRan(), ...logs.parts()].join("\n\n");
     const failure = error instanceof Error && error.cause instanceof Failure ? error.cause : error;
-    throw new Failure(message.toWellFormed(), failure instanceof Failure ? failure.kind : "failed");
+    const kind = failure instanceof Failure ? failure.kind : "failed";
+    throw new Failure(message.toWellFormed(), succeeded.size && RETRIED.includes(kind) ? "failed" : kind);
   }
+}
+
+function whatRan() {
+  const counts = [...succeeded].map(([tool, count]) => (count > 1 ? `${tool} (${count} times)` : tool));
+  return counts.length ? [`These calls succeeded, and would run again with the program: ${counts.join(", ")}.`] : [];
 }
 
 /**
@@ -105,6 +125,7 @@ async function call(tool, args) {
   const site = new Error();
   try {
     const { parts, data, text } = await callTool(tool, args);
+    succeeded.set(tool, (succeeded.get(tool) ?? 0) + 1);
     if (data !== undefined) return data;
     return parts.some((part) => typeof part === "string") ? text : parts;
   } catch (error) {
@@ -130,8 +151,12 @@ function located(sentence, line) {
   return line ? `Line ${line}: ${sentence}` : sentence;
 }
 
-/** @param {unknown} error */
+/**
+ * @param {unknown} error
+ * @returns {string}
+ */
 function sentenceOf(error) {
+  if (error instanceof AggregateError && error.errors.length) return error.errors.map(sentenceOf).join("; ");
   if (error instanceof Failure && "tool" in error) return `${error.tool} failed (${error.kind}): ${error.message}`;
   return error instanceof Error ? `${error.name}: ${error.message}` : `The program threw ${format([error])}`;
 }

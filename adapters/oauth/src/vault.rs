@@ -50,6 +50,7 @@ impl Vault {
                 vault.replace(&name, None, Some(&login)).await?;
             }
             remove(&*vault.store, PLAIN_OWNER, &service).await?;
+            vault.store.empty_log().await?;
         }
         Ok(vault)
     }

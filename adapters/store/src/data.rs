@@ -29,6 +29,10 @@ const FULL: &str = "full";
 
 #[async_trait]
 impl DataStore for SqlStore {
+    async fn empty_log(&self) -> Result<()> {
+        self.db.empty_log().await
+    }
+
     async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written> {
         let mut statements = Vec::new();
         if let Some((lease, steps)) = journal {

@@ -17,6 +17,11 @@ pub(crate) trait Database: Send + Sync {
     /// Runs the statements as one transaction.
     async fn write(&self, statements: Vec<Statement>) -> Result<Transacted>;
 
+    /// A server's log is its administrator's.
+    async fn empty_log(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Tells every other process that listens.
     async fn notify(&self, payload: String) -> Result<()>;
 

@@ -103,6 +103,12 @@ impl TaskStore for SqlStore {
         self.db.read(sql!(format!("SELECT {RECORD} FROM tasks WHERE id = $1"), id)).await?.pop().map(record).transpose()
     }
 
+    async fn has_holds(&self) -> Result<bool> {
+        let any = "SELECT 1 WHERE EXISTS (SELECT 1 FROM decisions)
+            OR EXISTS (SELECT 1 FROM tasks WHERE state = 'working' AND held = 1)";
+        Ok(!self.db.read(sql!(any)).await?.is_empty())
+    }
+
     async fn task_with_key(&self, key: &str) -> Result<Option<Task>> {
         let mut rows = self.db.read(sql!("SELECT body FROM tasks WHERE message_key = $1", key)).await?;
         rows.pop().map(|mut row| json::decode(&row.text(0)?)).transpose()

@@ -68,8 +68,12 @@ impl Runtime {
 
     /// A task of any agent, if this caller may see it.
     pub async fn task(&self, caller: &Caller, id: &str) -> Result<Task> {
-        let task = Some(self.runner.task(id).await?).filter(|task| may_see(caller, task));
-        Ok(self.as_seen_by(caller, task.ok_or_else(|| no_such_task(id))?))
+        let task = self.runner.task(id).await?;
+        if !may_see(caller, &task) {
+            // An approver who follows a link too late is told who was faster.
+            return Err(too_late(&task, caller, None).unwrap_or_else(|| no_such_task(id)));
+        }
+        Ok(self.as_seen_by(caller, task))
     }
 
     /// Cancels the caller's own task, or for an admin anyone's.
@@ -96,7 +100,7 @@ impl Runtime {
     pub async fn decide(&self, caller: &Caller, id: &str, decision: Decision) -> Result<Task> {
         let task = self.runner.task(id).await?;
         if !may_see(caller, &task) {
-            return Err(too_late(&task, caller, &decision).unwrap_or_else(|| no_such_task(id)));
+            return Err(too_late(&task, caller, decision.call.as_deref()).unwrap_or_else(|| no_such_task(id)));
         }
         self.runner.decide(id, caller, decision).await
     }

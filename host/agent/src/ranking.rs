@@ -1,6 +1,9 @@
 //! Finding tools by keywords.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use sandgate_core::{Tool, abridge, space_camel_case};
 
@@ -8,19 +11,41 @@ use crate::catalog::CatalogTool;
 
 pub(crate) const HITS: usize = 10;
 
-/// Ranks by the query's words that a tool has. A rare word counts for more, and so does one in the name.
+/// A tool's words, and how it stands to a query.
+struct Candidate<'a> {
+    tool: &'a Tool,
+    /// Of its name, and of its description's first line.
+    titles: [HashSet<String>; 2],
+    about: HashSet<String>,
+    score: f64,
+}
+
+/// Ranks by the query's words that a tool has. A rare word counts for more, and so does one in a title. Of two titles
+/// with the same words, the one that has little else wins: `get_repo` comes before `get_repo_secret`.
 pub(crate) fn best_matches<'a>(items: &'a [Arc<CatalogTool>], query: &str) -> Vec<&'a Tool> {
-    let tools = items.iter().map(|item| &item.entry.tool);
-    let mut ranked: Vec<_> = tools.map(|tool| (0.0, tool, words(&tool.name), words(&tool.description))).collect();
-    for word in words(&abridge(query, 1000)) {
-        let holders = ranked.iter().filter(|(.., name, about)| name.contains(&word) || about.contains(&word)).count();
+    let candidate = |tool: &'a Tool| Candidate {
+        tool,
+        titles: [words(&tool.name), words(tool.description.lines().next().unwrap_or_default())],
+        about: words(&tool.description),
+        score: 0.0,
+    };
+    let (mut ranked, query) =
+        (items.iter().map(|item| candidate(&item.entry.tool)).collect::<Vec<_>>(), words(&abridge(query, 1000)));
+    // In order, so that the sums round alike in every process.
+    for word in BTreeSet::from_iter(&query) {
+        let weight = |each: &Candidate<'_>| {
+            2 * u8::from(each.titles.iter().any(|title| title.contains(word))) + u8::from(each.about.contains(word))
+        };
+        let holders = ranked.iter().filter(|each| weight(each) > 0).count();
         let rarity = (1.0 + ranked.len() as f64 / holders.max(1) as f64).ln();
-        for (score, _, name, about) in &mut ranked {
-            *score += rarity * f64::from(2 * u8::from(name.contains(&word)) + u8::from(about.contains(&word)));
-        }
+        ranked.iter_mut().for_each(|each| each.score += rarity * f64::from(weight(each)));
     }
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    ranked.iter().take(HITS).filter(|(score, ..)| *score > 0.0).map(|(_, tool, ..)| *tool).collect()
+    for each in &mut ranked {
+        let matched = |title: &HashSet<String>| title.intersection(&query).count() as f64 / title.len().max(1) as f64;
+        each.score *= 1.0 + each.titles.iter().map(matched).fold(0.0, f64::max);
+    }
+    ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+    ranked.iter().take(HITS).filter(|each| each.score > 0.0).map(|each| each.tool).collect()
 }
 
 /// In lower case and without a plural's s. `listFiles` is two.

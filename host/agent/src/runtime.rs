@@ -3,6 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use sandgate_core::{
     A2aRequest, Agent, AgentReply, Caller, Directory, Failure, Outcome, Outgoing, Patterns, Profile, Result, Store,
     ToolCall, Watcher,
@@ -23,6 +25,8 @@ use crate::{
 pub struct Runtime {
     pub(crate) runner: Arc<Runner>,
     pub(crate) notifications: Arc<Notifications>,
+    /// Whether calls can wait, or could under an earlier config. Those may still be there to join.
+    pub(crate) has_held: AtomicBool,
 }
 
 impl Runtime {
@@ -38,7 +42,8 @@ impl Runtime {
         });
         let notifications = Notifications::new(services.clone());
         notifications.follow(&services.generation());
-        Ok(Arc::new(Self { runner: Runner::new(services).await?, notifications }))
+        let has_held = AtomicBool::new(services.generation().may_wait() || services.store.has_holds().await?);
+        Ok(Arc::new(Self { runner: Runner::new(services).await?, notifications, has_held }))
     }
 
     /// From now on, also runs the store's tasks that nobody does, and posts to their webhooks. Only a server should.
@@ -74,6 +79,7 @@ impl Runtime {
     /// Listens to the sources of a generation that has just become the current one.
     pub fn generation_changed(&self) {
         self.notifications.follow(&self.generation());
+        self.has_held.fetch_or(self.generation().may_wait(), Ordering::Relaxed);
     }
 
     /// The agent at `/`.

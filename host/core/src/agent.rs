@@ -57,7 +57,7 @@ pub trait Tasks {
 /// Its tasks, for clients that know nothing of tasks and send the same request again.
 #[async_trait]
 pub trait Repeats {
-    /// Whether any call could wait for an approver or for consent.
+    /// Whether any call could wait, or have waited, for an approver or for consent.
     fn may_wait(&self) -> bool;
     /// How long a request stays open for such a call.
     fn patience(&self) -> Duration;

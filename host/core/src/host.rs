@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "each case mirrors a function that `wit/` documents")]
 
 use async_trait::async_trait;
+use futures::{FutureExt, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -192,4 +193,13 @@ impl KvRequest {
             Self::Keys { .. } => "kv.keys",
         }
     }
+}
+
+/// Runs a guest's batch, 16 at a time, and gives the outcomes in order. A slow one holds up no other.
+pub async fn some_at_once<F: Future>(batch: Vec<F>) -> Vec<F::Output> {
+    let numbered: Vec<_> =
+        batch.into_iter().enumerate().map(|(place, work)| work.map(move |done| (place, done))).collect();
+    let mut outcomes: Vec<_> = stream::iter(numbered).buffer_unordered(16).collect().await;
+    outcomes.sort_by_key(|(place, _)| *place);
+    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }

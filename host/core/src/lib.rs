@@ -53,7 +53,7 @@ pub use grants::{Folder, Grants, LlmGrant};
 pub use history::{Compaction, History, LearnedBudget, StoredTurn, Summary};
 pub use hold::{Ending, Hold, HoldEvent, PastHold, Ruling};
 pub use hook::{ApprovalHook, Hook, WebhookSender};
-pub use host::{A2aRequest, Blob, Host, HostReply, KvRequest, McpRequest, Origin, Request};
+pub use host::{A2aRequest, Blob, Host, HostReply, KvRequest, McpRequest, Origin, Request, some_at_once};
 pub use journal::{Step, StepKind, Suspension, Usage};
 pub use json::{decode, find_number};
 pub use model::{Answer, ModelOptions, Models, Prompt, TokenMeter, ToolRequest, ToolResponse, Turn};

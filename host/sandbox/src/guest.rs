@@ -73,12 +73,15 @@ impl Guest {
         }
     }
 
-    /// The same for one of several at once. Its place in the journal does not depend on when it is sent.
-    pub(crate) fn request_beside(&self, request: Request) -> impl Future<Output = Result<HostReply>> + use<> {
-        let (host, meter, place) = (self.host.clone(), self.meter.clone(), self.host.reserve());
+    /// Makes several requests, some at once, and gives their replies in order. Their places in the journal do not depend
+    /// on when they are sent.
+    pub(crate) fn request_all(&self, requests: Vec<Request>) -> impl Future<Output = Vec<Result<HostReply>>> + use<> {
+        let (host, meter) = (self.host.clone(), self.meter.clone());
+        let placed: Vec<_> = requests.into_iter().map(|request| (host.reserve(), request)).collect();
         async move {
             aside::go_home().await;
-            meter.sparing(host.serve_reserved(place, request)).await
+            let serving = placed.into_iter().map(|(place, request)| host.serve_reserved(place, request));
+            meter.sparing(sandgate_core::some_at_once(serving.collect())).await
         }
     }
 

@@ -99,3 +99,35 @@ fn type_of_library(module: &[u8]) -> Option<ModuleType> {
     }
     Some(shape)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn component(more_in_module: &str, answer: u32) -> Vec<u8> {
+        let padding = "x".repeat(SMALLEST);
+        let text = format!(
+            r#"(component
+                (core module $own (global (export "answer") i32 (i32.const {answer})))
+                (core module $library (import "own" "answer" (global i32)) {more_in_module} (@custom "pad" "{padding}")
+                    (func (export "get") (result i32) global.get 0))
+                (core instance $own (instantiate $own))
+                (core instance (instantiate $library (with "own" (instance $own)))))"#
+        );
+        wat::parse_str(text).unwrap()
+    }
+
+    #[test]
+    fn two_plugins_with_one_library_import_the_same_module() {
+        let (one, other) = (component("", 1), component("", 2));
+        let (one, other) = (Split::of(&one).unwrap(), Split::of(&other).unwrap());
+        assert_eq!(one.libraries, other.libraries);
+        assert!(one.component.len() < 1000 && one.component != other.component);
+        wasmtime::component::Component::new(&wasmtime::Engine::default(), &one.component).unwrap();
+    }
+
+    #[test]
+    fn a_module_with_state_of_its_own_stays_where_it_is() {
+        assert!(Split::of(&component(r#"(memory 1) (data (i32.const 0) "a")"#, 1)).is_none());
+    }
+}

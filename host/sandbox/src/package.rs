@@ -27,7 +27,9 @@ pub(crate) fn require_component(bytes: &[u8]) -> Result<()> {
         }
         _ if bytes.starts_with(b"version https://git-lfs") => "a Git LFS pointer, not a component; run `git lfs pull`",
         [] => "empty, and so no WebAssembly component",
-        _ => "no WebAssembly component; `source` takes the .wasm file that `sandgate plugin build` writes",
+        _ => {
+            "no WebAssembly component; `source` takes the .wasm file that `sandgate plugin build` writes, or a .js or .ts script"
+        }
     };
     Err(FailureKind::Invalid.because(format!("the file is {what}")))
 }

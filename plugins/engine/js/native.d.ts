@@ -26,5 +26,8 @@ declare module "sandgate:code" {
   function searchTools(query: string): Tool[];
   function callTool(name: string, args: JsonObject): Promise<Content>;
   function settled(options?: { alsoTimers: boolean }): Promise<unknown[]>;
+  function openTimers(): number;
+  /** `JSON.parse`, with no number rounded. */
+  function load(text: string): unknown;
   function format(values: unknown[]): string;
 }

@@ -106,7 +106,10 @@ fn sentence(ctx: &Ctx<'_>, error: &rquickjs::Error) -> String {
 }
 
 pub fn compile(name: &str, source: &str) -> std::result::Result<Vec<u8>, Failure> {
-    with(|ctx, _| Module::declare(ctx.clone(), name, source)?.write(WriteOptions::default()))
+    with(|ctx, _| {
+        Module::declare(ctx.clone(), name, source)?
+            .write(WriteOptions { strip_source: true, ..WriteOptions::default() })
+    })
 }
 
 /// Calls a function of one of the three exported interfaces, as the SDK binds the script to it.

@@ -51,7 +51,8 @@ impl Eraser<'_> {
 
     /// The same, for what ends in a type.
     fn close(&mut self, span: Span) {
-        if let last @ b' ' = &mut self.code[span.end as usize - 1] {
+        let is_enclosed = self.additions.last().is_some_and(|(at, _)| *at == span.end);
+        if let (last @ b' ', false) = (&mut self.code[span.end as usize - 1], is_enclosed) {
             *last = b';';
         }
     }
@@ -174,6 +175,14 @@ impl<'a> Visit<'a> for Eraser<'_> {
         self.used.insert(it.name.to_string());
     }
 
+    fn visit_numeric_literal(&mut self, it: &NumericLiteral<'a>) {
+        let digits = it.span.source_text(self.source).replace('_', "");
+        if digits.bytes().all(|byte| byte.is_ascii_digit()) && format!("{:.0}", it.value) != digits {
+            let reason = format!("{digits} would be rounded to {:.0}; write it as a bigint, {digits}n", it.value);
+            self.fault.get_or_insert(Fault::at(it.span.start, reason));
+        }
+    }
+
     fn visit_ts_type_annotation(&mut self, it: &TSTypeAnnotation<'a>) {
         self.blank(it.span);
     }
@@ -228,7 +237,7 @@ impl<'a> Visit<'a> for Eraser<'_> {
         self.remove(it.span);
         self.additions.push((
             it.span.start,
-            format!("var {} = {{ {} }}", it.id.name, members.into_iter().map(entry).collect::<String>()),
+            format!("let {} = {{ {} }}", it.id.name, members.into_iter().map(entry).collect::<String>()),
         ));
     }
 

@@ -59,17 +59,46 @@ pub fn functions<'p, 'a>(program: &'p Program<'a>) -> Result<Vec<Exported<'p, 'a
     Ok(pairs.into_iter().filter_map(|(name, local)| Some(Exported { name, ..function(program, &local, 0)? })).collect())
 }
 
+/// A tool that a call makes, as in `export const get = logged(...)`, has no parameters to read.
+pub fn require_unwrapped(program: &Program<'_>) -> Result<(), Fault> {
+    let is_function = |argument: &Expression<'_>| {
+        argument.is_function()
+            || argument.get_identifier_reference().is_some_and(|it| function(program, &it.name, 0).is_some())
+    };
+    for (at, declaration) in declarations(program) {
+        let Declaration::VariableDeclaration(variables) = declaration else { continue };
+        for variable in &variables.declarations {
+            if let (Some(name), Some(Expression::CallExpression(call))) =
+                (variable.id.get_identifier_name(), &variable.init)
+                && has(program, &name)
+                && call.callee.is_identifier_reference()
+                && call.arguments.iter().filter_map(Argument::as_expression).any(is_function)
+            {
+                let reason =
+                    format!("{name} is made by a call; export a plain function, or use `sandgate plugin build`");
+                return Err(Fault::at(at, reason));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// How often `const a = b` is followed.
 const MAX_ALIASES: usize = 8;
 
 fn function<'p, 'a>(program: &'p Program<'a>, name: &str, aliases: usize) -> Option<Exported<'p, 'a>> {
     declarations(program).find_map(|(at, declaration)| {
-        let found = |parameters| Some(Exported { name: name.into(), at, doc: Doc::before(program, at), parameters });
+        let found =
+            |at, parameters| Some(Exported { name: name.into(), at, doc: Doc::before(program, at), parameters });
         match declaration {
-            Declaration::FunctionDeclaration(function) if function.name()? == name => found(&function.params),
+            Declaration::FunctionDeclaration(function) if function.name()? == name => found(at, &function.params),
             Declaration::VariableDeclaration(variables) => {
                 let is_it = |each: &&VariableDeclarator| each.id.get_identifier_name().is_some_and(|own| own == name);
-                match variables.declarations.iter().find(is_it)?.init.as_ref()?.get_inner_expression() {
+                let place = variables.declarations.iter().position(|each| is_it(&each))?;
+                let variable = &variables.declarations[place];
+                // The statement's comment is the first variable's alone.
+                let found = |parameters| found(if place == 0 { at } else { variable.span.start }, parameters);
+                match variable.init.as_ref()?.get_inner_expression() {
                     Expression::ArrowFunctionExpression(arrow) => found(&arrow.params),
                     Expression::FunctionExpression(function) => found(&function.params),
                     Expression::Identifier(other) if aliases < MAX_ALIASES => {

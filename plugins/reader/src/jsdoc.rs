@@ -2,6 +2,10 @@
 
 use oxc_ast::ast::{Comment, Program};
 
+/// The keywords of JSON Schema that are tags too.
+pub const NUMBER_TAGS: [&str; 6] = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
+pub const TEXT_TAGS: [&str; 2] = ["pattern", "format"];
+
 #[derive(Clone, Default)]
 pub struct Doc {
     pub description: String,
@@ -64,7 +68,14 @@ impl Doc {
     }
 }
 
-/// A tag begins with an `@` that starts a word, outside backticks.
+/// Whether the text starts with a tag that means something here.
+fn is_known(text: &str) -> bool {
+    let name = text.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    let own = ["param", "returns", "return", "type", "typedef", "property", "prop", "name", "readOnly", "idempotent"];
+    own.iter().chain(&NUMBER_TAGS).chain(&TEXT_TAGS).any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// A tag begins with an `@` that starts a line. Within a line it must be known, since `@alice` is none.
 fn split_at_tags(text: &str) -> Vec<&str> {
     let (mut pieces, mut start, mut is_quoted) = (Vec::new(), 0, false);
     for (at, mark) in text.match_indices(['@', '`']) {
@@ -73,7 +84,7 @@ fn split_at_tags(text: &str) -> Vec<&str> {
             is_quoted = !is_quoted;
         } else if starts_word
             && text[at + 1..].starts_with(char::is_alphabetic)
-            && (!is_quoted || text[..at].ends_with('\n'))
+            && (at == 0 || text[..at].ends_with('\n') || (!is_quoted && is_known(&text[at + 1..])))
         {
             pieces.push(&text[start..at]);
             (start, is_quoted) = (at + 1, false);
@@ -84,6 +95,10 @@ fn split_at_tags(text: &str) -> Vec<&str> {
 }
 
 impl Tag {
+    pub fn number(&self) -> Option<sandgate_sdk::serde_json::Number> {
+        self.text.split_whitespace().next()?.parse().ok()
+    }
+
     pub fn named(&self) -> Named<'_> {
         let (written_type, rest) =
             bracketed(&self.text, '{', '}').map_or((None, &*self.text), |(it, rest)| (Some(it), rest));

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use sandgate_sdk::{Value, json, serde_json::Map};
 
-use crate::types::{Field, Type, no_json, too_hard};
-
-const NUMBER_TAGS: [&str; 6] = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
-const TEXT_TAGS: [&str; 2] = ["pattern", "format"];
+use crate::{
+    jsdoc::{NUMBER_TAGS, TEXT_TAGS},
+    types::{Field, Type, no_json, too_hard},
+};
 
 /// The compiler lists a union's plain types first, in this order.
 const UNION_ORDER: [&str; 4] = ["null", "string", "number", "boolean"];
@@ -27,11 +27,17 @@ pub fn resolve(kind: &Type, named: &HashMap<String, Type>, within: &[&str]) -> R
             Type::Tuple { items: all(items)?, required: *required, rest: rest(more)? }
         }
         Type::Object { fields, rest: more } => {
+            let mut tags = fields.iter().flat_map(|field| &field.doc.tags);
+            if let Some(tag) = tags.find(|tag| NUMBER_TAGS.contains(&&*tag.name) && tag.number().is_none()) {
+                return Err(format!("`@{}` needs a number", tag.name));
+            }
             let field = |field: &Field| one(&field.kind).map(|kind| Field { kind, ..field.clone() });
             Type::Object { fields: fields.iter().map(field).collect::<Result<_, _>>()?, rest: rest(more)? }
         }
         Type::Union(members) => Type::Union(all(members)?.into_iter().flat_map(members_of).collect()),
-        Type::Intersection(parts) => one(&all(parts)?.into_iter().reduce(intersect).unwrap_or(Type::Any))?,
+        Type::Intersection { parts, overrides } => {
+            one(&all(parts)?.into_iter().reduce(|left, right| intersect(left, right, *overrides)).unwrap_or(Type::Any))?
+        }
         Type::ItemOf(list) => match one(list)? {
             Type::Array(item) => *item,
             Type::Tuple { items, rest: None, .. } => one(&Type::Union(items))?,
@@ -51,14 +57,18 @@ pub fn members_of(kind: Type) -> Vec<Type> {
     if let Type::Union(members) = kind { members } else { vec![kind] }
 }
 
-fn intersect(left: Type, right: Type) -> Type {
+fn intersect(left: Type, right: Type, overrides: bool) -> Type {
     match (left, right) {
         (Type::Object { mut fields, rest }, Type::Object { fields: more, rest: other }) => {
+            let count = fields.len();
             fields.retain(|field| more.iter().all(|later| later.name != field.name));
+            if fields.len() < count && !overrides {
+                return too_hard("&");
+            }
             Type::Object { fields: [fields, more].concat(), rest: other.or(rest) }
         }
         (Type::Union(members), other) | (other, Type::Union(members)) => {
-            Type::Union(members.into_iter().map(|member| intersect(member, other.clone())).collect())
+            Type::Union(members.into_iter().map(|member| intersect(member, other.clone(), overrides)).collect())
         }
         // A brand, as in `string & { __id: true }`.
         (plain @ Type::Plain("string" | "number" | "integer"), Type::Object { .. }) => plain,
@@ -151,7 +161,7 @@ fn described(field: &Field) -> Value {
     }
     for tag in &field.doc.tags {
         if NUMBER_TAGS.contains(&&*tag.name) {
-            schema[&tag.name] = tag.text.parse().unwrap_or_default();
+            schema[&tag.name] = tag.number().into();
         } else if TEXT_TAGS.contains(&&*tag.name) {
             schema[&tag.name] = tag.text.as_str().into();
         }

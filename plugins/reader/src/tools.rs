@@ -25,8 +25,11 @@ pub fn describe(program: &Program<'_>) -> Result<(&'static str, Vec<Value>), Fau
         (true, false) => Ok(("policy", Vec::new())),
         (false, true) if has("toolsFor") && has("messageFor") => Ok(("translator", Vec::new())),
         (false, true) => Err(Fault::of_all("a translator needs both `toolsFor` and `messageFor`")),
-        (false, false) if functions.is_empty() => Err(Fault::of_all("it has no tool; write `export function`")),
         (false, false) => {
+            exports::require_unwrapped(program)?;
+            if functions.is_empty() {
+                return Err(Fault::of_all("it has no tool; write `export function`"));
+            }
             let (reader, mut tools) = (Reader { program, named: types::definitions(program) }, Vec::<Value>::new());
             for function in &functions {
                 let in_tool = |reason| Fault::at(function.at, format!("in the tool {}, {reason}", function.name));

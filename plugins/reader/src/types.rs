@@ -31,7 +31,11 @@ pub enum Type {
         rest: Option<Box<Type>>,
     },
     Union(Vec<Type>),
-    Intersection(Vec<Type>),
+    /// An interface overrides the fields of those that it extends.
+    Intersection {
+        parts: Vec<Type>,
+        overrides: bool,
+    },
     Reference(String, Vec<Type>),
     /// The type of a list's items, as in `(typeof SIZES)[number]`.
     ItemOf(Box<Type>),
@@ -71,7 +75,7 @@ pub fn definitions(program: &Program<'_>) -> HashMap<String, Type> {
                 } else {
                     object(program, &interface.body.body)
                 });
-                named.insert(interface.id.name.to_string(), Type::Intersection(parts));
+                named.insert(interface.id.name.to_string(), Type::Intersection { parts, overrides: true });
             }
             Declaration::TSEnumDeclaration(enumeration) => {
                 let values = enum_members(enumeration).into_iter().flatten().map(|(_, value)| Type::Literal(value));
@@ -146,7 +150,9 @@ impl Type {
             TSType::TSTupleType(it) => tuple(program, &it.element_types),
             TSType::TSTypeLiteral(it) => object(program, &it.members),
             TSType::TSUnionType(it) => Self::Union(it.types.iter().map(of).collect()),
-            TSType::TSIntersectionType(it) => Self::Intersection(it.types.iter().map(of).collect()),
+            TSType::TSIntersectionType(it) => {
+                Self::Intersection { parts: it.types.iter().map(of).collect(), overrides: false }
+            }
             TSType::TSParenthesizedType(it) => of(&it.type_annotation),
             TSType::JSDocNonNullableType(it) => of(&it.type_annotation),
             TSType::JSDocNullableType(it) => Self::Union(vec![of(&it.type_annotation), Self::Plain("null")]),
@@ -229,11 +235,13 @@ fn tuple(program: &Program<'_>, elements: &[TSTupleElement<'_>]) -> Type {
     Type::Tuple { items, required, rest }
 }
 
-/// The type of a literal, or of a list of them, as `as const` has it.
+/// The type of a literal, or of a list of them that is `as const`.
 fn constant(expression: &Expression<'_>) -> Option<Type> {
     let Expression::ArrayExpression(list) = expression.get_inner_expression() else {
         return literal(expression).map(Type::Literal);
     };
+    matches!(expression, Expression::TSAsExpression(it) if it.type_annotation.is_const_type_reference())
+        .then_some(())?;
     let items = list.elements.iter().map(|item| constant(item.as_expression()?)).collect::<Option<Vec<_>>>()?;
     Some(Type::Tuple { required: items.len(), items, rest: None })
 }

@@ -9,7 +9,7 @@ import { Failure, type Json, type JsonObject } from "./values";
 const LONG_NUMBER = new RegExp(`\\d(?:${"[\\d.]".repeat(15)}|[eE][+-]?\\d{3})`);
 const INTEGER = /^-?\d+$/;
 
-const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
+const { parse, rawJSON } = JSON as JSON & { rawJSON(text: string): unknown };
 
 // On the prototype, so that a plugin's own `JSON.stringify` takes whatever the SDK has given it.
 Object.defineProperty(BigInt.prototype, "toJSON", {
@@ -20,13 +20,16 @@ Object.defineProperty(BigInt.prototype, "toJSON", {
   configurable: true,
 });
 
+/** Half a surrogate pair, as slicing a text may leave, becomes U+FFFD: the host's text is UTF-8. */
 export function dump(value: unknown): string {
-  return JSON.stringify(value) ?? "null";
+  const text = JSON.stringify(value) ?? "null";
+  if (!text.includes("\\ud")) return text;
+  return text.replace(/\\(?:\\|ud[89a-f]..)/g, (escaped) => (escaped.length > 2 ? "\ufffd" : escaped));
 }
 
 /** An integer that a `number` would round becomes a `bigint`, and any other such number a `longDecimal`. */
 export function load(text: string): Json {
-  return LONG_NUMBER.test(text) ? JSON.parse(text, exactly) : JSON.parse(text);
+  return LONG_NUMBER.test(text) ? parse(text, exactly) : parse(text);
 }
 
 export function loadObject(text: string | undefined): JsonObject {
@@ -35,8 +38,8 @@ export function loadObject(text: string | undefined): JsonObject {
 
 /** A tool's types promise it a `number`, so an argument that would need more is refused. */
 export function loadArguments(text: string): JsonObject {
-  if (!LONG_NUMBER.test(text)) return (text && JSON.parse(text)) || {};
-  const args = JSON.parse(text, exactly);
+  if (!LONG_NUMBER.test(text)) return (text && parse(text)) || {};
+  const args = parse(text, exactly);
   const name = Object.keys(args).find((key) => hasLongNumber(args[key]));
   if (name === undefined) return args;
   throw new Failure(`The argument \`${name}\` has a number that JavaScript cannot hold exactly.`, "invalid");

@@ -10,7 +10,7 @@ use futures::{StreamExt, stream::BoxStream};
 use sandgate_core::Result;
 
 use self::worker::Worker;
-use crate::sql::{Database, Row, Statement, Transacted};
+use crate::sql::{Database, Row, Statement, Transacted, sql};
 
 pub(crate) struct Sqlite {
     writer: Worker,
@@ -40,6 +40,10 @@ impl Database for Sqlite {
 
     async fn write(&self, statements: Vec<Statement>) -> Result<Transacted> {
         self.writer.run(true, statements).await
+    }
+
+    async fn empty_log(&self) -> Result<()> {
+        self.writer.run(false, vec![sql!("PRAGMA wal_checkpoint(TRUNCATE)")]).await.map(drop)
     }
 
     async fn notify(&self, _: String) -> Result<()> {

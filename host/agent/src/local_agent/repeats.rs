@@ -1,6 +1,6 @@
 //! Finding the task that the same request has left.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use async_trait::async_trait;
 use chrono::Utc;
@@ -13,7 +13,7 @@ use crate::{AUDIT, journal::fingerprint};
 #[async_trait]
 impl Repeats for LocalAgent {
     fn may_wait(&self) -> bool {
-        self.site.generation.may_wait()
+        self.site.generation.may_wait() || self.runtime.has_held.load(Ordering::Relaxed)
     }
 
     fn patience(&self) -> Duration {

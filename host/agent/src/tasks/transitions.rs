@@ -121,7 +121,7 @@ pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>)
 
 /// Takes an approver's decision, and gives the approver's name or the rejection.
 pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, approvals: Approvals) -> Result<Outcome> {
-    if let Some(too_late) = too_late(task, approver, decision) {
+    if let Some(too_late) = too_late(task, approver, decision.call.as_deref()) {
         return Err(too_late);
     }
     let hold = task.control.hold().ok_or_else(|| conflict("that task holds no call"))?;
@@ -155,9 +155,9 @@ pub(super) fn decide(task: &mut Task, approver: &Caller, decision: &Decision, ap
     Ok(Err(FailureKind::Denied.because(rejection).with("approver", by).caused_by(cause)))
 }
 
-/// What became of the call that a decision is for, if it waits no more and was this approver's to decide.
-pub(crate) fn too_late(task: &Task, approver: &Caller, decision: &Decision) -> Option<Failure> {
-    let is_meant = |event: &HoldEvent<'_>| decision.call.as_ref().is_none_or(|id| *id == event.hold.id);
+/// What became of this held call, or else of the last, if it waits no more and was this approver's to decide.
+pub(crate) fn too_late(task: &Task, approver: &Caller, call: Option<&str>) -> Option<Failure> {
+    let is_meant = |event: &HoldEvent<'_>| call.is_none_or(|id| id == event.hold.id);
     let HoldEvent { hold, at, ending, ruling } = task.hold_events().rfind(is_meant)?;
     let (ending, at) = (ending?.as_str(), at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
     let failure = match ruling {

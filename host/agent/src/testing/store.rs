@@ -177,6 +177,10 @@ impl TaskStore for Machine {
         unimplemented!("no test lists tasks")
     }
 
+    async fn has_holds(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     async fn task_with_key(&self, _: &str) -> Result<Option<Task>> {
         unimplemented!("no test joins a task")
     }

@@ -40,6 +40,11 @@ pub trait DataStore: Send + Sync {
 
     /// The tokens counted to a caller today.
     async fn spent(&self, caller: &str) -> Result<u64>;
+
+    /// Empties the store's own log, which may still have what was just deleted.
+    async fn empty_log(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A write that may have to happen exactly once.

@@ -25,6 +25,9 @@ pub trait TaskStore: Send + Sync {
     /// One task.
     async fn task(&self, id: &str) -> Result<Option<TaskRecord>>;
 
+    /// Whether any task holds a call, or has had one decided.
+    async fn has_holds(&self) -> Result<bool>;
+
     /// The task that has this key.
     async fn task_with_key(&self, key: &str) -> Result<Option<Task>>;
 

@@ -1,19 +1,15 @@
-import { callTool, format, searchTools, settled } from "sandgate:code";
+import { callTool, format, load, openTimers, searchTools, settled } from "sandgate:code";
 import { Content, Failure } from "sandgate";
 // plugins/code/declarations.js
 /** @import { Json, Tool } from "sandgate" */
-/** Budgets, in characters. The best matches get more. */
-const BEST = {
-	count: 3,
+/** Budgets, in characters. Only the best matches are declared, since a model is sent them again in each turn. */
+const BUDGETS = {
 	description: 600,
 	args: 2400,
-	result: 1600
+	result: 1600,
+	summary: 100
 };
-const OTHERS = {
-	description: 160,
-	args: 800,
-	result: 500
-};
+const DECLARED = 3;
 /** A field's description is cut to the first of these lengths at which the whole type fits. */
 const NOTE_LENGTHS = [
 	160,
@@ -34,18 +30,20 @@ const NAME = /^(name|title|login|username)$/;
 const LINK = /(^|_)(url|uri|href|links)$|[a-z](Url|Uri)$/;
 /** @param {Tool[]} tools The best match first. */
 function declarationsOf(tools) {
-	return tools.map((tool, rank) => declarationOf(tool, rank < BEST.count ? BEST : OTHERS)).join("\n\n");
+	const declarations = tools.slice(0, DECLARED).map(declarationOf);
+	const others = tools.slice(DECLARED).map(({ name, description }) => {
+		return `// ${name}: ${shortened(description.split("\n")[0], BUDGETS.summary)}`;
+	});
+	const list = others.length ? [["// Search for one of these by name to see its declaration:", ...others].join("\n")] : [];
+	return [...declarations, ...list].join("\n\n");
 }
-/**
-* @param {Tool} tool
-* @param {typeof OTHERS} budgets
-*/
-function declarationOf({ name, description, inputSchema, extra }, budgets) {
+/** @param {Tool} tool */
+function declarationOf({ name, description, inputSchema, extra }) {
 	const path = IDENTIFIER.test(name) ? `tools.${name}` : `tools[${JSON.stringify(name)}]`;
-	const args = typeOf(inputSchema, budgets.args, true);
-	const result = typeOf(resultOf(extra?.outputSchema), budgets.result, false);
+	const args = typeOf(inputSchema, BUDGETS.args, true);
+	const result = typeOf(resultOf(extra?.outputSchema), BUDGETS.result, false);
 	const signature = `${path}(${args === "{}" ? "" : `args: ${args}`}): Promise<${result}>`;
-	return [comment(shortened(description, budgets.description)), signature].filter(Boolean).join("\n");
+	return [comment(shortened(description, BUDGETS.description)), signature].filter(Boolean).join("\n");
 }
 /**
 * A REST operation's list is described as `{result?: [...]}`, since MCP's results are objects. A program gets it bare.
@@ -65,7 +63,7 @@ function resultOf(schema) {
 */
 function typeOf(schema, room, isInput) {
 	let type = "";
-	for (const noteLength of NOTE_LENGTHS) {
+	for (const noteLength of isInput ? NOTE_LENGTHS : [0]) {
 		const writer = new Writer(schema, noteLength, isInput);
 		type = writer.type(schema, room, []);
 		if (!writer.hasCut) break;
@@ -211,7 +209,8 @@ var Writer = class {
 		this.hasCut = hadCut || !isWhole;
 		const short = fields.filter(({ isShort }) => isShort);
 		for (const [index, field] of isWhole ? short.entries() : []) {
-			const type = this.type(properties[field.name], field.type.length + spare / (short.length - index), within);
+			const share = spare / Math.min(short.length - index, 6);
+			const type = this.type(properties[field.name], field.type.length + share, within);
 			const growth = type.length - field.type.length;
 			if (growth > spare) this.hasCut = true;
 			else {
@@ -226,7 +225,7 @@ var Writer = class {
 	#note(field) {
 		if (!this.noteLength) return "";
 		const { description, default: fallback } = this.#flat(field, 0);
-		const stated = this.isInput && fallback !== void 0 ? shortened(`Default ${JSON.stringify(fallback)}`, 40) : "";
+		const stated = fallback !== void 0 ? shortened(`Default ${JSON.stringify(fallback)}`, 40) : "";
 		const note = comment(`${shortened(description, this.noteLength)} ${stated}`.trim());
 		return note && `${note} `;
 	}
@@ -293,6 +292,17 @@ function comment(text) {
 const MOST_LOGGED = 16e3;
 const NOTHING = "The program returned nothing and logged nothing.";
 const SYNTAX = "The code must be the body of an async function in JavaScript, with no types, `import` or `export`.";
+/** The kinds of failure after which clients send a request again by themselves. */
+const RETRIED = [
+	"unavailable",
+	"over-limit",
+	"timeout"
+];
+/**
+* How many calls of each tool have succeeded.
+* @type {Map<string, number>}
+*/
+const succeeded = /* @__PURE__ */ new Map();
 /** A frame of the program. One with no function is where a parser stopped, which may be that of `JSON.parse`. */
 const RUNNING_AT = /\(<input>:(\d+)/;
 const PARSING_AT = /<input>:(\d+)/;
@@ -311,17 +321,30 @@ async function runProgram(code) {
 		"error"
 	]) Object.assign(console, { [level]: logs.add });
 	Object.assign(globalThis, { tools: toolbox(logs) });
+	const { parse } = JSON;
+	JSON.parse = (text, reviver) => reviver ? parse(text, reviver) : load(String(text));
 	try {
 		const value = await program();
 		const unhandled = await settled({ alsoTimers: value === void 0 });
 		if (unhandled.length) throw unhandled[0];
+		if (openTimers()) logs.add("The program ended before a timer fired, so what waited for that did not run.");
 		const parts = [...partsOf(value), ...logs.parts()];
 		return new Content(parts.length ? parts : [NOTHING]);
 	} catch (error) {
-		const message = [located(sentenceOf(error), lineOf(error, RUNNING_AT)), ...logs.parts()].join("\n\n");
+		await settled();
+		const message = [
+			located(sentenceOf(error), lineOf(error, RUNNING_AT)),
+			...whatRan(),
+			...logs.parts()
+		].join("\n\n");
 		const failure = error instanceof Error && error.cause instanceof Failure ? error.cause : error;
-		throw new Failure(message.toWellFormed(), failure instanceof Failure ? failure.kind : "failed");
+		const kind = failure instanceof Failure ? failure.kind : "failed";
+		throw new Failure(message.toWellFormed(), succeeded.size && RETRIED.includes(kind) ? "failed" : kind);
 	}
+}
+function whatRan() {
+	const counts = [...succeeded].map(([tool, count]) => count > 1 ? `${tool} (${count} times)` : tool);
+	return counts.length ? [`These calls succeeded, and would run again with the program: ${counts.join(", ")}.`] : [];
 }
 /**
 * @param {string} code
@@ -386,6 +409,7 @@ async function call(tool, args) {
 	const site = /* @__PURE__ */ new Error();
 	try {
 		const { parts, data, text } = await callTool(tool, args);
+		succeeded.set(tool, (succeeded.get(tool) ?? 0) + 1);
 		if (data !== void 0) return data;
 		return parts.some((part) => typeof part === "string") ? text : parts;
 	} catch (error) {
@@ -412,8 +436,12 @@ function lineOf(error, frame) {
 function located(sentence, line) {
 	return line ? `Line ${line}: ${sentence}` : sentence;
 }
-/** @param {unknown} error */
+/**
+* @param {unknown} error
+* @returns {string}
+*/
 function sentenceOf(error) {
+	if (error instanceof AggregateError && error.errors.length) return error.errors.map(sentenceOf).join("; ");
 	if (error instanceof Failure && "tool" in error) return `${error.tool} failed (${error.kind}): ${error.message}`;
 	return error instanceof Error ? `${error.name}: ${error.message}` : `The program threw ${format([error])}`;
 }
@@ -457,7 +485,7 @@ function search(query) {
 * Runs JavaScript (not TypeScript) that calls the tools found with `search`, and gives what it returns and logs.
 * `await tools.name({...})` gives the result's data, or else its text. A failure throws an error with a `kind`.
 * `Promise.all` runs calls at once. Filter and join in the program, and return only what you need.
-* There are no imports, and nothing is kept between runs.
+* An integer beyond 2^53 is a bigint: write it with an `n`. There are no imports, and nothing is kept between runs.
 * @param {string} code The body of an async function, such as `return (await tools.shop__orders({})).length`.
 */
 function run(code) {

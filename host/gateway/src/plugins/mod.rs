@@ -79,7 +79,7 @@ impl Loader {
 
     pub(crate) async fn loaded(&self) -> Result<&Loaded> {
         let loading = async || {
-            let bytes = self.fetcher.component(&self.sandbox, self.fetcher.fetch().await?).await?;
+            let bytes = self.fetcher.source.component(&self.sandbox, self.fetcher.fetch().await?).await?;
             let manifest = Manifest::embedded_in(&bytes);
             if let Some(fault) = manifest.as_ref().and_then(|manifest| manifest.fault_in(&self.confinement.config)) {
                 return Err(FailureKind::Invalid.because(format!("its `config` is wrong: {fault}")));

@@ -64,6 +64,14 @@ impl Source {
         }
     }
 
+    /// The component that fetched bytes are, or make if they are a script.
+    pub(crate) async fn component(&self, sandbox: &Arc<Sandbox>, fetched: Arc<[u8]>) -> Result<Arc<[u8]>> {
+        let Some(file) = self.script() else { return Ok(fetched) };
+        let manifest = if let Self::File(path) = self { script::manifest_beside(path)? } else { None };
+        let made = script::to_component(sandbox, file, &fetched, manifest.as_deref()).await;
+        made.map(Into::into).map_err(|failure| failure.about(self))
+    }
+
     /// The name of its file, if that is a script.
     fn script(&self) -> Option<&str> {
         let file = match self {
@@ -135,14 +143,6 @@ impl Fetcher {
                 Source::Web(_) => true,
                 Source::Registry(reference) => reference.digest().is_none(),
             }
-    }
-
-    /// The component that fetched bytes are, or make if they are a script.
-    pub(crate) async fn component(&self, sandbox: &Arc<Sandbox>, fetched: Arc<[u8]>) -> Result<Arc<[u8]>> {
-        let Some(file) = self.source.script() else { return Ok(fetched) };
-        let manifest = if let Source::File(path) = &self.source { script::manifest_beside(path)? } else { None };
-        let made = script::to_component(sandbox, file, &fetched, manifest.as_deref()).await;
-        made.map(Into::into).map_err(|failure| failure.about(&self.source))
     }
 
     /// The component or the script, if it has the pinned digest and a trusted signature.

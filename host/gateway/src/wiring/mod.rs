@@ -84,10 +84,16 @@ struct Wiring<'a> {
 }
 
 /// When a file last changed, as far as can be seen without reading it.
-pub(crate) type Stamp = Option<(SystemTime, u64)>;
+pub(crate) type Stamp = Option<(SystemTime, u64, [i64; 2])>;
 
 pub(crate) fn stamp(file: &std::path::Path) -> Stamp {
-    file.metadata().ok().and_then(|about| Some((about.modified().ok()?, about.len())))
+    let about = file.metadata().ok()?;
+    // Some deploys give every file the same modification time. None can choose the time of its last change.
+    #[cfg(unix)]
+    let changed = [std::os::unix::fs::MetadataExt::ctime(&about), std::os::unix::fs::MetadataExt::ctime_nsec(&about)];
+    #[cfg(not(unix))]
+    let changed = [0; 2];
+    Some((about.modified().ok()?, about.len(), changed))
 }
 
 impl Deployment {

@@ -1,4 +1,3 @@
-use futures::{StreamExt, stream};
 use sandgate_core::{FailureKind, HostReply, Request};
 
 use super::Served;
@@ -6,9 +5,6 @@ use crate::{
     bindings::{http, script, types},
     guest::Guest,
 };
-
-/// How many requests of one `send-all` are in flight at once.
-const CONCURRENT_REQUESTS: usize = 16;
 
 impl script::Host for Guest {
     async fn bytecode(&mut self) -> wasmtime::Result<Vec<u8>> {
@@ -24,8 +20,7 @@ impl script::Host for Guest {
         &mut self,
         requests: Vec<http::Request>,
     ) -> wasmtime::Result<Vec<Result<http::Response, types::Failure>>> {
-        let sending: Vec<_> = requests.into_iter().map(|request| self.request_beside(request.into())).collect();
-        let replies: Vec<_> = stream::iter(sending).buffered(CONCURRENT_REQUESTS).collect().await;
+        let replies = self.request_all(requests.into_iter().map(Into::into).collect()).await;
         let response = |reply| -> Served<_> { fit!(reply, HostReply::Http(response) => response.into()) };
         replies.into_iter().map(response).collect()
     }

@@ -1,6 +1,6 @@
 // `AbortController` and `AbortSignal`.
 
-import { setTimeout } from "../loop";
+import { setDeadline } from "../loop";
 
 type Listener = (event: { type: string; target: AbortSignal }) => void;
 
@@ -35,7 +35,7 @@ export class AbortSignal {
     if (!(Number.isFinite(millis) && millis >= 0)) throw new TypeError("A timeout is a number of milliseconds");
     const signal = new AbortSignal();
     signal.#timeout = millis;
-    setTimeout(() => signal.#abort(timedOut()), millis);
+    setDeadline(() => signal.#abort(timedOut()), millis);
     return signal;
   }
 

@@ -1,5 +1,6 @@
 // `Request` and `Response`. A body is bytes in memory, never a stream.
 
+import { load } from "../../../../sdk/javascript/src/json";
 import { AbortSignal } from "./abort";
 import { bytesOf, TextDecoder, TextEncoder } from "./codecs";
 import { Headers } from "./headers";
@@ -65,7 +66,7 @@ class Body {
   }
 
   async json(): Promise<unknown> {
-    return JSON.parse(await this.text());
+    return load(await this.text());
   }
 }
 

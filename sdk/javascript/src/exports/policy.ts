@@ -11,7 +11,10 @@ type WitEntry = { id: string; tool: wit.Tool };
 
 export function bind(plugin: Policy) {
   return {
-    hooks: () => ({ mapTools: !!plugin.mapTools, beforeCall: !!plugin.beforeCall, afterCall: !!plugin.afterCall }),
+    hooks() {
+      Object.entries(plugin).forEach(requireNoSlip);
+      return { mapTools: !!plugin.mapTools, beforeCall: !!plugin.beforeCall, afterCall: !!plugin.afterCall };
+    },
 
     mapTools: (entries: WitEntry[]) =>
       attempt(async () => {
@@ -35,6 +38,14 @@ export function bind(plugin: Policy) {
       return review.tag === "ok" ? review.val : { tag: "fail", val: review.val };
     },
   };
+}
+
+/** A hook that is misspelt or undefined would let every call through. */
+function requireNoSlip([name, value]: [string, unknown]) {
+  const letters = name.replaceAll("_", "").toLowerCase();
+  const hook = ["mapTools", "beforeCall", "afterCall"].find((each) => letters.endsWith(each.toLowerCase()));
+  if (hook && name !== hook) throw new TypeError(`it exports ${name}, and the hook is called ${hook}`);
+  if (hook && typeof value !== "function") throw new TypeError(`its export ${name} is no function`);
 }
 
 function liftEntry({ id, tool }: WitEntry): Entry {

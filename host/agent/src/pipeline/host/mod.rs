@@ -12,10 +12,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use futures::{StreamExt, stream};
 use sandgate_core::{
     Cause, Failure, FailureKind, Host, HostReply, HttpRequest, HttpResponse, KvRequest, Progress, Prompt, Request,
-    Result, StepKind, Update,
+    Result, StepKind, Update, some_at_once,
 };
 use tokio::sync::{RwLock, SetOnce};
 
@@ -26,9 +25,6 @@ use crate::{
     ranking,
     sources::Role,
 };
-
-/// How many calls of one `tools.call-all` run at once.
-const CONCURRENT_CALLS: usize = 16;
 
 /// A shorter sleep is not worth a write to the store.
 const LONG_SLEEP: u64 = 250;
@@ -191,9 +187,9 @@ impl GuestHost {
             Request::Call(call) => HostReply::Content(super::by_name(scope, &access, call).await?),
             Request::CallAll(calls) => {
                 let calls: Vec<_> = calls.into_iter().map(|call| (scope.step(), call)).collect();
-                let running =
-                    stream::iter(calls).map(async |(scope, call)| super::by_name(&scope, &access, call).await);
-                HostReply::Outcomes(all_ended(running.buffered(CONCURRENT_CALLS).collect().await)?)
+                let access = &access;
+                let call = |(scope, call): (Scope, _)| async move { super::by_name(&scope, access, call).await };
+                HostReply::Outcomes(all_ended(some_at_once(calls.into_iter().map(call).collect()).await)?)
             }
             Request::Mcp { upstream, request } => self.mcp(scope, &upstream, request).await?,
             Request::A2a { upstream, request } => self.a2a(scope, &upstream, request).await?,
@@ -262,7 +258,8 @@ impl GuestHost {
         let limit = self.mount.limits.calls;
         if calls > 0 && self.calls.fetch_add(calls, Ordering::Relaxed) + calls > limit {
             self.mount.count_limit("calls");
-            let reason = format!("one call may make at most {limit} others (limits.calls)");
+            let batch = if calls > 1 { format!("; none of these {calls} was made") } else { String::new() };
+            let reason = format!("one call may make at most {limit} others (limits.calls){batch}");
             return Err(FailureKind::OverLimit.because(reason).caused_by(Cause::CallLimit));
         }
         Ok(())

@@ -53,7 +53,7 @@ impl Report {
     pub(super) async fn of(config: &Config, source: &str) -> Done<Self> {
         let fetcher = fetcher(config, source)?;
         let (fetched, sandbox) = (fetcher.fetch().await?, crate::gateway::sandbox(config).map_err(Exit::Usage)?);
-        let bytes = fetcher.component(&sandbox, fetched.clone()).await?;
+        let bytes = fetcher.source.component(&sandbox, fetched.clone()).await?;
         let manifest = Manifest::embedded_in(&bytes);
         let name = manifest.as_ref().map_or_else(|| stem(source), |manifest| manifest.name.clone());
         let confinement = Confinement { name: name.clone(), config: json!({}), ..Confinement::default() };

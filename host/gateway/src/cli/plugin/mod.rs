@@ -35,7 +35,7 @@ pub(super) enum PluginCommand {
     Build(build::Build),
     /// Make one call through a skill, a policy or a translator, and show all that it does
     Run(Box<run::Run>),
-    /// Show a component's tools, its imports, and the grants that it asks for
+    /// Show a plugin's tools, its imports, and the grants that it asks for
     Inspect {
         /// A path, https://…, oci://… or builtin:NAME
         source: String,

@@ -110,7 +110,7 @@ impl Run {
 
         let fetcher = inspect::fetcher(&config, &self.file)?;
         let sandbox = crate::gateway::sandbox(&config).map_err(Exit::Usage)?;
-        let component = fetcher.component(&sandbox, fetcher.fetch().await?).await?;
+        let component = fetcher.source.component(&sandbox, fetcher.fetch().await?).await?;
         let manifest = Manifest::embedded_in(&component);
         let name = manifest.as_ref().map_or_else(|| stem(&self.file), |manifest| manifest.name.clone());
         let kind = Kind::of(&component).map_err(|failure| failure.about(&fetcher.source))?;

@@ -20,14 +20,9 @@ pub(super) struct Verdict {
 impl Verdict {
     /// Shows the call, and decides it. The gateway wants any but a task's first named, so for those the person is asked.
     pub(super) async fn send(&self, api: &Api, verb: &str) -> Result<Value> {
+        let task = api.get(api.url(&["tasks", &self.id])).await?;
         let decide = async |call: Option<&str>| {
             api.post(&["tasks", &self.id, verb], json!({"call": call, "reason": self.reason})).await
-        };
-        let task = match api.get(api.url(&["tasks", &self.id])).await {
-            // An approver no longer sees a task that another has decided. Naming no call of it decides nothing, and
-            // gets the answer of who did.
-            Err(failure) if failure.kind == FailureKind::NotFound => return decide(Some("none")).await,
-            task => task?,
         };
         let (Some(call), Some(id)) = (held_call(&task), task["metadata"]["waiting"]["id"].as_str()) else {
             return match self.call.as_deref() {
