@@ -86,7 +86,9 @@ def test_a_decision_stays_in_its_authors_history_without_the_result(gateway, des
     assert entry["call"]["arguments"] == payment
     assert datetime.fromisoformat(entry["at"]).tzinfo
     assert "Paid" not in str(entry)
-    assert gateway.with_key("boss").http.get(f"/api/v1/tasks/{task}").status_code == 404
+    looked = gateway.with_key("boss").http.get(f"/api/v1/tasks/{task}")
+    assert (looked.status_code, looked.json()["extra"]["decision"]["by"]) == (409, "boss")
+    assert "Paid" not in looked.text
 
 
 def test_a_history_has_nobody_elses_decisions(gateway):
@@ -167,6 +169,7 @@ def test_whoever_could_not_have_decided_learns_nothing(gateway):
     stranger = decide(gateway, "bob", task, "approve")
     assert stranger.status == 404
     assert "boss" not in str(stranger.body)
+    assert gateway.with_key("bob").http.get(f"/api/v1/tasks/{task}").status_code == 404
 
 
 def test_the_command_says_who_was_faster(module_lab, gateway, desk):
