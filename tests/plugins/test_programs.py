@@ -257,7 +257,7 @@ def test_an_error_names_its_line(ann, code, kind, words):
         ("for (;;) try { for (;;); } catch {}", "timeout", "limits.cpu"),
         ("for (;;) await null", "timeout", "limits.cpu"),
         ("const all = []; for (;;) all.push(new Uint8Array(1 << 20))", "over-limit", "limits.memory"),
-        ("for (;;) await tools.calc__evaluate({ expression: '1' })", "over-limit", "limits.calls"),
+        ("for (;;) await tools.calc__evaluate({ expression: '1' })", "failed", "limits.calls"),
         ("const deeper = () => 1 + deeper(); deeper()", "failed", "stack"),
         ("await new Promise(() => {})", "failed", "nothing is left to settle"),
     ],
