@@ -91,7 +91,7 @@ def test_the_loser_of_a_race_is_told_who_decided_what_until_dismissing_it(consol
 
 @pytest.mark.parametrize(("loser", "winner"), [("boss", "ada"), ("ada", "boss")])
 def test_a_race_that_is_lost_on_the_page_of_the_task_is_told_there(console, gateway, loser, winner):
-    console.allow_failure(404, 409)
+    console.allow_failure(409)
     task = hold(gateway, "c")
     page = console.open(gateway, f"tasks/{task}", f"{loser}-key")
     just_before(page, "approve", lambda: decide(gateway, winner, task, "reject"))
@@ -101,11 +101,12 @@ def test_a_race_that_is_lost_on_the_page_of_the_task_is_told_there(console, gate
 
 
 def test_an_open_task_loses_its_buttons_when_another_approver_decides(console, gateway):
-    console.allow_failure(404)
+    console.allow_failure(409)
     task = hold(gateway, "d")
     page = console.open(gateway, f"tasks/{task}", "boss-key")
     expect(console.button("Approve")).to_be_visible()
     decide(gateway, "ada", task, "approve")
     expect(page.get_by_text("This call no longer waits")).to_be_visible()
+    expect(page.get_by_text("ada approved that call")).to_be_visible()
     expect(console.button("Approve")).to_have_count(0)
     expect(console.alert).to_have_count(0)

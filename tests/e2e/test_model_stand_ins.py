@@ -5,6 +5,7 @@ import pytest
 
 from e2e.workshop import takes
 from harness import say, use
+from harness.process import PATIENCE
 from harness.providers import PROVIDERS, SERVICES, Google
 from harness.providers.files import encoded, png
 
@@ -73,7 +74,8 @@ def verdict(model, api, sent, **traits):
     """The rule that refuses the request, if one does."""
     model.script(say("Fine."), **traits)
     path = "/v1beta/models/test:streamGenerateContent" if api == "google" else SERVICES[api].chat_path
-    response = httpx.post(model.url + path, json=sent, headers={"anthropic-version": "2023-06-01"}, trust_env=False)
+    headers = {"anthropic-version": "2023-06-01"}
+    response = httpx.post(model.url + path, json=sent, headers=headers, trust_env=False, timeout=PATIENCE)
     assert (len(model.seen), len(model.refused)) == ((1, 0) if response.is_success else (0, 1))
     return model.refused[0].rule if model.refused else None
 

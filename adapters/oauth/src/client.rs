@@ -81,7 +81,9 @@ impl Client {
         let response = response.map_err(|failure| refusal(FailureKind::Unavailable, &failure.message))?;
         let reply = json_of(&response);
         if let Some(tokens) = Tokens::read(&reply, Utc::now()).filter(|_| response.status < 300) {
-            return Ok(tokens);
+            // For a login, some servers mean "never" by this. Where another is to be had for the asking, it is used once.
+            let is_single_use = reply["expires_in"] == 0 && form.contains(&("grant_type", "client_credentials"));
+            return Ok(Tokens { expires: tokens.expires.or(is_single_use.then_some(tokens.received)), ..tokens });
         }
         let said: Vec<_> = ["error", "error_description"].iter().filter_map(|key| reply[key].as_str()).collect();
         let said = if said.is_empty() { "it gave no access_token".into() } else { said.join(": ") };
@@ -176,7 +178,7 @@ impl Tokens {
 
     /// Whether it is time to replace them.
     pub(crate) fn are_due(&self) -> bool {
-        self.expires.is_some_and(|end| end - Utc::now() < MARGIN.min((end - self.received) / 2))
+        self.expires.is_some_and(|end| end - Utc::now() <= MARGIN.min((end - self.received) / 2))
     }
 
     pub(crate) fn have_expired(&self) -> bool {

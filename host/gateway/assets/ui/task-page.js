@@ -109,12 +109,14 @@ export function taskPage({ me, path: [id], signal }) {
     return taskFailure(task) ?? (note && h("p", "notice text", note));
   }
 
-  let isOnlyApprover = false;
+  /** What became of the call, which is all that an approver may know once it waits no more. */
+  let ending = "";
 
   /** @param {unknown} error */
   function unlessSettled(error) {
-    if (isOnlyApprover && error instanceof ApiError && error.status === 404) return undefined;
-    throw error;
+    if (!(error instanceof ApiError && error.status === 409)) throw error;
+    ending = error.message;
+    return undefined;
   }
 
   function showSettled() {
@@ -122,7 +124,7 @@ export function taskPage({ me, path: [id], signal }) {
     const note = emptyState(
       "approvals",
       "This call no longer waits",
-      "It was decided or canceled, or it expired. ",
+      `${ending}. `,
       back,
     );
     fill(body, outcome, h("div", "card", note));
@@ -145,7 +147,6 @@ export function taskPage({ me, path: [id], signal }) {
     until: ({ task }) => !task || hasEnded(task),
     show({ task, steps }) {
       if (!task) return showSettled();
-      isOnlyApprover = me.approve && !mayAct(task);
       update(body, null, () => [
         summary,
         outcome,
