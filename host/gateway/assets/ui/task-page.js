@@ -121,12 +121,7 @@ export function taskPage({ me, path: [id], signal }) {
 
   function showSettled() {
     const back = h("a", { href: link(["approvals"]) }, "See what is waiting.");
-    const note = emptyState(
-      "approvals",
-      "This call no longer waits",
-      `${ending}. `,
-      back,
-    );
+    const note = emptyState("approvals", "This call no longer waits", `${ending}. `, back);
     fill(body, outcome, h("div", "card", note));
   }
 
