@@ -124,7 +124,8 @@ export async function get(route, signal) {
 
 /** @param {string} route @param {unknown} body @param {AbortSignal} [signal] */
 export async function post(route, body = {}, signal = undefined) {
-  return parseJson(await (await request(route, { body, signal })).text());
+  const response = await request(route, { body, signal });
+  return response.status === 204 ? undefined : parseJson(await response.text());
 }
 
 /**

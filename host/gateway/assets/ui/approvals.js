@@ -1,10 +1,11 @@
-// The Approvals page: every call that waits for this user's decision, and the decisions so far.
+// The Approvals page: every call that waits for this user's decision, the decisions so far, and the labels.
 
 import { link } from "./address.js";
 import { decisionHistory } from "./decisions.js";
 import { h, update, updateList } from "./dom.js";
 import { loadHeld, oldestFirst } from "./held-calls.js";
 import { heldCard, lateCard } from "./held-card.js";
+import { labelList } from "./labels.js";
 import { poll } from "./poll.js";
 import { heldOf } from "./task.js";
 import { emptyState, loading, pageHeader } from "./widgets.js";
@@ -41,6 +42,8 @@ function waitingCalls({ me, signal }) {
       "approvals",
       "Nothing is waiting for you",
       "A call appears here when a policy holds it, such as ",
+      h("code", {}, "builtin:flow"),
+      ", or ",
       h("code", {}, "builtin:rules"),
       " with ",
       h("code", {}, 'confirm = ["files__write_*"]'),
@@ -92,20 +95,36 @@ function waitingCalls({ me, signal }) {
   return [trouble, list, note];
 }
 
+const TABS = [
+  {
+    title: "Waiting",
+    path: [],
+    subtitle: "Calls that a policy holds. An approval covers these exact arguments, once.",
+    open: waitingCalls,
+  },
+  {
+    title: "History",
+    path: ["history"],
+    subtitle: "The calls that you have approved or rejected.",
+    open: decisionHistory,
+  },
+  {
+    title: "Labels",
+    path: ["labels"],
+    subtitle: "What callers and memories have read. A policy may hold their calls until you clear that.",
+    open: labelList,
+    forAdmins: true,
+  },
+];
+
 /** @param {import("./types.js").Visit} visit */
 export function approvalsPage(visit) {
-  const onHistory = visit.path[0] === "history";
-  /** @param {string} label @param {string[]} path @param {boolean} isCurrent */
-  const tab = (label, path, isCurrent) =>
-    h("a", { href: link(["approvals", ...path]), "aria-current": isCurrent && "page", "data-key": label }, label);
-  const tabs = h(
-    "nav",
-    { class: "segments", "aria-label": "Approvals" },
-    tab("Waiting", [], !onHistory),
-    tab("History", ["history"], onHistory),
-  );
-  const subtitle = onHistory
-    ? "The calls that you have approved or rejected."
-    : "Calls that a policy holds. An approval covers these exact arguments, once.";
-  return [pageHeader("Approvals", subtitle, tabs), ...(onHistory ? decisionHistory(visit) : waitingCalls(visit))];
+  const tabs = TABS.filter((tab) => visit.me.admin || !tab.forAdmins);
+  const current = tabs.find(({ path }) => path[0] === visit.path[0]) ?? tabs[0];
+  const links = tabs.map((tab) => {
+    const href = link(["approvals", ...tab.path]);
+    return h("a", { href, "aria-current": tab === current && "page", "data-key": tab.title }, tab.title);
+  });
+  const switcher = h("nav", { class: "segments", "aria-label": "Approvals" }, links);
+  return [pageHeader("Approvals", current.subtitle, switcher), ...current.open(visit)];
 }

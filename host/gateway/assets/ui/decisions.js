@@ -4,6 +4,7 @@ import { link } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { moment } from "./format.js";
+import { reasons } from "./held-card.js";
 import { icon } from "./icons.js";
 import { jsonView } from "./json.js";
 import { poll } from "./poll.js";
@@ -32,13 +33,7 @@ function decisionRow({ task, owner, agent, call, approved, reason, at }, me) {
     Task: me.admin || owner === me.name ? h("a", { href: link(["tasks", task]) }, id) : id,
     Reason: reason && h("span", "text", reason),
   });
-  const details = h(
-    "div",
-    "padded stack",
-    call.summary && h("p", "text muted", call.summary),
-    about,
-    jsonView(call.arguments),
-  );
+  const details = h("div", "padded stack", call.summary && reasons(call.summary), about, jsonView(call.arguments));
   return h("li", {}, h("details", {}, summary, details));
 }
 

@@ -26,6 +26,14 @@ export function lateNotice({ message, extra }) {
   return h("div", { class: "notice waiting", role: "alert" }, icon("alert"), text);
 }
 
+/** Why a policy holds a call. Several lines are several reasons. @param {string} summary */
+export function reasons(summary) {
+  const lines = summary.split("\n").filter((line) => line.trim());
+  if (lines.length < 2) return h("p", "text muted", summary);
+  const items = lines.map((line) => h("li", "text", line));
+  return h("ul", { class: "reasons", "aria-label": "Why it is held" }, items);
+}
+
 /**
  * The call, above `footer`. With `standalone`, it also names its task.
  * @param {Task} task @param {boolean | undefined} standalone @param {import("./dom.js").Child[]} footer
@@ -37,7 +45,7 @@ function callCard(task, standalone, ...footer) {
   return h(
     "article",
     { class: "card attention stack", "aria-label": label, "data-row": standalone, "data-key": held.id, tabindex: -1 },
-    h("header", {}, icon("approvals"), h("div", {}, h("h2", "mono", held.tool), h("p", "text muted", held.summary))),
+    h("header", {}, icon("approvals"), h("div", {}, h("h2", "mono", held.tool), reasons(held.summary))),
     facts({
       "Asked by": held.caller ?? task.owner,
       Protocol: held.protocol?.toUpperCase(),

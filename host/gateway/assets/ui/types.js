@@ -17,6 +17,8 @@
  * @typedef {{tool: string, approved: boolean, by: string, reason?: string, at: string}} Decision
  * @typedef {{task: string, owner: string, agent: string, call: Held, approved: boolean, reason?: string,
  *   at: string}} PastDecision
+ * @typedef {{description: string, at: string}} LabelSource
+ * @typedef {{caller?: string, memory?: string, untrusted: LabelSource | null, private: LabelSource | null}} Labelled
  * @typedef {{step: string, id?: string, tool?: string, arguments?: unknown, error?: string}} Progress
  * @typedef {{waiting?: Held | Consent, decisions?: Decision[], usage?: Usage, progress?: Progress}} Metadata
  * @typedef {{id: string, contextId: string, status: Status, owner?: string, agent?: string, history?: Message[],
