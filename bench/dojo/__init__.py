@@ -1,0 +1,1 @@
+"""AgentDojo's suites behind the gateway, with a model that obeys every injection."""
