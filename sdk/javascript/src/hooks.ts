@@ -9,11 +9,14 @@ export interface Entry {
 }
 
 /**
- * `undefined` lets the call go on as it is. `confirm` holds it until an approver agrees to that summary, and `answer`
- * is content to give without calling the tool.
+ * `undefined` lets the call go on as it is. `confirm` holds it until an approver agrees to that summary, `note` goes
+ * into its audit line, and `answer` is content to give without calling the tool.
  */
 export type Verdict =
-  undefined | { arguments?: JsonObject; protocol?: string; confirm?: string } | { answer: unknown } | { deny: string };
+  | undefined
+  | { arguments?: JsonObject; protocol?: string; confirm?: string; note?: string }
+  | { answer: unknown }
+  | { deny: string };
 
 /** A policy exports any of these functions. */
 export interface Policy {

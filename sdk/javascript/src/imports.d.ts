@@ -88,3 +88,13 @@ declare module "sandgate:plugin/http@0.1.0" {
     request: Message & { method: string; url: string; timeoutMillis?: bigint },
   ): Message & { status: number };
 }
+
+declare module "sandgate:plugin/conversation@0.1.0" {
+  type EarlierCall = { tool: string; arguments?: string; extra?: string };
+  type Source = { description: string; call?: EarlierCall; extra?: string };
+  function current(): { id: string; untrusted?: Source; private?: Source; extra?: string };
+  function words(): string[];
+  function calls(): EarlierCall[];
+  function findUntrusted(texts: string[]): (EarlierCall | undefined)[];
+  function currentReach(): { hasEffect: boolean; outward: boolean; destinations: string[]; extra?: string };
+}

@@ -19,6 +19,7 @@
 /// <reference path="./imports.d.ts" />
 
 export * as a2a from "./a2a";
+export * as conversation from "./conversation";
 export type { Agent, Entry, Policy, Translator, Verdict } from "./hooks";
 export * as http from "./http";
 export * as kv from "./kv";

@@ -12,6 +12,7 @@ export const kv = { ...sdk.kv };
 export const runtime = { ...sdk.runtime };
 
 export const a2a = missing("a2a", sdk.a2a);
+export const conversation = missing("conversation", sdk.conversation);
 export const llm = missing("llm", sdk.llm);
 export const mcp = missing("mcp", sdk.mcp);
 export const tools = missing("tools", sdk.tools);

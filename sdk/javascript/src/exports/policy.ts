@@ -54,11 +54,13 @@ function liftEntry({ id, tool }: WitEntry): Entry {
 
 function lowerVerdict(verdict: Verdict = {}) {
   // `false` or a misspelt `deny` must not let the call through.
-  const known = ["arguments", "protocol", "confirm", "answer", "deny"];
+  const known = ["arguments", "protocol", "confirm", "note", "answer", "deny"];
   if (verdict?.constructor !== Object || Object.keys(verdict).some((key) => !known.includes(key))) {
     throw new TypeError(`beforeCall returned ${dump(verdict)}, which is no verdict`);
   }
   if ("deny" in verdict) return { tag: "deny", val: String(verdict.deny) };
   if ("answer" in verdict) return { tag: "answer", val: lowerContent(verdict.answer) };
-  return { tag: "proceed", val: { ...verdict, arguments: verdict.arguments && dump(verdict.arguments) } };
+  const { arguments: args, protocol, confirm, note } = verdict;
+  const extra = note === undefined ? undefined : dump({ note: String(note) });
+  return { tag: "proceed", val: { arguments: args && dump(args), protocol, confirm, extra } };
 }
