@@ -1,11 +1,14 @@
 // Runs a model's program. It shares this realm, so nothing here is a guard: the host decides what it may call.
 
-import { callTool, format, load, openTimers, settled } from "sandgate:code";
+import { callTool, dropTimers, finishTimers, format, load, settled } from "sandgate:code";
 import { Content, Failure } from "sandgate";
 
 const MOST_LOGGED = 16_000;
 const NOTHING = "The program returned nothing and logged nothing.";
 const SYNTAX = "The code must be the body of an async function in JavaScript, with no types, `import` or `export`.";
+const LATE = "That came from a timer that was still open at the return. If it only guards other work, clear it.";
+const STOPPED = "An interval was stopped at the program's end. If it had work left, await that before returning.";
+const DROPPED = "Timers that were still open did not fire.";
 
 /** The kinds of failure after which clients send a request again by themselves. */
 const RETRIED = ["unavailable", "over-limit", "timeout"];
@@ -31,22 +34,33 @@ export async function runProgram(code) {
   Object.assign(globalThis, { tools: toolbox(logs) });
   const { parse } = JSON;
   JSON.parse = (text, reviver) => (reviver ? parse(text, reviver) : load(String(text)));
+  let isLate = false;
   try {
     const value = await program();
-    // With no value, it has probably left its work to a function that it did not await.
-    const unhandled = await settled({ alsoTimers: value === undefined });
-    if (unhandled.length) throw unhandled[0];
-    if (openTimers()) logs.add("The program ended before a timer fired, so what waited for that did not run.");
+    throwFirst(await settled());
+    isLate = true;
+    // With no value, it may have left its work to an interval.
+    throwFirst(await finishTimers({ alsoIntervals: value === undefined }));
+    isLate = false;
+    if (dropTimers()) logs.add(STOPPED);
     const parts = [...partsOf(value), ...logs.parts()];
     return new Content(parts.length ? parts : [NOTHING]);
   } catch (error) {
     // Its other branches go on, and what they do belongs in the message.
     await settled();
-    const message = [located(sentenceOf(error), lineOf(error, RUNNING_AT)), ...whatRan(), ...logs.parts()].join("\n\n");
+    const sentences = [located(sentenceOf(error), lineOf(error, RUNNING_AT))];
+    if (isLate && !(error instanceof Failure)) sentences.push(LATE);
+    if (dropTimers()) sentences.push(DROPPED);
+    const message = [...sentences, ...whatRan(), ...logs.parts()].join("\n\n");
     const failure = error instanceof Error && error.cause instanceof Failure ? error.cause : error;
     const kind = failure instanceof Failure ? failure.kind : "failed";
     throw new Failure(message.toWellFormed(), succeeded.size && RETRIED.includes(kind) ? "failed" : kind);
   }
+}
+
+/** @param {unknown[]} reasons */
+function throwFirst(reasons) {
+  if (reasons.length) throw reasons[0];
 }
 
 function whatRan() {

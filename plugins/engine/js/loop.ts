@@ -3,6 +3,9 @@
 //
 // The calls and requests that are started before the script runs out of work go to the host together, and settle in the
 // order that they were made. A timer fires between two such batches, and never during one.
+//
+// Timeouts that are open when a function returns still fire. Many only guard work that is over, so their time is skipped,
+// and is slept only if the script goes on to use the host.
 
 import { sendAll } from "sandgate:engine/script";
 import type * as http from "sandgate:plugin/http@0.1.0";
@@ -29,7 +32,9 @@ class Batch<Question, Answer> {
   flush(): boolean {
     const asked = this.open.splice(0);
     if (!asked.length) return false;
-    this.askAll(asked.map(({ question }) => question)).forEach((answer, index) => {
+    const refusal = catchUp();
+    const answers = refusal ? asked.map(() => refusal) : this.askAll(asked.map(({ question }) => question));
+    answers.forEach((answer, index) => {
       if (answer instanceof Failure) asked[index].reject(answer);
       else asked[index].resolve(answer);
     });
@@ -73,6 +78,8 @@ interface Timer {
   period?: number;
   /** It only bounds other work, so nothing waits for it. */
   isDeadline?: boolean;
+  /** How many timers have led to it since the function returned. */
+  depth: number;
   run(): void;
 }
 
@@ -80,13 +87,20 @@ const timers = new Map<number, Timer>();
 let lastTimer = 0;
 let waited = 0;
 
+/** A longer chain of timers after the return is taken to have no end. */
+const MAX_DEPTH = 1000;
+
+/** From when a function has returned with timers open. `skipped` is the time that has passed only for the script. */
+let ending: { depth: number; skipped: number; refusal?: Failure } | undefined;
+
 type Callback = (...args: unknown[]) => void;
 
 function addTimer(callback: Callback, delay: unknown, args: unknown[], { repeats = false, isDeadline = false }) {
   if (typeof callback !== "function") throw new TypeError("a timer's callback must be a function");
   const millis = Math.min(Math.max(Math.ceil(Number(delay)) || 0, 0), 2 ** 31);
   const period = repeats ? Math.max(millis, 1) : undefined;
-  timers.set(++lastTimer, { due: waited + millis, period, isDeadline, run: () => callback(...args) });
+  const depth = ending ? ending.depth + 1 : 0;
+  timers.set(++lastTimer, { due: waited + millis, period, isDeadline, depth, run: () => callback(...args) });
   return lastTimer;
 }
 
@@ -108,9 +122,11 @@ export function clearTimeout(id?: number): void {
 
 export const clearInterval = clearTimeout;
 
-/** How many have yet to fire. When the call ends, they never will. */
-export function openTimers(): number {
-  return timers.size && [...timers.values()].filter((timer) => !timer.isDeadline).length;
+/** Returns whether one of them was more than a deadline. */
+export function dropTimers(): boolean {
+  const hadWork = [...timers.values()].some((timer) => !timer.isDeadline);
+  timers.clear();
+  return hadWork;
 }
 
 /** Fires the next timer, if it is due before this time. */
@@ -119,12 +135,41 @@ function fireTimer(before: number): boolean {
   for (const entry of timers) if (entry[1].due < (next?.[1].due ?? before)) next = entry;
   if (!next) return false;
   const [id, timer] = next;
-  if (timer.due > waited) sleep(timer.due - waited);
-  waited = Math.max(waited, timer.due);
-  if (timer.period) timer.due = waited + timer.period;
+  const rest = Math.max(timer.due - waited, 0);
+  if (ending) {
+    ending.skipped += rest;
+    ending.depth = timer.depth++;
+  } else if (rest) {
+    sleep(rest);
+  }
+  waited += rest;
+  if (timer.period) timer.due = timer.depth > MAX_DEPTH ? Number.POSITIVE_INFINITY : waited + timer.period;
   else timers.delete(id);
   timer.run();
   return true;
+}
+
+/** Sleeps for the time that was skipped. If the host refuses, nothing more may be asked of it, and this says why. */
+export function catchUp(): Failure | undefined {
+  if (!ending?.skipped || ending.refusal) return ending?.refusal;
+  try {
+    sleep(ending.skipped);
+    ending.skipped = 0;
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    const cause = `A timer with work behind it was open at the return, and the call cannot wait for it: ${error.message}`;
+    ending.refusal = new Failure(`${cause}. Do that work before returning, or clear the timer.`);
+  }
+  return ending.refusal;
+}
+
+/** Makes `Date`, and so `performance`, count the time that was skipped. */
+function advanceClock(state: { skipped: number }): void {
+  const { now } = Date;
+  Date.now = () => now() + state.skipped;
+  globalThis.Date = new Proxy(Date, {
+    construct: (target, args, newTarget) => Reflect.construct(target, args.length ? args : [Date.now()], newTarget),
+  });
 }
 
 /** The time that the host takes counts for the timers. The clock is the journal's. */
@@ -136,7 +181,7 @@ function askHost(): boolean {
 }
 
 const unhandled = new Map<Promise<unknown>, unknown>();
-const awaitingQuiet: { resolve(reasons: unknown[]): void; alsoTimers: boolean }[] = [];
+const awaitingQuiet: ((reasons: unknown[]) => void)[] = [];
 
 export function trackRejection(promise: Promise<unknown>, reason: unknown, isHandled: boolean): void {
   if (isHandled) unhandled.delete(promise);
@@ -144,13 +189,37 @@ export function trackRejection(promise: Promise<unknown>, reason: unknown, isHan
 }
 
 /** Resolves once no call or request is open, to the reasons of the rejections that nothing has handled. */
-export function settled({ alsoTimers = false } = {}): Promise<unknown[]> {
-  return new Promise((resolve) => awaitingQuiet.push({ resolve, alsoTimers }));
+export function settled(): Promise<unknown[]> {
+  return new Promise((resolve) => awaitingQuiet.push(resolve));
+}
+
+/**
+ * Fires the timeouts that a function has left open, and those that they set, until a rejection is unhandled. Resolves
+ * as `settled` does, and rejects with what a timer throws. Intervals fire meanwhile.
+ */
+export async function finishTimers({ alsoIntervals = false } = {}): Promise<unknown[]> {
+  const isAwaited = ({ isDeadline, period, due }: Timer) =>
+    !isDeadline && (!period || (alsoIntervals && Number.isFinite(due)));
+  while (timers.size && [...timers.values()].some(isAwaited)) {
+    if (!ending) {
+      ending = { depth: 0, skipped: 0 };
+      advanceClock(ending);
+    }
+    fireTimer(Number.POSITIVE_INFINITY);
+    const reasons = await settled();
+    // The script may have caught it, but its work is lost all the same.
+    if (ending.refusal) throw ending.refusal;
+    if (reasons.length) return reasons;
+    if (ending.depth > MAX_DEPTH) {
+      throw new Failure("Timers kept setting timers after the return. Await that work, or end it with `clearTimeout`.");
+    }
+  }
+  return [];
 }
 
 function announceQuiet(): boolean {
-  if (!awaitingQuiet.length || (awaitingQuiet[0].alsoTimers && openTimers() && !unhandled.size)) return false;
-  awaitingQuiet.shift()?.resolve([...unhandled.values()]);
+  if (!awaitingQuiet.length) return false;
+  awaitingQuiet.shift()?.([...unhandled.values()]);
   unhandled.clear();
   return true;
 }

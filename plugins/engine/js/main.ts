@@ -8,7 +8,17 @@ import * as sdk from "../../../sdk/javascript/src/index";
 import { load } from "../../../sdk/javascript/src/json";
 import type { Json } from "../../../sdk/javascript/src/values";
 import { liftTool } from "../../../sdk/javascript/src/wire";
-import { callTool, clearInterval, clearTimeout, openTimers, setInterval, setTimeout, settled } from "./loop";
+import {
+  callTool,
+  catchUp,
+  clearInterval,
+  clearTimeout,
+  dropTimers,
+  finishTimers,
+  setInterval,
+  setTimeout,
+  settled,
+} from "./loop";
 import { random } from "./random";
 import { format } from "./web/console";
 import { install } from "./web/index";
@@ -19,14 +29,40 @@ Object.assign(globalThis, { setTimeout, setInterval, clearTimeout, clearInterval
 Math.random = random;
 install();
 
+/** Keeps a timer from using these functions before its time. */
+function onTime(functions: Record<string, (...args: never[]) => unknown>) {
+  const wrapped = Object.entries(functions).map(([name, use]) => [
+    name,
+    (...args: never[]) => {
+      const refusal = catchUp();
+      if (refusal) throw refusal;
+      return use(...args);
+    },
+  ]);
+  return Object.fromEntries(wrapped);
+}
+
+const { ask, emit, sleep } = sdk.task;
+
 /** What a script may import. */
 export const modules = {
-  sandgate: sdk,
+  sandgate: {
+    ...sdk,
+    a2a: onTime(sdk.a2a),
+    http: onTime(sdk.http),
+    kv: onTime(sdk.kv),
+    llm: onTime(sdk.llm),
+    mcp: onTime(sdk.mcp),
+    runtime: { ...sdk.runtime, now: () => new Date() },
+    task: { ...sdk.task, ...onTime({ ask, emit, sleep }) },
+    tools: onTime(sdk.tools),
+  },
   "sandgate:code": {
     callTool,
+    dropTimers,
+    finishTimers,
     format,
     load,
-    openTimers,
     settled,
     searchTools: (query: string) => searchTools(query).map(liftTool),
   },
@@ -39,15 +75,21 @@ const BINDINGS = {
   translator: translator.bind,
 };
 
-/** Calls one function of a WIT interface. A request that the script did not await still goes out before it ends. */
+/** Calls one function of a WIT interface. The requests and timeouts that the script did not await end before it does. */
 export async function dispatch(kind: keyof typeof BINDINGS, name: string, script: Json, args: unknown[]) {
   const exports: Json = BINDINGS[kind](script);
   const result = await exports[name](...args);
-  for (const reason of await settled()) {
-    // A check that was not awaited has failed, so its policy must not pass the call.
-    if (kind === "policy") throw reason;
-    console.error("A promise was rejected, and nothing handled it:", reason);
-  }
-  if (openTimers()) console.warn("The call has ended before a timer fired; await it, or clear it.");
+  // The top level's timers are for calls, and loading is none.
+  if (name === "describe" || name === "hooks") dropTimers();
+  let reasons = await settled();
+  do {
+    for (const reason of reasons) {
+      // A check that was not awaited has failed, so its policy must not pass the call.
+      if (kind === "policy") throw reason;
+      console.error("A promise was rejected, and nothing handled it:", reason);
+    }
+    reasons = await finishTimers();
+  } while (reasons.length);
+  if (dropTimers()) console.warn("An interval was stopped at the call's end; await its work, and clear it.");
   return result;
 }

@@ -25,8 +25,9 @@ declare module "sandgate:code" {
 
   function searchTools(query: string): Tool[];
   function callTool(name: string, args: JsonObject): Promise<Content>;
-  function settled(options?: { alsoTimers: boolean }): Promise<unknown[]>;
-  function openTimers(): number;
+  function settled(): Promise<unknown[]>;
+  function finishTimers(options?: { alsoIntervals: boolean }): Promise<unknown[]>;
+  function dropTimers(): boolean;
   /** `JSON.parse`, with no number rounded. */
   function load(text: string): unknown;
   function format(values: unknown[]): string;
