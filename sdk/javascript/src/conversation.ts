@@ -72,9 +72,9 @@ export function findUntrusted(texts: string[]): (EarlierCall | undefined)[] {
 }
 
 /** That of the call which is being judged. */
-export function currentReach(): Reach {
-  const reach = host(() => wit.currentReach());
-  return { ...reach, extra: loadObject(reach.extra) };
+export function reach(): Reach {
+  const found = host(() => wit.currentReach());
+  return { ...found, extra: loadObject(found.extra) };
 }
 
 function liftCall({ tool, arguments: args, extra }: wit.EarlierCall): EarlierCall {
