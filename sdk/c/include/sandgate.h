@@ -40,6 +40,9 @@ typedef struct {
     };
 } sg_verdict;
 
+// The `changes.extra` that puts this text into the call's audit line.
+sg_option sg_note(const char *text);
+
 // Edits the list in place. A tool left out can be neither seen nor called.
 sg_status sg_map_tools(sg_entries *entries);
 sg_verdict sg_before_call(const sg_entry *entry, const sg_call *call);

@@ -157,3 +157,20 @@ sg_response_result sg_http_send(sg_request request) {
                                              STR(request.body), request.timeout.some, request.timeout.value,
                                              OPT(request.extra), &out));
 }
+
+IMPORT("conversation", "current") void wit_conversation_current(void *);
+sg_conversation_result sg_conversation_current(void) { RETURN(sg_conversation_result, wit_conversation_current(&out)); }
+
+IMPORT("conversation", "words") void wit_conversation_words(void *);
+sg_strs_result sg_conversation_words(void) { RETURN(sg_strs_result, wit_conversation_words(&out)); }
+
+IMPORT("conversation", "calls") void wit_conversation_calls(void *);
+sg_earlier_calls_result sg_conversation_calls(void) { RETURN(sg_earlier_calls_result, wit_conversation_calls(&out)); }
+
+IMPORT("conversation", "find-untrusted") void wit_conversation_find_untrusted(SLICE, void *);
+sg_call_options_result sg_conversation_find_untrusted(sg_strs texts) {
+    RETURN(sg_call_options_result, wit_conversation_find_untrusted(LIST(texts), &out));
+}
+
+IMPORT("conversation", "current-reach") void wit_conversation_reach(void *);
+sg_reach_result sg_conversation_reach(void) { RETURN(sg_reach_result, wit_conversation_reach(&out)); }

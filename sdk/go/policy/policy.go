@@ -39,6 +39,8 @@ type Proceed struct {
 	Protocol  string
 	// Confirm holds the call until an approver agrees to this summary of it.
 	Confirm string
+	// Note goes into the call's audit line.
+	Note string
 }
 
 // Answer answers without calling the tool.
@@ -74,6 +76,9 @@ func (p Proceed) lower(l *wit.Lowering) verdict {
 	c := changes{Protocol: wit.Option(p.Protocol), Confirm: wit.Option(p.Confirm)}
 	if p.Arguments != nil {
 		c.Arguments = wit.Option(l.JSON(p.Arguments))
+	}
+	if p.Note != "" {
+		c.Extra = wit.Option(l.JSON(sandgate.Object{"note": p.Note}))
 	}
 	return verdict{Proceed: &c}
 }

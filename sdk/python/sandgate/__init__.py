@@ -18,7 +18,7 @@ import sys
 if sys.platform != "wasi":
     from . import _stubs  # noqa: F401
 
-from . import a2a, http, kv, llm, mcp, policy, runtime, task, tools, translator
+from . import a2a, conversation, http, kv, llm, mcp, policy, runtime, task, tools, translator
 from ._skill import tool
 from ._values import Content, Data, Failure, FailureKind, File, Json, Other, Part, Reply, Tool, ToolCall
 
@@ -35,6 +35,7 @@ __all__ = [
     "Tool",
     "ToolCall",
     "a2a",
+    "conversation",
     "http",
     "kv",
     "llm",

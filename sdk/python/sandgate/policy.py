@@ -27,11 +27,15 @@ class Entry:
 
 @dataclass(kw_only=True)
 class Proceed:
-    """Lets the call go on with changes. `confirm` holds it until an approver agrees to that summary."""
+    """Lets the call go on with changes.
+
+    `confirm` holds it until an approver agrees to that summary, and `note` goes into its audit line.
+    """
 
     arguments: dict[str, Json] | None = None
     protocol: str | None = None
     confirm: str | None = None
+    note: str | None = None
 
 
 @dataclass

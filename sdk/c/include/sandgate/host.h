@@ -103,4 +103,28 @@ typedef SG_RESULT(sg_response) sg_response_result;
 
 sg_response_result sg_http_send(sg_request request);
 
+// conversation, for `sg_before_call` and `sg_after_call` alone
+
+// `tool` is an id. `arguments` is none if they have over 2 KiB, or are no longer kept.
+typedef struct { sg_str tool; sg_option arguments, extra; } sg_earlier_call;
+typedef SG_LIST(sg_earlier_call) sg_earlier_calls;
+typedef SG_RESULT(sg_earlier_calls) sg_earlier_calls_result;
+typedef struct { bool some; sg_earlier_call value; } sg_call_option;
+typedef SG_LIST(sg_call_option) sg_call_options;
+typedef SG_RESULT(sg_call_options) sg_call_options_result;
+
+// `some` is false while the conversation lacks the label. The rest is what first brought it.
+typedef struct { bool some; sg_str description; sg_call_option call; sg_option extra; } sg_label;
+typedef struct { sg_str id; sg_label untrusted, private; sg_option extra; } sg_conversation;
+typedef SG_RESULT(sg_conversation) sg_conversation_result;
+
+typedef struct { bool has_effect, outward; sg_strs destinations; sg_option extra; } sg_reach;
+typedef SG_RESULT(sg_reach) sg_reach_result;
+
+sg_conversation_result sg_conversation_current(void);
+sg_strs_result sg_conversation_words(void);
+sg_earlier_calls_result sg_conversation_calls(void);
+sg_call_options_result sg_conversation_find_untrusted(sg_strs texts);
+sg_reach_result sg_conversation_reach(void);
+
 #endif

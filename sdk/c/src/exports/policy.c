@@ -17,6 +17,8 @@ typedef struct {
     union { sg_content content; sg_failure failure; };
 } review;
 
+sg_option sg_note(const char *text) { return sg_some(sg_format("{\"note\": %s}", sg_json_quote(text))); }
+
 EXPORT("policy", "hooks") hooks_result *wit_hooks(void) {
     static hooks_result result;
     result.value = (uint8_t)(!!sg_map_tools | !!sg_before_call << 1 | !!sg_after_call << 2);

@@ -19,4 +19,6 @@ var (
 	KVGet, KVSet, KVSwap, KVRemove, KVKeys func()
 
 	HTTPSend func()
+
+	ConversationCurrent, ConversationWords, ConversationCalls, ConversationFindUntrusted, ConversationCurrentReach func()
 )

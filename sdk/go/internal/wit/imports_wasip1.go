@@ -97,3 +97,18 @@ func KVKeys(_, _, _, _, _, _, out uint32)
 
 //go:wasmimport sandgate:plugin/http@0.1.0 send
 func HTTPSend(_, _, _, _, _, _, _, _, _ uint32, timeout uint64, _, _, _, out uint32)
+
+//go:wasmimport sandgate:plugin/conversation@0.1.0 current
+func ConversationCurrent(out uint32)
+
+//go:wasmimport sandgate:plugin/conversation@0.1.0 words
+func ConversationWords(out uint32)
+
+//go:wasmimport sandgate:plugin/conversation@0.1.0 calls
+func ConversationCalls(out uint32)
+
+//go:wasmimport sandgate:plugin/conversation@0.1.0 find-untrusted
+func ConversationFindUntrusted(_, _, out uint32)
+
+//go:wasmimport sandgate:plugin/conversation@0.1.0 current-reach
+func ConversationCurrentReach(out uint32)

@@ -50,8 +50,9 @@ def _lift_entry(entry: wit.Entry) -> Entry:
 
 def _lower_verdict(verdict: object) -> wit.Verdict:
     match Proceed() if verdict is None else verdict:
-        case Proceed(arguments=arguments, protocol=protocol, confirm=confirm):
-            changes = wit.Changes(None if arguments is None else dump(arguments), protocol, confirm, None)
+        case Proceed(arguments=arguments, protocol=protocol, confirm=confirm, note=note):
+            extra = None if note is None else dump({"note": str(note)})
+            changes = wit.Changes(None if arguments is None else dump(arguments), protocol, confirm, extra)
             return wit.Verdict_Proceed(changes)
         case Answer(content):
             return wit.Verdict_Answer(lower_content(content))

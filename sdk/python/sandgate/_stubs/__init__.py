@@ -68,7 +68,8 @@ def _keys(prefix: str, after: str | None, limit: int) -> list[str]:
 def _install() -> None:
     log = logging.getLogger("sandgate")
     levels = {"DEBUG": logging.DEBUG, "INFO": logging.INFO, "WARN": logging.WARNING, "ERROR": logging.ERROR}
-    interfaces: dict[str, dict[str, object]] = {name: {} for name in ("a2a", "http", "llm", "mcp", "tools")}
+    absent = ("a2a", "conversation", "http", "llm", "mcp", "tools")
+    interfaces: dict[str, dict[str, object]] = {name: {} for name in absent}
     interfaces["types"] = {"Content": _Content, "FailureKind": Enum("FailureKind", ["FAILED"])}
     interfaces["task"] = {"progress": log.info}
     interfaces["kv"] = {
