@@ -40,7 +40,7 @@ export function readPlugin(ts, source, sdk) {
   const module = file && checker.getSymbolAtLocation(file);
   const functions = (module ? checker.getExportsOfModule(module) : []).flatMap((symbol) => {
     const target = symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
-    const [signature] = checker.getTypeOfSymbol(target).getCallSignatures();
+    const [signature] = checker.getTypeOfSymbol(target).getNonNullableType().getCallSignatures();
     return signature ? [{ exported: symbol.name, symbol: target, signature }] : [];
   });
 
