@@ -75,6 +75,14 @@ const BINDINGS = {
   translator: translator.bind,
 };
 
+/** Says why a call fails although its function has returned. */
+function blameTimer(thrown: unknown): never {
+  if (thrown instanceof sdk.Failure) throw thrown;
+  const error = thrown instanceof Error ? thrown : new Error(format([thrown]));
+  const advice = "from a timer that was open at the return; if it only guards other work, clear it";
+  throw Object.defineProperty(error, "message", { value: `${error.message} (${advice})` });
+}
+
 /** Calls one function of a WIT interface. The requests and timeouts that the script did not await end before it does. */
 export async function dispatch(kind: keyof typeof BINDINGS, name: string, script: Json, args: unknown[]) {
   const exports: Json = BINDINGS[kind](script);
@@ -88,7 +96,7 @@ export async function dispatch(kind: keyof typeof BINDINGS, name: string, script
       if (kind === "policy") throw reason;
       console.error("A promise was rejected, and nothing handled it:", reason);
     }
-    reasons = await finishTimers();
+    reasons = await finishTimers().catch(blameTimer);
   } while (reasons.length);
   if (dropTimers()) console.warn("An interval was stopped at the call's end; await its work, and clear it.");
   return result;
