@@ -169,6 +169,21 @@ def test_over_mcp_a_program_is_held_in_a_promise_all_killed_and_approved(lab, le
     check_held(ledger, key, json.loads(collected(client(lab, gateway.with_key("ann"), era, code))))
 
 
+def test_a_call_behind_a_timer_is_held_after_the_return_and_made_once(lab, ledger):
+    gateway = lab.serve(CODE + books(ledger) + HOLDS)
+    code = """for (const [key, millis] of [["timer-first", 10], ["timer-held", 50]]) {
+          setTimeout(() => tools.ledger__write({ key }), millis);
+        }
+        return "sent";"""
+    task = gateway.with_key("ann").a2a.start({"code": code}, skill=RUN)
+    assert is_held(at_rest(gateway.with_key("ann"), task))
+
+    gateway = crash(lab, gateway)
+    approve(gateway.with_key("root"), task)
+    assert gateway.with_key("ann").a2a.settled(task["id"]).text == "sent"
+    assert ledger.counts("timer-") == {"timer-first": 1, "timer-held": 1}
+
+
 def recorded(gateway, task, output):
     root = gateway.with_key("root")
     eventually(lambda: output in json.dumps(root.get(f"/api/v1/tasks/{task}/steps")))

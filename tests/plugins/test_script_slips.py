@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -19,6 +20,19 @@ import { Failure } from "sandgate";
 /** @param {unknown} value */
 export const echo = (value) => ({ value });
 export function down() { throw new Failure("It is down.", "unavailable"); }
+"""
+LATER = """
+import { kv } from "sandgate";
+/** @param {number} millis */
+export function keep(millis) { setTimeout(() => kv.set("kept", millis), millis); return "soon"; }
+export const kept = () => kv.get("kept");
+/** @param {string} url */
+export function post(url) { setTimeout(() => fetch(url, { method: "POST" }), 10); return "soon"; }
+export function watched() { setTimeout(() => { throw new Error("Too slow"); }, 5000); }
+export function guarded() {
+  setInterval(() => {}, 10);
+  return Promise.race(["done", new Promise((_, fail) => setTimeout(fail, 3_600_000))]);
+}
 """
 
 
@@ -52,9 +66,72 @@ def test_a_failure_counts_what_the_other_branches_went_on_to_do(run, ledger):
     assert ledger.counts("branch-") == {"branch-1": 1, "branch-2": 1}
 
 
-def test_a_timer_that_is_dropped_is_reported(run):
-    assert "before a timer fired" in run("setTimeout(() => {}, 10); return 'sent'").text
-    assert "timer" not in run("AbortSignal.timeout(3_600_000); console.log('done')").text
+def test_work_behind_a_timer_is_done_before_the_call_ends_and_not_before_its_time(run, ledger):
+    code = """
+        const start = Date.now();
+        [1, 2].forEach(async (n) => {
+            await new Promise((resolve) => setTimeout(resolve, n * 200));
+            console.log(new Date() - start >= n * 200 - 5);
+            await tools.ledger__write({ key: `late-${n}` });
+        });
+        return "sent";
+    """
+    began = time.monotonic()
+    assert run(code).parts == [{"text": "sent"}, {"text": "Logs:\ntrue\ntrue"}]
+    assert time.monotonic() - began >= 0.39
+    assert ledger.counts("late-") == {"late-1": 1, "late-2": 1}
+
+
+def test_a_scripts_tool_waits_for_its_timers_too(lab, ledger):
+    lab.write("later.js", LATER)
+    config = 'plugins.later = { source = "later.js", allow = { kv = true, http = ["${LEDGER}"] } }'
+    gateway = lab.serve(config, LEDGER=ledger.url)
+    assert gateway.call("later__guarded").text == "done"
+
+    began = time.monotonic()
+    assert gateway.call("later__keep", millis=300).text == "soon"
+    assert time.monotonic() - began >= 0.3
+    assert gateway.call("later__kept").data == 300
+    assert gateway.call("later__post", url=ledger.at("posted")).text == "soon"
+    assert ledger.count("posted") == 1
+    assert gateway.call("later__watched").failed("failed", "Too slow", "timer", "clear it")
+    assert gateway.call("later__keep", millis=3_600_000).failed("failed", "timer", "limits.time", "clear the timer")
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "AbortSignal.timeout(HOUR)",
+        "const controller = new AbortController(); setTimeout(() => controller.abort(), HOUR)",
+        "await Promise.race([tools.own__echo({ value: 1 }), new Promise((_, fail) => setTimeout(fail, HOUR))])",
+        "await Promise.race([1, new Promise((end) => setTimeout(end, HOUR)).then(() => { throw new Error(); })])",
+    ],
+)
+def test_a_timer_that_only_guards_neither_delays_nor_fails_a_call(run, guard):
+    assert run(f"const HOUR = 3_600_000; {guard}; return 'done'").parts == [{"text": "done"}]
+
+
+def test_an_interval_stops_with_a_program_unless_that_returns_nothing(run, ledger):
+    tick = "tools.ledger__write({ key: 'tick' }); if (++n === 3) clearInterval(id);"
+    code = f"let n = 0; const id = setInterval(() => {{ {tick} }}, 10)"
+    assert "An interval was stopped" in run(f"{code}; return 'started'").text
+    assert ledger.count("tick") == 0
+    assert "interval" not in run(code).text
+    assert ledger.count("tick") == 3
+    assert "An interval was stopped" in run("setInterval(() => {}, 1000)").text
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("setTimeout(() => tools.own__echo({ value: 1 }).catch(() => {}), 3_600_000)", ["timer", "limits.time"]),
+        ("(function again() { setTimeout(again, 1000); })()", ["Timers kept setting timers", "clearTimeout"]),
+        ("setTimeout(() => { throw new Error('Too slow'); }, 5000)", ["Too slow", "timer", "clear it"]),
+        ("setTimeout(() => tools.own__echo({ value: 1 }), 10); throw new Error('No')", ["No", "did not fire"]),
+    ],
+)
+def test_a_timer_that_cannot_be_seen_through_is_named_in_the_failure(run, code, words):
+    assert run(f"{code}; return 'sent'").failed("failed", *words)
 
 
 def test_a_timer_fires_between_calls(run):
@@ -93,6 +170,7 @@ def test_a_slow_call_keeps_no_other_of_its_batch_waiting(run, ledger):
             "const check = async () => { throw new Error('no way'); };\nexport function beforeCall() { check(); }",
             "no way",
         ),
+        ("export function beforeCall() { setTimeout(() => { throw new Error('no way'); }, 10); }", "no way"),
         ("export const beforeCall = (_, call) => void [1234567890123456789].includes(call.arguments.id);", "bigint"),
     ],
 )
