@@ -32,7 +32,7 @@ import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 import { host } from "#sandgate/testing";
 
-const { Content, Failure, kv, tools } = await import("sandgate");
+const { Content, conversation, Failure, kv, tools } = await import("sandgate");
 const { download, post, read, visit } = await import("./plugin.ts");
 
 beforeEach(host.reset);
@@ -56,6 +56,7 @@ test("a tool is replaced", (t) => {
 
 test("what is not replaced says how to", async () => {
   assert.throws(() => read("a.txt"), /t.mock.method\\(tools, "call"/);
+  assert.throws(conversation.calls, /t.mock.method\\(conversation, "calls"/);
   assert.throws(post, /POST https:..api.test.a .*host.http/);
   await assert.rejects(download, /GET https:..api.test.b .*host.http/);
 });

@@ -204,7 +204,7 @@ def test_a_unit_test_has_kv_and_config_and_replaces_the_rest(lab):
         "words/test_plugin.py",
         """
         import pytest
-        from sandgate import Failure, ToolCall, a2a, http, kv, llm, mcp, runtime, task, testing, tools
+        from sandgate import Failure, ToolCall, a2a, conversation, http, kv, llm, mcp, runtime, task, testing, tools
 
         @pytest.mark.parametrize("again", range(2))
         def test_each_test_starts_empty(again):
@@ -227,6 +227,7 @@ def test_a_unit_test_has_kv_and_config_and_replaces_the_rest(lab):
             "task.ask": lambda: task.ask("Why?", int),
             "task.emit": lambda: task.emit({"a": 1}),
             "task.caller": lambda: task.caller(),
+            "conversation.reach": lambda: conversation.reach(),
             "tools.call_all": lambda: tools.call_all([ToolCall("a")]),
             "mcp.call_tool": lambda: mcp.call_tool("a", "b"),
             "a2a.send": lambda: a2a.send("a", "Hello"),
@@ -241,7 +242,7 @@ def test_a_unit_test_has_kv_and_config_and_replaces_the_rest(lab):
             assert CALLS[name]() == "replaced"
         """,
     )
-    assert "11 passed" in run_toolchain([python().with_name("pytest")], project)
+    assert "12 passed" in run_toolchain([python().with_name("pytest")], project)
 
 
 def test_a_slim_zone_says_the_same_in_the_formats_first_version(lab):

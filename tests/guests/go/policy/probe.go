@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"sandgate"
 	"sandgate/policy"
@@ -12,6 +13,9 @@ import (
 
 func probe(template policy.Hooks) policy.Hooks {
 	before := func(entry policy.Entry, call sandgate.ToolCall) (policy.Verdict, error) {
+		if strings.HasPrefix(entry.ID, "vendor__") {
+			return beforeVendorCall(entry, call)
+		}
 		switch call.Arguments["text"] {
 		case "change":
 			call.Arguments["text"] = entry.ID
