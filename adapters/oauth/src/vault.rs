@@ -41,11 +41,11 @@ impl Vault {
     /// Fails if the store has tokens that this key cannot open. Those that are not yet encrypted are from here on.
     pub async fn open(store: Arc<dyn Store>, key: Option<&str>) -> Result<Self> {
         let vault = Self { store, key: key.map(Key::new).transpose()?, refreshes: TaskTracker::new() };
-        if let Some(name) = vault.store.keys(OWNER, "", None, 1).await?.pop() {
+        if let Some(name) = vault.store.keys(OWNER, "", None, 1).await?.0.pop() {
             vault.read::<serde::de::IgnoredAny>(&name).await?;
         }
-        for service in vault.store.keys(PLAIN_OWNER, "", None, PAGE).await? {
-            let plain = vault.store.value(PLAIN_OWNER, &service).await?.unwrap_or_default();
+        for service in vault.store.keys(PLAIN_OWNER, "", None, PAGE).await?.0 {
+            let plain = vault.store.value(PLAIN_OWNER, &service).await?.0.unwrap_or_default();
             if let Some((name, login)) = Login::of_format_2(&service, &plain) {
                 vault.replace(&name, None, Some(&login)).await?;
             }
@@ -65,7 +65,7 @@ impl Vault {
     pub async fn forget_all(store: &dyn Store) -> Result<usize> {
         let mut count = 0;
         for owner in [OWNER, PLAIN_OWNER] {
-            while let Some(name) = store.keys(owner, "", None, 1).await?.pop() {
+            while let Some(name) = store.keys(owner, "", None, 1).await?.0.pop() {
                 remove(store, owner, &name).await?;
                 count += 1;
             }
@@ -87,7 +87,7 @@ impl Vault {
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<Read<T>>> {
-        let Some(sealed) = self.store.value(OWNER, name).await? else { return Ok(None) };
+        let Some(sealed) = self.store.value(OWNER, name).await?.0 else { return Ok(None) };
         let record = serde_json::from_slice(&self.key()?.open(name, &sealed).ok_or_else(wrong_key)?);
         let damaged =
             |_| FailureKind::Failed.because("a stored token is damaged; `sandgate forget-tokens` deletes all");
@@ -103,7 +103,14 @@ impl Vault {
     ) -> Result<bool> {
         let sealed = now.map(|now| self.key()?.seal(name, serde_json::json!(now).to_string())).transpose()?;
         let expected = Some(before.map(|before| &before.sealed[..]));
-        let write = Write::Value { owner: OWNER, key: name, value: sealed.as_deref(), expected, quota: QUOTA };
+        let write = Write::Value {
+            owner: OWNER,
+            key: name,
+            value: sealed.as_deref(),
+            expected,
+            quota: QUOTA,
+            labels: Default::default(),
+        };
         Ok(self.store.write(write, None).await? == Written::Done)
     }
 
@@ -124,13 +131,16 @@ impl Vault {
 
     /// The first names that start so, without that start.
     pub(crate) async fn names(&self, prefix: &str) -> Result<Vec<String>> {
-        let names = self.store.keys(OWNER, prefix, None, PAGE).await?;
+        let names = self.store.keys(OWNER, prefix, None, PAGE).await?.0;
         Ok(names.into_iter().map(|name| name[prefix.len()..].into()).collect())
     }
 }
 
 async fn remove(store: &dyn Store, owner: &str, key: &str) -> Result<()> {
-    store.write(Write::Value { owner, key, value: None, expected: None, quota: QUOTA }, None).await.map(drop)
+    store
+        .write(Write::Value { owner, key, value: None, expected: None, quota: QUOTA, labels: Default::default() }, None)
+        .await
+        .map(drop)
 }
 
 fn wrong_key() -> Failure {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use sandgate_core::{
-    ConversationId, DataStore, FailureKind, History, Lease, Link, LinkId, Result, Step, Write, Written,
+    ConversationId, DataStore, FailureKind, History, LabelSet, Lease, Link, LinkId, Result, Step, Write, Written,
 };
 
 use crate::{
     SqlStore, history,
-    sql::{Cell, Statement, sql},
+    sql::{Cell, Row, Statement, sql},
     tasks::{FENCED, fence, step_upserts},
 };
 
@@ -74,7 +74,10 @@ impl DataStore for SqlStore {
 
     async fn forget(&self, ConversationId { agent, owner, id }: &ConversationId) -> Result<()> {
         let delete = |table| sql!(format!("DELETE FROM {table} WHERE {WITHIN}"), id, agent, owner);
-        self.db.write(["conversations", "turns", "results", "links", "questions"].map(delete).into()).await.map(drop)
+        self.db
+            .write(["conversations", "turns", "results", "links", "questions", "calls", "words"].map(delete).into())
+            .await
+            .map(drop)
     }
 
     async fn keep_active(&self, conversations: &[ConversationId]) -> Result<()> {
@@ -87,17 +90,36 @@ impl DataStore for SqlStore {
         Ok(())
     }
 
-    async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>> {
-        let select = sql!("SELECT value FROM kv WHERE plugin = $1 AND key = $2", owner, Cell::Key(key.into()));
-        self.db.read(select).await?.pop().map(|mut row| row.bytes(0)).transpose()
+    async fn value(&self, owner: &str, key: &str) -> Result<(Option<Vec<u8>>, LabelSet)> {
+        let select = "SELECT value, untrusted, private FROM kv WHERE plugin = $1 AND key = $2";
+        match self.db.read(sql!(select, owner, Cell::Key(key.into()))).await?.pop() {
+            Some(mut row) => Ok((Some(row.bytes(0)?), labels_in(&row)?)),
+            None => Ok((None, LabelSet::NONE)),
+        }
     }
 
-    async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>> {
+    async fn keys(
+        &self,
+        owner: &str,
+        prefix: &str,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Result<(Vec<String>, LabelSet)> {
         let (comparison, from) = after.filter(|after| *after >= prefix).map_or((">=", prefix), |after| (">", after));
-        let select = format!("SELECT key FROM kv WHERE plugin = $1 AND key {comparison} $2 ORDER BY key LIMIT $3");
+        let select = format!(
+            "SELECT key, untrusted, private FROM kv WHERE plugin = $1 AND key {comparison} $2 ORDER BY key LIMIT $3"
+        );
         let rows = self.db.read(sql!(select, owner, Cell::Key(from.into()), limit.min(MAX_PAGE) as usize)).await?;
-        let keys: Vec<_> = rows.into_iter().map(|mut row| row.text(0)).collect::<Result<_>>()?;
-        Ok(keys.into_iter().take_while(|key| key.starts_with(prefix)).collect())
+        let (mut keys, mut labels) = (Vec::new(), LabelSet::NONE);
+        for mut row in rows {
+            let key = row.text(0)?;
+            if !key.starts_with(prefix) {
+                break;
+            }
+            keys.push(key);
+            labels = labels.union(labels_in(&row)?);
+        }
+        Ok((keys, labels))
     }
 
     async fn spend(&self, caller: &str, tokens: u64) -> Result<()> {
@@ -114,9 +136,15 @@ impl DataStore for SqlStore {
     }
 }
 
+fn labels_in(row: &Row) -> Result<LabelSet> {
+    Ok(LabelSet { untrusted: row.number(1)? != 0, private: row.number(2)? != 0 })
+}
+
 fn statements_of(write: Write<'_>) -> Result<Vec<Statement>> {
     match write {
-        Write::Value { owner, key, value, expected, quota } => Ok(put(owner, key, value, expected, quota)),
+        Write::Value { owner, key, value, expected, quota, labels } => {
+            Ok(put(owner, key, value, expected, quota, labels))
+        }
         Write::Turn { conversation, task, turn, whole } => Ok([activity(conversation)]
             .into_iter()
             .chain(history::add_turn(conversation, task, turn, whole)?)
@@ -157,7 +185,14 @@ fn set_link(LinkId { conversation, upstream, tool }: LinkId<'_>, link: &Link) ->
     statements
 }
 
-fn put(owner: &str, key: &str, value: Option<&[u8]>, expected: Option<Option<&[u8]>>, quota: usize) -> Vec<Statement> {
+fn put(
+    owner: &str,
+    key: &str,
+    value: Option<&[u8]>,
+    expected: Option<Option<&[u8]>>,
+    quota: usize,
+    labels: LabelSet,
+) -> Vec<Statement> {
     const ROW: &str = "FROM kv WHERE plugin = $1 AND key = $2";
     let (overhead, key) = (ROW_BYTES + key.len(), || Cell::Key(key.into()));
     // Writing the owner's count first makes its other writes wait for this one.
@@ -173,10 +208,10 @@ fn put(owner: &str, key: &str, value: Option<&[u8]>, expected: Option<Option<&[u
         WHERE plugin = $1 AND ({growth} <= 0 OR bytes + {growth} <= $5) RETURNING 1"
     );
     let count = sql!(count, owner, key(), value.map_or(0, |value| overhead + value.len()), overhead, quota);
-    let upsert = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3)
-        ON CONFLICT (plugin, key) DO UPDATE SET value = excluded.value";
+    let upsert = "INSERT INTO kv (plugin, key, value, untrusted, private) VALUES ($1, $2, $3, $4, $5)
+        ON CONFLICT (plugin, key) DO UPDATE SET value = excluded.value, untrusted = $4, private = $5";
     let change = match value {
-        Some(value) => sql!(upsert, owner, key(), value),
+        Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private),
         None => sql!(format!("DELETE {ROW}"), owner, key()),
     };
     [sql!(lock, owner)]

@@ -9,6 +9,7 @@ mod data;
 mod history;
 mod hooks;
 mod json;
+mod labels;
 mod migrations;
 mod postgres;
 mod sql;

@@ -114,6 +114,7 @@ fn plan_3(task: &Value, mut plan: Value) -> Value {
     }
     caller["on_loopback"] = (caller["name"].is_null() && (was_on_loopback || direct["data_scope"] == "local")).into();
 
+    let sender = if direct.is_object() { json!({"client": {"session": direct["session"]}}) } else { json!("person") };
     let (conversation, hops, work) = if direct.is_object() {
         let own_id = direct["data_scope"].as_str().unwrap_or_default().trim_start_matches("anonymous:");
         let conversation = match &direct["session"] {
@@ -127,7 +128,10 @@ fn plan_3(task: &Value, mut plan: Value) -> Value {
         let hops = metadata["sandgate.hops"].as_f64().unwrap_or_default() as u64;
         (json!({"stored": task["context_id"]}), hops, json!({"message": {"skill": skill}}))
     };
-    json!({"caller": caller, "conversation": conversation, "hops": hops, "work": work, "trace": plan["trace"]})
+    json!({
+        "caller": caller, "conversation": conversation, "sender": sender, "hops": hops, "work": work,
+        "trace": plan["trace"],
+    })
 }
 
 fn call_3(direct: &mut Value) -> Value {

@@ -82,11 +82,18 @@ fn step(path: &str) -> [Arc<Step>; 1] {
 }
 
 fn set<'a>(key: &'a str, value: &'a [u8]) -> Write<'a> {
-    Write::Value { owner: "plugin", key, value: Some(value), expected: None, quota: 200 }
+    Write::Value { owner: "plugin", key, value: Some(value), expected: None, quota: 200, labels: LabelSet::NONE }
 }
 
 fn swap<'a>(expected: Option<&'a [u8]>, value: &'a [u8]) -> Write<'a> {
-    Write::Value { owner: "plugin", key: "k", value: Some(value), expected: Some(expected), quota: 200 }
+    Write::Value {
+        owner: "plugin",
+        key: "k",
+        value: Some(value),
+        expected: Some(expected),
+        quota: 200,
+        labels: LabelSet::NONE,
+    }
 }
 
 fn link_id<'a>(conversation: &'a ConversationId, tool: &'a str) -> LinkId<'a> {
@@ -180,7 +187,7 @@ on_both! {
         assert_eq!(store.append_steps(&old, &step("/1")).await, Ok(false));
         assert_eq!(store.write(set("k", b"v"), Some((&old, &step("/2")))).await, Ok(Written::Fenced));
         assert!(end(&store, &task, 1).await.is_none());
-        assert_eq!((store.steps("t").await.unwrap().len(), store.value("plugin", "k").await), (1, Ok(None)));
+        assert_eq!((store.steps("t").await.unwrap().len(), store.value("plugin", "k").await.unwrap().0), (1, None));
         assert!(end(&store, &task, 2).await.is_some());
     }
 
@@ -250,7 +257,7 @@ on_both! {
         store.write(set("a", &[0; 100]), None).await.unwrap();
         assert_eq!(store.write(set("b", &[0; 100]), None).await.unwrap_err().kind, FailureKind::OverLimit);
         store.write(set("a", &[1; 100]), None).await.unwrap();
-        store.write(Write::Value { owner: "plugin", key: "a", value: None, expected: None, quota: 200 }, None).await.unwrap();
+        store.write(Write::Value { owner: "plugin", key: "a", value: None, expected: None, quota: 200, labels: LabelSet::NONE }, None).await.unwrap();
         assert_eq!(store.write(set("b", &[0; 100]), None).await, Ok(Written::Done));
     }
 
@@ -258,9 +265,9 @@ on_both! {
         for key in ["a", "a%\0", "a%B", "a%a", "ab"] {
             store.write(set(key, b""), None).await.unwrap();
         }
-        assert_eq!(store.keys("plugin", "a%", None, 2).await.unwrap(), ["a%\0", "a%B"]);
-        assert_eq!(store.keys("plugin", "a%", Some("a%B"), 2).await.unwrap(), ["a%a"]);
-        assert_eq!((store.value("plugin", "a").await, store.value("other", "a").await), (Ok(Some(Vec::new())), Ok(None)));
+        assert_eq!(store.keys("plugin", "a%", None, 2).await.unwrap().0, ["a%\0", "a%B"]);
+        assert_eq!(store.keys("plugin", "a%", Some("a%B"), 2).await.unwrap().0, ["a%a"]);
+        assert_eq!((store.value("plugin", "a").await.unwrap().0, store.value("other", "a").await.unwrap().0), (Some(Vec::new()), None));
     }
 
     async fn pages_give_each_of_a_callers_tasks_once_newest_first(store) {
@@ -312,6 +319,37 @@ on_both! {
             store.spend(caller, tokens).await.unwrap();
         }
         assert_eq!((store.spent("ann").await, store.spent("cy").await), (Ok(7), Ok(0)));
+    }
+
+    async fn labels_only_rise_and_a_callers_outlast_retention(store) {
+        let holders = [Holder::Conversation(task("t", "c").conversation()), Holder::Caller("ann".into())];
+        let from = |set, description: &str| Labels::of(set, LabelSource::other(description));
+        let (first, second) = (from(LabelSet::UNTRUSTED, "first"), from(LabelSet::BOTH, "second"));
+        let call = EarlierCall::new(ToolId::new("a", "b"), Some(&json!({"k": "\0"})));
+        store.raise_labels(&holders, &first, Some(Trail::Call { id: "1", call: &call })).await.unwrap();
+        store.raise_labels(&holders, &second, Some(Trail::Result { id: "1", text: "\0" })).await.unwrap();
+        store.raise_labels(&holders, &Labels::default(), Some(Trail::Words { id: "t", text: "hi" })).await.unwrap();
+        let both = Labels { untrusted: first.untrusted, private: second.private };
+        assert_eq!((store.labels(&holders[..1]).await, store.words(&holders).await), (Ok(both.clone()), Ok(vec!["hi".into()])));
+        assert_eq!(store.untrusted_results(&holders).await, Ok(vec![(call.clone(), "\0".into())]));
+
+        store.prune(Some(Utc::now() + HOUR)).await.unwrap();
+        assert_eq!(store.labels(&holders[..1]).await, Ok(Labels::default()));
+        assert_eq!(store.shared_labels().await, Ok(vec![(holders[1].clone(), both)]));
+        assert_eq!(store.calls(&holders).await, Ok(vec![EarlierCall { arguments: None, ..call }]));
+        assert_eq!((store.untrusted_results(&holders).await, store.words(&holders).await), (Ok(vec![]), Ok(vec![])));
+        store.clear_labels(&holders[1]).await.unwrap();
+        assert_eq!((store.shared_labels().await, store.calls(&holders).await), (Ok(vec![]), Ok(vec![])));
+    }
+
+    async fn a_flood_of_calls_does_not_hide_an_earlier_tool(store) {
+        let ann = [Holder::Caller("ann".into())];
+        for n in 0..Trail::CALLS + 20 {
+            let call = EarlierCall::new(ToolId::new("a", if n < 2 { "payroll" } else { "other" }), Some(&json!(n)));
+            store.raise_labels(&ann, &Labels::default(), Some(Trail::Call { id: &n.to_string(), call: &call })).await.unwrap();
+        }
+        let kept: Vec<usize> = store.calls(&ann).await.unwrap().into_iter().map(|call| call.arguments.unwrap().parse().unwrap()).collect();
+        assert_eq!(kept, [1].into_iter().chain(20..Trail::CALLS + 20).collect::<Vec<_>>());
     }
 }
 

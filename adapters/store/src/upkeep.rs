@@ -45,12 +45,22 @@ impl SqlStore {
         while self.db.write(vec![sql!(results, before).or("none")]).await?.is_ok() {}
         let summaries = "UPDATE conversations SET summary = NULL, summary_since = NULL WHERE summary_since < $1";
         self.db.write(vec![sql!(summaries, before)]).await.map(drop)?;
+        let words = "DELETE FROM words WHERE (context_id, agent, owner, id) IN
+            (SELECT context_id, agent, owner, id FROM words WHERE added < $1 LIMIT 200) RETURNING 1";
+        while self.db.write(vec![sql!(words, before).or("none")]).await?.is_ok() {}
+        // A policy may go by which tools were called, for as long as the labels last.
+        let calls = "UPDATE calls SET arguments = NULL, result = NULL WHERE (context_id, agent, owner, id) IN
+            (SELECT context_id, agent, owner, id FROM calls
+            WHERE added < $1 AND (arguments IS NOT NULL OR result IS NOT NULL) LIMIT 200) RETURNING 1";
+        while self.db.write(vec![sql!(calls, before).or("none")]).await?.is_ok() {}
+        // A row with no agent has labels that only a person may clear.
         let idle = "(context_id, agent, owner) IN (SELECT context_id, agent, owner FROM conversations c
-            WHERE active < $1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.context_id = c.context_id)
+            WHERE active < $1 AND agent <> '' AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.context_id = c.context_id)
             ORDER BY active, context_id, agent, owner LIMIT 200)";
         let conversations = || {
             vec![
                 sql!(format!("DELETE FROM questions WHERE {idle}"), before),
+                sql!(format!("DELETE FROM calls WHERE {idle}"), before),
                 sql!(format!("DELETE FROM links WHERE {idle}"), before),
                 sql!(format!("DELETE FROM conversations WHERE {idle} RETURNING 1"), before).or("none"),
             ]

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use sandgate_core::{Entry, Failure, FailureKind, Hooks, Plugin, Result, ToolId, abridge};
+use sandgate_core::{Entry, Failure, FailureKind, Hooks, Patterns, Plugin, Result, ToolId, abridge};
 
 use crate::{
     Hints, Mount, Schema, Source,
@@ -32,8 +32,7 @@ pub(crate) struct CatalogTool {
     pub(crate) entry: Arc<Entry>,
     pub(crate) source: Arc<Source>,
     pub(crate) source_tool: Arc<SourceTool>,
-    /// False where the operator lets its arguments go unchecked.
-    pub(crate) checks_arguments: bool,
+    pub(crate) hints: Arc<Hints>,
     /// The policies that see it, in order.
     pub(crate) policies: Vec<(Arc<Mount>, Hooks)>,
     /// What its whole definition takes in a prompt, once a model has been offered it.
@@ -50,12 +49,12 @@ impl CatalogTool {
             let fix = format!("to call it unchecked, set `check_arguments = false` in [tools.\"{id}\"]");
             FailureKind::Unavailable.because(format!("the arguments of {id} cannot be checked: {reason}; {fix}"))
         };
-        self.checks_arguments.then(|| variant.schema().map_err(uncheckable)).transpose()
+        (self.hints.check_arguments != Some(false)).then(|| variant.schema().map_err(uncheckable)).transpose()
     }
 }
 
 impl Catalog {
-    pub(crate) async fn build(sources: &[Arc<Source>], hints: &[Hints]) -> Self {
+    pub(crate) async fn build(sources: &[Arc<Source>], hints: &[(Patterns, Hints)]) -> Self {
         let states: Vec<_> = sources.iter().map(|source| source.current()).collect();
         let mut catalog =
             Self { settled: states.iter().all(|state| state.tried), states: Some(states), ..Self::default() };
@@ -136,7 +135,7 @@ impl Catalog {
     }
 }
 
-pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<CatalogTool> {
+pub(crate) fn offered(source: &Arc<Source>, hints: &[(Patterns, Hints)]) -> Vec<CatalogTool> {
     let mut tools = source.current().tools.clone();
     if let Kind::Upstream(upstream) = &source.kind {
         // First, so that an upstream's own tool cannot take one of their ids.
@@ -146,21 +145,18 @@ pub(crate) fn offered(source: &Arc<Source>, hints: &[Hints]) -> Vec<CatalogTool>
         let mut tool = source_tool.shown().tool.clone();
         let id = ToolId::new(&source.name, &tool.name);
         tool.name.insert_str(0, &source.prefix);
-        let mut checks_arguments = true;
-        for hints in hints.iter().filter(|hints| hints.tools.contains(&id)) {
-            checks_arguments = hints.check_arguments.unwrap_or(checks_arguments);
-            if let Some(read_only) = hints.read_only {
-                tool.set_hint("readOnlyHint", read_only);
-            }
-            if let Some(idempotent) = hints.idempotent {
-                tool.set_hint("idempotentHint", idempotent);
-            }
+        let hints = Hints::of(&id, hints);
+        if let Some(read_only) = hints.read_only {
+            tool.set_hint("readOnlyHint", read_only);
+        }
+        if let Some(idempotent) = hints.idempotent {
+            tool.set_hint("idempotentHint", idempotent);
         }
         CatalogTool {
             entry: Entry { id, tool }.into(),
             source: source.clone(),
             source_tool,
-            checks_arguments,
+            hints: hints.into(),
             policies: Vec::new(),
             tokens: OnceLock::new(),
             trimmed: Default::default(),

@@ -7,8 +7,8 @@ use std::{
 
 use futures::future::{join_all, select_all};
 use sandgate_core::{
-    ApprovalHook, Caller, Consent, Consents, Failure, FailureKind, Models, Plugin, Protocol, Result, SourceStatus,
-    Tool, ToolId, WebhookSender, abridge,
+    ApprovalHook, Caller, Consent, Consents, Failure, FailureKind, Models, Patterns, Plugin, Protocol, Result,
+    SourceStatus, Tool, ToolId, WebhookSender, abridge,
 };
 use tokio::{
     sync::{Mutex, watch},
@@ -34,7 +34,8 @@ pub struct Generation {
     pub(crate) approval_hooks: Vec<Arc<dyn ApprovalHook>>,
     consents: Option<Arc<dyn Consents>>,
     pub(crate) catalog: watch::Sender<Arc<Catalog>>,
-    hints: Vec<Hints>,
+    hints: Vec<(Patterns, Hints)>,
+    pub(crate) labels_per_session: bool,
     rebuilding: Mutex<()>,
     keeper: OnceLock<AbortOnDropHandle<()>>,
 }
@@ -54,6 +55,7 @@ impl Generation {
             consents: setup.consents,
             catalog: watch::Sender::default(),
             hints: setup.hints,
+            labels_per_session: setup.labels_per_session,
             rebuilding: Mutex::default(),
             keeper: OnceLock::new(),
         });
@@ -90,6 +92,15 @@ impl Generation {
         self.catalog().items().filter_map(fault).collect()
     }
 
+    /// Whether any tool that the sources offer, and that is among these, has this argument.
+    pub fn has_argument(&self, tools: &Patterns, name: &str) -> bool {
+        let mut items = self.sources.iter().flat_map(|source| offered(source, &[]));
+        items.any(|CatalogTool { entry, source_tool, .. }| {
+            tools.contains(&entry.id)
+                && (source_tool.raw.is_some() || entry.tool.input_schema["properties"].get(name).is_some())
+        })
+    }
+
     /// The tool's source, and the protocols that can carry a call to it.
     pub fn whereabouts(&self, tool: &str) -> Option<(String, Vec<Protocol>)> {
         let item = self.catalog().by_name(tool)?.ok()?;
@@ -124,6 +135,19 @@ impl Generation {
     /// Whether a call could wait for an approver or for consent.
     pub(crate) fn may_wait(&self) -> bool {
         self.has_accounts() || self.sources.iter().rev().any(|source| matches!(source.kind, Kind::Policy(..)))
+    }
+
+    /// Whether any policy reads conversations, or may once it has loaded.
+    pub(crate) fn is_watched(&self) -> bool {
+        let mut policies = self.sources.iter().rev().take_while(|source| matches!(source.kind, Kind::Policy(..)));
+        policies.any(|policy| {
+            let state = policy.state.borrow();
+            state.hooks.reads_conversation || !state.tried || state.error.is_some()
+        })
+    }
+
+    pub(crate) fn hints_of(&self, tool: &ToolId) -> Hints {
+        Hints::of(tool, &self.hints)
     }
 
     fn kinds_named(&self, name: &str) -> impl Iterator<Item = &Kind> {

@@ -10,7 +10,9 @@
 mod activity;
 mod catalog;
 mod chat;
+mod clearing;
 mod generation;
+mod hints;
 mod journal;
 mod local_agent;
 mod model_health;
@@ -30,11 +32,12 @@ mod testing;
 
 pub use activity::{Activity, Recent};
 pub use generation::Generation;
+pub use hints::Hints;
 pub use journal::TimelineEntry;
 pub use pipeline::Current;
 pub use runtime::Runtime;
 pub use schema::Schema;
-pub use setup::{AgentSpec, Approvals, Hints, Knowledge, Setup, TaskSettings};
+pub use setup::{AgentSpec, Approvals, Knowledge, Setup, TaskSettings};
 pub use sources::{Change, Changes, Definitions, Mount, Remote, Source, Timing, Upstream, outside_calls};
 pub use tasks::{Decision, Replayed};
 

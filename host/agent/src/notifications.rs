@@ -9,8 +9,8 @@ use std::{
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::{
-    Announcement, Answer, Audience, Caller, Change, Content, ConversationId, FailureKind, Identity, Notice, Primitive,
-    Result, Template, Tool, Turn, Unwatched, Write,
+    Announcement, Answer, Audience, Caller, Change, Content, ConversationId, FailureKind, Holder, Identity, LabelSet,
+    Labels, Notice, Primitive, Result, Sender, Template, Tool, Turn, Unwatched, Write,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -53,6 +53,7 @@ struct Job {
     audience: Audience,
     /// The callers that have used the connection that it came on, unless that is shared.
     users: Vec<Identity>,
+    upstream: String,
     prompt: String,
 }
 
@@ -173,14 +174,15 @@ impl Notifications {
         Ok(caller)
     }
 
-    async fn act_on(&self, Job { audience, users, prompt }: Job) -> Result<()> {
+    async fn act_on(&self, Job { audience, users, upstream, prompt }: Job) -> Result<()> {
         let site = Site::main(&self.services);
         let agent = &site.agent;
         let no_model =
             || FailureKind::Unavailable.because("it has instructions, but the agent has no model to follow them");
         let model = agent.model.as_ref().ok_or_else(no_model)?;
         let caller = self.caller_for(&users)?;
-        let scope = site.scope(caller, Arc::new(Unwatched));
+        let scope = site.scope(caller, Sender::Person, Arc::new(Unwatched));
+        scope.label(LabelSet::BOTH, &format!("a notification of {upstream}")).await?;
 
         let schema = json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]});
         let feedback = Tool::new("notification_feedback", "Tells the user something about the notification.", schema);
@@ -197,18 +199,20 @@ impl Notifications {
             Opening { instructions: Some(BRIEF.into()), message: Some(Content::text(prompt)), ..Opening::default() };
         let run = Loop { scope: &scope, model, access, tools, keeper: None, charge: &|_| Ok(()) }.run(opening).await;
         for text in reports.into_inner() {
-            self.report(audience.clone(), text).await;
+            self.report(audience.clone(), text, &scope.labels()).await;
         }
         run.map(drop).map_err(Stop::without_task)
     }
 
-    async fn report(&self, audience: Audience, text: String) {
+    async fn report(&self, audience: Audience, text: String, labels: &Labels) {
         let is_concerned = |(caller, at): &(Identity, Instant)| at.elapsed() < ACTIVE_FOR && audience.includes(caller);
         let conversations: Vec<_> =
             self.active.lock().iter().filter(|(_, seen)| is_concerned(seen)).map(|(id, _)| id.clone()).collect();
         let turn = &Turn::Assistant(Answer::text(&text));
-        let writes = conversations.iter().map(|conversation| {
-            self.services.store.write(Write::Turn { conversation, task: None, turn, whole: None }, None)
+        let writes = conversations.iter().map(|conversation| async move {
+            let store = &self.services.store;
+            store.raise_labels(&[Holder::Conversation(conversation.clone())], labels, None).await?;
+            store.write(Write::Turn { conversation, task: None, turn, whole: None }, None).await
         });
         for failure in futures::future::join_all(writes).await.into_iter().filter_map(Result::err) {
             tracing::error!("{failure}");
@@ -229,7 +233,11 @@ async fn listen(hub: Weak<Notifications>, source: Weak<Source>, mut notices: Box
             let content = json!({"server": source.name, "method": method, "params": params});
             let prompt =
                 format!("Instructions from the user:\n{}\n\nNotification content:\n{content}", lines.join("\n"));
-            if hub.backlog.try_send(Job { audience: audience.clone(), users, prompt }).is_err() {
+            if hub
+                .backlog
+                .try_send(Job { audience: audience.clone(), users, upstream: source.name.clone(), prompt })
+                .is_err()
+            {
                 tracing::warn!(method, "{source}: a notification was dropped, because {BACKLOG} wait for the model");
             }
         }

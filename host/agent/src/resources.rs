@@ -17,12 +17,22 @@ use crate::{
 /// Every list of this kind, as one. An upstream that cannot be asked does not take the others with it.
 pub(crate) async fn browse(scope: &Scope, primitive: Primitive, action: &str) -> Vec<Value> {
     let ways = ways_in(scope, primitive);
-    let lists = join_all(ways.iter().map(|item| list(scope, item, action))).await;
+    // Clients ask for these as they connect, and most upstreams have none.
+    let labelled = async |item: &Arc<CatalogTool>| {
+        let aside = scope.aside();
+        let entries = list(&aside, item, action).await;
+        if !entries.is_empty() {
+            let raised = scope.raise(aside.labels(), None).await;
+            raised.inspect_err(|failure| tracing::warn!("a list is left out: {failure}")).ok()?;
+        }
+        Some(entries)
+    };
+    let lists = join_all(ways.iter().map(labelled)).await.into_iter().flatten();
     let mut seen = HashSet::new();
     let is_new = |entry: &Value| {
         seen.insert(["uri", "uriTemplate", "name"].iter().find_map(|key| entry.get(key)).map(Value::to_string))
     };
-    lists.into_iter().flatten().filter(is_new).collect()
+    lists.flatten().filter(is_new).collect()
 }
 
 /// The upstreams that may have what the arguments name, the likeliest first.
@@ -31,6 +41,7 @@ pub(crate) async fn holders(scope: &Scope, primitive: Primitive, arguments: &Val
     let (key, wanted) = subject(primitive, arguments);
     ways.retain(|item| primitive == Primitive::Resources || wanted.starts_with(&item.source.prefix));
     if ways.len() > 1 {
+        let scope = &scope.aside();
         let rank = async |item: &Arc<CatalogTool>| {
             if list(scope, item, "list").await.iter().any(|entry| entry[key] == wanted) {
                 return usize::MAX;

@@ -6,8 +6,8 @@ use futures::future::join_all;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use sandgate_core::{
-    A2aRequest, Agent, AgentReply, Caller, Directory, Failure, Outcome, Outgoing, Patterns, Profile, Result, Store,
-    ToolCall, Watcher,
+    A2aRequest, Agent, AgentReply, Caller, Directory, Failure, Outcome, Outgoing, Patterns, Profile, Result, Sender,
+    Store, ToolCall, Watcher,
 };
 
 use crate::{
@@ -37,6 +37,7 @@ impl Runtime {
             callers,
             activity: Activity::default(),
             model_health: Default::default(),
+            stored_lately: Default::default(),
             current,
             model_loop: &GuestLoop,
         });
@@ -112,13 +113,15 @@ impl Runtime {
         Arc::new(LocalAgent { runtime: self.clone(), site, by_operator })
     }
 
-    fn scope(&self, caller: Caller, watcher: Arc<dyn Watcher>) -> Scope {
-        Site::main(&self.runner.services).scope(caller, watcher)
+    fn scope(&self, caller: Caller, sender: Sender, watcher: Arc<dyn Watcher>) -> Scope {
+        Site::main(&self.runner.services).scope(caller, sender, watcher)
     }
 
     /// The operator's call to any tool. Its watcher answers questions and decides held calls.
     pub async fn call(&self, caller: Caller, call: ToolCall, watcher: Arc<dyn Watcher>) -> Outcome {
-        pipeline::by_name(&self.scope(caller, watcher), &Access::Chosen, call).await.map_err(Stop::without_task)
+        pipeline::by_name(&self.scope(caller, Sender::Person, watcher), &Access::Chosen, call)
+            .await
+            .map_err(Stop::without_task)
     }
 
     /// Sends the operator's message to an A2A upstream, as `UPSTREAM__$message`. A reply that is no answer or question
@@ -126,6 +129,7 @@ impl Runtime {
     pub async fn ask(
         &self,
         caller: Caller,
+        sender: Sender,
         upstream: &str,
         message: Outgoing,
         watcher: Arc<dyn Watcher>,
@@ -134,7 +138,7 @@ impl Runtime {
         if !caller.tools.contains(&id) {
             return Err(pipeline::left_out(&caller, &id));
         }
-        let scope = self.scope(caller, watcher);
+        let scope = self.scope(caller, sender, watcher);
         let reply =
             pipeline::send_raw(&scope, upstream, A2aRequest::Send(message)).await.map_err(Stop::without_task)?;
         if !reply.state.is_interrupted() {
@@ -157,7 +161,7 @@ impl Runtime {
                         Access::Agent { tools: &scope.agent().tools, except: &[] }.list(&generation, scope.caller());
                     items.iter().map(|item| item.entry.id.clone()).collect::<Vec<_>>()
                 };
-                let scope = site.scope(Caller::local(), Arc::new(sandgate_core::Unwatched));
+                let scope = site.scope(Caller::local(), Sender::Person, Arc::new(sandgate_core::Unwatched));
                 if !trials.iter().any(|(tried, with)| *tried == model && tools(with) == tools(&scope)) {
                     trials.push((model, scope));
                 }

@@ -4,14 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use sandgate_core::{ApprovalHook, Consents, Models, Patterns, Profile, Template, WebhookSender};
 
-use crate::Source;
+use crate::{Hints, Source};
 
 /// Everything that one generation of the config sets up.
 pub struct Setup {
-    /// The upstreams and plugins, and the policies in the order that they run.
+    /// The upstreams and plugins, and last the policies, in the order that they run.
     pub sources: Vec<Arc<Source>>,
     /// The operator's word over the sources' hints. Later ones win.
-    pub hints: Vec<Hints>,
+    pub hints: Vec<(Patterns, Hints)>,
+    /// Whether each MCP session of a named caller has labels of its own.
+    pub labels_per_session: bool,
     /// The agent at `/`.
     pub main: AgentSpec,
     /// The further agents.
@@ -85,18 +87,6 @@ pub struct Knowledge {
     pub prefix: String,
     /// Instructions for a model turn that rewrites the query.
     pub rewrite: Option<String>,
-}
-
-/// What the operator says of some tools.
-pub struct Hints {
-    /// Which tools.
-    pub tools: Patterns,
-    /// Whether they change nothing.
-    pub read_only: Option<bool>,
-    /// Whether they are safe to repeat.
-    pub idempotent: Option<bool>,
-    /// Whether their arguments are checked against their schema.
-    pub check_arguments: Option<bool>,
 }
 
 /// How held calls are decided.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use futures::{StreamExt, channel::oneshot, stream::BoxStream};
 use sandgate_core::{
-    Announcement, Caller, FailureKind, OnUpdate, Primitive, Result, Subscription, ToolCall, Unwatched,
+    Announcement, Caller, FailureKind, OnUpdate, Primitive, Result, Sender, Subscription, ToolCall, Unwatched,
 };
 use serde_json::json;
 
@@ -83,7 +83,8 @@ impl Subscriber {
 
     /// Takes a request through the pipeline, to this upstream or to whichever has the resource.
     async fn request(&self, action: &str, upstream: Option<&str>) -> Result<Holder> {
-        let scope = Site::current(&self.services, &self.agent)?.scope(self.caller.clone(), Arc::new(Unwatched));
+        let scope =
+            Site::current(&self.services, &self.agent)?.scope(self.caller.clone(), Sender::Person, Arc::new(Unwatched));
         let call = ToolCall::new("$resource", json!({"action": action, "uri": self.uri}));
         let upstreams = match upstream {
             Some(upstream) => vec![upstream.into()],

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Caller, Content, Entry, Event, Hook, Primitive, Result, Task, TaskFilter, TaskPage, Tool, ToolCall, Turn, Watcher,
+    Caller, Content, Entry, Event, Hook, Labels, Primitive, Result, Sender, Task, TaskFilter, TaskPage, Tool, ToolCall,
+    Turn, Watcher,
 };
 
 /// One published agent. Each of its jobs is a trait of its own.
@@ -34,7 +35,7 @@ pub trait Tools {
 #[async_trait]
 pub trait Resources {
     /// The resources, templates or prompts, in their adapter's own form. `action` is that of `$resource`.
-    async fn browse(&self, caller: Caller, primitive: Primitive, action: &str) -> Vec<Value>;
+    async fn browse(&self, caller: Caller, session: Option<String>, primitive: Primitive, action: &str) -> Vec<Value>;
     /// Calls `on_update` whenever the resource may have changed, whichever config then serves it.
     async fn subscribe(&self, caller: Caller, uri: &str, on_update: OnUpdate) -> Result<Subscription>;
 }
@@ -50,6 +51,10 @@ pub trait Tasks {
     async fn follow(&self, caller: &Caller, task_id: &str) -> Result<Following>;
     /// Calls a task off, and returns it. One that had ended comes back as it was.
     async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task>;
+    /// Whether the caller may be asked to decide the call that its own task holds.
+    fn may_decide(&self, caller: &Caller, task: &Task) -> bool;
+    /// Decides the held call that has this id, if the caller may.
+    async fn decide(&self, caller: &Caller, task_id: &str, hold_id: &str, approved: bool) -> Result<Following>;
     /// The caller's tasks.
     async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage>;
 }
@@ -129,6 +134,8 @@ pub struct PlainCall {
     pub primitive: Option<Primitive>,
     /// The id of the stored conversation that it is part of.
     pub conversation: Option<String>,
+    /// The MCP session that it is made in.
+    pub session: Option<String>,
     /// Whether a question makes it a task, since its caller cannot be asked meanwhile.
     pub defers: bool,
     /// How long it may run before it becomes a task.
@@ -139,7 +146,7 @@ pub struct PlainCall {
 
 impl From<ToolCall> for PlainCall {
     fn from(call: ToolCall) -> Self {
-        Self { call, primitive: None, conversation: None, defers: false, patience: None, key: None }
+        Self { call, primitive: None, conversation: None, session: None, defers: false, patience: None, key: None }
     }
 }
 
@@ -200,6 +207,10 @@ pub struct Incoming {
     pub joinable: Joinable,
     /// For a new context: what was said before, according to the peer.
     pub earlier: Vec<Turn>,
+    /// The labels of that.
+    pub earlier_labels: Labels,
+    /// Who sends it.
+    pub sender: Sender,
 }
 
 /// From when on a task has a [request key](Repeats::request_key).

@@ -19,6 +19,12 @@ pub struct Grants {
     pub kv: bool,
     /// Its way to the web, which knows the granted origins.
     pub web: Option<Arc<dyn Web>>,
+    /// Whether the operator's secrets go with its requests, so that what comes back is not public.
+    pub has_secrets: bool,
+    /// Whether it sees any folder. The sandbox enforces this, and the next.
+    pub reads_files: bool,
+    /// Whether it may change one.
+    pub writes_files: bool,
 }
 
 /// A plugin's use of models.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AgentReply, Answer, Content, HttpRequest, HttpResponse, Outcome, Outgoing, Part, Prompt, Question, Result, Tool,
-    ToolCall,
+    AgentReply, Answer, Content, EarlierCall, HttpRequest, HttpResponse, Labels, Outcome, Outgoing, Part, Prompt,
+    Question, Reach, Result, Tool, ToolCall,
 };
 
 /// All that a guest can reach, for the length of one call.
@@ -77,6 +77,18 @@ pub enum Request {
 
     Kv(KvRequest),
     Http(HttpRequest),
+    Conversation(ConversationRequest),
+}
+
+/// A request through the `conversation` interface.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConversationRequest {
+    Current,
+    Words,
+    Calls,
+    FindUntrusted(Vec<String>),
+    CurrentReach,
 }
 
 /// A request through the `mcp` interface.
@@ -133,6 +145,11 @@ pub enum HostReply {
     Caller { id: String, scope: String, roles: Vec<String>, agent_id: Option<String> },
     Origin(Option<Origin>),
     Http(HttpResponse),
+    Conversation { id: String, labels: Box<Labels> },
+    Words(Vec<String>),
+    Calls(Vec<EarlierCall>),
+    Found(Vec<Option<EarlierCall>>),
+    Reach(Reach),
 }
 
 /// The A2A message that started a call.
@@ -178,6 +195,13 @@ impl Request {
 
             Self::Kv(request) => request.function(),
             Self::Http(_) => "http.send",
+            Self::Conversation(request) => match request {
+                ConversationRequest::Current => "conversation.current",
+                ConversationRequest::Words => "conversation.words",
+                ConversationRequest::Calls => "conversation.calls",
+                ConversationRequest::FindUntrusted(_) => "conversation.find-untrusted",
+                ConversationRequest::CurrentReach => "conversation.current-reach",
+            },
         }
     }
 }

@@ -65,6 +65,8 @@ pub enum StepKind {
     Ambient,
     /// The step above it did something that no journal can hold, so it cannot be resumed.
     Opaque,
+    /// The labels of all that the task has read.
+    Labels,
 }
 
 /// Tokens that a model read and wrote.

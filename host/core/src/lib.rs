@@ -23,6 +23,7 @@ mod hook;
 mod host;
 mod journal;
 mod json;
+mod labels;
 pub mod lenient;
 mod model;
 mod pattern;
@@ -53,9 +54,12 @@ pub use grants::{Folder, Grants, LlmGrant};
 pub use history::{Compaction, History, LearnedBudget, StoredTurn, Summary};
 pub use hold::{Ending, Hold, HoldEvent, PastHold, Ruling};
 pub use hook::{ApprovalHook, Hook, WebhookSender};
-pub use host::{A2aRequest, Blob, Host, HostReply, KvRequest, McpRequest, Origin, Request, some_at_once};
+pub use host::{
+    A2aRequest, Blob, ConversationRequest, Host, HostReply, KvRequest, McpRequest, Origin, Request, some_at_once,
+};
 pub use journal::{Step, StepKind, Suspension, Usage};
 pub use json::{decode, find_number};
+pub use labels::{EarlierCall, Holder, LabelSet, LabelSource, Labels, Reach, Sender};
 pub use model::{Answer, ModelOptions, Models, Prompt, TokenMeter, ToolRequest, ToolResponse, Turn};
 pub use pattern::Patterns;
 pub use plugin::{
@@ -64,8 +68,8 @@ pub use plugin::{
 pub use reading::{Media, Piece, Reading, estimate_tokens, within_tokens};
 pub use schema::{inline_refs, self_contained};
 pub use store::{
-    Admission, Admitted, Custody, DataStore, Delivery, Guard, HookStore, Lease, News, Save, Saved, Signal, Store,
-    TaskFilter, TaskPage, TaskRecord, TaskStore, Unattended, Write, Written,
+    Admission, Admitted, Custody, DataStore, Delivery, Guard, HookStore, LabelStore, Lease, News, Save, Saved, Signal,
+    Store, TaskFilter, TaskPage, TaskRecord, TaskStore, Trail, Unattended, Write, Written,
 };
 pub use task::{
     Control, Event, MAX_ID, Message, Role, Status, Task, TaskState, Wait, new_id, new_ordered_id, require_label,

@@ -132,6 +132,8 @@ pub struct Hooks {
     pub before_call: bool,
     /// It reviews results.
     pub after_call: bool,
+    /// Those two may use the `conversation` interface.
+    pub reads_conversation: bool,
 }
 
 /// What a policy says before a call.
@@ -158,6 +160,9 @@ pub struct Changes {
     /// Holds the call until an approver agrees to this summary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confirm: Option<String>,
+    /// A remark for the call's line in the audit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 /// What a policy says after a call.

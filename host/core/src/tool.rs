@@ -83,9 +83,12 @@ impl Tool {
 
     /// Whether calling it twice does no more than calling it once.
     pub fn is_repeatable(&self) -> bool {
-        self.extra
-            .get("annotations")
-            .is_some_and(|hints| hints["readOnlyHint"] == true || hints["idempotentHint"] == true)
+        self.has_hint("readOnlyHint") || self.has_hint("idempotentHint")
+    }
+
+    /// Whether it says `true` for one of MCP's annotations.
+    pub fn has_hint(&self, hint: &str) -> bool {
+        self.extra.get("annotations").is_some_and(|hints| hints[hint] == true)
     }
 
     /// The arguments that a message stands for: its data part, or its text where that is a JSON object or the tool

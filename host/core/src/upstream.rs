@@ -58,6 +58,11 @@ pub trait ToolServer: Send + Sync {
         Err(crate::FailureKind::Invalid.because("it has no resources or prompts"))
     }
 
+    /// The callers whom it cannot tell from this one.
+    fn audience(&self, _caller: &Caller) -> Audience {
+        Audience::default()
+    }
+
     /// From now on, tells `sink` what the server says unasked.
     fn listen(&self, _sink: NoticeSink) {}
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use sandgate_agent::Runtime;
-use sandgate_core::{AgentReply, Caller, Content, Outgoing, Protocol, Result, Tool, ToolCall, Unwatched};
+use sandgate_core::{AgentReply, Caller, Content, Outgoing, Protocol, Result, Sender, Tool, ToolCall, Unwatched};
 use sandgate_sandbox::Sandbox;
 
 use serde_json::Value;
@@ -68,7 +68,7 @@ impl Gateway {
         let context_id = earlier.and_then(|reply| reply.context_id.clone());
         let task_id = earlier.filter(|reply| reply.state.is_interrupted()).and_then(|reply| reply.task_id.clone());
         let message = Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) };
-        self.runtime.ask(Caller::local(), upstream, message, Arc::new(Unwatched)).await
+        self.runtime.ask(Caller::local(), Sender::Person, upstream, message, Arc::new(Unwatched)).await
     }
 
     /// Serves every route until `stop` ends, and then shuts down.

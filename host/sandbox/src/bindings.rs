@@ -17,6 +17,6 @@ pub(crate) use self::{
     },
     sandgate::{
         engine::script,
-        plugin::{a2a, http, kv, llm, mcp, runtime, task, tools, types},
+        plugin::{a2a, conversation, http, kv, llm, mcp, runtime, task, tools, types},
     },
 };

@@ -104,6 +104,14 @@ impl Component {
         &self.linked.imports
     }
 
+    /// Whether it could use one of our interfaces. The engine imports them all, so a script goes by the names in it.
+    pub(crate) fn may_use(&self, interface: &str) -> bool {
+        let names_it =
+            |script: &Arc<Script>| script.bytecode.windows(interface.len()).any(|name| name == interface.as_bytes());
+        self.imports().iter().any(|import| import.starts_with(&format!("sandgate:plugin/{interface}@")))
+            && self.script.as_ref().is_none_or(names_it)
+    }
+
     /// Runs `export` in a fresh instance. Its outer error ends the guest; its inner one is the guest's own answer.
     pub(crate) async fn run<T: Send + 'static>(
         &self,

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use sandgate_core::{
     AgentInfo, AgentReply, Changes, Entry, Exports, FailureKind, Hooks, Invocation, Lane, Outcome, Plugin, Result,
-    Review, Tool, ToolCall, Verdict,
+    Review, Tool, ToolCall, Verdict, abridge,
 };
 use serde_json::Value;
 use wasmtime::Store;
@@ -70,12 +70,14 @@ impl Plugin for Component {
     }
 
     async fn hooks(&self, with: Invocation) -> Result<Hooks> {
-        let read = |_: &mut Store<Guest>, returned: Result<policy::HookSet, types::Failure>| {
+        let reads_conversation = self.may_use("conversation");
+        let read = move |_: &mut Store<Guest>, returned: Result<policy::HookSet, types::Failure>| {
             let set = returned.map_err(convert::failure)?;
             Ok(Hooks {
                 map_tools: set.contains(policy::HookSet::MAP_TOOLS),
                 before_call: set.contains(policy::HookSet::BEFORE_CALL),
                 after_call: set.contains(policy::HookSet::AFTER_CALL),
+                reads_conversation,
             })
         };
         call_export!(self, with, policy.call_hooks(), read)
@@ -141,6 +143,10 @@ fn verdict(store: &mut Store<Guest>, verdict: policy::Verdict) -> Result<Verdict
                 .transpose()?,
             protocol: changes.protocol.as_deref().map(str::parse).transpose()?,
             confirm: changes.confirm.map(convert::sentence),
+            note: convert::lift_extra(changes.extra)?
+                .get("note")
+                .and_then(Value::as_str)
+                .map(|note| abridge(note, 2000)),
         }),
         policy::Verdict::Answer(content) => Verdict::Answer(outcome(store, Ok(content))?),
         policy::Verdict::Deny(reason) => Verdict::Deny(convert::sentence(reason)),

@@ -3,7 +3,7 @@
 use rquickjs::{Ctx, Exception, Function, Object, Result, Value, function::Rest};
 
 use crate::{
-    bindings::{a2a, http, kv, llm, mcp, runtime, script, task, tools, types::Failure},
+    bindings::{a2a, conversation, http, kv, llm, mcp, runtime, script, task, tools, types::Failure},
     native,
     values::Js,
 };
@@ -58,6 +58,13 @@ pub fn modules<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
         "emit"(part: task::Part) => Throwing(task::emit(&part)),
         "ask"(question: task::Question) => Throwing(task::ask(&question)),
         "sleep"(millis: u64) => Throwing(task::sleep(millis)),
+    });
+    module!(modules["sandgate:plugin/conversation@0.1.0"] {
+        "current"() => Throwing(conversation::current()),
+        "words"() => Throwing(conversation::words()),
+        "calls"() => Throwing(conversation::calls()),
+        "findUntrusted"(texts: Vec<String>) => Throwing(conversation::find_untrusted(&texts)),
+        "currentReach"() => Throwing(conversation::current_reach()),
     });
     module!(modules["sandgate:plugin/runtime@0.1.0"] {
         "config"() => runtime::config(),

@@ -21,7 +21,7 @@ mod bindings {
         },
         sandgate::{
             engine::script,
-            plugin::{a2a, http, kv, llm, mcp, runtime, task, tools, types},
+            plugin::{a2a, conversation, http, kv, llm, mcp, runtime, task, tools, types},
         },
     };
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rquickjs::{Array, BigInt, Ctx, Exception, IntoJs, Object, Result, TypedArray, Value};
 
-use crate::bindings::{a2a, http, llm, policy, runtime, task, translator, types};
+use crate::bindings::{a2a, conversation, http, llm, policy, runtime, task, translator, types};
 
 pub trait Js: Sized {
     fn lift<'js>(self, ctx: &Ctx<'js>) -> Result<Value<'js>>;
@@ -197,6 +197,10 @@ record!(types::File { name, media_type as mediaType, source, extra });
 record!(types::Reply { state, content, task_id as taskId, context_id as contextId, extra });
 record!(types::Failure { kind, message, extra });
 record!(a2a::Message { content, task_id as taskId, context_id as contextId, extra });
+record!(conversation::EarlierCall { tool, arguments, extra });
+record!(conversation::Source { description, call, extra });
+record!(conversation::State { id, untrusted, private, extra });
+record!(conversation::Reach { has_effect as hasEffect, outward, destinations, extra });
 record!(llm::ToolRequest { id, name, arguments, extra });
 record!(llm::ToolResponse { id, outcome });
 record!(llm::Answer { text, tool_requests as toolRequests, extra });

@@ -25,6 +25,7 @@ macro_rules! world {
                     "sandgate:plugin/task@0.1.0": crate::bindings::host::sandgate::plugin::task,
                     "sandgate:plugin/runtime@0.1.0": crate::bindings::host::sandgate::plugin::runtime,
                     "sandgate:plugin/kv@0.1.0": crate::bindings::host::sandgate::plugin::kv,
+                    "sandgate:plugin/conversation@0.1.0": crate::bindings::host::sandgate::plugin::conversation,
                     "sandgate:plugin/http@0.1.0": crate::bindings::host::sandgate::plugin::http,
                 },
             });

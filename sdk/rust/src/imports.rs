@@ -53,6 +53,13 @@ pub mod task {
     }
 }
 
+/// The conversation that a call is part of. It is for policies alone.
+pub mod conversation {
+    pub use super::wit::conversation::{
+        EarlierCall, Reach, Source, State, calls, current, current_reach, find_untrusted, words,
+    };
+}
+
 /// What a plugin has without WASI.
 pub mod runtime {
     pub use super::wit::runtime::{Level, log, random_bytes, unix_millis};

@@ -29,7 +29,7 @@ pub use bindings::{
     policy::exports::sandgate::plugin::policy::{Changes, Entry, Review, Verdict},
     translator::exports::sandgate::plugin::translator::Agent,
 };
-pub use imports::{a2a, http, kv, llm, mcp, runtime, task, tools};
+pub use imports::{a2a, conversation, http, kv, llm, mcp, runtime, task, tools};
 pub use sandgate_sdk_macros::tool;
 pub use schemars;
 pub use serde;

@@ -10,7 +10,7 @@ use rmcp::{
         StreamableHttpClientTransport, Transport, streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
-use sandgate_core::{Caller, Cause, FailureKind, Result, TokenSource};
+use sandgate_core::{Caller, Cause, FailureKind, Result, TokenSource, ToolServer};
 use sandgate_net::{Bearer, client_for};
 use url::Url;
 

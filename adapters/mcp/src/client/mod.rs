@@ -86,11 +86,6 @@ impl McpClient {
         }
     }
 
-    fn audience(&self, caller: &Caller) -> Audience {
-        let audience = Audience::of(caller, &self.templates());
-        if self.personal_tokens().is_some() { audience.only(caller) } else { audience }
-    }
-
     fn personal_tokens(&self) -> Option<&Arc<dyn TokenSource>> {
         self.options.tokens.as_ref().filter(|tokens| tokens.is_personal())
     }
@@ -197,6 +192,11 @@ impl McpClient {
 
 #[async_trait]
 impl ToolServer for McpClient {
+    fn audience(&self, caller: &Caller) -> Audience {
+        let audience = Audience::of(caller, &self.templates());
+        if self.personal_tokens().is_some() { audience.only(caller) } else { audience }
+    }
+
     async fn list_tools(&self) -> Result<Vec<Tool>> {
         let mut names = HashSet::new();
         let tools =

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sandgate_core::{Audience, Content, FailureKind, Outcome, Primitive, Result, ToolCall, UpstreamCall};
+use sandgate_core::{Audience, Content, FailureKind, Outcome, Primitive, Result, ToolCall, ToolServer, UpstreamCall};
 use serde_json::json;
 
 use super::{

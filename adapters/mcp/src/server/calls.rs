@@ -8,7 +8,7 @@ use rmcp::{
 };
 use sandgate_core::{
     CallOutcome, Caller, Cause, Content, FailureKind, Following, Incoming, Joinable, MAX_ID, Object, Outcome,
-    PlainCall, Primitive, Profile, Result, Tool, ToolCall, new_id, require_label, trace,
+    PlainCall, Primitive, Profile, Result, Sender, Tool, ToolCall, new_id, require_label, trace,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -122,7 +122,8 @@ impl Work {
         let takes_task = self.primitive.is_none() && client.takes_tasks();
         let is_chat =
             self.primitive.is_none() && self.call.name == CHAT && visitor.agent().tool(&visitor.caller, CHAT).is_none();
-        let begun = match self.state.as_deref() {
+        let state = self.state.clone();
+        let begun = match state.as_deref() {
             Some(state) if state.starts_with(OWN_STATE) => {
                 let responses = self.responses.clone().map(Object::from_iter).unwrap_or_default();
                 let following = Box::pin(tasks::come_back(visitor, &state[OWN_STATE.len()..], &responses)).await?;
@@ -140,10 +141,15 @@ impl Work {
             };
             // A link is of no use in a task's status, where no person looks.
             if takes_task && following.task.control.consent().is_none() {
-                return Ok(Completion::Task(tasks::handle(&following.task)));
+                return Ok(Completion::Task(tasks::handle(visitor, client, &following.task)));
             }
+            let (_, answered) = state.as_deref().and_then(|state| state.rsplit_once('.')).unzip();
             let context_id = following.task.context_id.clone();
-            let mut reply = Box::pin(Waiting { visitor, client, following, claim, deadline }.see_through()).await?;
+            let mut reply = Box::pin(
+                Waiting { visitor, client, following, claim, deadline, asked_of: answered.map(Into::into) }
+                    .see_through(),
+            )
+            .await?;
             if let (Completion::Done(Ok(content)), true) = (&mut reply, is_chat) {
                 content.metadata.insert("sandgate/contextId".into(), context_id.into());
             }
@@ -192,7 +198,7 @@ impl Work {
         // The data of this machine's user should outlive a session.
         let conversation = session.clone().filter(|_| !caller.admin && !caller.on_loopback);
         let (defers, patience) = (takes_task || client.defers(), takes_task.then_some(PATIENCE));
-        let plain = PlainCall { call, primitive, conversation, defers, patience, key };
+        let plain = PlainCall { call, primitive, conversation, session: session.clone(), defers, patience, key };
         let called = client.canceled.run_until_cancelled(agent.call(caller.clone(), plain, client.clone())).await;
         Ok(match called.ok_or_else(|| FailureKind::Canceled.because("the call was canceled"))?? {
             CallOutcome::Done(content) => Begun::Done(content),
@@ -228,6 +234,7 @@ async fn talk(visitor: &Visitor, arguments: &Value, key: Option<String>) -> Resu
         content: Content::text(text),
         context_id,
         answers_implicitly: true,
+        sender: Sender::Client { session: visitor.session.clone() },
         joinable: key.map_or(Joinable::Never, Joinable::OnceWaiting),
         ..Incoming::default()
     };

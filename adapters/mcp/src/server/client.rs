@@ -10,7 +10,7 @@ use rmcp::{
     service::RequestContext,
 };
 use sandgate_core::{
-    Asked, CallingClient, Cause, Content, FailureKind, Object, Outcome, Progress, Question, Update, Watcher,
+    Asked, CallingClient, Cause, Content, FailureKind, Object, Outcome, Progress, Question, Result, Update, Watcher,
 };
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -128,6 +128,12 @@ impl Client {
         self.capabilities["elicitation"]["url"].is_object()
     }
 
+    /// One that names no mode has forms.
+    pub(super) fn fills_forms(&self) -> bool {
+        let modes = &self.capabilities["elicitation"];
+        modes.is_object() && (modes["form"].is_object() || !self.opens_urls())
+    }
+
     pub(super) fn takes_tasks(&self) -> bool {
         self.capabilities["extensions"][TASKS_EXTENSION_ID].is_object()
     }
@@ -176,8 +182,14 @@ impl Client {
         }
     }
 
-    /// Sends the requests to a client that has a session.
+    /// The answer of a client that has a session.
     pub(super) async fn inquire(&self, inquiry: &Inquiry, timeout: Option<Duration>) -> Outcome {
+        let responses = self.responses_to(inquiry, timeout).await?;
+        inquiry.answer(&responses).ok_or_else(|| FailureKind::Invalid.because("the client's answer is not valid MCP"))
+    }
+
+    /// Sends the requests to such a client.
+    pub(super) async fn responses_to(&self, inquiry: &Inquiry, timeout: Option<Duration>) -> Result<Object> {
         let asking = async {
             let peer =
                 self.peer.as_ref().ok_or_else(|| FailureKind::Unavailable.because("the client has no session"))?;
@@ -191,9 +203,7 @@ impl Client {
                 })?;
                 responses.insert(name.clone(), json!(response));
             }
-            inquiry
-                .answer(&responses)
-                .ok_or_else(|| FailureKind::Invalid.because("the client's answer is not valid MCP"))
+            Ok(responses)
         };
         let wait = timeout.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
         let late = |_| FailureKind::Timeout.because(format!("the question had no answer within {wait:?}"));

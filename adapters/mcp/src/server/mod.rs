@@ -3,6 +3,7 @@
 mod calls;
 mod changes;
 mod client;
+mod deciding;
 mod http;
 mod repeats;
 mod schemas;

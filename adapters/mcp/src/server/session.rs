@@ -114,12 +114,12 @@ impl Session {
         primitive: Primitive,
         action: &str,
     ) -> Answer<Vec<T>> {
-        let (agent, Visitor { caller, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
+        let (agent, Visitor { caller, session, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
         self.interests.lists.lock().insert(if primitive == Primitive::Resources { "resources" } else { "prompts" });
         let valid = |entry| {
             typed(entry).inspect_err(|error| tracing::warn!("an entry is left out of a list: {}", error.message)).ok()
         };
-        Ok(agent.browse(caller, primitive, action).await.into_iter().filter_map(valid).collect())
+        Ok(agent.browse(caller, session, primitive, action).await.into_iter().filter_map(valid).collect())
     }
 }
 
@@ -280,7 +280,7 @@ impl ServerHandler for Session {
         if task.status.state.is_terminal() {
             repeats::collect(&visitor, &task).await;
         }
-        as_result(tasks::in_detail(task), "complete")
+        as_result(tasks::in_detail(&visitor, &Client::new(&context, None), task), "complete")
     }
 
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Answer<()> {

@@ -6,7 +6,7 @@ use sandgate_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Visitor, waiting::declined};
+use super::{Client, Visitor, deciding, waiting::declined};
 use crate::{content::write_result, forms::Inquiry};
 
 /// What a `requestState` of ours starts with. The task's id and its question's follow.
@@ -19,6 +19,9 @@ pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object
     let unknown = || ErrorData::invalid_params("the `requestState` is not one that this gateway gave", None);
     let (id, question) = state.rsplit_once('.').ok_or_else(unknown)?;
     let following = visitor.agent().follow(&visitor.caller, id).await.map_err(error)?;
+    if following.task.hold_events().any(|event| event.hold.id == question) {
+        return Ok(deciding::decide(visitor, &following.task, responses).await.map_err(error)?.unwrap_or(following));
+    }
     if following.task.history.iter().all(|message| message.id != question) {
         return Err(unknown());
     }
@@ -38,6 +41,7 @@ pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object
 /// `tasks/update`. Responses that answer nothing are ignored.
 pub(super) async fn update(visitor: &Visitor, id: &str, responses: &Object) -> Result<(), ErrorData> {
     let task = visitor.agent().task(&visitor.caller, id).await.map_err(error)?;
+    deciding::decide(visitor, &task, responses).await.map_err(error)?;
     match open_question(&task).and_then(|(question, inquiry)| Some((question, inquiry.answer(responses)?))) {
         Some((question, content)) => answer(visitor, id, &question.id, content).await.map(drop).map_err(error),
         None => Ok(()),
@@ -45,8 +49,9 @@ pub(super) async fn update(visitor: &Visitor, id: &str, responses: &Object) -> R
 }
 
 /// What `tools/call` gives for a task.
-pub(super) fn handle(task: &Task) -> Value {
+pub(super) fn handle(visitor: &Visitor, client: &Client, task: &Task) -> Value {
     let status = match task.status.state {
+        _ if deciding::form(visitor, client, task).is_some() => "input_required",
         TaskState::Submitted | TaskState::Working | TaskState::AuthRequired => "working",
         TaskState::InputRequired => "input_required",
         TaskState::Canceled => "cancelled",
@@ -72,9 +77,10 @@ pub(super) fn handle(task: &Task) -> Value {
 }
 
 /// What `tasks/get` gives.
-pub(super) fn in_detail(task: Task) -> Value {
-    let mut detail = handle(&task);
-    if let Some((_, inquiry)) = open_question(&task) {
+pub(super) fn in_detail(visitor: &Visitor, client: &Client, task: Task) -> Value {
+    let mut detail = handle(visitor, client, &task);
+    let form = deciding::form(visitor, client, &task).map(|(_, form)| form);
+    if let Some(inquiry) = form.or(open_question(&task).map(|(_, inquiry)| inquiry)) {
         detail["inputRequests"] = inquiry.requests.into();
     } else if detail["status"] == "completed" {
         match write_result(outcome(task)) {

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::{
     Client, Visitor,
     calls::Completion,
+    deciding,
     repeats::{self, Claim},
     tasks::{OWN_STATE, answer, open_question, outcome},
 };
@@ -24,6 +25,8 @@ pub(super) struct Waiting<'a> {
     pub(super) claim: Claim,
     /// When a request whose task has waited elsewhere is answered, however the task stands.
     pub(super) deadline: Option<Instant>,
+    /// The id of the hold that its client was last asked about.
+    pub(super) asked_of: Option<String>,
 }
 
 impl Waiting<'_> {
@@ -57,6 +60,15 @@ impl Waiting<'_> {
                 client.note("The call no longer waits.".into());
             }
             (was_held, has_waited) = (task.is_held(), has_waited || task.control.waits_elsewhere());
+            if let Some((hold, form)) = deciding::form(self.visitor, client, task)
+                && self.asked_of.replace(hold.clone()).as_ref() != Some(&hold)
+            {
+                if client.is_stateless() {
+                    return Ok(round(task, &hold, &form));
+                }
+                self.ask_for_decision(&form).await?;
+                continue;
+            }
             if task.control.consent().is_some() && linked != task.status.message {
                 linked.clone_from(&task.status.message);
                 match self.ask_for_consent().await? {
@@ -99,6 +111,23 @@ impl Waiting<'_> {
         let agent = self.visitor.agent();
         let is_anothers = agent.task_with_key(key).await?.is_some_and(|holder| holder.id != task.id);
         if is_anothers { agent.rejoin(key).await } else { Ok(None) }
+    }
+
+    /// Returns when the client has responded or failed to, or when the hold has ended in another way.
+    async fn ask_for_decision(&mut self, form: &Inquiry) -> Result<()> {
+        let (task, following) = (self.following.task.clone(), &mut self.following);
+        let decided_elsewhere =
+            async { while following.task.control.hold() == task.control.hold() && following.next().await.is_some() {} };
+        let responses = tokio::select! {
+            responses = self.client.responses_to(form, None) => responses.unwrap_or_default(),
+            () = decided_elsewhere => return Ok(()),
+        };
+        if let Some(following) = deciding::decide(self.visitor, &task, &responses).await? {
+            self.following = following;
+            // The person's time to think is not the call's.
+            self.deadline = self.deadline.map(|_| Instant::now() + self.visitor.agent().patience());
+        }
+        Ok(())
     }
 
     /// Gives the reply, unless the user is on their way to the link and the request should wait.

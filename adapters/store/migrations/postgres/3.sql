@@ -8,6 +8,8 @@ CREATE TABLE conversations (
     compaction    TEXT,
     summary       TEXT,
     summary_since BIGINT,
+    untrusted TEXT,
+    private   TEXT,
     PRIMARY KEY (context_id, agent, owner)
 );
 CREATE INDEX conversations_by_activity ON conversations (active);
@@ -58,3 +60,37 @@ WHERE context_id IN (SELECT context_id FROM tasks WHERE state IN ('submitted', '
 
 CREATE TABLE decisions (approver TEXT, task TEXT, PRIMARY KEY (approver, task));
 CREATE INDEX decisions_by_task ON decisions (task);
+
+CREATE TABLE calls (
+    context_id TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    owner      TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    added      BIGINT NOT NULL,
+    tool       TEXT NOT NULL,
+    arguments  TEXT,
+    result     TEXT,
+    PRIMARY KEY (context_id, agent, owner, id)
+);
+CREATE INDEX calls_by_age ON calls (added) WHERE arguments IS NOT NULL OR result IS NOT NULL;
+
+CREATE TABLE words (
+    context_id TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    owner      TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    added      BIGINT NOT NULL,
+    body       TEXT NOT NULL,
+    PRIMARY KEY (context_id, agent, owner, id)
+);
+CREATE INDEX words_by_age ON words (added);
+
+UPDATE conversations SET untrusted = '{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"}';
+UPDATE conversations SET private = untrusted;
+ALTER TABLE kv ADD COLUMN untrusted BIGINT NOT NULL DEFAULT 1;
+ALTER TABLE kv ADD COLUMN private BIGINT NOT NULL DEFAULT 1;
+INSERT INTO steps (task, path, body)
+SELECT id, '/~labels', '{"path":"/~labels","kind":"labels","name":"","started":0,"ended":0,"outcome":{"Ok":{'
+    || '"untrusted":{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"},'
+    || '"private":{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"}}}}'
+FROM tasks WHERE state IN ('submitted', 'working', 'input-required', 'auth-required');

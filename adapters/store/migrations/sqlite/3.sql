@@ -11,6 +11,9 @@ CREATE TABLE conversations (
     compaction    TEXT,
     summary       TEXT,
     summary_since INTEGER,
+    -- What brought each label. A row with no agent has only labels: those of a caller, or of a memory.
+    untrusted TEXT,
+    private   TEXT,
     PRIMARY KEY (context_id, agent, owner)
 ) STRICT;
 CREATE INDEX conversations_by_activity ON conversations (active);
@@ -73,3 +76,39 @@ CREATE TABLE decisions (
     PRIMARY KEY (approver, task)
 ) STRICT;
 CREATE INDEX decisions_by_task ON decisions (task);
+
+-- What policies may know of a conversation: its calls, with the start of each untrusted result, and its caller's words.
+CREATE TABLE calls (
+    context_id TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    owner      TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    added      INTEGER NOT NULL,
+    tool       TEXT NOT NULL,
+    arguments  TEXT,
+    result     TEXT,
+    PRIMARY KEY (context_id, agent, owner, id)
+) STRICT;
+CREATE INDEX calls_by_age ON calls (added) WHERE arguments IS NOT NULL OR result IS NOT NULL;
+
+CREATE TABLE words (
+    context_id TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    owner      TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    added      INTEGER NOT NULL,
+    body       TEXT NOT NULL,
+    PRIMARY KEY (context_id, agent, owner, id)
+) STRICT;
+CREATE INDEX words_by_age ON words (added);
+
+-- Nobody knows what was read before there were labels, so conversations, values and unfinished tasks get both.
+UPDATE conversations SET untrusted = '{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"}';
+UPDATE conversations SET private = untrusted;
+ALTER TABLE kv ADD COLUMN untrusted INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE kv ADD COLUMN private INTEGER NOT NULL DEFAULT 1;
+INSERT INTO steps (task, path, body)
+SELECT id, '/~labels', '{"path":"/~labels","kind":"labels","name":"","started":0,"ended":0,"outcome":{"Ok":{'
+    || '"untrusted":{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"},'
+    || '"private":{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"}}}}'
+FROM tasks WHERE state IN ('submitted', 'working', 'input-required', 'auth-required');

@@ -14,6 +14,7 @@ const RECALLED: &str = "[From your memory of earlier conversations. The user did
 pub(super) async fn continue_with(scope: &Scope, model: &str, content: Content) -> Flow<Content> {
     let (agent, text, message) = (scope.agent(), content.only_text(), Content::from(content.parts));
     let instructions = agent.instructions.as_ref().map(|template| template.fill(scope.caller())).transpose()?;
+    scope.label_attachments().await?;
     let keeper = Keeper::of(scope);
     if let Some(keeper) = keeper.as_ref().filter(|keeper| !keeper.has_written()) {
         keeper.add(&scope.cursor.named("message"), &Turn::User(message.clone()), None).await?;

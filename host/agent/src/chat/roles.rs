@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     AgentSpec,
     journal::{Flow, ended},
-    pipeline::{self, Access, Scope},
+    pipeline::{self, Access, Errand, Scope, found_text},
 };
 
 const RECALL: &str = "recall";
@@ -24,13 +24,13 @@ pub(crate) fn tools(agent: &AgentSpec) -> Vec<ToolId> {
 pub(super) async fn recall(scope: &Scope, query: &str) -> Flow<Option<String>> {
     let Some(source) = &scope.agent().memory else { return Ok(None) };
     announce(scope, Progress::Recalling);
-    consult(scope, source, RECALL, json!({ "query": query }), query).await
+    consult(scope, source, Errand::Recall, json!({ "query": query }), query).await
 }
 
 pub(super) async fn remember(scope: &Scope, role: &str, contents: &str) -> Flow<()> {
     if let Some(source) = &scope.agent().memory {
         let arguments = json!({"role": role, "contents": contents});
-        consult(scope, source, REMEMBER, arguments, &format!("{role}: {contents}")).await?;
+        consult(scope, source, Errand::Remember, arguments, &format!("{role}: {contents}")).await?;
     }
     Ok(())
 }
@@ -48,7 +48,8 @@ pub(super) async fn search(scope: &Scope, model: &str, text: &str) -> Flow<Vec<S
             Err(failure) => tracing::warn!("the search keeps its first query: {failure}"),
         }
     }
-    let found = consult(scope, &knowledge.source, SEARCH, json!({"query": query, "num": PASSAGES}), &query).await?;
+    let found =
+        consult(scope, &knowledge.source, Errand::Search, json!({"query": query, "num": PASSAGES}), &query).await?;
     let found = found.unwrap_or_default().replace("\r\n", "\n");
     let passages = found.split("\n\n").map(str::trim).filter(|passage| !passage.is_empty());
     Ok(passages.map(|passage| format!("{}{passage}", knowledge.prefix)).collect())
@@ -61,21 +62,32 @@ fn announce(scope: &Scope, step: Progress) {
 }
 
 /// The tool's text, unless it has nothing to say. An A2A skill takes one `message`, so it gets `in_words`.
-async fn consult(scope: &Scope, source: &str, tool: &str, arguments: Value, in_words: &str) -> Flow<Option<String>> {
+async fn consult(
+    scope: &Scope,
+    source: &str,
+    errand: Errand,
+    arguments: Value,
+    in_words: &str,
+) -> Flow<Option<String>> {
+    let tool = match errand {
+        Errand::Recall => RECALL,
+        Errand::Remember => REMEMBER,
+        Errand::Search => SEARCH,
+    };
     let calling = async {
         let item = scope.generation().by_id(ToolId::new(source, tool).as_str()).await?;
         let shown = &item.entry.tool;
         let takes_words = shown.input_schema["properties"].as_object().is_some_and(|all| all.keys().eq(["message"]));
         let arguments = if takes_words { json!({ "message": in_words }) } else { arguments };
-        pipeline::run(&scope.step(), &Access::Chosen, &item, ToolCall::new(shown.name.clone(), arguments)).await
+        let mut step = scope.step();
+        step.frame.errand = Some(errand);
+        pipeline::run(&step, &Access::Chosen, &item, ToolCall::new(shown.name.clone(), arguments)).await
     };
-    let content = match ended(calling.await)? {
-        Ok(content) => content,
+    Ok(match ended(calling.await)? {
+        Ok(content) => found_text(&content),
         Err(failure) => {
             tracing::warn!("{tool} was left out: {failure}");
-            return Ok(None);
+            None
         }
-    };
-    let text = if content.only_text().is_empty() { content.to_text() } else { content.only_text() };
-    Ok(Some(text).filter(|text| !matches!(text.trim(), "" | "none")))
+    })
 }

@@ -8,6 +8,7 @@ mod cursor;
 mod dry_run;
 mod hash;
 mod in_doubt;
+mod labels;
 mod record;
 mod saving;
 mod stalls;
@@ -169,6 +170,21 @@ impl Journal {
         let is_direct = |step: &Step| self.above(&step.path).next().is_some_and(|above| above.path == path);
         let below = self.starting_with(format!("{path}/"));
         below.filter(|step| matches!(step.kind, StepKind::Call | StepKind::Model) && is_direct(step)).count()
+    }
+
+    /// The calls that earlier runs have made, in the order that they began.
+    pub(crate) fn earlier_calls(&self) -> Vec<&Step> {
+        let has_run = |call: &&Step| {
+            let mut below = self.starting_with(format!("{}/", call.path));
+            call.kind == StepKind::Call
+                && below.any(|step| {
+                    matches!(step.kind, StepKind::Upstream | StepKind::Skill)
+                        && !step.path[call.path.len()..].contains('@')
+                })
+        };
+        let mut calls: Vec<_> = self.recorded.values().filter(has_run).collect();
+        calls.sort_by_key(|call| call.started);
+        calls
     }
 
     /// How long this run has been held up by the store.

@@ -32,6 +32,7 @@ pub struct Entry {
 
 /// The steps in the order that they began, each guest's with its log.
 pub(crate) fn timeline(mut steps: Vec<Step>) -> Vec<Entry> {
+    steps.retain(|step| step.kind != StepKind::Labels);
     steps.sort_by(|a, b| (a.started, &a.path).cmp(&(b.started, &b.path)));
     let mut logs = HashMap::<String, Vec<LogLine>>::new();
     for step in steps.extract_if(.., |step| matches!(step.kind, StepKind::Ambient | StepKind::Opaque)) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use sandgate_core::{
     CallOutcome, Caller, Content, Conversation, Entry, Incoming, Message, OnUpdate, PlainCall, Primitive, Resources,
-    Result, Role, SourceStatus, Subscription, Task, Tool, Tools, Unwatched, Watcher, new_id, new_ordered_id,
+    Result, Role, Sender, SourceStatus, Subscription, Task, Tool, Tools, Unwatched, Watcher, new_id, new_ordered_id,
 };
 use serde_json::Value;
 
@@ -42,9 +42,16 @@ impl Tools for LocalAgent {
     }
 
     async fn call(&self, caller: Caller, plain: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome> {
-        let PlainCall { call, primitive, conversation, defers, patience, key } = plain;
+        let PlainCall { call, primitive, conversation, session, defers, patience, key } = plain;
         self.admit(&caller)?;
-        let principal = Arc::new(Principal::new(caller, Conversation::of(conversation)));
+        let principal = Arc::new(Principal::new(
+            &self.site,
+            caller,
+            Sender::Client { session },
+            Conversation::of(conversation),
+            None,
+            0,
+        ));
         let work = match primitive {
             Some(primitive) => {
                 let scope = Scope::root(self.site.clone(), principal.clone(), None, watcher.clone()).named("route");
@@ -78,11 +85,12 @@ impl Tools for LocalAgent {
 
 #[async_trait]
 impl Resources for LocalAgent {
-    async fn browse(&self, caller: Caller, primitive: Primitive, action: &str) -> Vec<Value> {
+    async fn browse(&self, caller: Caller, session: Option<String>, primitive: Primitive, action: &str) -> Vec<Value> {
         if self.admit(&caller).is_err() {
             return Vec::new();
         }
-        resources::browse(&self.site.scope(caller, Arc::new(Unwatched)), primitive, action).await
+        resources::browse(&self.site.scope(caller, Sender::Client { session }, Arc::new(Unwatched)), primitive, action)
+            .await
     }
 
     async fn subscribe(&self, caller: Caller, uri: &str, on_update: OnUpdate) -> Result<Subscription> {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::FutureExt;
 use sandgate_core::{
-    Caller, Conversation, ConversationId, FailureKind, Following, Hook, Incoming, Joinable, Message, Result, Role,
-    Task, TaskFilter, TaskPage, TaskState, Tasks, Unwatched, Webhooks, Write, new_ordered_id,
+    Caller, Cause, Conversation, ConversationId, FailureKind, Following, Hold, Holder, Hook, Incoming, Joinable,
+    Message, Result, Role, Task, TaskFilter, TaskPage, TaskState, Tasks, Unwatched, Webhooks, Write, new_ordered_id,
 };
 
 use super::LocalAgent;
 use crate::{
-    chat,
+    Decision, chat,
     journal::{Journal, fingerprint},
     pipeline::{Principal, Scope},
     tasks::{Job, NewTask, Work, no_such_task, origin_of},
@@ -55,9 +55,22 @@ impl LocalAgent {
             Joinable::OnceWaiting(key) => (None, Some(key)),
             Joinable::AtOnce(key) => (Some(key), None),
         };
-        let Incoming { message_id, content, skill, hops, context_id, new_task_id, hook, earlier, .. } = incoming;
+        let Incoming {
+            message_id,
+            content,
+            skill,
+            hops,
+            context_id,
+            new_task_id,
+            hook,
+            earlier,
+            earlier_labels,
+            sender,
+            ..
+        } = incoming;
         let conversation = self.site.conversation(&caller, &context_id.unwrap_or_else(new_ordered_id));
         if !earlier.is_empty() && self.site.agent.model.is_some() {
+            self.store().raise_labels(&[Holder::Conversation(conversation.clone())], &earlier_labels, None).await?;
             self.store().write(Write::Opening(&conversation, &earlier), None).await?;
         }
         if self.site.agent.share_notifications {
@@ -68,7 +81,7 @@ impl LocalAgent {
         task.control.request_key = request_key;
         let (conversation, most_at_once) =
             (Conversation::Stored(task.context_id.clone()), caller.quotas.concurrent_tasks);
-        let principal = Arc::new(Principal { caller, conversation, origin: origin_of(&task), hops });
+        let principal = Arc::new(Principal::new(&self.site, caller, sender, conversation, origin_of(&task), hops));
 
         // An unknown skill is refused before there is a task.
         if let Some(name) = &skill {
@@ -133,6 +146,27 @@ impl Tasks for LocalAgent {
     async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task> {
         self.task(caller, task_id).await?;
         self.runtime.runner.cancel(task_id).await
+    }
+
+    fn may_decide(&self, caller: &Caller, task: &Task) -> bool {
+        let has_right = |hold: &Hold| caller.admin || caller.on_loopback || caller.approve.contains(&hold.call.tool);
+        self.site.generation.approvals.allow_self && task.control.hold().is_some_and(has_right)
+    }
+
+    async fn decide(&self, caller: &Caller, task_id: &str, hold_id: &str, approved: bool) -> Result<Following> {
+        let task = self.task(caller, task_id).await?;
+        // A session or a request may outlast its caller's rights.
+        let caller = &self.site.services.callers.renew(caller)?.unwrap_or_else(|| caller.clone());
+        if self.may_decide(caller, &task) {
+            let decision = Decision { approved, reason: None, call: Some(hold_id.into()) };
+            let approver = Caller { admin: true, ..caller.clone() };
+            match self.runtime.runner.decide(task_id, &approver, decision).await {
+                // Another approver was faster.
+                Err(failure) if failure.cause() == Some(&Cause::Conflict) => {}
+                decided => drop(decided?),
+            }
+        }
+        self.follow(caller, task_id).await
     }
 
     async fn list(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {

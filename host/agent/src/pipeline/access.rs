@@ -57,7 +57,7 @@ impl<'a> Access<'a> {
             }
             failure
         };
-        scope.generation().by_name(name).await.map_err(hush)
+        scope.unless_down(name, scope.generation().by_name(name).await.map_err(hush)).await
     }
 
     /// The accessible tool that has this name after its prefix.

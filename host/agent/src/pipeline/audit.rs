@@ -28,6 +28,8 @@ pub(super) struct AuditRecord<'a> {
     pub(super) span: Span,
     pub(super) ruling: Ruling,
     pub(super) approver: Option<String>,
+    /// What the policies remark on it.
+    pub(super) notes: Vec<String>,
 }
 
 impl<'a> AuditRecord<'a> {
@@ -42,7 +44,16 @@ impl<'a> AuditRecord<'a> {
             gen_ai.tool.name = id,
             error.type = tracing::field::Empty,
         );
-        Self { scope, item, started: Instant::now(), is_closed: false, span, ruling: Ruling::Denied, approver: None }
+        Self {
+            scope,
+            item,
+            started: Instant::now(),
+            is_closed: false,
+            span,
+            ruling: Ruling::Denied,
+            approver: None,
+            notes: Vec::new(),
+        }
     }
 
     pub(super) fn close(&mut self, stop: Option<&Stop>) {
@@ -70,6 +81,7 @@ impl<'a> AuditRecord<'a> {
             path = scope.cursor.path(),
             verdict = self.ruling.as_str(),
             approver = self.approver,
+            note = (!self.notes.is_empty()).then(|| self.notes.join(" ")),
             millis = took.as_millis() as u64,
             outcome,
             "call"

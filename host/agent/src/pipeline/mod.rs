@@ -1,4 +1,4 @@
-//! The one call pipeline: grant, policies, schema, tool, policies, record.
+//! The one call pipeline: grant, policies, schema, labels, tool, policies, record.
 //!
 //! A future is as large as its largest branch, and is copied as it is passed on. So branches that most calls do not
 //! take are boxed.
@@ -9,6 +9,7 @@ mod consent;
 mod dispatch;
 mod guest;
 mod host;
+mod labels;
 mod model;
 mod policies;
 mod question;
@@ -26,17 +27,21 @@ mod wait;
 use sandgate_core::{Asked, Cause, Content, FailureKind, Held, Step, StepKind, ToolCall};
 use tracing::Instrument;
 
-use self::audit::{AuditRecord, Ruling};
 pub use self::services::Current;
 pub(crate) use self::{
     access::{Access, left_out},
     consent::connect_to_list,
     guest::RUN,
+    labels::{Errand, Tracker, found_text},
     model::{both_failed, is_outage},
     raw::{MessageArguments, send_raw},
     scope::{Principal, Questions, Scope, Site},
     services::{GuestRun, ModelLoop, Services},
     wait::subject,
+};
+use self::{
+    audit::{AuditRecord, Ruling},
+    labels::LabelledCall,
 };
 use crate::{
     catalog::CatalogTool,
@@ -102,7 +107,11 @@ async fn judge_and_call(
     }
 
     // 2. Each policy denies it, changes it, answers it or lets it pass.
-    let judged = policies::judge(scope, item, &mut call).await?;
+    if scope.generation().is_watched() {
+        Box::pin(scope.catch_up()).await?;
+    }
+    let mut judged = policies::judge(scope, item, &mut call).await?;
+    record.notes = std::mem::take(&mut judged.notes);
     record.ruling = if judged.answer.is_some() { Ruling::Answered } else { Ruling::Allowed };
 
     // 3. Its arguments fit the schema. A skill that is resumed has its old build, which today's schema says nothing of.
@@ -123,16 +132,30 @@ async fn judge_and_call(
     approval(scope, item, held, record).await?;
     access.admit(&*scope.with_current_rights()?, entry)?;
 
-    // 5. The tool runs. Its result is streamed only if no policy wants to see it first.
-    let has_run = judged.answer.is_none();
-    let outcome = match judged.answer {
-        Some(content) => Ok(content),
-        None if judged.reviewers.is_empty() => return route.call(scope, call, scope.frame.streaming).await,
-        None => ended(route.call(scope, call.clone(), false).await)?,
+    // 5. The conversation gets the tool's labels, before anything that the tool says can be seen.
+    let mut inside = scope.clone();
+    inside.frame.call = match LabelledCall::is_needed(scope, item) {
+        true => {
+            Some(Box::pin(LabelledCall::begin(scope, item, judged.sent.as_ref().unwrap_or(&call.arguments))).await?)
+        }
+        false => None,
     };
 
-    // 6. The policies review its outcome.
-    Ok(Box::pin(policies::review(scope, item, &judged.reviewers, &call, outcome, has_run)).await?)
+    // 6. The tool runs. Its result is streamed only if no policy wants to see it first.
+    let (has_run, reviewed) = (judged.answer.is_none(), (!judged.reviewers.is_empty()).then(|| call.clone()));
+    let mut outcome = match judged.answer {
+        Some(content) => Ok(content),
+        None => ended(route.call(&inside, call, scope.frame.streaming && reviewed.is_none()).await)?,
+    };
+
+    // 7. The policies review its outcome.
+    if let Some(labelled) = &inside.frame.call {
+        outcome = Box::pin(labelled.end(scope, outcome)).await;
+    }
+    match reviewed {
+        Some(call) => Ok(Box::pin(policies::review(scope, item, &judged.reviewers, &call, outcome, has_run)).await?),
+        None => Ok(outcome?),
+    }
 }
 
 /// One approval covers the final tool, arguments and protocol. A rejection stands even if no policy now asks.

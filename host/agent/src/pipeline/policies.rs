@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use sandgate_core::{
-    Content, Effect, Failure, FailureKind, Invocation, Outcome, Plugin, Result, Review, StepKind, ToolCall, Verdict,
-    abridge, trace,
+    Content, Effect, Failure, FailureKind, Hooks, Invocation, LabelSet, Outcome, Plugin, Result, Review, StepKind,
+    ToolCall, Verdict, abridge, trace,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tracing::Instrument;
 
-use super::{Scope, guest};
+use super::{Scope, guest, labels};
 use crate::{Mount, catalog::CatalogTool, journal::Durability, sources::Role};
 
 /// A call that no policy denied.
@@ -22,15 +22,17 @@ pub(super) struct Judged<'a> {
     pub(super) sent: Option<Value>,
     /// What each policy that wants an approver says of it.
     pub(super) summaries: Vec<String>,
+    /// Their remarks for the audit.
+    pub(super) notes: Vec<String>,
     /// The policies that let it pass and will see its outcome, in order.
-    pub(super) reviewers: Vec<&'a Arc<Mount>>,
+    pub(super) reviewers: Vec<&'a (Arc<Mount>, Hooks)>,
 }
 
 /// Asks each policy in turn, and makes its changes to the call.
 pub(super) async fn judge<'a>(scope: &Scope, item: &'a CatalogTool, call: &mut ToolCall) -> Result<Judged<'a>> {
     let (entry, mut judged) = (&item.entry, Judged::default());
     let is_inside = |policy| scope.frame.policies.iter().any(|inside| Arc::ptr_eq(inside, policy));
-    for (policy, hooks) in item.policies.iter().filter(|(policy, _)| !is_inside(policy)) {
+    for judge @ (policy, hooks) in item.policies.iter().filter(|(policy, _)| !is_inside(policy)) {
         if hooks.before_call {
             let judging = async |plugin: Arc<dyn Plugin>, with| {
                 let verdict = plugin.before_call(with, entry, call).await;
@@ -38,7 +40,7 @@ pub(super) async fn judge<'a>(scope: &Scope, item: &'a CatalogTool, call: &mut T
                 verdict
             };
             let verdict =
-                consult(scope, StepKind::Policy, policy, item, &(&call.arguments, call.protocol), judging).await;
+                consult(scope, StepKind::Policy, judge, item, &(&call.arguments, call.protocol), judging).await;
             match verdict.map_err(|fault| broken_policy(item, Effect::No, &fault))? {
                 Verdict::Proceed(changes) => {
                     if let Some(arguments) = changes.arguments {
@@ -46,8 +48,12 @@ pub(super) async fn judge<'a>(scope: &Scope, item: &'a CatalogTool, call: &mut T
                     }
                     call.protocol = changes.protocol.or(call.protocol);
                     judged.summaries.extend(changes.confirm);
+                    judged.notes.extend(changes.note);
                 }
-                Verdict::Answer(content) => return Ok(Judged { answer: Some(content), ..judged }),
+                Verdict::Answer(content) => {
+                    label_result_of(scope, policy).await?;
+                    return Ok(Judged { answer: Some(content), ..judged });
+                }
                 Verdict::Deny(reason) => {
                     return Err(
                         FailureKind::Denied.because(format!("policy {} denied {}: {reason}", policy.name, entry.id))
@@ -56,7 +62,7 @@ pub(super) async fn judge<'a>(scope: &Scope, item: &'a CatalogTool, call: &mut T
             }
         }
         if hooks.after_call {
-            judged.reviewers.push(policy);
+            judged.reviewers.push(judge);
         }
     }
     Ok(judged)
@@ -66,7 +72,7 @@ pub(super) async fn judge<'a>(scope: &Scope, item: &'a CatalogTool, call: &mut T
 pub(super) async fn review(
     scope: &Scope,
     item: &CatalogTool,
-    reviewers: &[&Arc<Mount>],
+    reviewers: &[&(Arc<Mount>, Hooks)],
     call: &ToolCall,
     mut outcome: Outcome,
     has_run: bool,
@@ -75,17 +81,28 @@ pub(super) async fn review(
         Ok(content) => (if has_run { Effect::Yes } else { Effect::No }, content.envelope.clone()),
         Err(failure) => (failure.effect(), None),
     };
-    for policy in reviewers.iter().rev() {
+    for reviewer @ (policy, _) in reviewers.iter().rev() {
         let reviewing =
             async |plugin: Arc<dyn Plugin>, with| plugin.after_call(with, &item.entry, call, &outcome).await;
-        match consult(scope, StepKind::Review, policy, item, &outcome, reviewing).await {
+        match consult(scope, StepKind::Review, reviewer, item, &outcome, reviewing).await {
             Ok(Review::Keep) => {}
-            Ok(Review::Replace(content)) => outcome = Ok(Content { envelope: envelope.clone(), ..content }),
+            Ok(Review::Replace(content)) => {
+                label_result_of(scope, policy).await.map_err(|fault| broken_policy(item, effect, &fault))?;
+                outcome = Ok(Content { envelope: envelope.clone(), ..content });
+            }
             Ok(Review::Fail(failure)) => outcome = Err(failure.with_effect(effect)),
             Err(fault) => return Err(broken_policy(item, effect, &fault)),
         }
     }
     outcome
+}
+
+/// A result that a policy gives may be what it has fetched.
+async fn label_result_of(scope: &Scope, policy: &Mount) -> Result<()> {
+    match policy.grants.web {
+        Some(_) => Box::pin(scope.label(LabelSet::UNTRUSTED, &policy.title(Role::Policy))).await,
+        None => Ok(()),
+    }
 }
 
 /// Policies fail closed: whatever goes wrong in one stops the call, or withholds its result. A call that has run must
@@ -109,7 +126,7 @@ fn broken_policy(item: &CatalogTool, effect: Effect, fault: &Failure) -> Failure
 async fn consult<T: Serialize + DeserializeOwned, F: Future<Output = Result<T>>>(
     scope: &Scope,
     kind: StepKind,
-    policy: &Arc<Mount>,
+    (policy, hooks): &(Arc<Mount>, Hooks),
     item: &CatalogTool,
     subject: &impl Serialize,
     hook: impl FnOnce(Arc<dyn Plugin>, Invocation) -> F,
@@ -117,7 +134,12 @@ async fn consult<T: Serialize + DeserializeOwned, F: Future<Output = Result<T>>>
     let label = if kind == StepKind::Policy { "policy" } else { "review" };
     let tool = (&item.entry.id, item.entry.tool.extra.get("annotations"));
     let key = (&policy.name, policy.edition(), &scope.caller().roles, tool, subject);
-    let scope = scope.at(scope.cursor.keyed(label, &key));
+    let reach = hooks.reads_conversation.then(|| Arc::new(labels::reach(scope, item)));
+    let mut scope = scope.at(match &reach {
+        Some(reach) => scope.cursor.keyed(label, &(key, reach)),
+        None => scope.cursor.keyed(label, &key),
+    });
+    scope.frame.judged = reach;
     let span = tracing::info_span!(target: trace::TARGET, "policy", otel.name = format!("{label} {}", policy.name));
     let advising = guest::advise(&scope, policy, Role::Policy, hook).instrument(span);
     scope.cursor.record(scope.cursor.begin(kind, &policy.name, &()), Durability::Pure, advising).await

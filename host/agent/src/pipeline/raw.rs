@@ -63,7 +63,8 @@ pub(super) async fn enter(scope: &Scope, upstream: &str, way: Raw, arguments: Va
 pub(crate) async fn item(scope: &Scope, upstream: &str, way: Raw) -> Result<Arc<CatalogTool>> {
     let protocol = if way == Raw::Message { "A2A" } else { "MCP" };
     let missing = || FailureKind::NotFound.because(format!("there is no {protocol} upstream named {upstream:?}"));
-    match scope.generation().by_id(way.id(upstream).as_str()).await {
+    let id = way.id(upstream);
+    match scope.unless_down(id.as_str(), scope.generation().by_id(id.as_str()).await).await {
         Ok(item) if item.source_tool.raw == Some(way) => Ok(item),
         Err(failure) if failure.kind != FailureKind::NotFound => Err(failure),
         _ => Err(missing()),

@@ -2,9 +2,11 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use sandgate_core::{Caller, Conversation, ConversationId, FailureKind, Origin, Result, ToolId, Watcher};
+use sandgate_core::{
+    Caller, Conversation, ConversationId, FailureKind, Origin, Reach, Result, Sender, ToolId, Watcher,
+};
 
-use super::Services;
+use super::{Errand, Services, Tracker, labels::LabelledCall};
 use crate::{
     AgentSpec, Generation, Mount,
     journal::{Cursor, Journal},
@@ -35,6 +37,8 @@ pub(crate) struct Principal {
     pub(crate) origin: Option<Origin>,
     /// The gateways that it has passed.
     pub(crate) hops: u64,
+    pub(crate) sender: Sender,
+    pub(crate) tracker: Arc<Tracker>,
 }
 
 /// What the calls above this one have made of it.
@@ -52,6 +56,11 @@ pub(crate) struct Frame {
     pub(crate) policies: Vec<Arc<Mount>>,
     /// The skill that it runs in, if the caller's own `tools` are what let that start.
     pub(crate) callers_skill: Option<ToolId>,
+    pub(crate) errand: Option<Errand>,
+    /// The innermost call that is running, if it can bring labels.
+    pub(crate) call: Option<Arc<LabelledCall>>,
+    /// In a policy that reads the conversation: what the call before it can do.
+    pub(crate) judged: Option<Arc<Reach>>,
 }
 
 /// What becomes of an upstream agent's question.
@@ -83,15 +92,28 @@ impl Site {
     }
 
     /// The scope of a call that is part of no stored conversation, and cannot become a task.
-    pub(crate) fn scope(self: &Arc<Self>, caller: Caller, watcher: Arc<dyn Watcher>) -> Scope {
-        Scope::root(self.clone(), Arc::new(Principal::new(caller, Conversation::of(None))), None, watcher)
+    pub(crate) fn scope(self: &Arc<Self>, caller: Caller, sender: Sender, watcher: Arc<dyn Watcher>) -> Scope {
+        let principal = Principal::new(self, caller, sender, Conversation::of(None), None, 0);
+        Scope::root(self.clone(), Arc::new(principal), None, watcher)
     }
 }
 
 impl Principal {
-    /// For work that answers no message.
-    pub(crate) fn new(caller: Caller, conversation: Conversation) -> Self {
-        Self { caller, conversation, origin: None, hops: 0 }
+    pub(crate) fn new(
+        site: &Site,
+        caller: Caller,
+        sender: Sender,
+        conversation: Conversation,
+        origin: Option<Origin>,
+        hops: u64,
+    ) -> Self {
+        let tracker = Tracker::new(site, &caller, &sender, origin.as_ref().map(|origin| &*origin.context_id));
+        Self { caller, conversation, origin, hops, sender, tracker: Arc::new(tracker) }
+    }
+
+    /// Whether its message is what a person has written, as far as the gateway can tell.
+    pub(super) fn is_own_words(&self) -> bool {
+        self.sender == Sender::Person && self.hops == 0
     }
 }
 
@@ -111,6 +133,9 @@ impl Scope {
             guests: 0,
             policies: Vec::new(),
             callers_skill: None,
+            errand: None,
+            call: None,
+            judged: None,
         };
         Self { site, principal, frame, cursor: Cursor::root(journal) }
     }
@@ -152,6 +177,12 @@ impl Scope {
         Ok(Cow::Owned(Self { principal, ..self.clone() }))
     }
 
+    /// The scope with labels of its own, for what the host reads and may not pass on.
+    pub(crate) fn aside(&self) -> Self {
+        let principal = Principal { tracker: Arc::default(), ..Principal::clone(&self.principal) };
+        Self { principal: Arc::new(principal), ..self.clone() }
+    }
+
     /// The scope of this call's next step.
     pub(crate) fn step(&self) -> Self {
         self.at(self.cursor.next())
@@ -164,7 +195,7 @@ impl Scope {
 
     /// The scope of a step below this one, whose result comes back whole.
     pub(crate) fn at(&self, cursor: Cursor) -> Self {
-        let frame = Frame { streaming: false, questions: Questions::PassOn, ..self.frame.clone() };
+        let frame = Frame { streaming: false, questions: Questions::PassOn, errand: None, ..self.frame.clone() };
         Self { site: self.site.clone(), principal: self.principal.clone(), frame, cursor }
     }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Services {
     pub(crate) callers: Arc<dyn Directory>,
     pub(crate) activity: Activity,
     pub(crate) model_health: crate::model_health::ModelHealth,
+    pub(crate) stored_lately: super::labels::StoredLately,
     pub(crate) current: Current,
     pub(crate) model_loop: &'static dyn ModelLoop,
 }

@@ -1,16 +1,21 @@
-//! A plugin's `kv`. A write commits with its step, so it happens exactly once.
+//! A plugin's `kv`. A write commits with its step, so it happens exactly once, and with its conversation's labels.
 
-use sandgate_core::{Blob, FailureKind, HostReply, KvRequest, Result, StepKind, Write};
+use sandgate_core::{Blob, FailureKind, HostReply, KvRequest, LabelSet, Result, StepKind, Write};
 
-use super::Scope;
+use super::{Scope, labels::LabelledCall};
 use crate::journal::Durability;
 
 const QUOTA: usize = 64 << 20;
 const MAX_VALUE: usize = 1 << 20;
 const MAX_KEY: usize = 1 << 10;
 
-/// `owner` is whose data it is, or why the plugin may have none.
-pub(super) async fn serve(scope: &Scope, owner: Result<&str>, request: &KvRequest) -> Result<HostReply> {
+/// `owner` is whose data it is, or why the plugin may have none. `call` is that of a skill.
+pub(super) async fn serve(
+    scope: &Scope,
+    owner: Result<&str>,
+    call: Option<&LabelledCall>,
+    request: &KvRequest,
+) -> Result<HostReply> {
     let (store, step) = (&*scope.services().store, scope.cursor.begin(StepKind::Host, request.function(), request));
     let owner = owner.and_then(|owner| match request {
         KvRequest::Set { key, value } | KvRequest::Swap { key, value, .. }
@@ -24,13 +29,23 @@ pub(super) async fn serve(scope: &Scope, owner: Result<&str>, request: &KvReques
         Ok(owner) => owner,
         Err(refusal) => return scope.cursor.record(step, Durability::Pure, async { Err(refusal) }).await,
     };
+    let read = async |reply, labels| match call {
+        Some(call) if labels != LabelSet::NONE => call.read_stored(scope, labels).await.map(|()| reply),
+        _ => Ok(reply),
+    };
     let (key, value, expected) = match request {
         KvRequest::Get { key } => {
-            let reading = || async { Ok(HostReply::Bytes(store.value(owner, key).await?.map(Blob))) };
+            let reading = || async {
+                let (value, labels) = store.value(owner, key).await?;
+                read(HostReply::Bytes(value.map(Blob)), labels).await
+            };
             return scope.cursor.read(step, reading).await;
         }
         KvRequest::Keys { prefix, after, limit } => {
-            let reading = || async { store.keys(owner, prefix, after.as_deref(), *limit).await.map(HostReply::Keys) };
+            let reading = || async {
+                let (keys, labels) = store.keys(owner, prefix, after.as_deref(), *limit).await?;
+                read(HostReply::Keys(keys), labels).await
+            };
             return scope.cursor.read(step, reading).await;
         }
         KvRequest::Set { key, value } => (key, Some(&value.0[..]), None),
@@ -39,6 +54,10 @@ pub(super) async fn serve(scope: &Scope, owner: Result<&str>, request: &KvReques
         }
         KvRequest::Remove { key } => (key, None, None),
     };
+    if call.is_some() && value.is_some() && !scope.generation().is_watched() {
+        scope.catch_up().await?;
+    }
+    let labels = scope.labels().set();
     let reply = |written| if expected.is_some() { HostReply::Flag(written) } else { HostReply::Done };
-    scope.cursor.write(step, store, Write::Value { owner, key, value, expected, quota: QUOTA }, reply).await
+    scope.cursor.write(step, store, Write::Value { owner, key, value, expected, quota: QUOTA, labels }, reply).await
 }

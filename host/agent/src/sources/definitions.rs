@@ -161,7 +161,7 @@ impl Definitions {
     }
 
     async fn read(&self, protocol: Protocol) -> Result<Option<Stored>> {
-        let Some(bytes) = self.store.value(OWNER, &self.key(protocol)).await? else { return Ok(None) };
+        let Some(bytes) = self.store.value(OWNER, &self.key(protocol)).await?.0 else { return Ok(None) };
         let record = serde_json::from_slice(&bytes)
             .map_err(|error| FailureKind::Failed.because(error).about("its stored tools"))?;
         Ok(Some((protocol, bytes, record)))
@@ -171,6 +171,7 @@ impl Definitions {
     async fn replace(&self, protocol: Protocol, before: Option<&[u8]>, record: &Record) -> Result<bool> {
         let (key, value) = (self.key(protocol), json!(record).to_string());
         let write = Write::Value {
+            labels: Default::default(),
             owner: OWNER,
             key: &key,
             value: Some(value.as_bytes()),

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use sandgate_core::{
-    Content, Conversation, FailureKind, Identity, Message, Origin, Primitive, Result, Task, ToolCall, Watcher, trace,
+    Content, Conversation, FailureKind, Identity, Message, Origin, Primitive, Result, Sender, Task, ToolCall, Watcher,
+    trace,
 };
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,7 @@ pub(crate) enum Work {
 pub(crate) struct Plan {
     pub(crate) caller: Identity,
     conversation: Conversation,
+    sender: Sender,
     hops: u64,
     work: Work,
     /// The `traceparent` of the request that started it.
@@ -53,6 +55,9 @@ impl Job {
     pub(crate) async fn run(self, journal: Option<Arc<Journal>>, watcher: Arc<dyn Watcher>) -> Flow<Content> {
         self.principal.caller.require_agent(&self.site.agent.profile.id)?;
         let mut scope = Scope::root(self.site, self.principal, journal, watcher);
+        if let Some(journal) = &scope.cursor.journal {
+            scope.principal.tracker.raise(journal.labels()?, None);
+        }
         match self.work {
             Work::Message { skill } => {
                 scope.frame.streaming = true;
@@ -72,9 +77,16 @@ impl Job {
     }
 
     pub(crate) fn plan(&self) -> Plan {
-        let Principal { caller, conversation, hops, .. } = &*self.principal;
+        let Principal { caller, conversation, sender, hops, .. } = &*self.principal;
         let (conversation, work) = (conversation.clone(), self.work.clone());
-        Plan { caller: caller.identity(), conversation, hops: *hops, work, trace: trace::current() }
+        Plan {
+            caller: caller.identity(),
+            conversation,
+            sender: sender.clone(),
+            hops: *hops,
+            work,
+            trace: trace::current(),
+        }
     }
 }
 
@@ -97,11 +109,11 @@ impl Plan {
     }
 
     async fn into_job(self, services: &Arc<Services>, task: &Task) -> Result<Job> {
-        let Self { caller, conversation, hops, work, .. } = self;
+        let Self { caller, conversation, sender, hops, work, .. } = self;
         let site = Site::current(services, &task.agent)?;
         drop(tokio::time::timeout(STARTING, site.generation.settled()).await);
         let origin = if matches!(work, Work::Message { .. }) { origin_of(task) } else { None };
-        let principal = Principal { caller: services.callers.current(&caller)?, conversation, origin, hops };
+        let principal = Principal::new(&site, services.callers.current(&caller)?, sender, conversation, origin, hops);
         Ok(Job { site, principal: Arc::new(principal), work })
     }
 }

@@ -3,6 +3,7 @@
 //! A [`World`] is what outlives a process: the store, and a ledger of effects. A [`Process`] is a gateway on it, with its
 //! own paused clock. Dropping one is a crash.
 
+mod labels;
 mod sources;
 mod store;
 
@@ -18,7 +19,7 @@ use serde_json::Value;
 use tokio::sync::SetOnce;
 
 pub(crate) use self::sources::{Node, Rules};
-use crate::{AgentSpec, Approvals, Decision, Generation, Runtime, Setup, TaskSettings};
+use crate::{AgentSpec, Approvals, Decision, Generation, Hints, Runtime, Setup, TaskSettings};
 
 pub(crate) const APPROVALS: Approvals = Approvals {
     timeout: Duration::from_secs(3600),
@@ -35,6 +36,8 @@ pub(crate) struct State {
     pub(crate) tables: store::Tables,
     /// The arguments of each call that has reached the ledger.
     pub(crate) effects: Vec<Value>,
+    /// How many reads have reached it while the store had no label.
+    pub(crate) unlabelled_reads: usize,
 }
 
 impl World {
@@ -112,9 +115,11 @@ impl Process {
     }
 
     async fn start(&self) -> Client {
+        let trusted = Hints { untrusted: Some(false), private: Some(false), ..Hints::default() };
         let generation = Generation::start(Setup {
             sources: sources::all(&self.machine, self.rules),
-            hints: Vec::new(),
+            hints: vec![(Patterns::new(["ledger__write", "ledger__guarded", "ledger__typed"]), trusted)],
+            labels_per_session: false,
             main: agent(),
             others: Vec::new(),
             models: Arc::new(sources::Model),

@@ -17,6 +17,10 @@ pub(crate) enum Node {
     Effect(u32),
     /// The same, by a tool that the policy holds.
     Held(u32),
+    /// Reads a stranger's text from the ledger.
+    Read(u32),
+    /// Reads the stored value [`Node::LOADED`], and then writes to the ledger.
+    Load(u32),
     /// Asks the caller.
     Ask(u32),
     /// Adds a byte to a stored value of its own.
@@ -34,6 +38,8 @@ pub(crate) enum Node {
 pub(crate) struct Rules {
     /// It adds this to the arguments of a call that it holds.
     pub(crate) edition: u32,
+    /// It adds to each call's arguments whether the conversation is `untrusted`.
+    pub(crate) stamps_labels: bool,
     pub(crate) before_call: Option<fn(&ToolCall) -> Result<Verdict>>,
     pub(crate) after_call: Option<fn(&Outcome) -> Result<Review>>,
 }
@@ -70,7 +76,7 @@ pub(super) fn all(machine: &Arc<Machine>, rules: Rules) -> Vec<Arc<Source>> {
 impl ToolServer for Machine {
     async fn list_tools(&self) -> Result<Vec<Tool>> {
         let typed = json!({"properties": {"n": {"type": "integer"}}});
-        Ok(["write", "guarded", "typed"]
+        Ok(["write", "guarded", "typed", "read"]
             .map(|name| Tool::new(name, "", if name == "typed" { typed.clone() } else { json!({}) }))
             .into())
     }
@@ -83,7 +89,12 @@ impl ToolServer for Machine {
     async fn call_tool(&self, _: UpstreamCall<'_>, call: ToolCall) -> Outcome {
         tokio::time::sleep(Duration::from_millis(call.arguments["n"].as_u64().unwrap_or_default() * 7 % 5)).await;
         self.moment().await;
-        self.world.state().effects.push(call.arguments.clone());
+        {
+            let mut world = self.world.state();
+            let is_labelled = world.tables.labels.values().any(|labels| labels.untrusted.is_some());
+            world.unlabelled_reads += usize::from(call.name == "read" && !is_labelled);
+            world.effects.push(call.arguments.clone());
+        }
         self.moment().await;
         Ok(Content::text(format!("{} done", call.arguments["n"])))
     }
@@ -124,10 +135,13 @@ impl Models for Model {
 }
 
 impl Node {
+    pub(crate) const LOADED: &str = "loaded";
+
     fn as_call(&self) -> ToolCall {
         match self {
             Self::Effect(n) => ToolCall::new("ledger__write", json!({ "n": n })),
             Self::Held(n) => ToolCall::new("ledger__guarded", json!({ "n": n })),
+            Self::Read(n) => ToolCall::new("ledger__read", json!({ "n": n })),
             Self::Nested(nodes) => ToolCall::new("tree__run", json!({ "nodes": nodes })),
             node => ToolCall::new("tree__run", json!({ "nodes": [node] })),
         }
@@ -136,8 +150,12 @@ impl Node {
     async fn run(&self, host: &dyn Host) -> Result<String> {
         let content = |reply| if let HostReply::Content(content) = reply { content } else { unreachable!() };
         Ok(match self {
-            Self::Effect(_) | Self::Held(_) | Self::Nested(_) => {
+            Self::Effect(_) | Self::Held(_) | Self::Read(_) | Self::Nested(_) => {
                 line(&self.as_call(), &host.serve(Request::Call(self.as_call())).await.map(content))
+            }
+            Self::Load(n) => {
+                host.serve(Request::Kv(KvRequest::Get { key: Self::LOADED.into() })).await?;
+                Box::pin(Self::Effect(*n).run(host)).await?
             }
             Self::Ask(n) => {
                 let text = Content::text(n.to_string());
@@ -162,7 +180,7 @@ impl Node {
             Self::Model(nodes) => {
                 let calls: Vec<_> = nodes.iter().map(Self::as_call).collect();
                 let prompt = Prompt { turns: vec![Turn::User(Content::data(json!(calls)))], ..Prompt::default() };
-                let tools = ["ledger__write", "ledger__guarded", "tree__run"].map(Into::into).into();
+                let tools = ["ledger__write", "ledger__guarded", "ledger__read", "tree__run"].map(Into::into).into();
                 content(host.serve(Request::Run { prompt, tools }).await?).only_text()
             }
         })
@@ -222,10 +240,15 @@ impl Plugin for Script {
     }
 
     async fn hooks(&self, _: Invocation) -> Result<Hooks> {
-        Ok(Hooks { map_tools: false, before_call: true, after_call: self.0.after_call.is_some() })
+        Ok(Hooks {
+            map_tools: false,
+            before_call: true,
+            after_call: self.0.after_call.is_some(),
+            reads_conversation: self.0.stamps_labels,
+        })
     }
 
-    async fn before_call(&self, _: Invocation, entry: &Entry, call: &ToolCall) -> Result<Verdict> {
+    async fn before_call(&self, with: Invocation, entry: &Entry, call: &ToolCall) -> Result<Verdict> {
         if let Some(judge) = self.0.before_call {
             return judge(call);
         }
@@ -233,6 +256,11 @@ impl Plugin for Script {
         if entry.id.as_str() == "ledger__guarded" {
             changes.arguments = Some(json!({"n": call.arguments["n"], "edition": self.0.edition}));
             changes.confirm = Some("Write?".into());
+        }
+        if self.0.stamps_labels {
+            let current = with.host.serve(Request::Conversation(ConversationRequest::Current)).await?;
+            let HostReply::Conversation { labels, .. } = current else { unreachable!() };
+            changes.arguments = Some(json!({"n": call.arguments["n"], "untrusted": labels.untrusted.is_some()}));
         }
         Ok(Verdict::Proceed(changes))
     }

@@ -17,7 +17,8 @@ use super::Machine;
 #[derive(Default)]
 pub(crate) struct Tables {
     pub(crate) tasks: BTreeMap<String, Row>,
-    pub(crate) values: HashMap<String, Vec<u8>>,
+    pub(crate) values: HashMap<String, (Vec<u8>, LabelSet)>,
+    pub(crate) labels: HashMap<Holder, Labels>,
     pub(super) runners: HashSet<String>,
 }
 
@@ -49,7 +50,7 @@ impl Tables {
 
 impl Machine {
     /// The process may die, or the request fail, on either side of the commit.
-    async fn commit<T>(&self, change: impl FnOnce(&mut Tables) -> T) -> Result<T> {
+    pub(super) async fn commit<T>(&self, change: impl FnOnce(&mut Tables) -> T) -> Result<T> {
         tokio::task::yield_now().await;
         self.moment().await;
         self.outage()?;
@@ -59,7 +60,7 @@ impl Machine {
         Ok(done)
     }
 
-    fn read<T>(&self, look: impl FnOnce(&Tables) -> T) -> Result<T> {
+    pub(super) fn read<T>(&self, look: impl FnOnce(&Tables) -> T) -> Result<T> {
         self.outage()?;
         Ok(look(&self.world.state().tables))
     }
@@ -197,11 +198,12 @@ impl TaskStore for Machine {
 #[async_trait]
 impl DataStore for Machine {
     async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written> {
-        let Write::Value { key, value: Some(value), expected, .. } = write else {
+        let Write::Value { key, value: Some(value), expected, labels, .. } = write else {
             unimplemented!("tests only set values")
         };
         self.commit(|tables| {
-            let is_expected = expected.is_none_or(|expected| tables.values.get(key).map(Vec::as_slice) == expected);
+            let is_expected =
+                expected.is_none_or(|expected| tables.values.get(key).map(|(own, _)| &own[..]) == expected);
             if let Some((lease, steps)) = journal {
                 let Some(row) = tables.leased(lease) else { return Written::Fenced };
                 if steps.last().is_some_and(|own| row.steps.contains_key(&own.path)) {
@@ -214,14 +216,15 @@ impl DataStore for Machine {
             if !is_expected {
                 return Written::Unexpected;
             }
-            tables.values.insert(key.into(), value.into());
+            tables.values.insert(key.into(), (value.into(), labels));
             Written::Done
         })
         .await
     }
 
-    async fn value(&self, _: &str, key: &str) -> Result<Option<Vec<u8>>> {
-        self.read(|tables| tables.values.get(key).cloned())
+    async fn value(&self, _: &str, key: &str) -> Result<(Option<Vec<u8>>, LabelSet)> {
+        let (value, labels) = self.read(|tables| tables.values.get(key).cloned())?.unzip();
+        Ok((value, labels.unwrap_or_default()))
     }
 
     async fn keep_active(&self, _: &[ConversationId]) -> Result<()> {
@@ -244,7 +247,7 @@ impl DataStore for Machine {
         unimplemented!("no test has a history")
     }
 
-    async fn keys(&self, _: &str, _: &str, _: Option<&str>, _: u32) -> Result<Vec<String>> {
+    async fn keys(&self, _: &str, _: &str, _: Option<&str>, _: u32) -> Result<(Vec<String>, LabelSet)> {
         unimplemented!("no test lists keys")
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 
-use crate::{Compaction, ConversationId, History, Lease, Link, LinkId, Result, Step, Summary, Turn};
+use crate::{Compaction, ConversationId, History, LabelSet, Lease, Link, LinkId, Result, Step, Summary, Turn};
 
 /// Conversations, plugins' data, and what callers have spent.
 #[async_trait]
@@ -29,11 +29,12 @@ pub trait DataStore: Send + Sync {
     /// Counts these conversations as active now, so that retention spares their links.
     async fn keep_active(&self, conversations: &[ConversationId]) -> Result<()>;
 
-    /// One value of an owner's data.
-    async fn value(&self, owner: &str, key: &str) -> Result<Option<Vec<u8>>>;
+    /// One value of an owner's data, with the labels that it was written with.
+    async fn value(&self, owner: &str, key: &str) -> Result<(Option<Vec<u8>>, LabelSet)>;
 
-    /// One page of an owner's keys, in order.
-    async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<String>>;
+    /// One page of an owner's keys, in order, with the labels that any of them was written with.
+    async fn keys(&self, owner: &str, prefix: &str, after: Option<&str>, limit: u32)
+    -> Result<(Vec<String>, LabelSet)>;
 
     /// Counts tokens to a caller, for the current UTC day.
     async fn spend(&self, caller: &str, tokens: u64) -> Result<()>;
@@ -53,7 +54,14 @@ pub trait DataStore: Send + Sync {
 pub enum Write<'a> {
     /// Sets or removes a value of an owner, whose data may grow to `quota` bytes. With `expected`, only if that is
     /// what the key holds.
-    Value { owner: &'a str, key: &'a str, value: Option<&'a [u8]>, expected: Option<Option<&'a [u8]>>, quota: usize },
+    Value {
+        owner: &'a str,
+        key: &'a str,
+        value: Option<&'a [u8]>,
+        expected: Option<Option<&'a [u8]>>,
+        quota: usize,
+        labels: LabelSet,
+    },
     /// Adds a task's turn to a conversation. `whole` is the text of a result that the turn has only the start of.
     Turn { conversation: &'a ConversationId, task: Option<&'a str>, turn: &'a Turn, whole: Option<&'a str> },
     /// Begins a conversation with turns that no task of ours has made.

@@ -2,12 +2,13 @@
 
 mod data;
 mod hooks;
+mod labels;
 mod listing;
 mod tasks;
 
-pub use self::{data::*, hooks::*, listing::*, tasks::*};
+pub use self::{data::*, hooks::*, labels::*, listing::*, tasks::*};
 
 /// Everything that is stored. A write that has returned is durable.
-pub trait Store: TaskStore + HookStore + DataStore {}
+pub trait Store: TaskStore + HookStore + DataStore + LabelStore {}
 
-impl<T: TaskStore + HookStore + DataStore> Store for T {}
+impl<T: TaskStore + HookStore + DataStore + LabelStore> Store for T {}

@@ -1,4 +1,4 @@
-import { callTool, format, load, openTimers, searchTools, settled } from "sandgate:code";
+import { callTool, dropTimers, finishTimers, format, load, searchTools, settled } from "sandgate:code";
 import { Content, Failure } from "sandgate";
 // plugins/code/declarations.js
 /** @import { Json, Tool } from "sandgate" */
@@ -292,6 +292,9 @@ function comment(text) {
 const MOST_LOGGED = 16e3;
 const NOTHING = "The program returned nothing and logged nothing.";
 const SYNTAX = "The code must be the body of an async function in JavaScript, with no types, `import` or `export`.";
+const LATE = "That came from a timer that was still open at the return. If it only guards other work, clear it.";
+const STOPPED = "An interval was stopped at the program's end. If it had work left, await that before returning.";
+const DROPPED = "Timers that were still open did not fire.";
 /** The kinds of failure after which clients send a request again by themselves. */
 const RETRIED = [
 	"unavailable",
@@ -323,17 +326,23 @@ async function runProgram(code) {
 	Object.assign(globalThis, { tools: toolbox(logs) });
 	const { parse } = JSON;
 	JSON.parse = (text, reviver) => reviver ? parse(text, reviver) : load(String(text));
+	let isLate = false;
 	try {
 		const value = await program();
-		const unhandled = await settled({ alsoTimers: value === void 0 });
-		if (unhandled.length) throw unhandled[0];
-		if (openTimers()) logs.add("The program ended before a timer fired, so what waited for that did not run.");
+		throwFirst(await settled());
+		isLate = true;
+		throwFirst(await finishTimers({ alsoIntervals: value === void 0 }));
+		isLate = false;
+		if (dropTimers()) logs.add(STOPPED);
 		const parts = [...partsOf(value), ...logs.parts()];
 		return new Content(parts.length ? parts : [NOTHING]);
 	} catch (error) {
 		await settled();
+		const sentences = [located(sentenceOf(error), lineOf(error, RUNNING_AT))];
+		if (isLate && !(error instanceof Failure)) sentences.push(LATE);
+		if (dropTimers()) sentences.push(DROPPED);
 		const message = [
-			located(sentenceOf(error), lineOf(error, RUNNING_AT)),
+			...sentences,
 			...whatRan(),
 			...logs.parts()
 		].join("\n\n");
@@ -341,6 +350,10 @@ async function runProgram(code) {
 		const kind = failure instanceof Failure ? failure.kind : "failed";
 		throw new Failure(message.toWellFormed(), succeeded.size && RETRIED.includes(kind) ? "failed" : kind);
 	}
+}
+/** @param {unknown[]} reasons */
+function throwFirst(reasons) {
+	if (reasons.length) throw reasons[0];
 }
 function whatRan() {
 	const counts = [...succeeded].map(([tool, count]) => count > 1 ? `${tool} (${count} times)` : tool);

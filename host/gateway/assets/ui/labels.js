@@ -27,7 +27,8 @@ const KINDS = {
 /** @param {string} label @param {import("./widgets.js").Tone} tone @param {Labelled["private"]} source */
 function sourceRow(label, tone, source) {
   if (!source) return null;
-  const when = h("dd", "figure hint", moment(source.at));
+  // What was stored before there were labels has no time.
+  const when = h("dd", "figure hint", Date.parse(source.at) > 0 && moment(source.at));
   return h("div", {}, h("dt", {}, badge(label, tone)), h("dd", "mono text", source.description), when);
 }
 

@@ -13,7 +13,7 @@ use url::{Host, Url};
 
 use super::{
     Common, Done, Exit,
-    remote::{server_url, with_key_advice},
+    remote::{key_or_variable, server_url, with_key_advice},
 };
 use crate::{Config, callers::key_file};
 
@@ -21,6 +21,23 @@ pub(super) struct Api {
     /// The gateway's URL.
     pub(super) base: Url,
     key: Option<String>,
+}
+
+/// The flags that choose the gateway, and who calls it.
+#[derive(clap::Args)]
+pub(super) struct Target {
+    /// The gateway's URL [default: the config's address]
+    #[arg(long, global = true, value_name = "URL")]
+    server: Option<String>,
+    /// A caller's key [default: $SANDGATE_KEY, or else the operator's]
+    #[arg(long, global = true)]
+    key: Option<String>,
+}
+
+impl Target {
+    pub(super) fn api(&self, common: &Common) -> Done<Api> {
+        Api::new(common, self.server.clone(), key_or_variable(self.key.clone()))
+    }
 }
 
 impl Api {
@@ -63,6 +80,9 @@ impl Api {
         let sent = body.iter().fold(request, RequestBuilder::json).send().await;
         let away = |error| unreachable(&url, &error).about("is the gateway running? If it is elsewhere, pass --server");
         let response = successful(sent.map_err(away)?).await.map_err(|failure| self.with_advice(failure))?;
+        if response.status() == reqwest::StatusCode::NO_CONTENT {
+            return Ok(Value::Null);
+        }
         serde_json::from_slice(&read_body(response, MAX_REPLY).await?).map_err(no_sandgate)
     }
 

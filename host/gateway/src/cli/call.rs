@@ -139,7 +139,13 @@ impl Ask {
         with_gateway(common.config()?, async |gateway| {
             let reply = gateway
                 .runtime
-                .ask(Caller::local(), &self.upstream, message, Arc::new(Operator::from(Replies::default())))
+                .ask(
+                    Caller::local(),
+                    sandgate_core::Sender::Person,
+                    &self.upstream,
+                    message,
+                    Arc::new(Operator::from(Replies::default())),
+                )
                 .await?;
             if common.json {
                 put_json(&reply_json(&reply));

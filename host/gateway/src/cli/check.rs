@@ -107,6 +107,7 @@ async fn sources(deployment: &Deployment) -> Vec<Finding> {
         }
     }
     findings.extend(deployment.idle_patterns().await.into_iter().map(|note| finding(Verdict::Note, note)));
+    findings.extend(deployment.idle_destinations().into_iter().map(|fault| finding(Verdict::Failed, fault)));
     findings.extend(generation.uncheckable().into_iter().map(|reason| finding(Verdict::Note, reason)));
     for tool in settings.all_agents().filter_map(|agent| agent.chat.as_ref()) {
         if !generation.has_tool(tool).await {

@@ -6,6 +6,7 @@ mod chat;
 mod check;
 mod console;
 mod files;
+mod labels;
 mod login;
 mod mcp;
 mod operator;
@@ -87,6 +88,8 @@ enum Command {
     Upstream(upstream::UpstreamCommand),
     /// See and decide a running gateway's tasks
     Tasks(tasks::Tasks),
+    /// See and clear what a running gateway's callers have read
+    Labels(labels::Labels),
     /// Print a link that signs the operator in to a running gateway's console
     Console(console::Console),
     /// Print the script that completes commands in a shell
@@ -152,6 +155,7 @@ async fn run(common: Common, command: Command) -> Done {
         Command::Plugin(command) => command.run(&common).await,
         Command::Upstream(command) => command.run(&common).await,
         Command::Tasks(tasks) => tasks.run(&common).await,
+        Command::Labels(labels) => labels.run(&common).await,
         Command::Console(console) => console.run(&common).await,
     }
 }

@@ -29,7 +29,7 @@ macro_rules! bundled {
     ] };
 }
 
-const BUNDLED: &[(&str, &[u8])] = bundled!("calc", "fetch", "iab", "notes", "rules", "skills", "templates");
+const BUNDLED: &[(&str, &[u8])] = bundled!("calc", "fetch", "flow", "iab", "notes", "rules", "skills", "templates");
 
 /// The one bundled script. It runs programs that its caller wrote.
 pub(crate) const CODE: &str = "builtin:code";

@@ -34,7 +34,7 @@ use url::Url;
 pub(crate) use self::foundation::Foundation;
 use crate::{
     Config,
-    config::settings::{Grant, OAuth},
+    config::settings::{self, Grant, OAuth},
     plugins::{Loader, policy_names},
     storage::Storage,
 };
@@ -115,17 +115,20 @@ impl Deployment {
         let mut hints: Vec<_> = settings.tools.iter().collect();
         // The longer pattern is the more exact, so it has the last word.
         hints.sort_by_key(|(pattern, _)| pattern.len());
-        let hint = |(pattern, hints): (&String, &crate::config::settings::Hints)| Hints {
-            tools: Patterns::new([pattern]),
-            read_only: hints.read_only,
-            idempotent: hints.idempotent,
-            check_arguments: hints.check_arguments,
+        let hint = |(pattern, hints): (&String, &settings::Hints)| {
+            let settings::Hints { read_only, idempotent, check_arguments, untrusted, private, outward, destinations } =
+                hints.clone();
+            (
+                Patterns::new([pattern]),
+                Hints { read_only, idempotent, check_arguments, untrusted, private, outward, destinations },
+            )
         };
         let accounts = parts.iter().flat_map(|part| part.accounts.clone()).collect();
         let personal = sandgate_oauth::PersonalTokens { accounts, subjects: foundation.subjects.clone() };
         let generation = Generation::start(Setup {
             sources: parts.iter().map(|part| part.source.clone()).collect(),
             hints: hints.into_iter().map(hint).collect(),
+            labels_per_session: settings.labels.per_session,
             main,
             others,
             models: providers,

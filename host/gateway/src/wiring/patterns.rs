@@ -1,6 +1,7 @@
 //! Patterns in the config that match no tool. One that is meant to hold or deny a call would let it through.
 
 use sandgate_core::{Object, Patterns, Result, ToolId};
+use serde_json::Value;
 
 use super::{Deployment, rules};
 use crate::{
@@ -72,6 +73,23 @@ impl Deployment {
             .collect()
     }
 
+    /// A sentence for each of `destinations` that none of its tools has. The argument that was meant would go unchecked.
+    pub(crate) fn idle_destinations(&self) -> Vec<String> {
+        if self.generation.sources().iter().any(|source| !source.ready) {
+            return Vec::new();
+        }
+        let mut sentences = Vec::new();
+        for (pattern, hints) in &self.config.settings.tools {
+            for path in hints.destinations.iter().flatten() {
+                let has = |name| self.generation.has_argument(&Patterns::new([pattern]), name);
+                if !has(path) && !has(path.split('.').next().unwrap_or(path)) {
+                    sentences.push(format!("tools.{pattern:?}.destinations: no such tool has the argument {path:?}; `sandgate tools --json` has their schemas"));
+                }
+            }
+        }
+        sentences
+    }
+
     /// A sentence for each argument that a rule goes by, and that no tool has and no policy pins.
     fn idle_arguments(&self) -> Vec<String> {
         let (tools, settings) = (self.generation.tools(), &self.config.settings);
@@ -104,6 +122,13 @@ fn selectors(settings: &Settings) -> Vec<Written<'_>> {
     }
     for (name, config) in rules::configs(settings) {
         found.extend(rules::tools(config).map(|pattern| (format!("policy {name}"), pattern)));
+    }
+    for (name, policy) in policy_names(&settings.policies).into_iter().zip(&settings.policies) {
+        let trusted = policy.config.get("trusted_destinations").filter(|_| policy.source == "builtin:flow");
+        found.extend(at(
+            format!("policy {name}"),
+            trusted.and_then(Value::as_object).into_iter().flat_map(Object::keys),
+        ));
     }
     let others = settings.agents.iter().map(|(name, agent)| (format!("agents.{name}"), agent));
     for (table, agent) in [("agent".into(), &settings.agent)].into_iter().chain(others) {

@@ -88,6 +88,9 @@ impl Wiring<'_> {
             llm,
             kv: allow.kv,
             web,
+            has_secrets: !plugin.secrets.is_empty(),
+            reads_files: !allow.read.is_empty() || !allow.write.is_empty(),
+            writes_files: !allow.write.is_empty(),
         };
         let loader = Loader::new(self.config, &self.foundation.sandbox, name, plugin, limits)
             .map_err(|failure| self.config.fault(key, failure))?;

@@ -31,6 +31,7 @@ macro_rules! serve_or_trap {
 }
 
 mod a2a;
+mod conversation;
 mod http;
 mod kv;
 mod llm;

@@ -1,5 +1,6 @@
 //! The host, as one guest sees it during one call. Grants are enforced here and nowhere else.
 
+mod conversation;
 mod upstreams;
 
 use std::{
@@ -18,7 +19,7 @@ use sandgate_core::{
 };
 use tokio::sync::{RwLock, SetOnce};
 
-use super::{Access, GuestRun, Scope, question, storage};
+use super::{Access, GuestRun, Scope, labels::LabelledCall, question, storage};
 use crate::{
     Mount,
     journal::{Ambient, Cursor, Durability, Flow, Parked, all_ended, ended},
@@ -193,15 +194,18 @@ impl GuestHost {
             }
             Request::Mcp { upstream, request } => self.mcp(scope, &upstream, request).await?,
             Request::A2a { upstream, request } => self.a2a(scope, &upstream, request).await?,
+            Request::Conversation(request) => self.conversation(scope, request).await?,
             Request::Complete { mut prompt, tools } => {
                 let model = self.model_for(&mut prompt)?;
+                scope.label_attachments().await?;
                 HostReply::Answer(scope.step().model_turn(&model, &prompt, &tools, &|_| ()).await?)
             }
             Request::Run { mut prompt, tools } => {
                 let model = self.model_for(&mut prompt)?;
+                scope.label_attachments().await?;
                 let mut items = Vec::new();
                 for name in &tools {
-                    let item = scope.generation().by_name(name).await?;
+                    let item = scope.unless_down(name, scope.generation().by_name(name).await).await?;
                     access.admit(scope, &item.entry)?;
                     items.push(item);
                 }
@@ -230,6 +234,12 @@ impl GuestHost {
                 HostReply::Done
             }
             Request::Ask(asked) => HostReply::Content(question::ask(scope, &self.mount.name, asked).await?),
+            Request::Sleep { millis } if Duration::from_millis(millis) >= self.mount.limits.time => {
+                let (wait, limit) = (Duration::from_millis(millis), self.mount.limits.time);
+                self.mount.count_limit("time");
+                let reason = format!("a wait of {wait:?} would pass its wall time limit of {limit:?} (limits.time)");
+                return Err(FailureKind::Timeout.because(reason).into());
+            }
             Request::Sleep { millis } => {
                 let slept = scope
                     .cursor
@@ -247,10 +257,18 @@ impl GuestHost {
         scope.with_current_rights()?;
         let line = format!("http = [{:?}]", origin(&request.url));
         let Some(web) = &self.mount.grants.web else { return Err(not_granted(&self.mount, "reach any host", line)) };
+        if let Some(call) = self.own_call() {
+            call.read_network(scope, &self.mount.grants).await?;
+        }
         web.send_for(scope.caller(), request).await.map_err(|failure| match failure.kind {
             FailureKind::Denied => failure.caused_by(missing_grant(&self.mount, line)),
             _ => failure,
         })
+    }
+
+    /// The call that it runs as a skill. What a policy or a translator reads is no tool's result.
+    fn own_call(&self) -> Option<&LabelledCall> {
+        self.scope.frame.call.as_deref().filter(|_| self.role == Role::Skill)
     }
 
     /// Bounds a guest's fan-out.
@@ -306,7 +324,7 @@ impl GuestHost {
         };
         let granted = self.mount.grants.kv.then_some(owner.as_str());
         let granted = granted.ok_or_else(|| not_granted(&self.mount, "use storage", "kv = true"));
-        storage::serve(scope, scope.with_current_rights().and(granted), &request).await
+        storage::serve(scope, scope.with_current_rights().and(granted), self.own_call(), &request).await
     }
 }
 

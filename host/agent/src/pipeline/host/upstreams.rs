@@ -41,9 +41,8 @@ impl GuestHost {
                         && matches!(&source.kind, Kind::Upstream(upstream) if upstream.mcp.is_some())
                 });
                 let missing = || FailureKind::NotFound.because(format!("there is no MCP upstream named {upstream:?}"));
-                if let Some(trouble) = source.ok_or_else(missing)?.trouble() {
-                    return Err(trouble.into());
-                }
+                let listed = source.ok_or_else(missing)?.trouble().map_or(Ok(()), Err);
+                scope.unless_down(ToolId::new(upstream, "").as_str(), listed).await?;
                 let items = access
                     .list(scope.generation(), scope.caller())
                     .into_iter()
@@ -55,7 +54,8 @@ impl GuestHost {
                 Ok(HostReply::Tools(items.filter_map(own_name).collect()))
             }
             McpRequest::CallTool { name, arguments } => {
-                let item = scope.generation().by_id(ToolId::new(upstream, &name).as_str()).await?;
+                let id = ToolId::new(upstream, &name);
+                let item = scope.unless_down(id.as_str(), scope.generation().by_id(id.as_str()).await).await?;
                 let protocol = Some(Protocol::Mcp);
                 let call = ToolCall { protocol, ..ToolCall::new(item.entry.tool.name.clone(), arguments) };
                 pipeline::run(&scope.step(), &access, &item, call).await.map(HostReply::Content)
@@ -79,6 +79,7 @@ impl GuestHost {
             return raw::send_raw(&scope.step(), upstream, request).await.map(HostReply::Agent);
         }
         let source = &raw::item(scope, upstream, Raw::Message).await?.source;
+        scope.label_card(upstream).await?;
         let card = source.current().agent.as_ref().map(|agent| HostReply::Json(agent.card.clone()));
         Ok(card.ok_or_else(|| source.trouble().unwrap_or_else(|| FailureKind::Unavailable.because("it has no card")))?)
     }

@@ -1,5 +1,6 @@
 //! `sandgate chat`.
 
+mod deciding;
 mod input;
 mod partner;
 mod screen;
@@ -14,7 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::{input::Input, partner::Partner, screen::Screen};
 use super::{
-    Common, Done, Exit, interrupted, logging,
+    Common, Done, Exit,
+    api::Api,
+    interrupted, logging,
     remote::{key_or_variable, server_url},
     signals,
     terminal::{aside, put_json, put_line, put_table},
@@ -98,7 +101,12 @@ impl Chat {
             metadata,
             streaming: true,
         };
-        Ok(Partner::remote(A2aClient::new(server_url(server)?, options)).await?)
+        let mut api = Api::new(common, Some(server.clone()), key_or_variable(self.key.clone()))?;
+        // A further agent is served below its gateway.
+        let root = api.base.path().trim_end_matches('/');
+        let root = root.rsplit_once("/a2a/").map_or(root.trim_end_matches("/a2a"), |(root, _)| root).to_owned();
+        api.base.set_path(&root);
+        Ok(Partner::remote(A2aClient::new(server_url(server)?, options), api).await?)
     }
 }
 

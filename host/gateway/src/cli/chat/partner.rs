@@ -14,16 +14,17 @@ use sandgate_core::{
 };
 use serde_json::Value;
 
+use super::deciding::Decider;
 use crate::{
     Gateway,
-    cli::{operator::confirm, remote::with_key_advice},
+    cli::{api::Api, operator::confirm, remote::with_key_advice},
 };
 
 const RESUBSCRIBE: Duration = Duration::from_secs(5);
 
 pub(super) enum Partner {
     Own { gateway: Gateway, agent: Arc<dyn Agent>, caller: Box<Caller> },
-    Remote { client: Arc<A2aClient>, card: Value },
+    Remote { client: Arc<A2aClient>, card: Value, api: Api },
 }
 
 impl Partner {
@@ -35,10 +36,10 @@ impl Partner {
         }
     }
 
-    pub(super) async fn remote(client: A2aClient) -> Result<Self> {
+    pub(super) async fn remote(client: A2aClient, api: Api) -> Result<Self> {
         let card = tokio::time::timeout(Duration::from_secs(30), client.card()).await;
         let card = card.map_err(|_| FailureKind::Timeout.because("the agent did not send its card within 30s"))?;
-        Ok(Self::Remote { card: card.map_err(with_key_advice)?, client: Arc::new(client) })
+        Ok(Self::Remote { card: card.map_err(with_key_advice)?, client: Arc::new(client), api })
     }
 
     pub(super) fn name(&self) -> String {
@@ -113,9 +114,19 @@ impl Partner {
     /// Dropping the future cancels the task.
     pub(super) async fn send(&self, message: Outgoing, watcher: Arc<dyn Watcher>) -> Result<AgentReply> {
         let (gateway, agent, caller) = match self {
-            Self::Remote { client, .. } => {
-                let with = UpstreamCall { caller: &Caller::local(), watcher: &watcher, model: None, message: &[] };
-                return client.send(with, message).await.map_err(with_key_advice);
+            Self::Remote { client, api, .. } => {
+                // It has passed no gateway: these are a person's own words.
+                let (message, decider) = (Outgoing { id: Some(new_id()), hops: 0, ..message }, Decider::new(watcher));
+                let with = UpstreamCall {
+                    caller: &Caller::local(),
+                    watcher: &(decider.clone() as _),
+                    model: None,
+                    message: &[],
+                };
+                return tokio::select! {
+                    reply = client.send(with, message.clone()) => reply.map_err(with_key_advice),
+                    interrupted = decider.attend(api, &message) => Err(interrupted),
+                };
             }
             Self::Own { gateway, agent, caller } => (gateway, agent, caller),
         };

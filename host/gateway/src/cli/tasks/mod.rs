@@ -16,19 +16,14 @@ use self::{
 };
 use super::{
     Common, Done,
-    api::{Api, no_sandgate},
-    remote::key_or_variable,
+    api::{Api, Target, no_sandgate},
     terminal::{aside, put_json, put_table},
 };
 
 #[derive(clap::Args)]
 pub(super) struct Tasks {
-    /// The gateway's URL [default: the config's address]
-    #[arg(long, global = true, value_name = "URL")]
-    server: Option<String>,
-    /// A caller's key [default: $SANDGATE_KEY, or else the operator's]
-    #[arg(long, global = true)]
-    key: Option<String>,
+    #[command(flatten)]
+    target: Target,
     #[command(subcommand)]
     action: Action,
 }
@@ -66,7 +61,7 @@ enum Action {
 
 impl Tasks {
     pub(super) async fn run(self, common: &Common) -> Done {
-        let api = || Api::new(common, self.server.clone(), key_or_variable(self.key.clone()));
+        let api = || self.target.api(common);
         let mut reply = match &self.action {
             Action::Replay(replay) => return replay.run(common).await,
             Action::List { state, held } => list(&api()?, state.as_deref(), *held).await?,

@@ -42,6 +42,7 @@ tables! {
         push: Push,
         sandbox: Sandbox,
         approvals: Approvals,
+        labels: Labels,
         /// The agent at `/`.
         agent: Agent,
         /// Further agents, each at `/a2a/NAME` and `/mcp/NAME`.

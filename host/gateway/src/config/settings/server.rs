@@ -60,10 +60,16 @@ tables! {
         private_network: bool,
     }
 
+    /// Which calls share what they have read.
+    Labels {
+        /// Gives each MCP session of a named caller labels of its own, so that reconnecting clears them.
+        per_session: bool,
+    }
+
     /// How held calls are decided.
     Approvals {
         timeout: Span = Span::seconds(7 * 24 * 3600),
-        /// Lets a named caller approve its own call.
+        /// Lets an approver decide its own call, and asks it by MCP elicitation.
         allow_self: bool,
         /// A URL that is told of each held call.
         webhook: Option<String>,

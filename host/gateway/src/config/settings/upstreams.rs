@@ -106,6 +106,14 @@ tables! {
         idempotent: Option<bool>,
         /// With `false`, arguments are not checked against the tool's schema.
         check_arguments: Option<bool>,
+        /// Whether a stranger may have written their results. By default, those of an upstream or of the network.
+        untrusted: Option<bool>,
+        /// Whether their results should not leave. By default, those of an upstream.
+        private: Option<bool>,
+        /// Whether they send their arguments out even if they only read, as a fetch does.
+        outward: Option<bool>,
+        /// The arguments that say where their effects go. A dot leads into an object.
+        destinations: Option<Vec<String>>,
     }
 }
 

@@ -11,8 +11,8 @@ use axum::{
 use sandgate_a2a::{content_json, task_events};
 use sandgate_agent::Generation;
 use sandgate_core::{
-    AgentReply, CallOutcome, Caller, Content, Incoming, MAX_ID, Outgoing, TaskState, Tool, ToolCall, Unwatched, new_id,
-    require_label,
+    AgentReply, CallOutcome, Caller, Content, Incoming, MAX_ID, Outgoing, Sender, TaskState, Tool, ToolCall, Unwatched,
+    new_id, require_label,
 };
 use sandgate_net::serve_json_events;
 use serde::{Deserialize, Serialize};
@@ -196,7 +196,9 @@ pub(super) async fn ask_upstream(
 ) -> Answer<UpstreamReply> {
     let Words { text, context_id, task_id } = body.json()?;
     let message = Outgoing { context_id, task_id, ..Outgoing::new(Content::text(text)) };
-    Ok(Json(UpstreamReply::new(&app.gateway.runtime.ask(caller, &name, message, Arc::new(Unwatched)).await?)))
+    Ok(Json(UpstreamReply::new(
+        &app.gateway.runtime.ask(caller, Sender::Client { session: None }, &name, message, Arc::new(Unwatched)).await?,
+    )))
 }
 
 /// What [`ask_upstream`] answers, for the command line.

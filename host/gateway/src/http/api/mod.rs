@@ -8,6 +8,7 @@ mod calls;
 mod changes;
 mod decisions;
 mod issuer;
+mod labels;
 mod openapi;
 mod overview;
 mod plugins;
@@ -45,6 +46,8 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/accounts/{name}/connect", post(accounts::connect))
         .route("/api/v1/accounts/{name}/disconnect", post(accounts::disconnect))
         .route("/api/v1/decisions", get(decisions::list))
+        .route("/api/v1/labels", get(labels::list))
+        .route("/api/v1/labels/clear", post(labels::clear))
         .route("/api/v1/tasks", get(tasks::list))
         .route("/api/v1/tasks/{id}", get(tasks::get))
         .route("/api/v1/tasks/{id}/steps", get(tasks::steps))

@@ -11,7 +11,7 @@ use utoipa::{
     },
 };
 
-use super::{accounts, calls, decisions, issuer, overview, plugins, schemas, sign_in, tasks};
+use super::{accounts, calls, decisions, issuer, labels, overview, plugins, schemas, sign_in, tasks};
 
 pub(super) static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
     let mut description = json!(Api::openapi());
@@ -47,6 +47,8 @@ pub(super) static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
         accounts::connect,
         accounts::disconnect,
         decisions::list,
+        labels::list,
+        labels::clear,
         calls::list_tools,
         calls::call_tool,
         calls::send_message,

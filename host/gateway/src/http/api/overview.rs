@@ -30,6 +30,8 @@ pub(super) struct Me {
     roles: Vec<String>,
     /// Whether it may decide any held calls.
     approve: bool,
+    /// Whether its own are among those.
+    decides_own: bool,
     #[schema(schema_with = SignInMethod::schema)]
     sign_in: SignInMethod,
 }
@@ -58,8 +60,9 @@ impl SignInMethod {
 )]
 pub(super) async fn me(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Me> {
     let approve = caller.admin || !caller.approve.is_empty();
+    let decides_own = approve && (caller.is_local() || app.gateway.deployment().config.settings.approvals.allow_self);
     let sign_in = if app.gateway.gate.operator().is_some() { SignInMethod::Link } else { SignInMethod::Key };
-    Json(Me { name: caller.name, admin: caller.admin, roles: caller.roles, approve, sign_in })
+    Json(Me { name: caller.name, admin: caller.admin, roles: caller.roles, approve, decides_own, sign_in })
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use sandgate_agent::Runtime;
 use sandgate_core::{
-    Agent, Answer, Caller, Content, Following, Incoming, Joinable, Result, Task, TaskState, Turn, new_id,
+    Agent, Answer, Caller, Content, Following, Incoming, Joinable, LabelSet, LabelSource, Labels, Result, Task,
+    TaskState, Turn, new_id,
 };
 use serde_json::json;
 
@@ -65,7 +66,7 @@ impl Transcript {
             // A model that saw its call as cut off might make it again.
             (None, Some(task)) if task.control.waits_elsewhere() => return agent.follow(&self.caller, &task.id).await,
             (None, Some(task)) if !is_asking(&task) => message.context_id = Some(task.context_id),
-            (None, _) => message.earlier = turns(before),
+            (None, _) => (message.earlier, message.earlier_labels) = (turns(before), labels(before)),
         }
         let following = agent.send(self.caller.clone(), message).await?;
         if let Some((task, answered)) = last.zip(answered) {
@@ -107,6 +108,16 @@ impl Transcript {
             None => Ok(agent.task_with_key(&spoilt).await?.is_some()),
         }
     }
+}
+
+/// Nobody knows where the front end has them from. An answer among them may have been made from private data.
+fn labels(messages: &[Said]) -> Labels {
+    let private = messages.iter().any(|said| match said {
+        Said::Assistant(_) => true,
+        Said::User(content) => content.parts.iter().any(|part| part.as_text().is_none()),
+        Said::Aside(_) => false,
+    });
+    Labels::of(LabelSet { untrusted: true, private }, LabelSource::other("the history that a chat program sent"))
 }
 
 /// Each message has an answer here, since one with none would be shown to the model as stopped.

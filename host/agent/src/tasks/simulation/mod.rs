@@ -3,6 +3,8 @@
 //! Whatever the crashes and the store's outages, no task is lost, no effect repeats, and no approval covers another
 //! call. The last line of a failed test's output is the scenario, with its seed.
 
+mod labels;
+
 use std::collections::HashMap;
 
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
@@ -65,7 +67,8 @@ struct People {
 impl Scenario {
     fn generate(seed: u64) -> Self {
         let (mut random, mut leaves) = (SmallRng::seed_from_u64(seed), Vec::new());
-        let tree = Node::Nested(branches(&mut random, 2, &mut leaves));
+        let kinds = [Node::Effect, Node::Effect, Node::Held, Node::Held, Node::Ask, Node::Count];
+        let tree = Node::Nested(branches(&mut random, 2, &kinds, &mut leaves));
         let [has_outages, changes_policy, cancels] = [2, 3, 6].map(|odds| random.random_ratio(1, odds));
         Self { seed, tree, leaves, has_outages, changes_policy, cancels }
     }
@@ -160,7 +163,7 @@ impl Scenario {
         let said: HashMap<_, _> = answer.lines().filter_map(|line| line.split_once(' ')).collect();
         for (n, leaf) in self.leaves.iter().enumerate() {
             let times = match leaf {
-                Node::Count(_) => world.tables.values.get(&n.to_string()).map_or(0, Vec::len),
+                Node::Count(_) => world.tables.values.get(&n.to_string()).map_or(0, |(value, _)| value.len()),
                 _ => world.effects.iter().filter(|effect| effect["n"] == n).count(),
             };
             require(times <= 1, &format!("{leaf:?} happened {times} times"))?;
@@ -178,15 +181,14 @@ impl Scenario {
     }
 }
 
-/// Two or three nodes. Each leaf has its place in `leaves` as its number.
-fn branches(random: &mut SmallRng, depth: u32, leaves: &mut Vec<Node>) -> Vec<Node> {
+/// Two or three nodes. Each leaf is of one of these kinds, and has its place in `leaves` as its number.
+fn branches(random: &mut SmallRng, depth: u32, kinds: &[fn(u32) -> Node], leaves: &mut Vec<Node>) -> Vec<Node> {
     let mut nodes = Vec::new();
     for _ in 0..random.random_range(2..=3) {
         if depth > 0 && leaves.len() < 4 && random.random_ratio(1, 2) {
-            let kinds = [Node::Nested, Node::Parallel, Node::Parallel, Node::Model];
-            nodes.push(kinds[random.random_range(0..kinds.len())](branches(random, depth - 1, leaves)));
+            let forks = [Node::Nested, Node::Parallel, Node::Parallel, Node::Model];
+            nodes.push(forks[random.random_range(0..forks.len())](branches(random, depth - 1, kinds, leaves)));
         } else {
-            let kinds = [Node::Effect, Node::Effect, Node::Held, Node::Held, Node::Ask, Node::Count];
             leaves.push(kinds[random.random_range(0..kinds.len())](leaves.len() as u32));
             nodes.extend(leaves.last().cloned());
         }

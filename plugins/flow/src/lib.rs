@@ -1,0 +1,125 @@
+//! A policy that asks a person before a stranger's text can lead to an effect, or to a leak.
+
+mod arguments;
+mod vouching;
+
+use std::collections::BTreeMap;
+
+use sandgate_sdk::{
+    Changes, Entry, Result, ToolCall, Value, Verdict,
+    conversation::{self, State},
+    json, policy,
+    runtime::{self, Level},
+    serde_json,
+};
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::{arguments::Leaf, vouching::Vouchers};
+
+/// How many values are looked for in the untrusted results, and their sizes. A shorter one is there by chance.
+const MAX_SOUGHT: usize = 256;
+const SOUGHT_BYTES: std::ops::RangeInclusive<usize> = 4..=4096;
+
+/// The most sentences of each kind that an approver gets.
+const MAX_SENTENCES: usize = 5;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Config {
+    action: Action,
+    /// Patterns of destinations, by a pattern of tools.
+    trusted_destinations: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    #[default]
+    Confirm,
+    Deny,
+    Record,
+}
+
+fn check() -> Result<()> {
+    runtime::config::<Config>().map(drop)
+}
+
+fn before_call(entry: &Entry, call: &ToolCall) -> Result<Verdict> {
+    let State { untrusted: Some(untrusted), private, .. } = conversation::current()? else {
+        return Ok(Verdict::allow());
+    };
+    let (id, reach) = (&entry.id, conversation::current_reach()?);
+    let has_read = format!("this conversation has read a stranger's text, from {}", untrusted.description);
+    let danger = match private {
+        _ if reach.has_effect => format!("{id} has an effect, and {has_read}."),
+        Some(private) if reach.outward => {
+            format!("{id} sends its arguments out, and {has_read}, and private data, from {}.", private.description)
+        }
+        _ => return Ok(Verdict::allow()),
+    };
+
+    let (config, arguments): (Config, Value) = (runtime::config()?, call.parse()?);
+    let leaves = arguments::leaves(&arguments);
+    let mut doubts = Vec::new();
+    if !reach.destinations.is_empty() {
+        let vouchers = Vouchers { words: conversation::words()?, trusted: config.trusted_for(id) };
+        let schema = serde_json::from_str(&entry.tool.input_schema)?;
+        doubts = vouchers.doubts(&leaves, &reach.destinations, &schema);
+        if doubts.is_empty() {
+            return Ok(Verdict::allow());
+        }
+    }
+
+    let lines = [vec![danger], first_few(copied(&leaves)?), first_few(doubts)].concat();
+    Ok(match config.action {
+        Action::Confirm => Verdict::Proceed(Changes { confirm: Some(lines.join("\n")), ..Changes::default() }),
+        Action::Deny => Verdict::Deny(lines.join(" ")),
+        Action::Record => {
+            let note = format!("would hold: {}", lines.join(" "));
+            runtime::log(Level::Warn, &note);
+            Verdict::Proceed(Changes { extra: Some(json!({ "note": note }).to_string()), ..Changes::default() })
+        }
+    })
+}
+
+policy!(check, before_call);
+
+impl Config {
+    fn trusted_for(&self, tool: &str) -> Vec<String> {
+        let own = self.trusted_destinations.iter().filter(|(tools, _)| WildMatch::new(tools).matches(tool));
+        own.flat_map(|(_, patterns)| patterns.clone()).collect()
+    }
+}
+
+/// A sentence for each argument that an untrusted result has, whole or by a link. It names no value, since a policy
+/// before this one may have put in what the caller must not see.
+fn copied(leaves: &[Leaf<'_>]) -> Result<Vec<String>> {
+    let mut sought = Vec::new();
+    for leaf in leaves {
+        let (name, text) = (leaf.name(), leaf.text().unwrap_or_default());
+        let links = arguments::links(&text).filter(|link| *link != text);
+        let links: Vec<_> = links.map(|link| (format!("A link in `{name}`"), link.to_owned())).collect();
+        sought.push((format!("`{name}`"), text));
+        sought.extend(links);
+    }
+    let (subjects, texts): (Vec<_>, Vec<_>) =
+        sought.into_iter().filter(|(_, text)| SOUGHT_BYTES.contains(&text.len())).take(MAX_SOUGHT).unzip();
+    let found = subjects.into_iter().zip(conversation::find_untrusted(&texts)?);
+    let sentence = |(subject, call): (String, Option<conversation::EarlierCall>)| {
+        let call = call?;
+        let arguments: String = call.arguments.unwrap_or_default().chars().take(200).collect();
+        Some(format!("{subject} appears in the result of {}.", format!("{} {arguments}", call.tool).trim_end()))
+    };
+    Ok(found.filter_map(sentence).collect())
+}
+
+fn first_few(sentences: Vec<String>) -> Vec<String> {
+    let mut distinct = Vec::new();
+    for sentence in sentences {
+        if distinct.len() < MAX_SENTENCES && !distinct.contains(&sentence) {
+            distinct.push(sentence);
+        }
+    }
+    distinct
+}
