@@ -13,6 +13,7 @@ PROBE = 'plugins.probe.source = "${PROBE}"\n'
 def test_init_writes_a_working_config_and_never_overwrites(lab):
     assert lab.cli("init").returncode == 0
     assert "calc__evaluate" in lab.cli("tools").stdout
+    assert "builtin:flow" in lab.cli("plugin", "list").stdout
     config = lab.write("sandgate.toml", "# mine")
     assert lab.cli("init").returncode != 0
     assert config.read_text() == "# mine"
