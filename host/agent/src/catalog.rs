@@ -9,7 +9,7 @@ use sandgate_core::{Entry, Failure, FailureKind, Hooks, Patterns, Plugin, Result
 
 use crate::{
     Hints, Mount, Schema, Source,
-    sources::{Kind, Role, SourceTool, State, Variant, is_name},
+    sources::{Kind, Raw, Role, SourceTool, State, Variant, is_name},
 };
 
 #[derive(Default)]
@@ -61,7 +61,10 @@ impl Catalog {
         let mut items: Vec<_> = sources.iter().flat_map(|source| offered(source, hints)).collect();
         for source in sources {
             let Kind::Policy(policy, selector) = &source.kind else { continue };
-            let sees = |item: &CatalogTool| selector.contains(&item.entry.id);
+            let sees_requests = source.trouble().is_some() || source.current().hooks.reads_conversation;
+            let sees = |item: &CatalogTool| {
+                selector.contains(&item.entry.id) && (sees_requests || item.source_tool.raw != Some(Raw::Http))
+            };
             let entries: Vec<_> = items.iter().filter(|item| sees(item)).map(|item| &*item.entry).collect();
             match shown_by(source, policy, &entries).await {
                 Ok(mut shown) => items.retain_mut(|item| {
@@ -140,6 +143,9 @@ pub(crate) fn offered(source: &Arc<Source>, hints: &[(Patterns, Hints)]) -> Vec<
     if let Kind::Upstream(upstream) = &source.kind {
         // First, so that an upstream's own tool cannot take one of their ids.
         tools.splice(..0, upstream.raw_ways().map(SourceTool::raw));
+    }
+    if matches!(&source.kind, Kind::Skill(mount) if mount.grants.within_caller && mount.grants.web.is_some()) {
+        tools.push(SourceTool::raw(Raw::Http));
     }
     let item = |source_tool: Arc<SourceTool>| {
         let mut tool = source_tool.shown().tool.clone();

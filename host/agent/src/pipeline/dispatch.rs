@@ -53,6 +53,8 @@ impl<'a> Route<'a> {
         let source = &self.item.source;
         call.name.clone_from(&self.variant.tool.name);
         match &source.kind {
+            // The program's host sends it, once it has come this far unchanged.
+            _ if self.item.source_tool.raw == Some(Raw::Http) => Ok(Content::data(call.arguments)),
             Kind::Skill(mount) | Kind::Policy(mount, _) => {
                 guest::skill(scope, mount, &self.item.entry.id, call, streaming).await
             }

@@ -1,9 +1,10 @@
-//! `$resource`, `$prompt` and `$message`: raw protocol requests, dressed as calls so that the policies see them.
+//! `$resource`, `$prompt`, `$message` and `$http`: raw protocol requests, dressed as calls so that the policies see them.
 
 use std::sync::Arc;
 
 use sandgate_core::{
-    A2aRequest, AgentReply, Content, Envelope, FailureKind, Object, Outgoing, Part, Result, TaskState, ToolCall,
+    A2aRequest, AgentReply, Content, Envelope, FailureKind, HttpRequest, Object, Outgoing, Part, Result, TaskState,
+    ToolCall,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -81,6 +82,21 @@ pub(crate) async fn send_raw(scope: &Scope, upstream: &str, request: A2aRequest)
         // A policy has answered in the agent's place.
         _ => AgentReply { state: TaskState::Completed, content, task_id: None, context_id: None },
     })
+}
+
+/// Has the policies judge a program's request. A model wrote the program, and what it reads may steer it.
+pub(super) async fn admit_request(scope: &Scope, plugin: &str, request: &HttpRequest) -> Flow<()> {
+    let item = scope.generation().by_id(Raw::Http.id(plugin).as_str()).await?;
+    let HttpRequest { method, url, headers, body, .. } = request;
+    let arguments = json!({"method": method, "url": url, "headers": headers, "body": String::from_utf8_lossy(body)});
+    let passed =
+        super::run(scope, &Access::Chosen, &item, ToolCall::new(item.entry.tool.name.clone(), arguments.clone()))
+            .await?;
+    if passed.first_data() != Some(&arguments) {
+        let reason = format!("a policy has changed or answered {}, which it may only hold or deny", item.entry.id);
+        return Err(FailureKind::Denied.because(reason).into());
+    }
+    Ok(())
 }
 
 /// The far end of `$message`.

@@ -36,11 +36,13 @@ pub(crate) struct Variant {
     schema: OnceLock<Result<Schema, String>>,
 }
 
-/// The ways into an upstream that are no tools, but pass the pipeline as if they were. They are never listed.
+/// The ways out that are no tools, but pass the pipeline as if they were. They are never listed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Raw {
     Primitive(Primitive),
     Message,
+    /// A program's own request to the web. Only policies that read the conversation see it.
+    Http,
 }
 
 impl SourceTool {
@@ -63,14 +65,17 @@ impl SourceTool {
     pub(crate) fn raw(raw: Raw) -> Arc<Self> {
         let (protocol, description) = match raw {
             Raw::Primitive(Primitive::Resources) => {
-                (Protocol::Mcp, "Reads the resource at `uri`, or lists the resources.")
+                (Some(Protocol::Mcp), "Reads the resource at `uri`, or lists the resources.")
             }
-            Raw::Primitive(Primitive::Prompts) => (Protocol::Mcp, "Gets the prompt `name`, or lists the prompts."),
-            Raw::Message => (Protocol::A2a, "Sends `text` to the agent, or gets or cancels one of its tasks."),
+            Raw::Primitive(Primitive::Prompts) => {
+                (Some(Protocol::Mcp), "Gets the prompt `name`, or lists the prompts.")
+            }
+            Raw::Message => (Some(Protocol::A2a), "Sends `text` to the agent, or gets or cancels one of its tasks."),
+            Raw::Http => (None, "Sends a request with this `method`, `url`, `headers` and `body`."),
         };
         let mut tool = Tool::new(raw.name(), description, json!({"type": "object"}));
-        tool.set_hint("readOnlyHint", raw != Raw::Message);
-        Arc::new(Self { variants: vec![Variant::new(Some(protocol), tool)], raw: Some(raw) })
+        tool.set_hint("readOnlyHint", matches!(raw, Raw::Primitive(_)));
+        Arc::new(Self { variants: vec![Variant::new(protocol, tool)], raw: Some(raw) })
     }
 
     pub(crate) fn shown(&self) -> &Variant {
@@ -129,6 +134,7 @@ impl Raw {
             Self::Primitive(Primitive::Resources) => "$resource",
             Self::Primitive(Primitive::Prompts) => "$prompt",
             Self::Message => "$message",
+            Self::Http => "$http",
         }
     }
 }

@@ -19,7 +19,7 @@ use sandgate_core::{
 };
 use tokio::sync::{RwLock, SetOnce};
 
-use super::{Access, GuestRun, Scope, labels::LabelledCall, question, storage};
+use super::{Access, GuestRun, Scope, labels::LabelledCall, question, raw, storage};
 use crate::{
     Mount,
     journal::{Ambient, Cursor, Durability, Flow, Parked, all_ended, ended},
@@ -146,7 +146,12 @@ impl GuestHost {
                 return Box::pin(self.answer(scope, request)).await;
             }
 
-            Request::Http(HttpRequest { method, .. }) => {
+            Request::Http(http @ HttpRequest { method, .. }) => {
+                let grants = &self.mount.grants;
+                if grants.within_caller && grants.web.is_some() && scope.generation().is_watched() {
+                    Box::pin(raw::admit_request(&scope.at(scope.cursor.beside("judged")), &self.mount.name, http))
+                        .await?;
+                }
                 let repeatable = ["GET", "HEAD", "OPTIONS"].iter().any(|safe| method.eq_ignore_ascii_case(safe));
                 let send = |cursor: Cursor, request: Request| async move {
                     let step = cursor.begin(StepKind::Host, request.function(), &request);

@@ -41,13 +41,13 @@ pub(crate) struct LabelledCall {
 /// What a call to this tool can do.
 pub(crate) fn reach(scope: &Scope, item: &CatalogTool) -> Reach {
     let (tool, grants) = (&item.entry.tool, grants_of(item));
-    // Each of a program's calls is judged by itself.
-    let only_calls_tools =
-        grants.is_some_and(|own| own.within_caller && !(own.web.is_some() || own.kv || own.writes_files));
+    // Each of a program's calls and requests is judged by itself.
+    let only_calls_tools = grants.is_some_and(|own| own.within_caller && !own.kv && !own.writes_files);
     let declares_outward = [tool, &item.source_tool.shown().tool].iter().any(|tool| tool.has_hint("openWorldHint"));
+    let has_web = grants.is_some_and(|own| own.web.is_some() && !own.within_caller);
     Reach {
         has_effect: !(tool.has_hint("readOnlyHint") || only_calls_tools || scope.frame.errand.is_some()),
-        outward: item.hints.outward.unwrap_or(declares_outward || grants.is_some_and(|own| own.web.is_some())),
+        outward: item.hints.outward.unwrap_or(declares_outward || has_web),
         destinations: item.hints.destinations.clone().unwrap_or_default(),
     }
 }
