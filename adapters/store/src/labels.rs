@@ -90,6 +90,27 @@ impl LabelStore for SqlStore {
 }
 
 impl SqlStore {
+    /// A caller's labels outlast retention, and the arguments of the calls that brought them do not.
+    pub(crate) async fn forget_label_arguments(&self, before: i64) -> Result<()> {
+        for (holder, labels) in self.shared_labels().await? {
+            let (ConversationId { agent, owner, id }, bare) = (&row_of(&holder), labels.clone().without_arguments());
+            for (column, old, new) in
+                [("untrusted", labels.untrusted, bare.untrusted), ("private", labels.private, bare.private)]
+            {
+                if let Some((old, new)) =
+                    old.zip(new).filter(|(old, new)| old != new && old.at.timestamp_micros() < before)
+                {
+                    let update = format!("UPDATE conversations SET {column} = $4 WHERE {WITHIN} AND {column} = $5");
+                    self.db
+                        .write(vec![sql!(update, id, agent, owner, json::encode(&new)?, json::encode(&old)?)])
+                        .await
+                        .map(drop)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     async fn read_each(&self, holders: &[Holder], select: &str) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for ConversationId { agent, owner, id } in holders.iter().map(row_of) {

@@ -323,9 +323,9 @@ on_both! {
 
     async fn labels_only_rise_and_a_callers_outlast_retention(store) {
         let holders = [Holder::Conversation(task("t", "c").conversation()), Holder::Caller("ann".into())];
-        let from = |set, description: &str| Labels::of(set, LabelSource::other(description));
-        let (first, second) = (from(LabelSet::UNTRUSTED, "first"), from(LabelSet::BOTH, "second"));
         let call = EarlierCall::new(ToolId::new("a", "b"), Some(&json!({"k": "\0"})));
+        let first = Labels::of(LabelSet::UNTRUSTED, call.clone().into());
+        let second = Labels::of(LabelSet::BOTH, LabelSource::other("second"));
         store.raise_labels(&holders, &first, Some(Trail::Call { id: "1", call: &call })).await.unwrap();
         store.raise_labels(&holders, &second, Some(Trail::Result { id: "1", text: "\0" })).await.unwrap();
         store.raise_labels(&holders, &Labels::default(), Some(Trail::Words { id: "t", text: "hi" })).await.unwrap();
@@ -335,7 +335,7 @@ on_both! {
 
         store.prune(Some(Utc::now() + HOUR)).await.unwrap();
         assert_eq!(store.labels(&holders[..1]).await, Ok(Labels::default()));
-        assert_eq!(store.shared_labels().await, Ok(vec![(holders[1].clone(), both)]));
+        assert_eq!(store.shared_labels().await, Ok(vec![(holders[1].clone(), both.without_arguments())]));
         assert_eq!(store.calls(&holders).await, Ok(vec![EarlierCall { arguments: None, ..call }]));
         assert_eq!((store.untrusted_results(&holders).await, store.words(&holders).await), (Ok(vec![]), Ok(vec![])));
         store.clear_labels(&holders[1]).await.unwrap();

@@ -95,6 +95,16 @@ impl Labels {
         LabelSet { untrusted: self.untrusted.is_some(), private: self.private.is_some() }
     }
 
+    /// The same, with only the tool of each call.
+    #[must_use]
+    pub fn without_arguments(self) -> Self {
+        let strip = |source: LabelSource| match source.call {
+            Some(call) => LabelSource { at: source.at, ..EarlierCall { arguments: None, ..call }.into() },
+            None => source,
+        };
+        Self { untrusted: self.untrusted.map(strip), private: self.private.map(strip) }
+    }
+
     /// Adds those that it lacks.
     pub fn raise(&mut self, more: Self) {
         self.untrusted = self.untrusted.take().or(more.untrusted);

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use sandgate_sdk::{
     Changes, Entry, Result, ToolCall, Value, Verdict,
-    conversation::{self, State},
+    conversation::{self, EarlierCall, Source, State},
     json, policy,
     runtime::{self, Level},
     serde_json,
@@ -50,14 +50,10 @@ fn before_call(entry: &Entry, call: &ToolCall) -> Result<Verdict> {
         return Ok(Verdict::allow());
     };
     let (id, reach) = (&entry.id, conversation::current_reach()?);
-    let has_read = format!("this conversation has read a stranger's text, from {}", untrusted.description);
-    let danger = match private {
-        _ if reach.has_effect => format!("{id} has an effect, and {has_read}."),
-        Some(private) if reach.outward => {
-            format!("{id} sends its arguments out, and {has_read}, and private data, from {}.", private.description)
-        }
-        _ => return Ok(Verdict::allow()),
-    };
+    let leaked = private.filter(|_| reach.outward && !reach.has_effect);
+    if !reach.has_effect && leaked.is_none() {
+        return Ok(Verdict::allow());
+    }
 
     let (config, arguments): (Config, Value) = (runtime::config()?, call.parse()?);
     let leaves = arguments::leaves(&arguments);
@@ -71,7 +67,12 @@ fn before_call(entry: &Entry, call: &ToolCall) -> Result<Verdict> {
         }
     }
 
-    let lines = [vec![danger], first_few(copied(&leaves)?), first_few(doubts)].concat();
+    let has_read = format!("this conversation has read a stranger's text, from {}", config.describe(untrusted));
+    let danger = match leaked.map(|private| config.describe(private)) {
+        None => format!("{id} has an effect, and {has_read}."),
+        Some(private) => format!("{id} sends its arguments out, and {has_read}, and private data, from {private}."),
+    };
+    let lines = [vec![danger], first_few(copied(&leaves, &config)?), first_few(doubts)].concat();
     Ok(match config.action {
         Action::Confirm => Verdict::Proceed(Changes { confirm: Some(lines.join("\n")), ..Changes::default() }),
         Action::Deny => Verdict::Deny(lines.join(" ")),
@@ -86,6 +87,21 @@ fn before_call(entry: &Entry, call: &ToolCall) -> Result<Verdict> {
 policy!(check, before_call);
 
 impl Config {
+    fn describe(&self, Source { description, call, .. }: Source) -> String {
+        call.map_or(description, |call| self.quote(call))
+    }
+
+    /// What is recorded goes to the log and to the audit, which have no arguments.
+    fn quote(&self, EarlierCall { tool, arguments, .. }: EarlierCall) -> String {
+        match arguments.filter(|_| !matches!(self.action, Action::Record)) {
+            Some(json) if json.chars().count() > 200 => {
+                format!("{tool} {}…", json.chars().take(200).collect::<String>())
+            }
+            Some(json) => format!("{tool} {json}"),
+            None => tool,
+        }
+    }
+
     fn trusted_for(&self, tool: &str) -> Vec<String> {
         let own = self.trusted_destinations.iter().filter(|(tools, _)| WildMatch::new(tools).matches(tool));
         own.flat_map(|(_, patterns)| patterns.clone()).collect()
@@ -94,7 +110,7 @@ impl Config {
 
 /// A sentence for each argument that an untrusted result has, whole or by a link. It names no value, since a policy
 /// before this one may have put in what the caller must not see.
-fn copied(leaves: &[Leaf<'_>]) -> Result<Vec<String>> {
+fn copied(leaves: &[Leaf<'_>], config: &Config) -> Result<Vec<String>> {
     let mut sought = Vec::new();
     for leaf in leaves {
         let (name, text) = (leaf.name(), leaf.text().unwrap_or_default());
@@ -106,12 +122,8 @@ fn copied(leaves: &[Leaf<'_>]) -> Result<Vec<String>> {
     let (subjects, texts): (Vec<_>, Vec<_>) =
         sought.into_iter().filter(|(_, text)| SOUGHT_BYTES.contains(&text.len())).take(MAX_SOUGHT).unzip();
     let found = subjects.into_iter().zip(conversation::find_untrusted(&texts)?);
-    let sentence = |(subject, call): (String, Option<conversation::EarlierCall>)| {
-        let call = call?;
-        let arguments: String = call.arguments.unwrap_or_default().chars().take(200).collect();
-        Some(format!("{subject} appears in the result of {}.", format!("{} {arguments}", call.tool).trim_end()))
-    };
-    Ok(found.filter_map(sentence).collect())
+    let sentence = |subject, call| format!("{subject} appears in the result of {}.", config.quote(call));
+    Ok(found.filter_map(|(subject, call)| Some(sentence(subject, call?))).collect())
 }
 
 fn first_few(sentences: Vec<String>) -> Vec<String> {

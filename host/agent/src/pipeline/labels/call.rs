@@ -42,7 +42,8 @@ pub(crate) struct LabelledCall {
 pub(crate) fn reach(scope: &Scope, item: &CatalogTool) -> Reach {
     let (tool, grants) = (&item.entry.tool, grants_of(item));
     // Each of a program's calls and requests is judged by itself.
-    let only_calls_tools = grants.is_some_and(|own| own.within_caller && !own.kv && !own.writes_files);
+    let only_calls_tools =
+        item.source_tool.raw.is_none() && grants.is_some_and(|own| own.within_caller && !own.kv && !own.writes_files);
     let declares_outward = [tool, &item.source_tool.shown().tool].iter().any(|tool| tool.has_hint("openWorldHint"));
     let has_web = grants.is_some_and(|own| own.web.is_some() && !own.within_caller);
     Reach {
@@ -93,7 +94,7 @@ impl LabelledCall {
         let writes = this.errand.map_or(!item.entry.tool.has_hint("readOnlyHint"), |errand| errand == Errand::Remember);
         if let Some(memory) = this.memory.clone().filter(|_| writes && !scope.cursor.is_dry_run()) {
             scope.catch_up().await?;
-            let (memory, labels) = ([memory], scope.labels());
+            let (memory, labels) = ([memory], scope.labels().without_arguments());
             if labels.set() != LabelSet::NONE {
                 scope.with_store(|| scope.services().store.raise_labels(&memory, &labels, None)).await?;
             }

@@ -24,14 +24,17 @@ fn said(message: &Value) -> String {
     skill.into_iter().chain(message["parts"].as_array().into_iter().flatten().map(part)).collect::<Vec<_>>().join(" ")
 }
 
-pub(super) fn held_call(task: &Value) -> Option<String> {
+/// The call, and each line of what the policies say of it.
+pub(super) fn held_call(task: &Value) -> Option<(String, Vec<String>)> {
     let waiting = task["metadata"].get("waiting").filter(|waiting| waiting["kind"] == "approval")?;
-    Some(format!("{} {} ({})", text(&waiting["tool"]), waiting["arguments"], text(&waiting["summary"])))
+    let reasons = text(&waiting["summary"]).lines().map(Into::into).collect();
+    Some((format!("{} {}", text(&waiting["tool"]), waiting["arguments"]), reasons))
 }
 
 /// One of a list.
 pub(super) fn row(task: &Value) -> [String; 4] {
-    let about = held_call(task).unwrap_or_else(|| said(&task["history"][0]));
+    let about = held_call(task)
+        .map_or_else(|| said(&task["history"][0]), |(call, reasons)| format!("{call} ({})", reasons.join(" ")));
     [
         text(&task["id"]),
         state(task),
@@ -58,11 +61,11 @@ pub(super) fn summary(task: &Value) -> Vec<[String; 2]> {
         let label = if decision["approved"] == true { "approved" } else { "rejected" };
         (label, format!("{} by {} {}", text(&decision["tool"]), text(&decision["by"]), text(&decision["reason"])))
     }));
-    rows.extend(
-        held_call(task)
-            .into_iter()
-            .flat_map(|call| [("holds", call), ("call", text(&task["metadata"]["waiting"]["id"]))]),
-    );
+    if let Some((call, reasons)) = held_call(task) {
+        rows.push(("holds", call));
+        rows.extend(reasons.into_iter().map(|reason| ("why", reason)));
+        rows.push(("call", text(&task["metadata"]["waiting"]["id"])));
+    }
     if state(task) == "input-required" {
         rows.push(("question", text(&task["status"]["message"]["messageId"])));
     }

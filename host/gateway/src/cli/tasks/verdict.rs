@@ -24,13 +24,13 @@ impl Verdict {
         let decide = async |call: Option<&str>| {
             api.post(&["tasks", &self.id, verb], json!({"call": call, "reason": self.reason})).await
         };
-        let (Some(call), Some(id)) = (held_call(&task), task["metadata"]["waiting"]["id"].as_str()) else {
+        let (Some((call, reasons)), Some(id)) = (held_call(&task), task["metadata"]["waiting"]["id"].as_str()) else {
             return match self.call.as_deref() {
                 None => Err(FailureKind::Invalid.because("that task holds no call")),
                 named => decide(named).await,
             };
         };
-        aside(&format!("The task holds {call}"));
+        aside(&format!("The task holds {call}\n{}", reasons.join("\n")));
         match decide(self.call.as_deref()).await {
             Err(failure) if self.call.is_none() && failure.detail("status").is_some_and(|status| status == 409) => {}
             decided => return decided,

@@ -117,7 +117,10 @@ fn labels(messages: &[Said]) -> Labels {
         Said::User(content) => content.parts.iter().any(|part| part.as_text().is_none()),
         Said::Aside(_) => false,
     });
-    Labels::of(LabelSet { untrusted: true, private }, LabelSource::other("the history that a chat program sent"))
+    Labels::of(
+        LabelSet { untrusted: true, private },
+        LabelSource::other("the history or the system message that a chat program sent"),
+    )
 }
 
 /// Each message has an answer here, since one with none would be shown to the model as stopped.
