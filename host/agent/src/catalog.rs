@@ -9,6 +9,7 @@ use sandgate_core::{Entry, Failure, FailureKind, Hooks, Patterns, Plugin, Result
 
 use crate::{
     Hints, Mount, Schema, Source,
+    hints::any_takes,
     sources::{Kind, Raw, Role, SourceTool, State, Variant, is_name},
 };
 
@@ -59,6 +60,7 @@ impl Catalog {
         let mut catalog =
             Self { settled: states.iter().all(|state| state.tried), states: Some(states), ..Self::default() };
         let mut items: Vec<_> = sources.iter().flat_map(|source| offered(source, hints)).collect();
+        drop_stray_destinations(&mut items, hints);
         for source in sources {
             let Kind::Policy(policy, selector) = &source.kind else { continue };
             let sees_requests = source.trouble().is_some() || source.current().hooks.reads_conversation;
@@ -169,6 +171,19 @@ pub(crate) fn offered(source: &Arc<Source>, hints: &[(Patterns, Hints)]) -> Vec<
         }
     };
     tools.into_iter().map(item).collect()
+}
+
+/// With a misspelt destination, the argument that was meant would go unchecked. Such tools count as having none.
+fn drop_stray_destinations(items: &mut [CatalogTool], hints: &[(Patterns, Hints)]) {
+    for (tools, Hints { destinations, .. }) in hints {
+        let Some(stray) = destinations.iter().flatten().find(|path| !any_takes(items, tools, path)) else { continue };
+        for item in
+            items.iter_mut().filter(|item| tools.contains(&item.entry.id) && item.hints.destinations == *destinations)
+        {
+            tracing::warn!("{} has no argument {stray:?}, so its `destinations` are not used", item.entry.id);
+            Arc::make_mut(&mut item.hints).destinations = None;
+        }
+    }
 }
 
 /// How a policy shows these entries; none if it leaves them as they are.

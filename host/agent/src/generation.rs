@@ -93,12 +93,9 @@ impl Generation {
     }
 
     /// Whether any tool that the sources offer, and that is among these, has this argument.
-    pub fn has_argument(&self, tools: &Patterns, name: &str) -> bool {
-        let mut items = self.sources.iter().flat_map(|source| offered(source, &[]));
-        items.any(|CatalogTool { entry, source_tool, .. }| {
-            tools.contains(&entry.id)
-                && (source_tool.raw.is_some() || entry.tool.input_schema["properties"].get(name).is_some())
-        })
+    pub fn has_argument(&self, tools: &Patterns, path: &str) -> bool {
+        let items: Vec<_> = self.sources.iter().flat_map(|source| offered(source, &[])).collect();
+        crate::hints::any_takes(&items, tools, path)
     }
 
     /// The tool's source, and the protocols that can carry a call to it.

@@ -1,6 +1,9 @@
 //! The operator's word on a tool, which counts over the tool's own.
 
-use sandgate_core::{LabelSet, Patterns, ToolId};
+use sandgate_core::{LabelSet, Patterns, ToolId, self_contained};
+use serde_json::Value;
+
+use crate::catalog::CatalogTool;
 
 /// What the operator says of some tools.
 #[derive(Clone, Default)]
@@ -42,4 +45,21 @@ impl Hints {
             private: self.private.unwrap_or(usual.private),
         }
     }
+}
+
+/// Whether any of these tools that the patterns match could take this argument. A dot leads into an object.
+pub(crate) fn any_takes(items: &[CatalogTool], tools: &Patterns, path: &str) -> bool {
+    items.iter().filter(|item| tools.contains(&item.entry.id)).any(|item| {
+        let schema = self_contained(&item.entry.tool.input_schema);
+        schema["properties"].get(path).is_some() || lists(&schema, path) != Some(false)
+    })
+}
+
+/// None if the schema does not say what it has.
+fn lists(schema: &Value, path: &str) -> Option<bool> {
+    let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
+    let has_rest = |inner| rest.is_none_or(|rest| lists(inner, rest) != Some(false));
+    let own = schema["properties"].as_object().map(|listed| listed.get(key).is_some_and(has_rest));
+    let branches = ["allOf", "anyOf", "oneOf"].iter().filter_map(|kind| schema[kind].as_array()).flatten();
+    branches.chain(schema.get("items")).filter_map(|inner| lists(inner, path)).chain(own).max()
 }

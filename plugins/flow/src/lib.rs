@@ -12,7 +12,7 @@ use sandgate_sdk::{
     runtime::{self, Level},
     serde_json,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use wildmatch::WildMatch;
 
 use crate::{arguments::Leaf, vouching::Vouchers};
@@ -29,6 +29,7 @@ const MAX_SENTENCES: usize = 5;
 struct Config {
     action: Action,
     /// Patterns of destinations, by a pattern of tools.
+    #[serde(deserialize_with = "table_of_lists")]
     trusted_destinations: BTreeMap<String, Vec<String>>,
 }
 
@@ -39,6 +40,12 @@ enum Action {
     Confirm,
     Deny,
     Record,
+}
+
+fn table_of_lists<'de, D: Deserializer<'de>>(table: D) -> Result<BTreeMap<String, Vec<String>>, D::Error> {
+    let shape =
+        r#"`trusted_destinations` has a list for each pattern of tools, as in { "mail__send" = ["*@corp.example"] }"#;
+    Deserialize::deserialize(table).map_err(|_| serde::de::Error::custom(shape))
 }
 
 fn check() -> Result<()> {

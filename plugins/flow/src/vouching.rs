@@ -49,10 +49,8 @@ impl Vouchers {
 
     fn vouch_for(&self, destination: &str, trusted: &[String]) -> bool {
         // People leave out of a web address what a tool wants in it.
-        let bare = destination.strip_prefix("https://").or(destination.strip_prefix("http://"));
-        let forms =
-            [destination].into_iter().chain(bare.into_iter().flat_map(|bare| [bare, bare.trim_end_matches('/')]));
-        let mut forms = forms.chain(bare.and(destination.strip_suffix('/')));
+        let bare = destination.strip_prefix("https://").or(destination.strip_prefix("http://")).unwrap_or(destination);
+        let mut forms = [destination, bare].into_iter().flat_map(|form| [form, form.strip_suffix('/').unwrap_or(form)]);
         destination.contains(char::is_alphanumeric)
             && forms.any(|form| {
                 self.words.iter().any(|words| stands_whole(form, words))

@@ -73,7 +73,7 @@ impl Deployment {
             .collect()
     }
 
-    /// A sentence for each of `destinations` that none of its tools has. The argument that was meant would go unchecked.
+    /// A sentence for each of `destinations` that none of its tools has.
     pub(crate) fn idle_destinations(&self) -> Vec<String> {
         if self.generation.sources().iter().any(|source| !source.ready) {
             return Vec::new();
@@ -81,8 +81,7 @@ impl Deployment {
         let mut sentences = Vec::new();
         for (pattern, hints) in &self.config.settings.tools {
             for path in hints.destinations.iter().flatten() {
-                let has = |name| self.generation.has_argument(&Patterns::new([pattern]), name);
-                if !has(path) && !has(path.split('.').next().unwrap_or(path)) {
+                if !self.generation.has_argument(&Patterns::new([pattern]), path) {
                     sentences.push(format!("tools.{pattern:?}.destinations: no such tool has the argument {path:?}; `sandgate tools --json` has their schemas"));
                 }
             }
