@@ -126,7 +126,8 @@ impl Work {
         let begun = match state.as_deref() {
             Some(state) if state.starts_with(OWN_STATE) => {
                 let responses = self.responses.clone().map(Object::from_iter).unwrap_or_default();
-                let following = Box::pin(tasks::come_back(visitor, &state[OWN_STATE.len()..], &responses)).await?;
+                let following =
+                    Box::pin(tasks::come_back(visitor, client, &state[OWN_STATE.len()..], &responses)).await?;
                 Ok(Begun::Task(Box::new(following), Claim::Resumed))
             }
             Some(state) if !state.starts_with(UPSTREAM_STATE) => {

@@ -39,6 +39,8 @@ pub(super) struct Client {
     /// The request's own `_meta`.
     pub(super) meta: Option<Object>,
     pub(super) version: Option<ProtocolVersion>,
+    /// Whether it says that it is a Sandgate.
+    pub(super) is_gateway: bool,
     capabilities: Value,
     log_level: Option<Value>,
     progress_token: Option<Value>,
@@ -57,6 +59,7 @@ impl Client {
         Arc::new(Self {
             peer: Some(context.peer.clone()),
             canceled: context.ct.clone(),
+            is_gateway: context.client_info().is_some_and(|client| client.name == crate::identity().name),
             disconnected,
             log_level,
             ..client
@@ -72,6 +75,7 @@ impl Client {
     }
 
     fn of(meta: RequestMetaObject, version: Option<ProtocolVersion>, capabilities: Option<ClientCapabilities>) -> Self {
+        let is_gateway = meta.client_info().is_some_and(|client| client.name == crate::identity().name);
         let (log_level, mut meta) = (meta.log_level().map(|level| json!(level)), meta.0.0);
         let progress_token = meta.shift_remove("progressToken");
         meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
@@ -82,6 +86,7 @@ impl Client {
             disconnected: None,
             meta: Some(meta).filter(|meta| !meta.is_empty()),
             version,
+            is_gateway,
             capabilities: json!(capabilities),
             log_level,
             progress_token,

@@ -13,7 +13,7 @@ const MAX_ARGUMENTS: usize = 16 << 10;
 pub(super) fn form(visitor: &Visitor, client: &Client, task: &Task) -> Option<(String, Inquiry)> {
     let Hold { id, call: Held { tool, arguments, sent, summary, .. }, .. } = task.control.hold()?;
     // Another gateway would pass the question on to a caller of its own.
-    if client.is_patient() || !client.fills_forms() || !visitor.agent().may_decide(&visitor.caller, task) {
+    if client.is_gateway || !client.fills_forms() || !visitor.agent().may_decide(&visitor.caller, task) {
         return None;
     }
     let arguments = Some(sent.as_ref().unwrap_or(arguments).to_string()).filter(|json| json.len() <= MAX_ARGUMENTS)?;
@@ -27,8 +27,14 @@ pub(super) fn form(visitor: &Visitor, client: &Client, task: &Task) -> Option<(S
 }
 
 /// Makes the decision that is among these responses, if one is. A form that was only closed leaves the call held.
-pub(super) async fn decide(visitor: &Visitor, task: &Task, responses: &Object) -> Result<Option<Following>> {
-    let Some((hold, response)) = task.control.hold().and_then(|hold| Some((hold, responses.get(&hold.id)?))) else {
+pub(super) async fn decide(
+    visitor: &Visitor,
+    client: &Client,
+    task: &Task,
+    responses: &Object,
+) -> Result<Option<Following>> {
+    let Some((hold, response)) = form(visitor, client, task).and_then(|(hold, _)| responses.get_key_value(&hold))
+    else {
         return Ok(None);
     };
     let approved = match response["action"].as_str() {
@@ -36,5 +42,5 @@ pub(super) async fn decide(visitor: &Visitor, task: &Task, responses: &Object) -
         Some("decline") => false,
         _ => return Ok(None),
     };
-    visitor.agent().decide(&visitor.caller, &task.id, &hold.id, approved).await.map(Some)
+    visitor.agent().decide(&visitor.caller, &task.id, hold, approved).await.map(Some)
 }

@@ -286,6 +286,7 @@ impl ServerHandler for Session {
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Answer<()> {
         tasks::update(
             &self.visitor(&context.extensions)?,
+            &Client::new(&context, None),
             &request.task_id,
             &Object::from_iter(request.input_responses),
         )

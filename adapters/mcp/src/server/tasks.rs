@@ -15,12 +15,20 @@ pub(super) const OWN_STATE: &str = "t.";
 const POLL_MILLIS: u64 = 500;
 
 /// Takes up a task for the client that comes back with `state`. If that has not answered, it is asked again.
-pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object) -> Result<Following, ErrorData> {
+pub(super) async fn come_back(
+    visitor: &Visitor,
+    client: &Client,
+    state: &str,
+    responses: &Object,
+) -> Result<Following, ErrorData> {
     let unknown = || ErrorData::invalid_params("the `requestState` is not one that this gateway gave", None);
     let (id, question) = state.rsplit_once('.').ok_or_else(unknown)?;
     let following = visitor.agent().follow(&visitor.caller, id).await.map_err(error)?;
     if following.task.hold_events().any(|event| event.hold.id == question) {
-        return Ok(deciding::decide(visitor, &following.task, responses).await.map_err(error)?.unwrap_or(following));
+        return Ok(deciding::decide(visitor, client, &following.task, responses)
+            .await
+            .map_err(error)?
+            .unwrap_or(following));
     }
     if following.task.history.iter().all(|message| message.id != question) {
         return Err(unknown());
@@ -39,9 +47,9 @@ pub(super) async fn come_back(visitor: &Visitor, state: &str, responses: &Object
 }
 
 /// `tasks/update`. Responses that answer nothing are ignored.
-pub(super) async fn update(visitor: &Visitor, id: &str, responses: &Object) -> Result<(), ErrorData> {
+pub(super) async fn update(visitor: &Visitor, client: &Client, id: &str, responses: &Object) -> Result<(), ErrorData> {
     let task = visitor.agent().task(&visitor.caller, id).await.map_err(error)?;
-    deciding::decide(visitor, &task, responses).await.map_err(error)?;
+    deciding::decide(visitor, client, &task, responses).await.map_err(error)?;
     match open_question(&task).and_then(|(question, inquiry)| Some((question, inquiry.answer(responses)?))) {
         Some((question, content)) => answer(visitor, id, &question.id, content).await.map(drop).map_err(error),
         None => Ok(()),

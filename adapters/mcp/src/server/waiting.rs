@@ -122,7 +122,7 @@ impl Waiting<'_> {
             responses = self.client.responses_to(form, None) => responses.unwrap_or_default(),
             () = decided_elsewhere => return Ok(()),
         };
-        if let Some(following) = deciding::decide(self.visitor, &task, &responses).await? {
+        if let Some(following) = deciding::decide(self.visitor, self.client, &task, &responses).await? {
             self.following = following;
             // The person's time to think is not the call's.
             self.deadline = self.deadline.map(|_| Instant::now() + self.visitor.agent().patience());
