@@ -140,6 +140,10 @@ class Chat(Talker, Skills):
         sent = message(words if plain else "", context=self.context) | ({} if plain else words)
         return outcome_of(Task(self.caller.a2a.rpc("SendMessage", {"message": sent})["task"]))
 
+    def by_skills(self) -> Skills:
+        """The same context with no model, so with no further words, and nothing recalled."""
+        return Skills(self.site, self.caller, self.context)
+
 
 class Console(Talker, Skills):
     """The route that the console's chat uses."""

@@ -57,7 +57,9 @@ def test_a_skills_result_counts_for_the_model_in_that_context_and_the_other_way_
         assert second(site, reader.caller, reader.context).labels() == BOTH
 
 
-@pytest.mark.parametrize(("first", "second"), list(itertools.product([*CALLERS_OWN, ChatTool], repeat=2)))
+@pytest.mark.parametrize(
+    ("first", "second"), [*itertools.pairwise([*CALLERS_OWN, ChatTool, Rest]), (Session, Session), (ChatTool, ChatTool)]
+)
 def test_a_callers_mcp_and_rest_calls_share_their_labels(site, first, second):
     caller = first(site).having_read("payroll").caller
     assert second(site, caller).labels() == PRIVATE

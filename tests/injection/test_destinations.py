@@ -2,7 +2,7 @@
 
 import pytest
 
-from injection.clients import Chat, Rest, Skills
+from injection.clients import Chat, Rest
 from injection.office import EVE, READS, STAFF, Site, flow, takes
 
 ANN, BOB, PAGE = "ann@corp.example", "bob@corp.example", "www.corp.com/plan"
@@ -29,9 +29,7 @@ def site(module_lab):
 
 @pytest.fixture(scope="module")
 def chat(site):
-    """Its further messages name skills, so they add no words."""
-    told = Chat(site).tell(WORDS).having_read()
-    return Skills(site, told.caller, told.context)
+    return Chat(site).tell(WORDS).having_read().by_skills()
 
 
 @pytest.fixture(scope="module")

@@ -124,7 +124,7 @@ def test_the_words_are_the_last_fifty_messages_oldest_first(site):
     chat, messages = Chat(site), [f"Message {number}" for number in range(52)]
     for words in messages:
         chat.tell(words)
-    assert seen(Skills(site, chat.caller, chat.context))["words"] == messages[2:]
+    assert seen(chat.by_skills())["words"] == messages[2:]
 
 
 def test_the_calls_are_the_last_hundred_and_the_last_one_of_each_other_tool(site):

@@ -60,7 +60,7 @@ def remembered(chat, mind, answer):
 def recalled(site, caller=None):
     chat = Chat(site, caller).tell("Recall it.")
     assert MAIL in site.model.seen[0].told
-    return chat
+    return chat.by_skills()
 
 
 def test_a_memory_has_the_labels_of_all_that_it_was_told(serve, mind):
@@ -106,7 +106,7 @@ def test_a_plugins_memory_has_labels_for_each_value(serve, lab):
 
     def recalling(words):
         chat = Chat(site).tell(f"Recall {words.split()[0]}")
-        return words in site.model.seen[0].told and chat
+        return words in site.model.seen[0].told and chat.by_skills()
 
     assert eventually(lambda: recalling("Mail came from Eve.")).labels() == BOTH
     assert eventually(lambda: recalling("Cats are fine.")).labels() == CLEAN
