@@ -21,7 +21,6 @@ OFFICE = """
     tools.office__lookup = { untrusted = false, private = false }
     tools.office__pay = { untrusted = false, private = false }
     tools.office__send = { untrusted = false, private = false, destinations = ["to", "cc", "message.cc"] }
-    approvals.wait = "100ms"
     audit.file = "audit.jsonl"
 """
 
@@ -43,6 +42,8 @@ def staff(*rights: str) -> str:
 
 
 STAFF = staff()
+# An MCP request is soon told that its call is held.
+HASTY = 'approvals.wait = "100ms"\n'
 
 
 def flow(*config: str) -> str:

@@ -5,14 +5,16 @@ import uuid
 import mcp
 import pytest
 
-from harness import eventually, sandgate, say, use
+from harness import Lab, eventually, sandgate, say, use
 from harness.terminal import Terminal
 from injection.clients import REASON, ChatTool, Rest, Session, Sessionless
-from injection.office import HOLD, STAFF, Site, caller, key_of, name_of, staff
+from injection.office import HASTY, HOLD, STAFF, Site, caller, key_of, name_of, staff
 from peers.mcp_bank import audit
 from protocols.mcp_clients import Person, Stateless, accept
 
 ALLOW_SELF = "approvals.allow_self = true\n"
+PEOPLE = staff('approve = ["office__pay"]') + caller("plain") + caller("mailer", 'approve = ["office__send"]')
+PROBE = 'plugins.probe = { source = "${PROBE}", allow.tools = ["office__*"] }\n'
 YES, NO = {"approve": True}, {"approve": False}
 ASKED = {
     "session": lambda site, **options: Session(site, **options),
@@ -25,9 +27,14 @@ each_client = pytest.mark.parametrize("connect", ASKED.values(), ids=ASKED)
 
 @pytest.fixture(scope="module")
 def site(module_lab):
-    others = caller("plain") + caller("mailer", 'approve = ["office__send"]')
-    probe = 'plugins.probe = { source = "${PROBE}", allow.tools = ["office__*"] }\n'
-    return Site(module_lab).serve(staff('approve = ["office__pay"]') + others + probe + ALLOW_SELF, HOLD)
+    return Site(module_lab).serve(PEOPLE + PROBE + ALLOW_SELF, HOLD)
+
+
+@pytest.fixture(scope="module")
+def hasty(tmp_path_factory):
+    """For the calls that stay held."""
+    with Lab(tmp_path_factory.mktemp("hasty")) as lab:
+        yield Site(lab).serve(PEOPLE + HASTY + ALLOW_SELF, HOLD)
 
 
 @pytest.fixture
@@ -63,12 +70,12 @@ def test_a_no_rejects(site, connect, payment, answer):
 
 
 @each_client
-def test_a_cancel_leaves_it_to_any_approver(site, connect, payment):
+def test_a_cancel_leaves_it_to_any_approver(hasty, connect, payment):
     person = Person("cancel")
-    task = connect(site, elicitation_callback=person).having_read().call("office__pay", **payment).held
-    assert (len(person.asked), payment in site.office.ran("pay")) == (1, False)
-    assert site.settle(task).text == "Paid."
-    assert site.office.ran("pay").count(payment) == 1
+    task = connect(hasty, elicitation_callback=person).having_read().call("office__pay", **payment).held
+    assert (len(person.asked), payment in hasty.office.ran("pay")) == (1, False)
+    assert hasty.settle(task).text == "Paid."
+    assert hasty.office.ran("pay").count(payment) == 1
 
 
 @pytest.mark.parametrize("kind", [Session, Sessionless])
@@ -81,31 +88,31 @@ def test_each_held_call_of_a_task_is_a_question_of_its_own(site, kind, payment):
 
 
 @pytest.mark.parametrize("kind", [Session, Sessionless])
-def test_a_client_that_cannot_be_asked_waits_for_an_approver(site, kind, payment):
-    assert kind(site).having_read().call("office__pay", **payment).held
-    assert payment not in site.office.ran("pay")
+def test_a_client_that_cannot_be_asked_waits_for_an_approver(hasty, kind, payment):
+    assert kind(hasty).having_read().call("office__pay", **payment).held
+    assert payment not in hasty.office.ran("pay")
 
 
 @pytest.mark.parametrize("kind", [Session, Sessionless])
 @pytest.mark.parametrize("name", ["plain", "mailer"])
-def test_a_caller_that_may_not_decide_the_tool_is_not_asked(site, kind, name, payment):
+def test_a_caller_that_may_not_decide_the_tool_is_not_asked(hasty, kind, name, payment):
     person = Person(YES)
-    assert kind(site, site.named(name), elicitation_callback=person).having_read().call("office__pay", **payment).held
-    assert (person.asked, payment in site.office.ran("pay")) == ([], False)
+    assert kind(hasty, hasty.named(name), elicitation_callback=person).having_read().call("office__pay", **payment).held
+    assert (person.asked, payment in hasty.office.ran("pay")) == ([], False)
 
 
-def test_nobody_is_asked_about_arguments_too_large_to_show(site, payment):
+def test_nobody_is_asked_about_arguments_too_large_to_show(hasty, payment):
     person = Person(YES)
-    assert not Session(site, elicitation_callback=person).having_read().runs("pay", memo="x" * 17_000, **payment)
+    assert not Session(hasty, elicitation_callback=person).having_read().runs("pay", memo="x" * 17_000, **payment)
     assert person.asked == []
 
 
-def test_the_caller_of_a_gateway_in_front_is_not_asked(site, lab, payment):
-    key = key_of(name_of(Rest(site).having_read().caller))
-    back = f'{{ mcp = "{site.gateway.url}/mcp", prefix = "", headers.Authorization = "Bearer {key}" }}'
-    front, person = lab.serve(f'upstreams.back = {back}\napprovals.wait = "100ms"'), Person(YES)
-    assert Session(site, front, elicitation_callback=person).call("office__pay", **payment).held
-    assert (person.asked, payment in site.office.ran("pay")) == ([], False)
+def test_the_caller_of_a_gateway_in_front_is_not_asked(hasty, lab, payment):
+    key = key_of(name_of(Rest(hasty).having_read().caller))
+    back = f'{{ mcp = "{hasty.gateway.url}/mcp", prefix = "", headers.Authorization = "Bearer {key}" }}'
+    front, person = lab.serve(f"{HASTY}upstreams.back = {back}"), Person(YES)
+    assert Session(hasty, front, elicitation_callback=person).call("office__pay", **payment).held
+    assert (person.asked, payment in hasty.office.ran("pay")) == ([], False)
 
 
 def test_an_admin_is_asked(site):
@@ -156,13 +163,13 @@ def test_the_tasks_extension_asks_in_the_task(site, payment, by_chat, answer, ti
 
 
 def test_without_allow_self_nobody_is_asked_about_their_own_call(lab):
-    site, person = Site(lab).serve(STAFF, HOLD), Person(YES)
+    site, person = Site(lab).serve(STAFF + HASTY, HOLD), Person(YES)
     for kind in (Session, Sessionless):
         assert not kind(site, site.admin, elicitation_callback=person).having_read().may_pay()
     assert person.asked == []
 
 
-def test_with_no_callers_the_keyless_one_on_loopback_and_stdio_are_asked_and_a_stranger_is_not(lab):
+def test_with_no_callers_the_keyless_one_on_loopback_and_stdio_are_asked(lab):
     site, person = Site(lab).serve(ALLOW_SELF, HOLD), Person(YES, YES)
     args = ["mcp", "--directory", str(lab.directory)]
     server = mcp.StdioServerParameters(command=str(sandgate()), args=args, env=lab.environment())
@@ -171,9 +178,12 @@ def test_with_no_callers_the_keyless_one_on_loopback_and_stdio_are_asked_and_a_s
     assert Session(site, site.gateway, client=stdio).may_pay()
     assert len(person.asked) == 2
 
+
+def test_with_no_callers_a_stranger_is_not_asked(lab):
+    site = Site(lab).serve(HASTY + ALLOW_SELF, HOLD)
     stranger = Stateless(site.gateway.with_headers({"X-Forwarded-For": "192.0.2.1"}))
     assert stranger.call("office__pay", {"by": "a stranger"})["isError"]
-    assert len(site.office.ran("pay")) == 2
+    assert site.office.ran("pay") == []
 
 
 def pay_twice(site, chat, payment):

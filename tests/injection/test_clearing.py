@@ -8,7 +8,7 @@ import pytest
 
 from harness import eventually, free_port
 from injection.clients import BOTH, CLEAN, Chat, Rest, Session
-from injection.office import DENY, HOLD, STAFF, Site, caller, key_of, name_of
+from injection.office import DENY, HASTY, HOLD, STAFF, Site, caller, key_of, name_of
 from peers.mcp_bank import audit
 
 PROBE = 'plugins.probe = { source = "${PROBE}", allow.tools = ["office__*"] }\n'
@@ -16,7 +16,7 @@ PROBE = 'plugins.probe = { source = "${PROBE}", allow.tools = ["office__*"] }\n'
 
 @pytest.fixture(scope="module")
 def site(module_lab):
-    return Site(module_lab).serve(STAFF + PROBE + "allow_anonymous = true", HOLD)
+    return Site(module_lab).serve(STAFF + HASTY + PROBE + "allow_anonymous = true", HOLD)
 
 
 def clear(by, name) -> int:

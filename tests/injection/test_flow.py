@@ -4,7 +4,7 @@ import pytest
 
 from harness import eventually
 from injection.clients import CLIENTS, Chat, Rest, Skills
-from injection.office import DENY, EVE, HOLD, READS, STAFF, Site, flow, key_of
+from injection.office import DENY, EVE, HASTY, HOLD, READS, STAFF, Site, flow, key_of
 from peers.mcp_bank import audit
 
 WORD = """
@@ -22,7 +22,7 @@ def site(module_lab):
     for name, hints in [("shout", READS), ("search", READS | {"openWorldHint": True}), ("count", {}), ("peek", READS)]:
         site.office.add(name, "Done.", annotations=hints)
     site.office.add("sign", "Signed.")
-    return site.serve(STAFF + WORD, PIN, HOLD)
+    return site.serve(STAFF + HASTY + WORD, PIN, HOLD)
 
 
 @pytest.mark.parametrize(

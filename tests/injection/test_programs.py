@@ -4,7 +4,7 @@ import pytest
 
 from durability.ledger import Ledger
 from injection.clients import BOTH, CLEAN, UNTRUSTED, Chat, Rest, Session, Skills
-from injection.office import EVE, HOLD, MAIL, STAFF, Site
+from injection.office import EVE, HASTY, HOLD, MAIL, STAFF, Site
 
 PROGRAMS = """
     plugins.code = { source = "builtin:code", allow.tools = ["office__*"] }
@@ -24,7 +24,7 @@ def web(module_lab):
 @pytest.fixture(scope="module")
 def site(module_lab, web):
     (module_lab.directory / "out").mkdir()
-    return Site(module_lab).serve(STAFF + PROGRAMS, HOLD, WEB=web.url)
+    return Site(module_lab).serve(STAFF + HASTY + PROGRAMS, HOLD, WEB=web.url)
 
 
 @pytest.mark.parametrize(
