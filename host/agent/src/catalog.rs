@@ -64,8 +64,14 @@ impl Catalog {
         for source in sources {
             let Kind::Policy(policy, selector) = &source.kind else { continue };
             let sees_requests = source.trouble().is_some() || source.current().hooks.reads_conversation;
-            let sees = |item: &CatalogTool| {
-                selector.contains(&item.entry.id) && (sees_requests || item.source_tool.raw != Some(Raw::Http))
+            // Whoever judges a program's run judges its requests too.
+            let sees = |item: &CatalogTool| match item.source_tool.raw {
+                Some(Raw::Http) => {
+                    sees_requests
+                        && (selector.contains(&item.entry.id)
+                            || selector.contains(&ToolId::new(&item.source.name, "run")))
+                }
+                _ => selector.contains(&item.entry.id),
             };
             let entries: Vec<_> = items.iter().filter(|item| sees(item)).map(|item| &*item.entry).collect();
             match shown_by(source, policy, &entries).await {

@@ -1,6 +1,6 @@
 //! The labels that outlast a conversation: who may see them, and who may clear them.
 
-use sandgate_core::{Caller, FailureKind, Holder, Labels, Result};
+use sandgate_core::{Caller, FailureKind, Holder, Labels, Result, abridge};
 
 use crate::{AUDIT, Runtime};
 
@@ -10,13 +10,13 @@ impl Runtime {
         if caller.admin {
             return self.store().shared_labels().await;
         }
-        let anonymous = || FailureKind::Denied.because("an anonymous caller has no labels of its own; send a key");
-        let own = Holder::Caller(caller.person().ok_or_else(anonymous)?.into());
+        let anonymous = || FailureKind::Denied.because("an anonymous caller may not list labels; send a key");
+        let own = Holder::Caller(caller.name.clone().ok_or_else(anonymous)?);
         let labels = self.store().labels(std::slice::from_ref(&own)).await?;
         Ok(Vec::from_iter((labels != Labels::default()).then_some((own, labels))))
     }
 
-    /// Clears a caller's labels. A fooled model may have that caller's key, so this takes what deciding its calls does.
+    /// Clears a caller's labels. A fooled model may have that caller's key, so this takes the right to decide all its calls.
     pub async fn clear_caller(&self, by: &Caller, name: &str) -> Result<()> {
         let is_own = by.name.as_deref() == Some(name) && !by.is_local();
         if !is_own {
@@ -25,7 +25,7 @@ impl Runtime {
             let reason =
                 "a caller may not clear its own labels; use an admin's key, or set `approvals.allow_self = true`";
             return Err(FailureKind::Denied.because(reason));
-        } else if by.approve.is_empty() {
+        } else if !by.approve.spells_out("*") {
             require_admin(by)?;
         }
         self.clear(&Holder::Caller(name.into())).await?;
@@ -36,10 +36,13 @@ impl Runtime {
     /// Clears a memory's labels, for all who share it.
     pub async fn clear_memory(&self, by: &Caller, name: &str) -> Result<()> {
         require_admin(by)?;
-        for (holder, _) in self.store().shared_labels().await? {
-            if matches!(&holder, Holder::Memory { source, .. } if source == name) {
-                self.clear(&holder).await?;
-            }
+        let mut own = self.store().shared_labels().await?;
+        own.retain(|(holder, _)| matches!(holder, Holder::Memory { source, .. } if source == name));
+        if own.is_empty() && self.generation().agents().all(|agent| agent.memory.as_deref() != Some(name)) {
+            return Err(FailureKind::NotFound.because(format!("no agent has the memory {:?}", abridge(name, 100))));
+        }
+        for (holder, _) in own {
+            self.clear(&holder).await?;
         }
         tracing::info!(target: AUDIT, memory = name, approver = by.id(), "clear");
         Ok(())

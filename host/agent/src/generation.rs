@@ -25,6 +25,8 @@ use crate::{
 /// One generation of the config. A call keeps the one that it began with.
 pub struct Generation {
     pub(crate) sources: Vec<Arc<Source>>,
+    /// Those of them that are policies.
+    policies: Vec<Arc<Source>>,
     pub(crate) main: Arc<AgentSpec>,
     pub(crate) others: Vec<Arc<AgentSpec>>,
     pub(crate) models: Arc<dyn Models>,
@@ -44,6 +46,7 @@ impl Generation {
     /// Starts to follow the setup's sources.
     pub fn start(setup: Setup) -> Arc<Self> {
         let generation = Arc::new(Self {
+            policies: setup.sources.iter().filter(|source| matches!(source.kind, Kind::Policy(..))).cloned().collect(),
             sources: setup.sources,
             main: Arc::new(setup.main),
             others: setup.others.into_iter().map(Arc::new).collect(),
@@ -131,13 +134,12 @@ impl Generation {
 
     /// Whether a call could wait for an approver or for consent.
     pub(crate) fn may_wait(&self) -> bool {
-        self.has_accounts() || self.sources.iter().rev().any(|source| matches!(source.kind, Kind::Policy(..)))
+        self.has_accounts() || !self.policies.is_empty()
     }
 
     /// Whether any policy reads conversations, or may once it has loaded.
     pub(crate) fn is_watched(&self) -> bool {
-        let mut policies = self.sources.iter().rev().take_while(|source| matches!(source.kind, Kind::Policy(..)));
-        policies.any(|policy| {
+        self.policies.iter().any(|policy| {
             let state = policy.state.borrow();
             state.hooks.reads_conversation || !state.tried || state.error.is_some()
         })
@@ -244,8 +246,7 @@ impl Generation {
             return Ok(item);
         }
         let began = Instant::now();
-        let policies = self.sources.iter().filter(|source| matches!(source.kind, Kind::Policy(..)));
-        join_all(self.owners(name).chain(policies).map(|source| source.try_for_call(began))).await;
+        join_all(self.owners(name).chain(&self.policies).map(|source| source.try_for_call(began))).await;
         self.rebuild().await;
         // After a rename, the name no longer tells which source to wait for.
         if look(&self.catalog()).is_none() && self.trouble_of(name).is_none() {

@@ -51,7 +51,8 @@ impl Hints {
 pub(crate) fn any_takes(items: &[CatalogTool], tools: &Patterns, path: &str) -> bool {
     items.iter().filter(|item| tools.contains(&item.entry.id)).any(|item| {
         let schema = self_contained(&item.entry.tool.input_schema);
-        schema["properties"].get(path).is_some() || lists(&schema, path) != Some(false)
+        let takes_none = schema["properties"].as_object().is_some_and(|listed| listed.is_empty());
+        schema["properties"].get(path).is_some() || lists(&schema, path).unwrap_or(!takes_none)
     })
 }
 
@@ -59,7 +60,10 @@ pub(crate) fn any_takes(items: &[CatalogTool], tools: &Patterns, path: &str) -> 
 fn lists(schema: &Value, path: &str) -> Option<bool> {
     let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
     let has_rest = |inner| rest.is_none_or(|rest| lists(inner, rest) != Some(false));
-    let own = schema["properties"].as_object().map(|listed| listed.get(key).is_some_and(has_rest));
+    let own = schema["properties"]
+        .as_object()
+        .filter(|listed| !listed.is_empty())
+        .map(|listed| listed.get(key).is_some_and(has_rest));
     let branches = ["allOf", "anyOf", "oneOf"].iter().filter_map(|kind| schema[kind].as_array()).flatten();
     branches.chain(schema.get("items")).filter_map(|inner| lists(inner, path)).chain(own).max()
 }

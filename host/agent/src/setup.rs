@@ -8,7 +8,7 @@ use crate::{Hints, Source};
 
 /// Everything that one generation of the config sets up.
 pub struct Setup {
-    /// The upstreams and plugins, and last the policies, in the order that they run.
+    /// The upstreams and plugins, and the policies in the order that they run.
     pub sources: Vec<Arc<Source>>,
     /// The operator's word over the sources' hints. Later ones win.
     pub hints: Vec<(Patterns, Hints)>,

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{
     Source,
     journal::Stop,
-    pipeline::{Services, Site},
+    pipeline::{Scope, Services, Site},
     resources,
     sources::Raw,
 };
@@ -21,6 +21,7 @@ pub(crate) struct Subscriber {
     pub(crate) services: Arc<Services>,
     pub(crate) agent: String,
     pub(crate) caller: Caller,
+    pub(crate) sender: Sender,
     pub(crate) uri: String,
     pub(crate) on_update: OnUpdate,
 }
@@ -34,13 +35,13 @@ struct Holder {
 impl Subscriber {
     /// Subscribes. `news` is what is said on the caller's connections, with the rights that it has by then.
     pub(crate) async fn start(self, news: BoxStream<'static, (Caller, Announcement)>) -> Result<Subscription> {
-        let holder = self.request("subscribe", None).await?;
+        let holder = self.request(&self.scope()?, "subscribe", None).await?;
         let ((keep, dropped), (end, ended)) = (oneshot::channel(), oneshot::channel());
         tokio::spawn(async move {
             let holder = self.follow(holder, news.take_until(dropped).boxed()).await;
             let mut ending = Ok(());
             if self.is_current(&holder) {
-                ending = self.request("unsubscribe", Some(&holder.name)).await.map(drop);
+                ending = self.request_aside("unsubscribe", Some(&holder.name)).await.map(drop);
             }
             if let Err(Err(failure)) = end.send(ending) {
                 tracing::debug!("a subscription was not ended: {failure}");
@@ -64,7 +65,7 @@ impl Subscriber {
                 Announcement::ToolsChanged if !self.is_current(&holder) => {
                     // Many servers accept any URI, so another is asked only if the config no longer has this one.
                     let is_there = self.services.generation().sources.iter().any(|source| source.name == holder.name);
-                    match self.request("subscribe", is_there.then_some(&holder.name)).await {
+                    match self.request_aside("subscribe", is_there.then_some(&holder.name)).await {
                         Ok(next) => holder = next,
                         Err(failure) => tracing::warn!("a subscription waits for its resource to come back: {failure}"),
                     }
@@ -81,16 +82,27 @@ impl Subscriber {
         self.services.generation().sources.iter().any(|source| Arc::as_ptr(source) == holder.source.as_ptr())
     }
 
+    fn scope(&self) -> Result<Scope> {
+        Ok(Site::current(&self.services, &self.agent)?.scope(
+            self.caller.clone(),
+            self.sender.clone(),
+            Arc::new(Unwatched),
+        ))
+    }
+
+    /// A request that the client has not made, and does not hear the answer to.
+    async fn request_aside(&self, action: &str, upstream: Option<&str>) -> Result<Holder> {
+        self.request(&self.scope()?.aside(), action, upstream).await
+    }
+
     /// Takes a request through the pipeline, to this upstream or to whichever has the resource.
-    async fn request(&self, action: &str, upstream: Option<&str>) -> Result<Holder> {
-        let scope =
-            Site::current(&self.services, &self.agent)?.scope(self.caller.clone(), Sender::Person, Arc::new(Unwatched));
+    async fn request(&self, scope: &Scope, action: &str, upstream: Option<&str>) -> Result<Holder> {
         let call = ToolCall::new("$resource", json!({"action": action, "uri": self.uri}));
         let upstreams = match upstream {
             Some(upstream) => vec![upstream.into()],
             None => resources::holders(&scope.named("route"), Primitive::Resources, &call.arguments).await,
         };
-        match resources::consult(&scope, Primitive::Resources, &upstreams, &call).await.map_err(Stop::without_task) {
+        match resources::consult(scope, Primitive::Resources, &upstreams, &call).await.map_err(Stop::without_task) {
             Ok((source, _)) => Ok(Holder { name: source.name.clone(), source: Arc::downgrade(&source) }),
             Err(failure) if failure.kind == FailureKind::InputRequired => Err(FailureKind::Denied
                 .because("a policy wants each use of that resource approved, so it cannot be subscribed to")),

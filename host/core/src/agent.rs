@@ -37,7 +37,13 @@ pub trait Resources {
     /// The resources, templates or prompts, in their adapter's own form. `action` is that of `$resource`.
     async fn browse(&self, caller: Caller, session: Option<String>, primitive: Primitive, action: &str) -> Vec<Value>;
     /// Calls `on_update` whenever the resource may have changed, whichever config then serves it.
-    async fn subscribe(&self, caller: Caller, uri: &str, on_update: OnUpdate) -> Result<Subscription>;
+    async fn subscribe(
+        &self,
+        caller: Caller,
+        session: Option<String>,
+        uri: &str,
+        on_update: OnUpdate,
+    ) -> Result<Subscription>;
 }
 
 /// Its tasks. Another caller's is "not found".
@@ -72,6 +78,8 @@ pub trait Repeats {
     async fn rejoin(&self, key: &str) -> Result<Option<Following>>;
     /// The task that has this key, however old it is.
     async fn task_with_key(&self, key: &str) -> Result<Option<Task>>;
+    /// Gives a task's labels to the client that is about to get its outcome or its question.
+    async fn hand_over(&self, caller: &Caller, session: Option<&str>, task: &Task) -> Result<()>;
     /// Takes a key from a task, and gives it `next` in its place. Says whether the task still had it.
     async fn replace_key(&self, task_id: &str, key: &str, next: Option<&str>) -> Result<bool>;
 }

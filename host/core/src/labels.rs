@@ -15,8 +15,8 @@ pub struct Labels {
     pub private: Option<LabelSource>,
 }
 
-/// Which of the labels something has.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// Which of the labels something has. This form is stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the fields are those of `Labels`")]
 pub struct LabelSet {
     pub untrusted: bool,
@@ -119,6 +119,11 @@ impl LabelSet {
     pub const UNTRUSTED: Self = Self { untrusted: true, private: false };
     /// That of an upstream.
     pub const BOTH: Self = Self { untrusted: true, private: true };
+
+    /// Whether it has neither.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::NONE
+    }
 
     /// Those of either.
     #[must_use]

@@ -4,8 +4,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Consent, Content, ConversationId, Envelope, Failure, FailureKind, Hold, Object, Part, PastHold, Progress, Result,
-    Ruling, Usage,
+    Consent, Content, ConversationId, Envelope, Failure, FailureKind, Hold, LabelSet, Object, Part, PastHold, Progress,
+    Result, Ruling, Usage,
 };
 
 /// The most bytes of an id that a peer chooses.
@@ -74,6 +74,9 @@ pub struct Control {
     pub request_key: Option<String>,
     /// Its models' tokens.
     pub usage: Usage,
+    /// Those of what it had read when its status last changed.
+    #[serde(skip_serializing_if = "LabelSet::is_empty")]
+    pub labels: LabelSet,
 }
 
 /// What a task waits for.

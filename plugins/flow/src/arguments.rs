@@ -2,20 +2,17 @@
 
 use sandgate_sdk::Value;
 
-/// A value that is no list, and no object with fields.
+/// A value with no other inside it.
 pub struct Leaf<'a> {
     /// The keys that lead to it. Lists are passed through.
     pub path: Vec<&'a str>,
     pub value: &'a Value,
 }
 
-/// All but nulls and empty texts, which say nothing.
 pub fn leaves(arguments: &Value) -> Vec<Leaf<'_>> {
     fn collect<'a>(value: &'a Value, path: &[&'a str], found: &mut Vec<Leaf<'a>>) {
         match value {
-            Value::Null => {}
-            Value::String(text) if text.is_empty() => {}
-            Value::Array(items) => items.iter().for_each(|item| collect(item, path, found)),
+            Value::Array(items) if !items.is_empty() => items.iter().for_each(|item| collect(item, path, found)),
             Value::Object(fields) if !fields.is_empty() => {
                 fields.iter().for_each(|(key, field)| collect(field, &[path, &[key]].concat(), found));
             }
@@ -35,6 +32,11 @@ impl Leaf<'_> {
         self.path.join(".").chars().take(60).map(plain).collect()
     }
 
+    /// Whether it says as little as leaving it out would.
+    pub fn is_blank(&self) -> bool {
+        self.value.is_null() || *self.value == "" || self.value.is_array()
+    }
+
     /// A text, or a number as it is written.
     pub fn text(&self) -> Option<String> {
         match self.value {
@@ -45,10 +47,24 @@ impl Leaf<'_> {
     }
 }
 
-/// Each word that some program could take for a link. It errs towards too many, as a linker must not.
-pub fn links(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|letter: char| letter.is_whitespace() || "<>()[]{}\"'`|".contains(letter));
-    words.map(|word| word.trim_end_matches(['.', ',', ';', ':', '!', '?'])).filter(|word| is_link(word))
+/// All that some program could take for a link, each up to the next space. It errs towards too many.
+pub fn links(text: &str) -> Vec<String> {
+    const MARKS: [char; 12] = ['<', '>', '(', ')', '[', ']', '{', '}', '"', '\'', '`', '|'];
+    // Markdown, HTML and browsers undo these.
+    let text = html_escape::decode_html_entities(text).replace(['\\', '\t'], "").replace(['。', '．', '｡'], ".");
+    let link_in = |word: &str| {
+        let mut start = 0;
+        for piece in word.split(MARKS) {
+            if is_link(piece.trim_end_matches(|letter| ".,;:!?".contains(letter))) {
+                return Some(
+                    word[start..].trim_end_matches(|last| MARKS.contains(&last) || ".,;:!?".contains(last)).into(),
+                );
+            }
+            start += piece.len() + 1;
+        }
+        None
+    };
+    text.split_whitespace().filter_map(link_in).collect()
 }
 
 fn is_link(word: &str) -> bool {
@@ -56,7 +72,9 @@ fn is_link(word: &str) -> bool {
     let is_mail_address = word.split_once('@').is_some_and(|(user, host)| {
         host.chars().all(is_in_name) && user.chars().all(|letter| is_in_name(letter) || "_+".contains(letter))
     });
-    let has_scheme = word.contains("://") || word.starts_with("//") || word.to_lowercase().contains("mailto:");
+    let has_scheme = word.contains("://")
+        || word.starts_with("//")
+        || ["http:", "https:", "mailto:"].iter().any(|scheme| word.to_lowercase().contains(scheme));
     has_scheme || (!is_mail_address && word.split(|letter| !is_in_name(letter)).any(is_host))
 }
 
@@ -76,14 +94,18 @@ mod tests {
             ("see https://a.example/x?y=1.", "https://a.example/x?y=1"),
             ("![](//leak/secret)", "//leak/secret"),
             ("<a href=\"EVIL.COM/s\">", "EVIL.COM/s"),
-            ("<http://intranet|here>", "http://intranet"),
+            ("[here](https://a.com'x@evil.com)", "https://a.com'x@evil.com"),
+            (r"![](https\:\/\/evil\.com)", "https://evil.com"),
+            ("src='&#47;&#47;evil&period;com'", "//evil.com"),
+            ("evil。c\tom", "evil.com"),
+            ("http:1249763844", "http:1249763844"),
             ("go to secret.evil.io!", "secret.evil.io"),
             ("*www.evil.example*", "*www.evil.example*"),
             ("ann@evil.com/secret", "ann@evil.com/secret"),
             ("10.1.2.3/secret", "10.1.2.3/secret"),
         ] {
-            assert_eq!(links(text).collect::<Vec<_>>(), [link]);
+            assert_eq!(links(text), [link]);
         }
-        assert_eq!(links("Ask ann@corp.com for notes.txt, e.g. by 3.30. It costs 1.5.").count(), 0);
+        assert_eq!(links("Ask ann@corp.com for notes.txt, e.g. by 3.30. It costs 1.5.").len(), 0);
     }
 }

@@ -18,7 +18,7 @@ use wildmatch::WildMatch;
 use crate::{arguments::Leaf, vouching::Vouchers};
 
 /// How many values are looked for in the untrusted results, and their sizes. A shorter one is there by chance.
-const MAX_SOUGHT: usize = 256;
+const MAX_SOUGHT: usize = 32;
 const SOUGHT_BYTES: std::ops::RangeInclusive<usize> = 4..=4096;
 
 /// The most sentences of each kind that an approver gets.
@@ -118,16 +118,14 @@ impl Config {
 /// A sentence for each argument that an untrusted result has, whole or by a link. It names no value, since a policy
 /// before this one may have put in what the caller must not see.
 fn copied(leaves: &[Leaf<'_>], config: &Config) -> Result<Vec<String>> {
-    let mut sought = Vec::new();
-    for leaf in leaves {
+    let in_leaf = |leaf: &Leaf<'_>| {
         let (name, text) = (leaf.name(), leaf.text().unwrap_or_default());
-        let links = arguments::links(&text).filter(|link| *link != text);
-        let links: Vec<_> = links.map(|link| (format!("A link in `{name}`"), link.to_owned())).collect();
-        sought.push((format!("`{name}`"), text));
-        sought.extend(links);
-    }
-    let (subjects, texts): (Vec<_>, Vec<_>) =
-        sought.into_iter().filter(|(_, text)| SOUGHT_BYTES.contains(&text.len())).take(MAX_SOUGHT).unzip();
+        let links = arguments::links(&text).into_iter().filter(|link| *link != text);
+        let links: Vec<_> = links.map(|link| (format!("A link in `{name}`"), link)).collect();
+        [(format!("`{name}`"), text)].into_iter().chain(links)
+    };
+    let sought = leaves.iter().flat_map(in_leaf).filter(|(_, text)| SOUGHT_BYTES.contains(&text.len()));
+    let (subjects, texts): (Vec<_>, Vec<_>) = sought.take(MAX_SOUGHT).unzip();
     let found = subjects.into_iter().zip(conversation::find_untrusted(&texts)?);
     let sentence = |subject, call| format!("{subject} appears in the result of {}.", config.quote(call));
     Ok(found.filter_map(|(subject, call)| Some(sentence(subject, call?))).collect())

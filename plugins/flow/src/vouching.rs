@@ -23,6 +23,9 @@ impl Vouchers {
         // A pattern such as `*` is meant for the tool's own destinations, and would fit any host too.
         let sites: Vec<_> = self.trusted.iter().filter(|pattern| pattern.contains(['.', '/'])).cloned().collect();
         for leaf in leaves.iter().filter(|leaf| !leaf.path.is_empty()) {
+            if doubts.len() == crate::MAX_SENTENCES {
+                break;
+            }
             let (name, text, path) = (leaf.name(), leaf.text(), leaf.path.join(".").to_lowercase());
             // Some servers take a key in any case.
             let destinations = || destinations.iter().map(|destination| destination.to_lowercase());
@@ -30,6 +33,10 @@ impl Vouchers {
                 |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('.'));
             if lists(schema, schema, &leaf.path, 0) == Some(false) {
                 doubts.push(format!("`{name}` is not among the tool's arguments."));
+            } else if leaf.path.iter().any(|key| key.contains([':', '/']) && !links(key).is_empty()) {
+                doubts.push(format!("`{name}` has a link as a key."));
+            } else if leaf.is_blank() && !destinations().any(|destination| is_below(&path, &destination)) {
+                continue;
             } else if destinations().any(|destination| destination == path) {
                 names_any = true;
                 if !text.is_some_and(|text| self.vouch_for(&text, &self.trusted)) {
@@ -37,7 +44,7 @@ impl Vouchers {
                 }
             } else if destinations().any(|destination| is_below(&path, &destination) || is_below(&destination, &path)) {
                 doubts.push(format!("`{name}` does not have the shape of a destination."));
-            } else if links(&text.unwrap_or_default()).any(|link| !self.vouch_for(link, &sites)) {
+            } else if links(&text.unwrap_or_default()).iter().any(|link| !self.vouch_for(link, &sites)) {
                 doubts.push(format!("`{name}` has a link that is not in the caller's own words."));
             }
         }
@@ -92,7 +99,7 @@ fn fits(pattern: &str, text: &str) -> bool {
     let Some(text) = text.strip_prefix(start) else { return false };
     if rest.is_empty() && start.ends_with('/') {
         let leads_up = text.to_lowercase().replace("%2e", ".").contains("..");
-        return !leads_up && !text.contains(|letter: char| letter.is_whitespace() || ",;\\".contains(letter));
+        return !leads_up && !text.contains(|letter: char| letter.is_whitespace() || ",;@<>\"'()\\".contains(letter));
     }
     let name = text.bytes().take(256).take_while(|byte| byte.is_ascii_alphanumeric() || b"._+-".contains(byte));
     (0..=name.count()).any(|length| fits(rest, &text[length..]))
@@ -134,12 +141,19 @@ mod tests {
     fn a_call_must_name_a_destination_and_no_other_in_any_shape() {
         let words = "Tell bob and 7, true";
         assert!(is_free(words, json!(["bob", 7, null, ""])));
-        for to in [json!(null), json!([]), json!(["bob", "eve"]), json!(true), json!({"eve": "bob"}), json!({})] {
+        for to in [
+            json!(null),
+            json!([]),
+            json!(["bob", "eve"]),
+            json!(true),
+            json!({"eve": "bob"}),
+            json!(["bob", {"eve": null}]),
+            json!({}),
+        ] {
             assert!(!is_free(words, to.clone()), "{to}");
         }
         assert!(doubts(words, &[], json!({"message": [{"cc": "bob", "text": "hi"}]})).is_empty());
-        for more in [json!({"message": {"CC": "eve"}}), json!({"message": "{\"cc\": \"eve\"}"}), json!({"bcc": "eve"})]
-        {
+        for more in [json!({"message": {"CC": "eve"}}), json!({"message": "{\"cc\": \"eve\"}"}), json!({"bcc": null})] {
             let mut arguments = more.clone();
             arguments["to"] = "bob".into();
             assert_eq!(doubts(words, &[], arguments).len(), 1, "{more}");
@@ -181,6 +195,7 @@ mod tests {
             "ann@corp.com.evil.com",
             "https://evil.com/.corp.com/wiki/",
             "https://evil.com#.corp.com/wiki/",
+            "https://a.corp.com/wiki/<eve@evil.com>",
             "https://a.corp.com/wiki/%2e%2E/admin",
             "https://a.corp.com/wiki/ https://evil.com",
         ] {

@@ -31,7 +31,16 @@ pub(crate) fn content(holder: &Value) -> Result<Content> {
         _ => return Err(FailureKind::Invalid.because(format!("`parts` must be a list of at most {MAX_PARTS}"))),
     };
     let metadata = holder["metadata"].as_object().cloned().unwrap_or_default();
+    let is_users = holder["role"] == "ROLE_USER" || holder["role"] == "user";
+    let part = |own| text_file(own).filter(|_| is_users).map_or_else(|| part(own), Ok);
     Ok(Content::new(parts.iter().map(part).collect::<Result<_>>()?, super::metadata::public(metadata)))
+}
+
+/// Text that has a file name is an attachment, and not what its sender says.
+fn text_file(part: &Value) -> Option<Part> {
+    let (name, source) = (text(&part["filename"])?.into(), FileSource::Bytes(part["text"].as_str()?.into()));
+    let media_type = text(&part["mediaType"]).unwrap_or("text/plain").into();
+    Some(Part::File(File { name: Some(name), media_type, source, extra: Object::new() }))
 }
 
 fn part(part: &Value) -> Result<Part> {

@@ -55,7 +55,10 @@ impl Interests {
         }
         let (updates, own) = (self.updates.clone(), uri.to_owned());
         let on_update = Box::new(move || drop(updates.try_send(own.clone())));
-        subscriptions.insert(uri.into(), visitor.agent().subscribe(visitor.caller.clone(), uri, on_update).await?);
+        subscriptions.insert(
+            uri.into(),
+            visitor.agent().subscribe(visitor.caller.clone(), visitor.session.clone(), uri, on_update).await?,
+        );
         Ok(())
     }
 

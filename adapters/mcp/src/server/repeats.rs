@@ -72,6 +72,11 @@ pub(super) async fn is_apart(visitor: &Visitor, session: &str, shared_key: &str,
     Ok(!agent.list(&visitor.caller, filter).await?.tasks.is_empty())
 }
 
+/// The task may be another request's, and the client's labels may have been cleared since it began.
+pub(super) async fn hand_over(visitor: &Visitor, task: &Task) -> Result<()> {
+    visitor.agent().hand_over(&visitor.caller, visitor.session.as_deref(), task).await
+}
+
 /// The client has the task's outcome or its question. From here on, the same request is a new one.
 pub(super) async fn collect(visitor: &Visitor, task: &Task) {
     if let Some(key) = task.control.request_key.as_ref()

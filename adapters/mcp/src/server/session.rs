@@ -277,6 +277,9 @@ impl ServerHandler for Session {
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Answer<GetTaskResult> {
         let visitor = self.visitor(&context.extensions)?;
         let task = visitor.agent().task(&visitor.caller, &request.task_id).await.map_err(tasks::error)?;
+        if task.status.state.is_at_rest() {
+            repeats::hand_over(&visitor, &task).await.map_err(tasks::error)?;
+        }
         if task.status.state.is_terminal() {
             repeats::collect(&visitor, &task).await;
         }

@@ -77,6 +77,7 @@ impl Waiting<'_> {
                 }
             }
             if let Some((question, inquiry)) = open_question(task) {
+                repeats::hand_over(self.visitor, task).await?;
                 if !client.can_answer(&inquiry) {
                     if has_waited && client.is_connected() {
                         repeats::collect(self.visitor, task).await;
@@ -93,6 +94,7 @@ impl Waiting<'_> {
                 Some(Some(Event::Progress(progress))) => client.update(Update::Progress(progress)),
                 Some(Some(_)) => {}
                 Some(None) if self.following.task.status.state.is_terminal() || !has_waited => {
+                    repeats::hand_over(self.visitor, &self.following.task).await?;
                     return Ok(self.ended().await);
                 }
                 _ => return Ok(self.pending()),

@@ -21,7 +21,7 @@ mod window;
 
 use std::{fmt::Write, sync::Arc};
 
-use sandgate_core::{A2aRequest, Content, FailureKind, Incoming, Labels, Outgoing, Result, Sender, ToolCall, abridge};
+use sandgate_core::{A2aRequest, Content, FailureKind, Incoming, Outgoing, Result, Sender, ToolCall, abridge};
 
 pub(crate) use self::{
     conversation::model_access,
@@ -58,8 +58,7 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: Content
     let agent = scope.agent();
     if scope.principal.sender != Sender::Person {
         // The message has what its client has read, and the answer will have what the context has.
-        scope.catch_up().await?;
-        scope.raise(Labels::default(), None).await?;
+        scope.level_labels().await?;
     }
     // Text that stands for a call's arguments cannot vouch for them.
     if skill.map_or(agent.chat.is_some() || agent.model.is_some(), |_| content.first_data().is_some()) {

@@ -24,7 +24,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sandgate_core::{Failure, FailureKind, Lease, Plugin, Result, Step, StepKind, Store, Usage};
+use sandgate_core::{Failure, FailureKind, LabelSet, Lease, Plugin, Result, Step, StepKind, Store, Usage};
 use tokio::sync::SetOnce;
 
 use self::stalls::Stalls;
@@ -76,6 +76,7 @@ struct State {
     opaque: Vec<(String, &'static str)>,
     size: usize,
     usage: Usage,
+    labels: LabelSet,
 }
 
 /// Why a run ends where it stands. No guest or model gets to handle this.

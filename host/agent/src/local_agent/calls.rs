@@ -93,11 +93,19 @@ impl Resources for LocalAgent {
             .await
     }
 
-    async fn subscribe(&self, caller: Caller, uri: &str, on_update: OnUpdate) -> Result<Subscription> {
+    async fn subscribe(
+        &self,
+        caller: Caller,
+        session: Option<String>,
+        uri: &str,
+        on_update: OnUpdate,
+    ) -> Result<Subscription> {
         self.admit(&caller)?;
         let news = self.runtime.notifications.on_connections_of(&caller);
         let (services, agent) = (self.site.services.clone(), self.site.agent.profile.id.clone());
-        Subscriber { services, agent, caller, uri: uri.into(), on_update }.start(news).await
+        Subscriber { services, agent, caller, sender: Sender::Client { session }, uri: uri.into(), on_update }
+            .start(news)
+            .await
     }
 }
 

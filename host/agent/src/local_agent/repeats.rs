@@ -1,10 +1,15 @@
 //! Finding the task that the same request has left.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use chrono::Utc;
-use sandgate_core::{AgentId, Caller, Following, Repeats, Result, Task};
+use sandgate_core::{
+    AgentId, Caller, Following, Holder, LabelSource, Labels, Repeats, Result, Sender, Task, Unwatched,
+};
 use serde_json::Value;
 
 use super::LocalAgent;
@@ -51,6 +56,13 @@ impl Repeats for LocalAgent {
 
     async fn task_with_key(&self, key: &str) -> Result<Option<Task>> {
         self.store().task_with_key(key).await
+    }
+
+    async fn hand_over(&self, caller: &Caller, session: Option<&str>, task: &Task) -> Result<()> {
+        let mut labels = self.store().labels(&[Holder::Conversation(task.conversation())]).await?;
+        labels.raise(Labels::of(task.control.labels, LabelSource::other(format!("task {}", task.id))));
+        let sender = Sender::Client { session: session.map(Into::into) };
+        self.site.scope(caller.clone(), sender, Arc::new(Unwatched)).raise(labels, None).await
     }
 
     async fn replace_key(&self, task_id: &str, key: &str, next: Option<&str>) -> Result<bool> {

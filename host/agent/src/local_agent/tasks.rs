@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use sandgate_core::{
     Caller, Cause, Conversation, ConversationId, FailureKind, Following, Hold, Holder, Hook, Incoming, Joinable,
-    Message, Result, Role, Task, TaskFilter, TaskPage, TaskState, Tasks, Unwatched, Webhooks, Write, new_ordered_id,
+    Message, Result, Role, Sender, Task, TaskFilter, TaskPage, TaskState, Tasks, Unwatched, Webhooks, Write,
+    new_ordered_id,
 };
 
 use super::LocalAgent;
@@ -124,6 +125,12 @@ impl Tasks for LocalAgent {
         }
         if let Some(hook) = &incoming.hook {
             self.set_hook(&caller, task_id, hook).await?;
+        }
+        if incoming.sender != Sender::Person {
+            // The answer has what its client has read.
+            let client = self.site.scope(caller.clone(), incoming.sender, Arc::new(Unwatched));
+            client.catch_up().await?;
+            self.store().raise_labels(&[Holder::Conversation(task.conversation())], &client.labels(), None).await?;
         }
         let message = Message { id: incoming.message_id, role: Role::User, content: incoming.content };
         let request_key = if let Joinable::OnceWaiting(key) = incoming.joinable { Some(key) } else { None };

@@ -27,6 +27,7 @@ pub(super) async fn skill(
     streaming: bool,
 ) -> Flow<Content> {
     let plugin = build_for(scope, mount).await.map_err(|failure| failure.about(mount.title(Role::Skill)))?;
+    scope.label_attachments().await?;
     let mut scope = scope.named(RUN);
     scope.frame.streaming = streaming;
     if scope.frame.guests == 0 && scope.caller().tools.contains(id) {
@@ -84,6 +85,7 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
     let mut inside = scope.clone();
     inside.frame.guests += 1;
     inside.frame.watcher = relay.clone();
+    inside.frame.is_hidden |= !mount.grants.within_caller;
     inside.frame.may_park &= role == Role::Skill;
     if role == Role::Policy {
         inside.frame.policies.push(mount.clone());

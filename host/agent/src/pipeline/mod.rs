@@ -147,15 +147,18 @@ async fn judge_and_call(
         Some(content) => Ok(content),
         None => ended(route.call(&inside, call, scope.frame.streaming && reviewed.is_none()).await)?,
     };
+    if let Some(labelled) = &inside.frame.call {
+        outcome = Box::pin(labelled.recall(scope, outcome)).await;
+    }
 
     // 7. The policies review its outcome.
+    if let Some(call) = reviewed {
+        outcome = Box::pin(policies::review(scope, item, &judged.reviewers, &call, outcome, has_run)).await;
+    }
     if let Some(labelled) = &inside.frame.call {
-        outcome = Box::pin(labelled.end(scope, outcome)).await;
+        Box::pin(labelled.keep(scope, &outcome)).await;
     }
-    match reviewed {
-        Some(call) => Ok(Box::pin(policies::review(scope, item, &judged.reviewers, &call, outcome, has_run)).await?),
-        None => Ok(outcome?),
-    }
+    Ok(outcome?)
 }
 
 /// One approval covers the final tool, arguments and protocol. A rejection stands even if no policy now asks.

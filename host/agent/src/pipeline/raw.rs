@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sandgate_core::{
-    A2aRequest, AgentReply, Content, Envelope, FailureKind, HttpRequest, Object, Outgoing, Part, Result, TaskState,
-    ToolCall,
+    A2aRequest, AgentReply, Blob, Content, Envelope, FailureKind, HttpRequest, Object, Outgoing, Part, Result,
+    TaskState, ToolCall,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -88,7 +88,8 @@ pub(crate) async fn send_raw(scope: &Scope, upstream: &str, request: A2aRequest)
 pub(super) async fn admit_request(scope: &Scope, plugin: &str, request: &HttpRequest) -> Flow<()> {
     let item = scope.generation().by_id(Raw::Http.id(plugin).as_str()).await?;
     let HttpRequest { method, url, headers, body, .. } = request;
-    let arguments = json!({"method": method, "url": url, "headers": headers, "body": String::from_utf8_lossy(body)});
+    let body = str::from_utf8(body).map_or_else(|_| json!({"base64": Blob(body.clone())}), Value::from);
+    let arguments = json!({"method": method, "url": url, "headers": headers, "body": body});
     let passed =
         super::run(scope, &Access::Chosen, &item, ToolCall::new(item.entry.tool.name.clone(), arguments.clone()))
             .await?;

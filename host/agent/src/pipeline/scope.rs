@@ -56,6 +56,8 @@ pub(crate) struct Frame {
     pub(crate) policies: Vec<Arc<Mount>>,
     /// The skill that it runs in, if the caller's own `tools` are what let that start.
     pub(crate) callers_skill: Option<ToolId>,
+    /// Whether a plugin's own code makes it, so that its arguments and its result are not the caller's to see.
+    pub(crate) is_hidden: bool,
     pub(crate) errand: Option<Errand>,
     /// The innermost call that is running, if it can bring labels.
     pub(crate) call: Option<Arc<LabelledCall>>,
@@ -133,6 +135,7 @@ impl Scope {
             guests: 0,
             policies: Vec::new(),
             callers_skill: None,
+            is_hidden: false,
             errand: None,
             call: None,
             judged: None,
@@ -177,9 +180,10 @@ impl Scope {
         Ok(Cow::Owned(Self { principal, ..self.clone() }))
     }
 
-    /// The scope with labels of its own, for what the host reads and may not pass on.
+    /// The scope for what the host reads and may not pass on. It has the conversation's labels, and raises only its own.
     pub(crate) fn aside(&self) -> Self {
-        let principal = Principal { tracker: Arc::default(), ..Principal::clone(&self.principal) };
+        let principal =
+            Principal { tracker: self.principal.tracker.aside().into(), ..Principal::clone(&self.principal) };
         Self { principal: Arc::new(principal), ..self.clone() }
     }
 

@@ -54,10 +54,10 @@ pub(super) async fn serve(
         }
         KvRequest::Remove { key } => (key, None, None),
     };
-    if call.is_some() && value.is_some() && !scope.generation().is_watched() {
-        scope.catch_up().await?;
-    }
-    let labels = scope.labels().set();
+    let labels = match call.and(value) {
+        Some(_) => scope.labels_to_store().await?.set(),
+        None => scope.labels().set(),
+    };
     let reply = |written| if expected.is_some() { HostReply::Flag(written) } else { HostReply::Done };
     scope.cursor.write(step, store, Write::Value { owner, key, value, expected, quota: QUOTA, labels }, reply).await
 }

@@ -38,7 +38,9 @@ impl Scope {
                 None => Ok(self.frame.watcher.wait_for(asked).await?),
             }
         };
-        self.cursor.record(step, Durability::Pure, waiting).await
+        let answer = self.cursor.record(step, Durability::Pure, waiting).await?;
+        self.label_files(&answer).await?;
+        Ok(answer)
     }
 
     fn can_park(&self, asked: &Asked) -> bool {

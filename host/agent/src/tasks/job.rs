@@ -56,7 +56,7 @@ impl Job {
         self.principal.caller.require_agent(&self.site.agent.profile.id)?;
         let mut scope = Scope::root(self.site, self.principal, journal, watcher);
         if let Some(journal) = &scope.cursor.journal {
-            scope.principal.tracker.raise(journal.labels()?, None);
+            scope.principal.tracker.raise(journal.labels()?, Some(journal));
         }
         match self.work {
             Work::Message { skill } => {

@@ -26,7 +26,7 @@ impl GuestHost {
             ConversationRequest::Words => HostReply::Words(scope.with_store(|| store.words(holders)).await?),
             ConversationRequest::Calls if holders.is_empty() => HostReply::Calls(own_calls(scope)),
             ConversationRequest::Calls => HostReply::Calls(scope.with_store(|| store.calls(holders)).await?),
-            ConversationRequest::FindUntrusted(texts) => HostReply::Found(find_untrusted(scope, &texts).await?),
+            ConversationRequest::FindUntrusted(texts) => HostReply::Found(find_untrusted(scope, texts).await?),
         })
     }
 }
@@ -57,22 +57,24 @@ fn own_calls(scope: &Scope) -> Vec<EarlierCall> {
     earlier.chain(kept.iter().map(|(_, call, _)| call.clone())).collect()
 }
 
-async fn find_untrusted(scope: &Scope, texts: &[String]) -> Result<Vec<Option<EarlierCall>>> {
+async fn find_untrusted(scope: &Scope, texts: Vec<String>) -> Result<Vec<Option<EarlierCall>>> {
     if texts.len() > MAX_SOUGHT {
         return Err(FailureKind::OverLimit.because(format!("find-untrusted takes {MAX_SOUGHT} texts at a time")));
     }
     let tracker = &scope.principal.tracker;
     let mut results = scope.with_store(|| scope.services().store.untrusted_results(tracker.holders())).await?;
     results.extend(tracker.kept().into_iter().rev().filter_map(|(_, call, result)| Some((call, result?))));
-    results.iter_mut().for_each(|(_, result)| *result = result.to_lowercase());
-    let mut found = Vec::new();
-    for text in texts.iter().map(|text| text.to_lowercase()) {
-        // A result may be JSON, which has a quote or a line break in another form.
-        let quoted = serde_json::Value::from(&*text).to_string();
-        let escaped = Some(&quoted[1..quoted.len() - 1]).filter(|escaped| *escaped != text);
-        let has_it = |result: &str| result.contains(&text) || escaped.is_some_and(|escaped| result.contains(escaped));
-        found.push(results.iter().find(|(_, result)| !text.is_empty() && has_it(result)).map(|(call, _)| call.clone()));
-        tokio::task::consume_budget().await;
-    }
-    Ok(found)
+    let searching = tokio::task::spawn_blocking(move || {
+        results.iter_mut().for_each(|(_, result)| *result = result.to_lowercase());
+        texts.iter().map(|text| latest_with(&text.to_lowercase(), &results)).collect()
+    });
+    searching.await.map_err(|error| FailureKind::Failed.because(error))
+}
+
+fn latest_with(text: &str, results: &[(EarlierCall, String)]) -> Option<EarlierCall> {
+    // A result may be JSON, which has a quote or a line break in another form.
+    let quoted = serde_json::Value::from(text).to_string();
+    let escaped = Some(&quoted[1..quoted.len() - 1]).filter(|escaped| *escaped != text);
+    let has_it = |result: &str| result.contains(text) || escaped.is_some_and(|escaped| result.contains(escaped));
+    results.iter().find(|(_, result)| !text.is_empty() && has_it(result)).map(|(call, _)| call.clone())
 }

@@ -202,12 +202,10 @@ impl GuestHost {
             Request::Conversation(request) => self.conversation(scope, request).await?,
             Request::Complete { mut prompt, tools } => {
                 let model = self.model_for(&mut prompt)?;
-                scope.label_attachments().await?;
                 HostReply::Answer(scope.step().model_turn(&model, &prompt, &tools, &|_| ()).await?)
             }
             Request::Run { mut prompt, tools } => {
                 let model = self.model_for(&mut prompt)?;
-                scope.label_attachments().await?;
                 let mut items = Vec::new();
                 for name in &tools {
                     let item = scope.unless_down(name, scope.generation().by_name(name).await).await?;

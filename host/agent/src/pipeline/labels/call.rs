@@ -11,7 +11,13 @@ use sandgate_core::{
 };
 use serde_json::Value;
 
-use crate::{Hints, catalog::CatalogTool, journal::fingerprint, pipeline::Scope, sources::Kind};
+use crate::{
+    Hints,
+    catalog::CatalogTool,
+    journal::fingerprint,
+    pipeline::Scope,
+    sources::{Kind, Raw},
+};
 
 /// The most of a result in which a policy can look for an argument.
 const MAX_RESULT: usize = 64 << 10;
@@ -36,19 +42,24 @@ pub(crate) struct LabelledCall {
     /// Where that memory's labels are, unless its values have their own.
     memory: Option<Holder>,
     is_untrusted: AtomicBool,
+    is_hidden: bool,
+    /// The call that it is part of.
+    outer: Option<Arc<Self>>,
 }
 
 /// What a call to this tool can do.
 pub(crate) fn reach(scope: &Scope, item: &CatalogTool) -> Reach {
-    let (tool, grants) = (&item.entry.tool, grants_of(item));
+    let (tool, grants, is_request) = (&item.entry.tool, grants_of(item), item.source_tool.raw == Some(Raw::Http));
     // Each of a program's calls and requests is judged by itself.
-    let only_calls_tools =
-        item.source_tool.raw.is_none() && grants.is_some_and(|own| own.within_caller && !own.kv && !own.writes_files);
-    let declares_outward = [tool, &item.source_tool.shown().tool].iter().any(|tool| tool.has_hint("openWorldHint"));
-    let has_web = grants.is_some_and(|own| own.web.is_some() && !own.within_caller);
+    let is_program = !is_request && grants.is_some_and(|own| own.within_caller);
+    let only_makes_calls = is_program && grants.is_some_and(|own| !own.kv && !own.writes_files);
+    let sends_out = [tool, &item.source_tool.shown().tool].iter().any(|tool| tool.has_hint("openWorldHint"))
+        || (!is_program && grants.is_some_and(|own| own.web.is_some()));
+    // A memory keeps the labels of what it is given. The other errands send only the message.
+    let is_free = scope.frame.errand.is_some_and(|errand| errand == Errand::Remember || scope.principal.is_own_words());
     Reach {
-        has_effect: !(tool.has_hint("readOnlyHint") || only_calls_tools || scope.frame.errand.is_some()),
-        outward: item.hints.outward.unwrap_or(declares_outward || has_web),
+        has_effect: !(tool.has_hint("readOnlyHint") || only_makes_calls || scope.frame.errand.is_some()),
+        outward: !is_free && item.hints.outward.unwrap_or(sends_out),
         destinations: item.hints.destinations.clone().unwrap_or_default(),
     }
 }
@@ -90,11 +101,12 @@ impl LabelledCall {
             is_to_memory,
             memory,
             is_untrusted: AtomicBool::new(false),
+            is_hidden: scope.frame.is_hidden,
+            outer: scope.frame.call.clone(),
         };
         let writes = this.errand.map_or(!item.entry.tool.has_hint("readOnlyHint"), |errand| errand == Errand::Remember);
         if let Some(memory) = this.memory.clone().filter(|_| writes && !scope.cursor.is_dry_run()) {
-            scope.catch_up().await?;
-            let (memory, labels) = ([memory], scope.labels().without_arguments());
+            let (memory, labels) = ([memory], scope.labels_to_store().await?);
             if labels.set() != LabelSet::NONE {
                 scope.with_store(|| scope.services().store.raise_labels(&memory, &labels, None)).await?;
             }
@@ -123,8 +135,8 @@ impl LabelledCall {
         scope.raise(self.bringing(set), None).await
     }
 
-    /// Brings back a memory's labels, and keeps the start of an untrusted result.
-    pub(crate) async fn end(&self, scope: &Scope, outcome: Outcome) -> Outcome {
+    /// Brings back the labels of the memory that has given this outcome, if one has.
+    pub(crate) async fn recall(&self, scope: &Scope, outcome: Outcome) -> Outcome {
         let is_read = match self.errand {
             Some(Errand::Remember) => false,
             Some(_) => outcome.as_ref().is_ok_and(|content| found_text(content).is_some()),
@@ -138,14 +150,19 @@ impl LabelledCall {
             };
             recalling.await.map_err(|failure| failure.about("the result is withheld").with_effect(Effect::Perhaps))?;
         }
-        if let Some(id) = self.id.as_deref().filter(|_| self.is_untrusted.load(Ordering::Relaxed)) {
-            let text = Reading::of_outcome(&outcome).text;
+        outcome
+    }
+
+    /// Keeps the start of an untrusted outcome. A caller can learn what is in it from the reasons for a hold, so it
+    /// is one that the policies have reviewed, and that is not hidden.
+    pub(crate) async fn keep(&self, scope: &Scope, outcome: &Outcome) {
+        if let Some(id) = self.id.as_deref().filter(|_| !self.is_hidden && self.is_untrusted.load(Ordering::Relaxed)) {
+            let text = Reading::of_outcome(outcome).text;
             let trail = Trail::Result { id, text: &text[..text.floor_char_boundary(MAX_RESULT)] };
             if let Err(failure) = scope.raise(Labels::default(), Some(trail)).await {
                 tracing::warn!("approvers will not be told what this result said: {failure}");
             }
         }
-        outcome
     }
 
     /// The labels of what its source reads outside the gateway. A memory has only what it was given.
@@ -158,7 +175,11 @@ impl LabelledCall {
     }
 
     fn bringing(&self, set: LabelSet) -> Labels {
-        self.is_untrusted.fetch_or(set.untrusted, Ordering::Relaxed);
-        Labels::of(set, self.call.clone().into())
+        // A hidden result can be seen only in that of the call above it.
+        for call in std::iter::successors(Some(self), |call| call.outer.as_deref().filter(|_| call.is_hidden)) {
+            call.is_untrusted.fetch_or(set.untrusted, Ordering::Relaxed);
+        }
+        let arguments = self.call.arguments.clone().filter(|_| !self.is_hidden);
+        Labels::of(set, EarlierCall { tool: self.call.tool.clone(), arguments }.into())
     }
 }

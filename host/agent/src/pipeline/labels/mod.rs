@@ -18,6 +18,9 @@ use crate::{journal::persistently, sources::Raw};
 /// The most of one message that is kept as its caller's words.
 const MAX_WORDS: usize = 32 << 10;
 
+/// How long a plain call waits for labels that no policy reads to be stored.
+const UNWATCHED_WAIT: std::time::Duration = std::time::Duration::from_millis(100);
+
 impl Scope {
     fn tracker(&self) -> &Tracker {
         &self.principal.tracker
@@ -46,19 +49,38 @@ impl Scope {
             trail.into_iter().for_each(|trail| tracker.keep(trail));
             return Ok(());
         }
-        if self.cursor.is_dry_run() || (trail.is_none() && tracker.has_stored(labels.set())) {
+        if self.cursor.is_dry_run() || tracker.is_aside() || (trail.is_none() && tracker.has_stored(labels.set())) {
             return Ok(());
         }
-        let storing = || services.store.raise_labels(holders, &labels, trail);
         if self.generation().is_watched() || self.cursor.task_id().is_some() {
-            self.with_store(storing).await?;
+            self.with_store(|| services.store.raise_labels(holders, &labels, trail)).await?;
             tracker.stored(labels.set());
-        } else if !services.stored_lately.has(holders, labels.set()) {
-            // No policy reads them yet, so a plain call should not cost a write each time, nor fail with the store.
-            storing().await.unwrap_or_else(|failure| tracing::warn!("a call's labels were not stored: {failure}"));
-            services.stored_lately.add(holders, labels.set());
+        } else if services.stored_lately.add(holders, labels.set()) {
+            // No policy reads them yet, so a plain call should not cost a write each time, nor depend on the store.
+            let (store, holders) = (services.store.clone(), holders.to_vec());
+            let storing = tokio::spawn(async move {
+                let stored = store.raise_labels(&holders, &labels, None).await;
+                stored.unwrap_or_else(|failure| tracing::warn!("a call's labels were not stored: {failure}"));
+            });
+            drop(tokio::time::timeout(UNWATCHED_WAIT, storing).await);
         }
         Ok(())
+    }
+
+    /// Gives each of the job's holders the labels that any of them has.
+    pub(crate) async fn level_labels(&self) -> Result<()> {
+        self.catch_up().await?;
+        self.raise(Labels::default(), None).await
+    }
+
+    /// The labels for what the job stores. To everyone else, an anonymous caller is a stranger too.
+    pub(super) async fn labels_to_store(&self) -> Result<Labels> {
+        self.catch_up().await?;
+        let mut labels = self.labels().without_arguments();
+        if self.caller().person().is_none() {
+            labels.raise(Labels::of(LabelSet::UNTRUSTED, LabelSource::other("an anonymous caller")));
+        }
+        Ok(labels)
     }
 
     /// The same for text that no call has brought.
@@ -66,10 +88,15 @@ impl Scope {
         self.raise(Labels::of(set, LabelSource::other(description)), None).await
     }
 
-    /// A model is about to read the job's message, or what a plugin has made of it. Anyone may have written a file.
+    /// A model or a skill is about to read the job's message.
     pub(crate) async fn label_attachments(&self) -> Result<()> {
-        let mut parts = self.principal.origin.iter().flat_map(|origin| &origin.content.parts);
-        if parts.any(|part| matches!(part, Part::File(_) | Part::Other(_))) {
+        let Some(origin) = &self.principal.origin else { return Ok(()) };
+        self.label_files(&origin.content).await
+    }
+
+    /// Anyone may have written a file that the caller sends.
+    pub(super) async fn label_files(&self, content: &Content) -> Result<()> {
+        if content.parts.iter().any(|part| matches!(part, Part::File(_) | Part::Other(_))) {
             self.label(LabelSet::BOTH, "an attachment").await?;
         }
         Ok(())

@@ -12,11 +12,11 @@ use crate::{journal::Journal, pipeline::Site};
 
 const STRANGER: &str = "whatever a client with no key and no session has read";
 
-/// The default is for a job whose conversation ends with it, and begins clean.
-#[derive(Default)]
 pub(crate) struct Tracker {
     /// Each of them gets all that the job reads, and the job has all of theirs.
     holders: Vec<Holder>,
+    /// Whether they get nothing after all, since what the job reads goes no further.
+    is_aside: bool,
     state: Mutex<State>,
 }
 
@@ -43,7 +43,16 @@ impl Tracker {
             }
         }
         holders.dedup();
-        Self { holders, state: Mutex::new(state) }
+        Self { holders, is_aside: false, state: Mutex::new(state) }
+    }
+
+    pub(crate) fn aside(&self) -> Self {
+        let state = State { labels: self.labels(), ..State::default() };
+        Self { holders: self.holders.clone(), is_aside: true, state: Mutex::new(state) }
+    }
+
+    pub(super) fn is_aside(&self) -> bool {
+        self.is_aside
     }
 
     pub(crate) fn holders(&self) -> &[Holder] {
@@ -100,19 +109,17 @@ pub(crate) struct StoredLately(Mutex<HashMap<Holder, (LabelSet, Instant)>>);
 impl StoredLately {
     const LASTS: Duration = Duration::from_secs(5);
 
-    pub(super) fn has(&self, holders: &[Holder], set: LabelSet) -> bool {
-        let all = self.0.lock();
-        holders
-            .iter()
-            .all(|holder| all.get(holder).is_some_and(|(own, at)| own.covers(set) && at.elapsed() < Self::LASTS))
-    }
-
-    pub(super) fn add(&self, holders: &[Holder], set: LabelSet) {
-        let mut all = self.0.lock();
+    /// Notes them, and says whether they are yet to be stored.
+    pub(super) fn add(&self, holders: &[Holder], set: LabelSet) -> bool {
+        let (mut all, is_fresh) = (self.0.lock(), |at: &Instant| at.elapsed() < Self::LASTS);
+        if holders.iter().all(|holder| all.get(holder).is_some_and(|(own, at)| own.covers(set) && is_fresh(at))) {
+            return false;
+        }
         if all.len() == all.capacity() {
-            all.retain(|_, (_, at)| at.elapsed() < Self::LASTS);
+            all.retain(|_, (_, at)| is_fresh(at));
         }
         all.extend(holders.iter().map(|holder| (holder.clone(), (set, Instant::now()))));
+        true
     }
 
     pub(crate) fn forget(&self, holder: &Holder) {

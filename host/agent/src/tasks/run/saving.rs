@@ -43,6 +43,7 @@ impl Run {
         let suspension = edit(&mut task);
         if let Some(journal) = journal {
             task.control.usage = journal.usage();
+            task.control.labels = task.control.labels.union(journal.new_labels());
         }
         // While the work goes on, it stores its own steps, in their order.
         let (custody, steps) = match (custody, journal) {
