@@ -11,7 +11,9 @@ MEMORY_HEADER = ["The gateway", "Resident", "Of that, anonymous"]
 
 
 def number(value: float) -> str:
-    """To three figures, or to the unit if it has more."""
+    """To three figures, or to the unit if it has more. A count is given whole."""
+    if isinstance(value, int):
+        return f"{value:,}"
     places = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
     return f"{value:,.{min(places, 3)}f}"
 
@@ -32,7 +34,7 @@ def markdown(table: Table) -> str:
 
 
 def target_of(verdict: Verdict) -> str:
-    return "" if verdict.target is None else f"{verdict.bound} {verdict.target:g} {verdict.unit}"
+    return "" if verdict.target is None else f"{verdict.bound} {verdict.target:g} {verdict.unit}".strip()
 
 
 def verdict_table(verdicts: Iterable[Verdict]) -> Table:

@@ -10,6 +10,7 @@ from . import (
     confining,
     crowding,
     growing,
+    injection,
     parked,
     plugin_costs,
     programs,
@@ -44,7 +45,11 @@ JOINT: dict[str, Scenario] = {
     "turns": growing.turns,
 }
 # Each of these has a section of its own, and can be published alone.
-APART: dict[str, Scenario] = {"programs": programs.programs, "scripts": scripting.scripts}
+APART: dict[str, Scenario] = {
+    "programs": programs.programs,
+    "scripts": scripting.scripts,
+    "injection": injection.injection,
+}
 DEFAULT = JOINT | APART
 # These give the tables of other pages than docs/performance.md.
 ALL = DEFAULT | {
