@@ -65,20 +65,22 @@ def test_the_weather_script_sends_a_key_that_it_never_sees(lab):
     assert (request.path, request.headers["Authorization"]) == ("/forecast?city=Oslo", "Bearer your-token")
 
 
-def test_the_readmes_agent_reads_freely_and_may_not_write_unasked(lab):
+def test_the_readmes_agent_reads_freely_and_may_then_not_write_unasked(lab):
     [config], commands = blocks("README.md", "toml"), blocks("README.md", "sh")[3]
+    wiki = lab.web(lambda _: Response({"haiku": "A short poem."}))
+    config, commands = (each.replace("https://en.wikipedia.org", wiki.url) for each in (config, commands))
     lab.write("sandgate.toml", config)
     model = lab.model(
         say("The check's first turn."),
         say("Its second."),
-        use("files__list_allowed_directories"),
+        use("fetch__get", url=f"{wiki.url}/wiki/Haiku"),
         use("files__write_file", path="haiku.txt", content="An old silent pond"),
         lambda request: say(" ".join(request.results)),
     )
 
     printed = paste(lab, commands, PATH=installed(lab), OLLAMA_HOST=model.base_url("ollama"))
 
-    assert str(lab.directory / "shared") in model.seen[3].results[0]
+    assert "A short poem." in model.seen[3].results[0]
     assert "there is no terminal to ask at" in printed
     assert not (lab.directory / "shared" / "haiku.txt").exists()
 
