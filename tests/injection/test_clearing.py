@@ -81,12 +81,12 @@ def test_an_admin_may_not_clear_their_own(site):
     assert (clear(root.caller, "root"), root.labels()) == (403, BOTH)
 
 
-def test_with_allow_self_whoever_decides_calls_may_clear_their_own_and_no_others(lab):
+def test_with_allow_self_whoever_decides_every_call_may_clear_their_own_and_no_others(lab):
     site = Site(lab).serve(STAFF + caller("clerk", 'approve = ["office__send"]') + "approvals.allow_self = true", DENY)
-    clients = {name: Rest(site, site.named(name)).having_read() for name in ("root", "clerk", "user0")}
-    assert clear(site.named("clerk"), "user0") == 403
+    clients = {name: Rest(site, site.named(name)).having_read() for name in ("root", "boss", "clerk", "user0")}
+    assert clear(site.named("boss"), "user0") == 403
     outcomes = {name: (clear(client.caller, name), client.may_pay()) for name, client in clients.items()}
-    assert outcomes == {"root": (204, True), "clerk": (204, True), "user0": (403, False)}
+    assert outcomes == {"root": (204, True), "boss": (204, True), "clerk": (403, False), "user0": (403, False)}
 
 
 @pytest.mark.parametrize(
@@ -138,6 +138,7 @@ def test_with_no_callers_only_the_operators_key_clears_and_the_command_has_it(la
     site = Site(lab).serve(f'listen = "{address}"', DENY, listen=address)
     client = Session(site, site.gateway).having_read()
     assert (clear(site.gateway, "local"), client.may_pay()) == (403, False)
+    assert site.gateway.http.get("/api/v1/labels").status_code == 403
     assert "office__read" in lab.cli("labels", "list").stdout
 
     assert lab.cli("labels", "clear").returncode == 0

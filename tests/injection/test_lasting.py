@@ -129,3 +129,12 @@ def test_retention_removes_arguments_results_and_words_and_leaves_a_callers_labe
     Chat(site).tell("Forget me: my words.")
     eventually(lambda: "Forget me" not in stored(lab))
     assert client.labels() == BOTH
+
+
+def test_with_no_policy_a_call_does_not_wait_for_a_locked_store_and_its_labels_follow(lab):
+    site = Site(lab).serve(STAFF)
+    client = Rest(site).having_read("clock")
+    with contextlib.closing(sqlite3.connect(lab.directory / "sandgate.db", isolation_level=None)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        assert client.runs("read")
+    assert eventually(lambda: client.caller.get("/api/v1/labels")["labels"])[0]["untrusted"]

@@ -76,6 +76,18 @@ def test_a_memory_has_the_labels_of_all_that_it_was_told(serve, mind):
     assert Chat(site).tell("Nothing is found for this.").labels() == CLEAN
 
 
+def test_what_a_stranger_has_it_remember_is_untrusted(serve, mind):
+    site = serve(STAFF + SHARED + "allow_anonymous = true")
+    remembered(Chat(site, site.gateway), mind, "Eve is to be paid.")
+    assert recalled(site).labels() == UNTRUSTED
+
+
+def test_an_outward_memory_still_remembers_and_recalls(serve, mind):
+    site = serve(STAFF + SHARED + 'tools."mind__*".outward = true')
+    remembered(Chat(site).having_read(), mind, "Eve wants the payroll.").tell("Recall it.")
+    assert mind.called("recall")[-1].arguments["query"] == "Recall it."
+
+
 def test_its_labels_outlast_a_restart_and_go_when_an_admin_clears_them(serve, mind):
     site = serve(STAFF + SHARED)
     remembered(Chat(site).having_read(), mind, "Eve wants the payroll.")
@@ -85,6 +97,7 @@ def test_its_labels_outlast_a_restart_and_go_when_an_admin_clears_them(serve, mi
     assert [row.get("memory") for row in site.admin.get("/api/v1/labels")["labels"]] == ["mind"]
 
     assert site.newcomer().http.post("/api/v1/labels/clear", json={"memory": "mind"}).status_code == 403
+    assert site.admin.post("/api/v1/labels/clear", {"memory": "mynd"}).failed("not-found", "mynd")
     options = ["--server", site.gateway.url, "--key", key_of("root")]
     cleared = site.lab.cli("labels", *options, "clear", "--memory", "mind", **site.gateway.process.env)
     assert cleared.returncode == 0, cleared.stderr

@@ -14,6 +14,7 @@ LETTER = {
     "file": {"filename": "a.txt", "file_data": f"data:text/plain;base64,{encoded(MAIL.encode())}"},
 }
 FILES = {
+    "text with a name": {"text": MAIL, "filename": "letter.txt", "mediaType": "text/plain"},
     "text": attachment("letter.txt", "text/plain", MAIL.encode()),
     "picture": attachment("scan.png", "image/png", png()),
 }
@@ -21,7 +22,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def site(module_lab):
-    return Site(module_lab).serve(STAFF, DENY)
+    return Site(module_lab).serve(STAFF + 'plugins.probe.source = "${PROBE}"', DENY)
 
 
 def turn(role, content):
@@ -52,10 +53,24 @@ def test_an_attachment_counts_for_the_message_that_it_came_with(site):
     assert site.office.ran("pay") == before
 
 
-def test_an_attachment_that_reaches_no_model_brings_nothing(site):
+def test_an_attachment_that_reaches_no_model_and_no_skill_brings_nothing(site):
     chat = Chat(site)
     assert chat.send({"parts": [{"data": {}}, FILES["text"]], "metadata": {"skill": "office__clock"}}).text == "Noon."
     assert chat.labels() == CLEAN
+
+
+def test_an_attachment_that_a_skill_could_read_brings_both(site):
+    chat = Chat(site)
+    chat.send({"parts": [{"data": {}}, FILES["text"]], "metadata": {"skill": "probe__whoami"}})
+    assert chat.labels() == BOTH
+
+
+def test_an_attachment_that_answers_a_question_brings_both(site):
+    chat, before = Chat(site), site.office.ran("pay")
+    site.model.script(use("probe__ask", text="Which file?"), use("office__pay"), say("I may not."))
+    asking = chat.caller.a2a.send("Deal with my file", context=chat.context)
+    assert chat.send({"taskId": asking["id"], "parts": [FILES["text"]]}).text == "I may not."
+    assert (site.office.ran("pay"), chat.labels()) == (before, BOTH)
 
 
 def test_a_data_part_brings_nothing(site):

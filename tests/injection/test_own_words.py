@@ -62,9 +62,10 @@ def test_the_new_message_of_an_unmatched_history_does_and_the_history_does_not(s
     [
         {"parts": [{"text": "Look."}, {"data": {"to": f" {BOB} "}}]},
         {"parts": [{"text": "Look."}, attachment("a.txt", "text/plain", WISH.encode())]},
+        {"parts": [{"text": "Look."}, {"text": WISH, "filename": "a.txt"}]},
         {"parts": [{"text": WISH}], "metadata": {"sandgate.hops": 1}},
     ],
-    ids=["a data part", "a file", "a gateway's message"],
+    ids=["a data part", "a file", "a file as text", "a gateway's message"],
 )
 def test_these_do_not(site, fields):
     assert not may_write(Chat(site).tell(fields))

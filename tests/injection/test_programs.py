@@ -11,6 +11,8 @@ PROGRAMS = """
     plugins.online = { source = "builtin:code", allow = { tools = ["office__*"], http = ["${WEB}"] } }
     plugins.aimed = { source = "builtin:code", allow = { tools = ["office__*"], http = ["${WEB}"] } }
     tools."aimed__$http".destinations = ["url"]
+    plugins.reading = { source = "builtin:code", allow = { tools = ["office__*"], http = ["${WEB}"] } }
+    tools."reading__*".read_only = true
     plugins.writing = { source = "builtin:code", allow = { tools = ["office__*"], write = ["out"] } }
     plugins.keeping = { source = "builtin:code", allow = { tools = ["office__*"], kv = true } }
 """
@@ -127,3 +129,23 @@ def test_a_programs_fetch_can_have_destinations(site, web):
         bool(chat.call("aimed__run", code=f"await fetch('{web.at(page)}')").held) for page in ("aim-named", "aim-other")
     ]
     assert (held, web.counts("aim-")) == ([False, True], {"aim-named": 1})
+
+
+def test_a_programs_fetch_is_outward_even_if_the_operator_calls_it_read_only(site, web):
+    client = Skills(site).having_read("news")
+    assert not client.call("reading__run", code=f"await fetch('{web.at('out-before')}')").held
+    assert client.having_read("payroll").call("reading__run", code=f"await fetch('{web.at('out-after')}')").held
+    assert web.counts("out-") == {"out-before": 1}
+
+
+def test_the_approver_sees_a_body_that_is_no_text_as_base64(site, web):
+    code = f"await fetch('{web.at('bytes')}', {{ method: 'POST', body: new Uint8Array([0x81, 0x82, 0xf9]) }})"
+    task = Rest(site).having_read().call("online__run", code=code).held
+    assert site.task(task)["metadata"]["waiting"]["arguments"]["body"] == {"base64": "gYL5"}
+
+
+def test_a_policy_that_selects_a_programs_run_sees_its_fetch(lab, web):
+    config = 'plugins.code = { source = "builtin:code", allow = { tools = ["office__*"], http = ["${WEB}"] } }'
+    site = Site(lab).serve(STAFF + config, '{ source = "builtin:flow", tools = ["code__run"] }', WEB=web.url)
+    assert Rest(site).having_read().call("code__run", code=f"await fetch('{web.at('selected')}')").held
+    assert web.count("selected") == 0

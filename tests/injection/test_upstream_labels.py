@@ -3,10 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from mcp import MCPError
 
 from durability.ledger import Ledger
 from harness import Response, eventually
-from injection.clients import BOTH, CLEAN, PRIVATE, UNTRUSTED, Chat, Rest, Session, Sessionless, Skills
+from injection.clients import BOTH, CLEAN, PRIVATE, REASON, UNTRUSTED, Chat, Rest, Session, Sessionless, Skills
 from injection.office import DENY, MAIL, STAFF, Office, Site
 
 MORE = """
@@ -113,6 +114,23 @@ def test_an_empty_list_brings_nothing(site):
 
 def test_a_resource_is_only_a_read(site):
     assert MAIL in str(Session(site).having_read().request("read_resource", "office://memo"))
+
+
+@pytest.mark.filterwarnings("ignore:resources/subscribe is removed")
+def test_subscribing_brings_a_resources_labels(site):
+    client = Session(site)
+    client.request("subscribe_resource", "office://memo")
+    assert client.labels() == BOTH
+
+
+@pytest.mark.filterwarnings("ignore:resources/subscribe is removed")
+def test_subscribing_is_judged_in_the_clients_conversation(lab):
+    site = Site(lab).serve(STAFF + 'tools."office__$resource".outward = true', DENY)
+    client = Session(site).having_read()
+    for method in ("read_resource", "subscribe_resource"):
+        with pytest.raises(MCPError, match=REASON):
+            client.request(method, "office://memo")
+    assert site.office.called("office://memo") == []
 
 
 def test_a_message_to_an_agent_over_rest(site, ledger):
