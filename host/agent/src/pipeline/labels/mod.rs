@@ -31,12 +31,15 @@ impl Scope {
         self.tracker().labels()
     }
 
-    /// Takes on the labels that other jobs have given its conversation.
+    /// Takes on the labels that other jobs have given its conversation, and gives back its own if those were cleared.
     pub(crate) async fn catch_up(&self) -> Result<()> {
         let (cursor, holders) = (&self.cursor, self.tracker().holders());
         if !holders.is_empty() && !cursor.is_dry_run() {
             let stored = self.with_store(|| self.services().store.labels(holders)).await?;
-            self.tracker().raise(stored, cursor.journal.as_deref());
+            let (known, labels) = (stored.set(), self.tracker().raise(stored, cursor.journal.as_deref()));
+            if !known.covers(labels.set()) && !self.tracker().is_aside() {
+                self.with_store(|| self.services().store.raise_labels(holders, &labels, None)).await?;
+            }
         }
         Ok(())
     }
