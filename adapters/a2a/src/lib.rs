@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use self::{
     client::{A2aClient, ClientOptions},
-    server::{Site, Visit, card, grpc, push_request, refusal, rest, rpc, task_events},
+    server::{Card, Site, Visit, card, grpc, push_request, refusal, rest, rpc, task_events},
     wire::metadata::hold_json,
 };
 

@@ -17,6 +17,7 @@ mod journal;
 mod local_agent;
 mod model_health;
 mod notifications;
+mod open_calls;
 mod operating;
 mod pipeline;
 mod ranking;

@@ -25,6 +25,7 @@ use crate::{
 pub struct Runtime {
     pub(crate) runner: Arc<Runner>,
     pub(crate) notifications: Arc<Notifications>,
+    pub(crate) open_calls: crate::open_calls::OpenCalls,
     /// Whether calls can wait, or could under an earlier config. Those may still be there to join.
     pub(crate) has_held: AtomicBool,
 }
@@ -44,7 +45,12 @@ impl Runtime {
         let notifications = Notifications::new(services.clone());
         notifications.follow(&services.generation());
         let has_held = AtomicBool::new(services.generation().may_wait() || services.store.has_holds().await?);
-        Ok(Arc::new(Self { runner: Runner::new(services).await?, notifications, has_held }))
+        Ok(Arc::new(Self {
+            runner: Runner::new(services).await?,
+            notifications,
+            open_calls: Default::default(),
+            has_held,
+        }))
     }
 
     /// From now on, also runs the store's tasks that nobody does, and posts to their webhooks. Only a server should.

@@ -21,8 +21,12 @@ pub trait Agent: Tools + Resources + Tasks + Repeats + Webhooks + Conversations 
 /// An agent's published tools.
 #[async_trait]
 pub trait Tools {
-    /// Those that this caller may call.
-    fn tools(&self, caller: &Caller) -> Vec<Tool>;
+    /// Those that this caller may call. An entry is the same allocation for as long as the catalog does not change.
+    fn entries(&self, caller: &Caller) -> Vec<Arc<Entry>>;
+    /// A copy of each.
+    fn tools(&self, caller: &Caller) -> Vec<Tool> {
+        self.entries(caller).iter().map(|entry| entry.tool.clone()).collect()
+    }
     /// One of them.
     fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<Entry>>;
     /// Makes a call outside any task. It becomes one if it has to wait.

@@ -68,7 +68,7 @@ pub struct CallerSecrets(Option<Arc<BTreeMap<String, String>>>);
 pub struct Quotas {
     /// HTTP requests, on each replica.
     pub requests_per_minute: Option<u32>,
-    /// Tasks that neither wait for a person nor have ended.
+    /// Tasks that neither wait for a person nor have ended; and apart from those, plain calls on each replica.
     pub concurrent_tasks: Option<u32>,
     /// Models' tokens, in a UTC day.
     pub tokens_per_day: Option<u64>,

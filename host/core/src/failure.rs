@@ -52,6 +52,8 @@ pub enum Effect {
 pub enum Cause {
     /// A plugin has made as many calls as its limit allows.
     CallLimit,
+    /// A pool has nothing more for the caller just now.
+    Overload,
     /// A plugin lacks a grant.
     MissingGrant {
         /// The plugin.

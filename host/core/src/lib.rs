@@ -28,6 +28,7 @@ pub mod lenient;
 mod model;
 mod pattern;
 mod plugin;
+mod pool;
 mod reading;
 mod schema;
 mod store;
@@ -63,8 +64,10 @@ pub use labels::{EarlierCall, Holder, LabelSet, LabelSource, Labels, Reach, Send
 pub use model::{Answer, ModelOptions, Models, Prompt, TokenMeter, ToolRequest, ToolResponse, Turn};
 pub use pattern::Patterns;
 pub use plugin::{
-    AgentInfo, Changes, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review, Verdict,
+    AgentInfo, Changes, Claimant, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review,
+    Verdict,
 };
+pub use pool::{Pool, Share};
 pub use reading::{Media, Piece, Reading, estimate_tokens, within_tokens};
 pub use schema::{inline_refs, self_contained};
 pub use store::{

@@ -33,7 +33,7 @@ pub trait Plugin: Send + Sync {
     fn bytes(&self) -> Vec<u8>;
 
     /// The right to keep a running instance while its call waits for a person, for as long as the result is held.
-    fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>>;
+    fn keep_waiting(&self, claimant: &Claimant) -> Result<Box<dyn Send + Sync>>;
 
     /// `skill.describe`
     async fn describe(&self, with: Invocation) -> Result<Vec<Tool>>;
@@ -61,8 +61,19 @@ pub trait Plugin: Send + Sync {
 pub struct Invocation {
     /// Its way back, which knows the caller and the grants.
     pub host: Arc<dyn Host>,
-    /// Where its instance comes from.
+    /// Who needs its instance.
+    pub claimant: Claimant,
+}
+
+/// Who needs an instance, and how badly.
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    /// Where the instance comes from.
     pub lane: Lane,
+    /// The caller whose share it counts to.
+    pub caller: String,
+    /// How long it waits in a queue that does not move.
+    pub patience: Duration,
 }
 
 /// The parts of the pool of instances. Each has its own, so that none can keep another waiting.
@@ -72,6 +83,8 @@ pub enum Lane {
     Outermost,
     /// A call that another guest waits for. It never queues, since that guest holds an instance.
     Nested,
+    /// A policy's hook that no other policy waits for. It queues, and only behind other policies.
+    Policy,
     /// An export that belongs to no call, and can make none. It queues.
     Setup,
 }

@@ -124,7 +124,7 @@ impl Component {
         let own_meter = meter.clone();
         let life = async move {
             let Self { sandbox, linked, .. } = &component;
-            let _slot = sandbox.admit(with.lane).await?;
+            let _slot = sandbox.admit(&with.claimant).await?;
             let _ticking = sandbox.ticker.running();
             let mut store = Guest::store(&component, with.host, own_meter.clone());
             let running = async {

@@ -7,8 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sandgate_core::{FailureKind, Lane, Result};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use sandgate_core::{Claimant, FailureKind, Lane, Pool, Result, Share};
 use wasmtime::{
     Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
     component::{HasSelf, Linker},
@@ -19,8 +18,9 @@ use crate::{
     meter::Ticker, package, script::Script, wasi,
 };
 
-const SMALLEST_RESERVE: usize = 16;
+const SMALLEST_LANE: usize = 16;
 const SETUP_SLOTS: usize = 8;
+const WAITING: &str = "instances that may wait for a person (half of sandbox.instances)";
 const MEMORIES: u32 = 4;
 const TABLES: u32 = 8;
 const CORE_INSTANCES: u32 = 200;
@@ -41,12 +41,13 @@ pub struct Sandbox {
     pub(crate) cache: Cache,
     pub(crate) ticker: Ticker,
     linker: Linker<Guest>,
-    outermost: Semaphore,
-    reserve: Semaphore,
-    setup: Semaphore,
+    outermost: Arc<Pool>,
+    nested: Arc<Pool>,
+    policies: Arc<Pool>,
+    setup: Arc<Pool>,
     /// A guest that waits for a person and cannot park keeps its instance, so only half of each lane may.
-    waiting_outermost: Arc<Semaphore>,
-    waiting_nested: Arc<Semaphore>,
+    waiting_outermost: Arc<Pool>,
+    waiting_nested: Arc<Pool>,
     /// Plugins made of the same bytes share their machine code, and compile it once.
     linked: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Weak<Linked>>>>>,
 }
@@ -54,10 +55,12 @@ pub struct Sandbox {
 impl Sandbox {
     /// A sandbox that runs `instances` outermost calls at once, and keeps compiled components in `cache`.
     pub fn new(instances: usize, cache: PathBuf) -> Result<Arc<Self>> {
-        let reserve = instances.max(SMALLEST_RESERVE);
+        // A nested call cannot queue, so one caller's share of that lane is as large as the outermost lane.
+        let (nested, policies) = (Pool::size_for(instances.max(SMALLEST_LANE)), (instances / 2).max(SMALLEST_LANE));
+        let setup = Pool::size_for(SETUP_SLOTS);
         let unusable =
             |error: wasmtime::Error| FailureKind::Unavailable.because(format!("the sandbox cannot start: {error:#}"));
-        let engine = engine((instances + reserve + SETUP_SLOTS) as u32).map_err(unusable)?;
+        let engine = engine((instances + nested + policies + setup) as u32).map_err(unusable)?;
         let mut linker = Linker::new(&engine);
         wasi::link(&mut linker).map_err(unusable)?;
         Everything::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(unusable)?;
@@ -66,11 +69,12 @@ impl Sandbox {
             ticker: Ticker::start(&engine).map_err(|error| unusable(error.into()))?,
             engine,
             linker,
-            outermost: Semaphore::new(instances),
-            reserve: Semaphore::new(reserve),
-            setup: Semaphore::new(SETUP_SLOTS),
-            waiting_outermost: Semaphore::new(instances.div_ceil(2)).into(),
-            waiting_nested: Semaphore::new(reserve.div_ceil(2)).into(),
+            outermost: Pool::new(instances, "instances (sandbox.instances)"),
+            nested: Pool::new(nested, "instances for nested calls (sandbox.instances)"),
+            policies: Pool::new(policies, "instances for policies (sandbox.instances)"),
+            setup: Pool::new(setup, "instances for loading plugins"),
+            waiting_outermost: Pool::new(instances.div_ceil(2), WAITING),
+            waiting_nested: Pool::new(nested.div_ceil(2), WAITING),
             linked: Mutex::default(),
         }))
     }
@@ -113,22 +117,20 @@ impl Sandbox {
         Linked::new(&linker, &self.cache.compile(&digest, &component)?, bytes.clone(), digest)
     }
 
-    pub(crate) fn admit_waiting(&self, lane: Lane) -> Result<OwnedSemaphorePermit> {
-        let waiting = if lane == Lane::Nested { &self.waiting_nested } else { &self.waiting_outermost };
-        waiting.clone().try_acquire_owned().map_err(|_| {
-            FailureKind::OverLimit.because("half of the instances already wait for a person (sandbox.instances)")
-        })
+    pub(crate) fn admit_waiting(&self, Claimant { lane, caller, .. }: &Claimant) -> Result<Share> {
+        let waiting = if *lane == Lane::Nested { &self.waiting_nested } else { &self.waiting_outermost };
+        waiting.try_take(caller, 1)
     }
 
     /// The right to one instance.
-    pub(crate) async fn admit(&self, lane: Lane) -> Result<SemaphorePermit<'_>> {
-        let permit = match lane {
-            Lane::Outermost => self.outermost.acquire().await.ok(),
-            Lane::Nested => self.reserve.try_acquire().ok(),
-            Lane::Setup => self.setup.acquire().await.ok(),
+    pub(crate) async fn admit(&self, Claimant { lane, caller, patience }: &Claimant) -> Result<Share> {
+        let queue = match lane {
+            Lane::Nested => return self.nested.try_take(caller, 1),
+            Lane::Outermost => &self.outermost,
+            Lane::Policy => &self.policies,
+            Lane::Setup => &self.setup,
         };
-        permit
-            .ok_or_else(|| FailureKind::OverLimit.because("no instance is free for a nested call (sandbox.instances)"))
+        queue.take(caller, 1, *patience).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use sandgate_core::{
-    AgentInfo, AgentReply, Changes, Entry, Exports, FailureKind, Hooks, Invocation, Lane, Outcome, Plugin, Result,
+    AgentInfo, AgentReply, Changes, Claimant, Entry, Exports, FailureKind, Hooks, Invocation, Outcome, Plugin, Result,
     Review, Tool, ToolCall, Verdict, abridge,
 };
 use serde_json::Value;
@@ -50,8 +50,8 @@ impl Plugin for Component {
         [&self.linked.bytes[..], self.script.as_ref().map_or(&[], |script| &script.rest)].concat()
     }
 
-    fn keep_waiting(&self, lane: Lane) -> Result<Box<dyn Send + Sync>> {
-        Ok(Box::new(self.sandbox.admit_waiting(lane)?))
+    fn keep_waiting(&self, claimant: &Claimant) -> Result<Box<dyn Send + Sync>> {
+        Ok(Box::new(self.sandbox.admit_waiting(claimant)?))
     }
 
     async fn describe(&self, with: Invocation) -> Result<Vec<Tool>> {

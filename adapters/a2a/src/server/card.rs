@@ -1,56 +1,99 @@
 //! The agent's card.
 
-use sandgate_core::Object;
-use serde_json::{Value, json};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
-use super::Visit;
-use crate::{Binding, quirks::CHAT_SKILL};
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::{Value, json, value::RawValue};
+
+use super::{Visit, skills::Skills};
+use crate::Binding;
 
 const KEY_HEADER: &str = "X-API-Key";
 
 /// The extension by which a message's `skill` calls a tool directly.
 const SKILLS_EXTENSION: &str = "urn:sandgate:skills:v1";
 
+/// An agent's card, which serializes as its JSON.
+pub struct Card {
+    /// All but its `skills` and its `capabilities`.
+    rest: Value,
+    pushes: bool,
+    skills: Arc<Skills>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Capabilities<'a> {
+    streaming: bool,
+    push_notifications: bool,
+    extended_agent_card: bool,
+    extensions: [Extension<'a>; 1],
+}
+
+#[derive(Serialize)]
+struct Extension<'a> {
+    uri: &'a str,
+    description: &'a str,
+    params: Params<'a>,
+}
+
+#[derive(Serialize)]
+struct Params<'a> {
+    schemas: &'a RawValue,
+}
+
+impl Card {
+    /// Differs whenever its JSON does.
+    pub fn tag(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.rest.to_string(), self.pushes, self.skills.hash).hash(&mut hasher);
+        hasher.finish()
+    }
+}
+
+impl Serialize for Card {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let extension = Extension {
+            uri: SKILLS_EXTENSION,
+            description: "A message with a skill's id as `skill` in its metadata calls that skill directly. Its data part is the arguments.",
+            params: Params { schemas: &self.skills.schemas },
+        };
+        let capabilities = Capabilities {
+            streaming: true,
+            push_notifications: self.pushes,
+            extended_agent_card: true,
+            extensions: [extension],
+        };
+        let mut fields = serializer.serialize_map(None)?;
+        self.rest.as_object().into_iter().flatten().try_for_each(|(key, value)| fields.serialize_entry(key, value))?;
+        fields.serialize_entry("capabilities", &capabilities)?;
+        fields.serialize_entry("skills", &self.skills.list)?;
+        fields.end()
+    }
+}
+
 /// The pure 1.0 card if the visit asks for that, else one that every version accepts.
-pub fn card(visit: &Visit) -> Value {
+pub fn card(visit: &Visit) -> Card {
     write(visit, visit.version.as_deref().is_some_and(|version| version.trim().starts_with('1')))
 }
 
 /// A card has the skills of the visit's caller, so the extended one is the same.
-pub(super) fn write(visit: &Visit, is_pure: bool) -> Value {
-    let (profile, tools) = (visit.agent.profile(), visit.agent.tools(&visit.caller));
+pub(super) fn write(visit: &Visit, is_pure: bool) -> Card {
+    let profile = visit.agent.profile();
     let (base, needs_key) = (visit.site.url(), visit.site.needs_key());
     let url =
         visit.tenant.as_ref().map_or_else(|| base.clone(), |name| format!("{}/a2a/{name}", base.trim_end_matches('/')));
-    let chat =
-        json!({"id": CHAT_SKILL, "name": profile.chat_name, "description": profile.chat_description, "tags": ["chat"]});
-    let skills = tools.iter().map(|tool| {
-        let name = tool.extra.get("title").and_then(Value::as_str).unwrap_or(&tool.name);
-        let description = if tool.description.is_empty() { name } else { &tool.description };
-        json!({"id": tool.name, "name": name, "description": description, "tags": ["tool"]})
-    });
-    let schemas: Object = tools.iter().map(|tool| (tool.name.clone(), tool.input_schema.clone())).collect();
-    let extension = json!({
-        "uri": SKILLS_EXTENSION,
-        "description": "A message with a skill's id as `skill` in its metadata calls that skill directly. Its data part is the arguments.",
-        "params": {"schemas": schemas},
-    });
-
     let modes = ["text/plain", "application/json"];
     let mut card = json!({
         "name": profile.name,
         "description": profile.description,
         "version": env!("CARGO_PKG_VERSION"),
         "supportedInterfaces": interfaces(&url, visit.tenant.as_deref()),
-        "capabilities": {
-            "streaming": true,
-            "pushNotifications": profile.pushes,
-            "extendedAgentCard": true,
-            "extensions": [extension],
-        },
         "defaultInputModes": modes,
         "defaultOutputModes": modes,
-        "skills": std::iter::once(chat).chain(skills).collect::<Value>(),
     });
     if let Some(organization) = &profile.organization {
         card["provider"] = json!({"organization": organization, "url": url});
@@ -69,7 +112,7 @@ pub(super) fn write(visit: &Visit, is_pure: bool) -> Value {
     if let Some((issuer, scopes)) = visit.site.issuer() {
         add_issuer(&mut card, &issuer, &scopes, is_pure);
     }
-    card
+    Card { rest: card, pushes: profile.pushes, skills: Skills::of(profile, &visit.agent.entries(&visit.caller)) }
 }
 
 /// Where anonymous callers are served too, the scheme is offered and not required.

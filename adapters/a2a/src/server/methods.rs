@@ -50,7 +50,9 @@ pub(super) async fn serve(mut request: Request) -> Result<MethodResult, RpcError
         Method::SetHook | Method::GetHook | Method::ListHooks | Method::DeleteHook => {
             push::serve(request).await.map(MethodResult::One)
         }
-        Method::Card => Ok(MethodResult::One(card::write(&request.visit, request.version == Version::V1))),
+        Method::Card => {
+            Ok(MethodResult::One(serde_json::json!(card::write(&request.visit, request.version == Version::V1))))
+        }
     }
 }
 

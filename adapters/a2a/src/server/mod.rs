@@ -8,6 +8,7 @@ mod push;
 mod request;
 mod rest;
 mod rpc;
+mod skills;
 mod stream;
 
 use std::sync::Arc;
@@ -20,7 +21,13 @@ use futures::stream::BoxStream;
 use sandgate_core::{Agent, Caller, Failure, Following, abridge};
 use serde_json::Value;
 
-pub use self::{card::card, grpc::grpc, push::push_request, rest::rest, rpc::rpc};
+pub use self::{
+    card::{Card, card},
+    grpc::grpc,
+    push::push_request,
+    rest::rest,
+    rpc::rpc,
+};
 pub(crate) use self::{error::RpcError, methods::claim_agent_id, request::Request};
 use crate::{
     Binding,

@@ -133,6 +133,7 @@ fn streamable(
         .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
         // A new session needs its subscriptions and its tools again, so it is a new connection.
         .reinit_on_expired_session(false)
-        .max_concurrent_requests(1024);
+        // The pipeline bounds them, with a share for each caller.
+        .max_concurrent_requests(usize::MAX);
     (FarEnd::Http(url.clone()), StreamableHttpClientTransport::with_client(client, config))
 }

@@ -32,8 +32,8 @@ impl LocalAgent {
 
 #[async_trait]
 impl Tools for LocalAgent {
-    fn tools(&self, caller: &Caller) -> Vec<Tool> {
-        self.list(&self.access(caller), caller).iter().map(|item| item.entry.tool.clone()).collect()
+    fn entries(&self, caller: &Caller) -> Vec<Arc<Entry>> {
+        self.list(&self.access(caller), caller).iter().map(|item| item.entry.clone()).collect()
     }
 
     fn tool(&self, caller: &Caller, name: &str) -> Option<Arc<Entry>> {
@@ -44,6 +44,7 @@ impl Tools for LocalAgent {
     async fn call(&self, caller: Caller, plain: PlainCall, watcher: Arc<dyn Watcher>) -> Result<CallOutcome> {
         let PlainCall { call, primitive, conversation, session, defers, patience, key } = plain;
         self.admit(&caller)?;
+        let _open = self.runtime.open_calls.open(&caller)?;
         let principal = Arc::new(Principal::new(
             &self.site,
             caller,

@@ -59,6 +59,11 @@ impl<'a> Route<'a> {
                 guest::skill(scope, mount, &self.item.entry.id, call, streaming).await
             }
             Kind::Upstream(upstream) => {
+                let _share = source
+                    .calls
+                    .take(scope.caller().id(), 1, scope.patience(upstream.timing.call))
+                    .await
+                    .map_err(|failure| failure.about(source))?;
                 let streams = self.variant.streams || self.item.source_tool.raw == Some(Raw::Message);
                 let relay = Relay::new(scope.frame.watcher.clone(), streaming && streams);
                 let (vigil, in_flight) = (Vigil::new(relay.clone(), upstream.timing), source.calling());

@@ -4,8 +4,8 @@ use std::{pin::pin, sync::Arc};
 
 use async_trait::async_trait;
 use sandgate_core::{
-    Asked, Content, Effect, Invocation, Lane, Outcome, Plugin, Result, Step, StepKind, ToolCall, ToolId, Update,
-    Watcher,
+    Asked, Cause, Claimant, Content, Effect, Failure, Invocation, Lane, Outcome, Plugin, Result, Step, StepKind,
+    ToolCall, ToolId, Update, Watcher,
 };
 
 use super::{Scope, host::GuestHost, relay::Relay};
@@ -36,14 +36,22 @@ pub(super) async fn skill(
     let scope = &scope;
     let step = scope.cursor.begin(StepKind::Skill, &mount.name, &(&call.name, &call.arguments));
     let step = step.map(|step| Step { digest: Some(plugin.digest().into()), ..step });
-    let occupying = Occupying { outer: scope.frame.watcher.clone(), plugin: plugin.clone(), lane: lane(scope) };
+    let occupying = Occupying {
+        outer: scope.frame.watcher.clone(),
+        plugin: plugin.clone(),
+        claimant: claimant(scope, mount, Role::Skill),
+    };
     let relay = Relay::new(Arc::new(occupying), streaming);
     let running = async {
         let export = |with| plugin.call(with, &call.name, &call.arguments);
         let rest = ended(invoke(scope, mount, Role::Skill, &relay, export).await)?;
         scope.cursor.require_no_more().await;
         // Whatever a skill says of its failure, it may have done something first.
-        Ok(relay.prepend_kept(rest.map_err(|failure| failure.with_effect(Effect::Perhaps))?))
+        let in_doubt = |failure: Failure| match failure.cause() {
+            Some(Cause::Overload) => failure,
+            _ => failure.with_effect(Effect::Perhaps),
+        };
+        Ok(relay.prepend_kept(rest.map_err(in_doubt)?))
     };
     scope.cursor.record(step, Durability::Guest { streams: streaming }, running).await
 }
@@ -91,7 +99,7 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
         inside.frame.policies.push(mount.clone());
     }
     let host = Arc::new(GuestHost::new(inside, mount.clone(), role));
-    let running = pin!(export(Invocation { host: host.clone(), lane: lane(scope) }));
+    let running = pin!(export(Invocation { host: host.clone(), claimant: claimant(scope, mount, role) }));
     tokio::select! {
         biased;
         outcome = relay.within(scope, mount.limits.time, |_| std::time::Duration::ZERO, running) => {
@@ -102,15 +110,21 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
     }
 }
 
-fn lane(scope: &Scope) -> Lane {
-    if scope.frame.guests > 0 { Lane::Nested } else { Lane::Outermost }
+/// A guest may queue only in a lane in which no guest above it has an instance.
+fn claimant(scope: &Scope, mount: &Mount, role: Role) -> Claimant {
+    let lane = match scope.frame.guests {
+        _ if role == Role::Policy && scope.frame.policies.is_empty() => Lane::Policy,
+        0 => Lane::Outermost,
+        _ => Lane::Nested,
+    };
+    Claimant { lane, caller: scope.caller().id().into(), patience: scope.patience(mount.limits.time) }
 }
 
 /// Counts the instance that a skill keeps while it, or a call of its own, waits for a person and cannot park.
 struct Occupying {
     outer: Arc<dyn Watcher>,
     plugin: Arc<dyn Plugin>,
-    lane: Lane,
+    claimant: Claimant,
 }
 
 #[async_trait]
@@ -120,7 +134,7 @@ impl Watcher for Occupying {
     }
 
     async fn wait_for(&self, asked: Asked) -> Outcome {
-        let _instance = self.plugin.keep_waiting(self.lane)?;
+        let _instance = self.plugin.keep_waiting(&self.claimant)?;
         self.outer.wait_for(asked).await
     }
 }

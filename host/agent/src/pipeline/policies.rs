@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sandgate_core::{
-    Content, Effect, Failure, FailureKind, Hooks, Invocation, LabelSet, Outcome, Plugin, Result, Review, StepKind,
-    ToolCall, Verdict, abridge, trace,
+    Cause, Content, Effect, Failure, FailureKind, Hooks, Invocation, LabelSet, Outcome, Plugin, Result, Review,
+    StepKind, ToolCall, Verdict, abridge, trace,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -109,6 +109,9 @@ async fn label_result_of(scope: &Scope, policy: &Mount) -> Result<()> {
 /// not look denied, since that invites a second run.
 fn broken_policy(item: &CatalogTool, effect: Effect, fault: &Failure) -> Failure {
     let id = &item.entry.id;
+    if effect == Effect::No && fault.cause() == Some(&Cause::Overload) {
+        return fault.clone();
+    }
     tracing::warn!(tool = id.as_str(), "{}", abridge(&fault.message, 500));
     let failure = match effect {
         Effect::No => FailureKind::Denied.because(format!("{id} is denied because of {fault}")),

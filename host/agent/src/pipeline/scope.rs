@@ -1,9 +1,9 @@
 //! What a call knows about where it comes from: who calls, its frame of the call tree, and its place in the journal.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use sandgate_core::{
-    Caller, Conversation, ConversationId, FailureKind, Origin, Reach, Result, Sender, ToolId, Watcher,
+    Caller, Conversation, ConversationId, FailureKind, Origin, Pool, Reach, Result, Sender, ToolId, Watcher,
 };
 
 use super::{Errand, Services, Tracker, labels::LabelledCall};
@@ -178,6 +178,11 @@ impl Scope {
         }
         let principal = Arc::new(Principal { caller, ..Principal::clone(&self.principal) });
         Ok(Cow::Owned(Self { principal, ..self.clone() }))
+    }
+
+    /// How long a call with this time limit waits in a queue that does not move. A task has been accepted already.
+    pub(super) fn patience(&self, limit: Duration) -> Duration {
+        if self.cursor.task_id().is_some() { limit / 2 } else { Pool::PATIENCE.min(limit / 2) }
     }
 
     /// The scope for what the host reads and may not pass on. It has the conversation's labels, and raises only its own.

@@ -8,7 +8,7 @@ mod upstream;
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{AgentInfo, Failure, FailureKind, Hooks, Notice, Patterns, Protocol, Result, SourceStatus};
+use sandgate_core::{AgentInfo, Failure, FailureKind, Hooks, Notice, Patterns, Pool, Protocol, Result, SourceStatus};
 use tokio::{
     sync::{broadcast, watch},
     time::Instant,
@@ -29,6 +29,8 @@ pub(crate) use self::{
 /// How long a call waits for a component that is still loading.
 const LOADING: Duration = Duration::from_secs(60);
 
+const MAX_CALLS: usize = 4096;
+
 /// An upstream, a plugin or a policy. It outlives a reload that does not change it.
 pub struct Source {
     pub(crate) name: String,
@@ -36,6 +38,8 @@ pub struct Source {
     pub(crate) kind: Kind,
     pub(crate) state: watch::Sender<Arc<State>>,
     pub(crate) notices: broadcast::Sender<Notice>,
+    /// The calls that an upstream may have open.
+    pub(crate) calls: Arc<Pool>,
     /// Tells of the end of each try.
     tries: watch::Sender<()>,
     health: Health,
@@ -81,6 +85,7 @@ impl Source {
             kind,
             state: watch::Sender::default(),
             notices: broadcast::Sender::new(256),
+            calls: Pool::new(MAX_CALLS, "4,096 calls that may be open there"),
             tries: watch::Sender::default(),
             health: Health::default(),
             signals: Arc::default(),

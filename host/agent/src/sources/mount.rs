@@ -4,8 +4,8 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use sandgate_core::{
-    Failure, FailureKind, Grants, Host, HostReply, Invocation, Lane, Limits, Object, Plugin, PluginSource, Request,
-    Result, Store,
+    Caller, Claimant, Failure, FailureKind, Grants, Host, HostReply, Invocation, Lane, Limits, Object, Plugin,
+    PluginSource, Request, Result, Store,
 };
 use tokio::sync::OnceCell;
 
@@ -114,10 +114,7 @@ impl Mount {
         export: impl FnOnce(Arc<dyn Plugin>, Invocation) -> F,
     ) -> Result<T> {
         let run = async {
-            let running = export(
-                self.plugin(role).await?,
-                Invocation { host: Arc::new(Preparing::default()), lane: Lane::Setup },
-            );
+            let running = export(self.plugin(role).await?, Preparing::invocation(self.limits.time));
             tokio::time::timeout(self.limits.time, running).await.map_err(|_| out_of_time(self.limits.time))?
         };
         run.await.map_err(|failure| failure.about(self.title(role)))
@@ -131,8 +128,7 @@ impl Mount {
 
 /// Runs an export of a component that has no place in a catalog.
 pub async fn outside_calls<T, F: Future<Output = Result<T>>>(export: impl FnOnce(Invocation) -> F) -> Result<T> {
-    let (limit, with) =
-        (Limits::default().time, Invocation { host: Arc::new(Preparing::default()), lane: Lane::Setup });
+    let (limit, with) = (Limits::default().time, Preparing::invocation(Limits::default().time));
     tokio::time::timeout(limit, export(with)).await.map_err(|_| out_of_time(limit))?
 }
 
@@ -142,6 +138,13 @@ fn out_of_time(limit: Duration) -> Failure {
 
 #[derive(Default)]
 struct Preparing(Ambient);
+
+impl Preparing {
+    fn invocation(patience: Duration) -> Invocation {
+        let claimant = Claimant { lane: Lane::Setup, caller: Caller::LOCAL.into(), patience };
+        Invocation { host: Arc::new(Self::default()), claimant }
+    }
+}
 
 #[async_trait]
 impl Host for Preparing {

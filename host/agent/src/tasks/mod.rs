@@ -26,11 +26,11 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, future::BoxFuture};
+use futures::{FutureExt, StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
 use sandgate_core::{
-    Admission, Admitted, Content, Failure, FailureKind, Following, Hook, News, Result, Signal, Store, Task, TaskRecord,
-    TaskState, Unattended, Watcher, abridge, new_id,
+    Admission, Admitted, Content, Failure, FailureKind, Following, Hook, News, Pool, Result, Signal, Store, Task,
+    TaskRecord, TaskState, Unattended, Watcher, abridge, new_id,
 };
 use tokio::sync::{Notify, RwLock};
 use tokio_util::task::TaskTracker;
@@ -50,12 +50,19 @@ use crate::{
 /// How many tasks one process runs at once.
 const MAX_RUNNING: usize = 50_000;
 
+/// The bytes of the large messages that those may have together.
+const MAX_BYTES: usize = 128 << 20;
+const LARGE: usize = 64 << 10;
+
 pub(crate) struct Runner {
     id: String,
     pub(crate) services: Arc<Services>,
     pub(crate) conversations: OpenConversations,
     feeds: Mutex<HashMap<String, Weak<Feed>>>,
     running: TaskTracker,
+    /// For the first run of each task.
+    places: Arc<Pool>,
+    bytes: Arc<Pool>,
     hooks_due: Notify,
     /// Why the lease could not be renewed the last time.
     trouble: Mutex<Option<Failure>>,
@@ -88,6 +95,8 @@ impl Runner {
             conversations: OpenConversations::default(),
             feeds: Mutex::default(),
             running: TaskTracker::new(),
+            places: Pool::new(MAX_RUNNING, "50,000 tasks that may run at once"),
+            bytes: Pool::new(MAX_BYTES, "128 MiB that the messages of running tasks may have"),
             hooks_due: Notify::new(),
             trouble: Mutex::default(),
             in_doubt: AtomicBool::new(false),
@@ -116,7 +125,18 @@ impl Runner {
                 "overload",
             ));
         }
-        let runner = self.clone();
+        let (owner, size) = (&new.task.owner, new.task.history.iter().map(|message| message.content.size()).sum());
+        let bytes = if size > LARGE { Some(self.bytes.take(owner, size, Pool::PATIENCE).await?) } else { None };
+        let (shares, start) = ((self.places.try_take(owner, 1)?, bytes), new.start);
+        let start = Box::new(move |run| {
+            let work = start(run);
+            async move {
+                let _held_while_it_runs = shares;
+                work.await
+            }
+            .boxed()
+        });
+        let (runner, new) = (self.clone(), NewTask { start, ..new });
         self.to_the_end(async move { runner.admit(new).await }).await
     }
 

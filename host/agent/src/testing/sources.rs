@@ -223,7 +223,7 @@ impl Plugin for Script {
         [].to_vec()
     }
 
-    fn keep_waiting(&self, _: Lane) -> Result<Box<dyn Send + Sync>> {
+    fn keep_waiting(&self, _: &Claimant) -> Result<Box<dyn Send + Sync>> {
         Ok(Box::new(()))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    Router,
+    Json, Router,
     body::Body,
     extract::{FromRequestParts, RawPathParams, Request, State},
     http::{StatusCode, header, request::Parts},
@@ -12,7 +12,6 @@ use axum::{
 };
 use sandgate_a2a::{Binding, Site, Visit};
 use sandgate_core::{Agent, Caller, FailureKind};
-use sha2::{Digest, Sha256};
 use tower_http::timeout::TimeoutBody;
 
 use super::{
@@ -131,8 +130,8 @@ async fn grpc(State(app): State<App>, Visiting(visit): Visiting, request: Reques
 async fn card(State(app): State<App>, Visiting(visit): Visiting, head: Parts) -> Response {
     // A card needs no key, but a caller that sends one sees just its own skills.
     let caller: Caller = Credentials::of(&head).identify(&app).await.unwrap_or(visit.caller);
-    let card = sandgate_a2a::card(&Visit { caller, ..visit }).to_string();
-    let tag = format!("\"{}\"", hex::encode(&Sha256::digest(&card)[..16]));
+    let card = sandgate_a2a::card(&Visit { caller, ..visit });
+    let tag = format!("\"{:016x}\"", card.tag());
     let is_known = guard::header(&head.headers, "if-none-match").is_some_and(|known| known.contains(&tag));
     let headers = [
         (header::VARY, "A2A-Version, Authorization, X-API-Key".into()),
@@ -143,6 +142,6 @@ async fn card(State(app): State<App>, Visiting(visit): Visiting, head: Parts) ->
     ];
     match is_known {
         true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-        false => (headers, [(header::CONTENT_TYPE, "application/json")], card).into_response(),
+        false => (headers, Json(card)).into_response(),
     }
 }

@@ -12,7 +12,9 @@ use sandgate_a2a::Binding;
 use sandgate_core::{Caller, FailureKind, trace};
 use tracing::{Instrument, field::Empty};
 
-use super::{App, Problem, completions, credentials::Credentials, guard::header, resource, revocation::Admission};
+use super::{
+    App, Problem, budget::Charge, completions, credentials::Credentials, guard::header, resource, revocation::Admission,
+};
 
 /// Puts the check before each of the routes. Those of an A2A binding are refused in that binding's form.
 pub(super) fn require_caller(routes: Router<App>, app: &App, binding: Option<Binding>) -> Router<App> {
@@ -28,6 +30,7 @@ async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, requ
         Err(problem) => return refuse(&app, &head, binding, problem),
     };
     let admission = Admission::new(credentials, &caller, &head);
+    let (charge, body) = Charge::for_request(&app.budget, caller.id(), body);
     head.extensions.insert(caller);
     let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let span = tracing::info_span!(
@@ -40,7 +43,10 @@ async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, requ
         http.response.status_code = Empty,
     );
     let span = trace::continued(span, header(&head.headers, trace::HEADER));
-    let response = next.run(Request::from_parts(head, body)).instrument(span.clone()).await;
+    let mut response = next.run(Request::from_parts(head, body)).instrument(span.clone()).await;
+    if let Some(charge) = charge {
+        response = response.map(|body| charge.until_end_of(body));
+    }
     span.record("http.response.status_code", i64::from(response.status().as_u16()));
     response.map(|body| if body.size_hint().exact().is_some() { body } else { admission.bound(app, body) })
 }

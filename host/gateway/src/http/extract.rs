@@ -22,7 +22,11 @@ impl FromRequest<App> for Whole {
             let failure = FailureKind::Timeout.because("the body stopped coming (connections.idle)");
             Problem::new(StatusCode::REQUEST_TIMEOUT, failure)
         };
-        let unreadable = |error| FailureKind::Invalid.because(format!("the body could not be read: {error}"));
+        // The budget's refusal comes this way too.
+        let unreadable = |error: axum::Error| match error.into_inner().downcast::<Failure>() {
+            Ok(refusal) => *refusal,
+            Err(error) => FailureKind::Invalid.because(format!("the body could not be read: {error}")),
+        };
         let ((head, mut body), mut chunks, mut size) = (request.into_parts(), Vec::new(), 0);
         while !body.is_end_stream()
             && let Some(frame) = tokio::time::timeout(app.idle, body.frame()).await.map_err(stalled)?

@@ -3,6 +3,7 @@
 mod a2a;
 mod api;
 mod auth;
+mod budget;
 mod completions;
 mod consent;
 mod console;
@@ -69,6 +70,7 @@ struct Shared {
     /// How long a body may pause.
     idle: Duration,
     rates: Rates,
+    budget: Arc<sandgate_core::Pool>,
     guesses: Guesses,
     last_host: LastHost,
     mcp: mcp::Servers,
@@ -104,6 +106,7 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
         has_tls: tls.is_some(),
         idle: config.settings.connections.idle.0,
         rates: Rates::default(),
+        budget: budget::new(),
         guesses: Guesses::default(),
         last_host: LastHost::default(),
         mcp: mcp::Servers::new(gateway.runtime.clone(), streams_end.clone()),

@@ -44,10 +44,14 @@ impl TestPlugin {
     }
 
     async fn call_with(&self, host: Arc<TestHost>, lane: Lane, tool: &str, arguments: Value) -> Result<String> {
-        let call = self.component.call(Invocation { host, lane }, tool, &arguments);
+        let call = self.component.call(Invocation { host, claimant: claimant(lane) }, tool, &arguments);
         let content = tokio::time::timeout(PATIENCE, call).await.expect("the call hangs")?;
         Ok(content.to_text())
     }
+}
+
+fn claimant(lane: Lane) -> sandgate_core::Claimant {
+    sandgate_core::Claimant { lane, caller: "ann".into(), patience: PATIENCE }
 }
 
 /// Keeps a guest's log, and answers its `task.progress`.

@@ -6,11 +6,12 @@ use sandgate_core::{FailureKind, Lane, Limits, Plugin, Result};
 use serde_json::json;
 use tokio::task::JoinHandle;
 
-use super::{TestHost, TestPlugin, assert_fails};
+use super::{TestHost, TestPlugin, assert_fails, claimant};
 
-/// The sizes of the other lanes, in a sandbox with few outermost instances.
-const NESTED: usize = 16;
-const SETUP: usize = 8;
+/// One caller's shares of the other lanes, in a sandbox with few outermost instances.
+const NESTED: usize = 17;
+const POLICIES: usize = 12;
+const SETUP: usize = 9;
 
 /// A call that holds an instance until its host answers.
 struct BlockedCall {
@@ -49,7 +50,11 @@ async fn count(plugin: TestPlugin, lane: Lane) -> Result<String> {
 #[tokio::test]
 async fn a_full_lane_queues_its_calls_while_the_others_run() {
     let plugin = TestPlugin::new(2, Limits::default()).await;
-    for (full, size, other) in [(Lane::Outermost, 2, Lane::Setup), (Lane::Setup, SETUP, Lane::Outermost)] {
+    for (full, size, other) in [
+        (Lane::Outermost, 2, Lane::Policy),
+        (Lane::Policy, POLICIES, Lane::Setup),
+        (Lane::Setup, SETUP, Lane::Outermost),
+    ] {
         let blocked = fill(&plugin, full, size).await;
         let queued = tokio::spawn(count(plugin.clone(), full));
         // These start later on the same thread, so the queued call has had its turn when they end.
@@ -80,7 +85,7 @@ async fn a_nested_call_is_refused_rather_than_wait_for_its_own_parent() {
 async fn the_pool_has_room_for_every_lane_at_once() {
     let plugin = TestPlugin::new(2, Limits::default()).await;
     let mut blocked = Vec::new();
-    for (lane, size) in [(Lane::Outermost, 2), (Lane::Nested, NESTED), (Lane::Setup, SETUP)] {
+    for (lane, size) in [(Lane::Outermost, 2), (Lane::Nested, NESTED), (Lane::Policy, POLICIES), (Lane::Setup, SETUP)] {
         blocked.extend(fill(&plugin, lane, size).await);
     }
     for call in blocked {
@@ -92,11 +97,11 @@ async fn the_pool_has_room_for_every_lane_at_once() {
 async fn only_half_of_a_lane_may_wait_for_a_person() {
     let plugin = TestPlugin::new(4, Limits::default()).await;
     let mut waiting = Vec::new();
-    for (lane, half) in [(Lane::Outermost, 2), (Lane::Nested, NESTED / 2)] {
-        waiting.extend((0..half).map(|_| plugin.component.keep_waiting(lane).unwrap()));
-        assert_eq!(plugin.component.keep_waiting(lane).err().unwrap().kind, FailureKind::OverLimit);
+    for (lane, half) in [(Lane::Outermost, 2), (Lane::Nested, 9)] {
+        waiting.extend((0..half).map(|_| plugin.component.keep_waiting(&claimant(lane)).unwrap()));
+        assert_eq!(plugin.component.keep_waiting(&claimant(lane)).err().unwrap().kind, FailureKind::OverLimit);
         waiting.pop();
-        waiting.push(plugin.component.keep_waiting(lane).unwrap());
+        waiting.push(plugin.component.keep_waiting(&claimant(lane)).unwrap());
     }
 }
 
@@ -111,7 +116,7 @@ async fn dropping_a_waiting_call_frees_its_instance() {
 #[tokio::test]
 async fn spinning_guests_let_others_run_and_end_when_they_are_dropped() {
     const SPINNERS: usize = 4;
-    let plugin = TestPlugin::new(SPINNERS + 1, Limits { cpu: Duration::from_secs(600), ..Limits::default() }).await;
+    let plugin = TestPlugin::new(2 * SPINNERS, Limits { cpu: Duration::from_secs(600), ..Limits::default() }).await;
     let mut spinning = Vec::new();
     for _ in 0..SPINNERS {
         let (plugin, host) = (plugin.clone(), Arc::new(TestHost::default()));
@@ -126,5 +131,5 @@ async fn spinning_guests_let_others_run_and_end_when_they_are_dropped() {
         assert!(!task.is_finished());
         task.abort();
     }
-    fill(&plugin, Lane::Outermost, SPINNERS + 1).await;
+    fill(&plugin, Lane::Outermost, SPINNERS + 2).await;
 }

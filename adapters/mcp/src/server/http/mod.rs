@@ -14,7 +14,7 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use sandgate_core::{Caller, new_id, trace};
+use sandgate_core::{Caller, Failure, FailureKind, Pool, new_id, trace};
 use sandgate_net::HEARTBEAT;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -25,7 +25,7 @@ use super::{Front, Session, Visitor};
 
 pub(super) const SESSION: &str = "mcp-session-id";
 
-/// For each transport.
+/// For both transports together.
 const MAX_SESSIONS: usize = 10_000;
 
 /// Streamable HTTP, and the HTTP+SSE of the 2024-11-05 revision.
@@ -36,6 +36,7 @@ pub struct HttpServer {
     /// Seals a session's id to the caller that opened it.
     secret: String,
     inboxes: Arc<Inboxes>,
+    places: Arc<Pool>,
     shutdown: CancellationToken,
 }
 
@@ -59,7 +60,15 @@ impl HttpServer {
         let (sessions, own_front) = (Arc::new(Sessions::default()), front.clone());
         let streamable =
             StreamableHttpService::new(move || Ok(Session::new(own_front.clone(), None)), sessions.clone(), config);
-        Self { front, streamable, sessions, secret: new_id(), inboxes: Arc::default(), shutdown }
+        Self {
+            front,
+            streamable,
+            sessions,
+            secret: new_id(),
+            inboxes: Arc::default(),
+            places: Pool::new(MAX_SESSIONS, "10,000 MCP sessions"),
+            shutdown,
+        }
     }
 
     /// Answers a request by Streamable HTTP.
@@ -75,6 +84,7 @@ impl HttpServer {
 
     async fn by_service(&self, caller: Caller, mut request: Request) -> Response {
         let (owner, ends_session) = (caller.id().to_owned(), request.method() == Method::DELETE);
+        let mut place = None;
         if let Some(sealed) = request.headers_mut().get_mut(SESSION) {
             let id = sealed
                 .as_bytes()
@@ -85,8 +95,11 @@ impl HttpServer {
                 Some(id) => *sealed = id,
                 None => return no_such_session(),
             }
-        } else if !is_stateless(request.headers()) && self.sessions.count() >= MAX_SESSIONS {
-            return too_many_sessions();
+        } else if !is_stateless(request.headers()) {
+            match self.places.try_take(&owner, 1) {
+                Ok(share) => place = Some(share),
+                Err(refusal) => return too_many_sessions(refusal),
+            }
         }
         request.extensions_mut().insert(caller);
         trace::current().map(|parent| request.extensions_mut().insert(Trace(parent)));
@@ -98,6 +111,9 @@ impl HttpServer {
         };
         let mut response = self.streamable.handle(request).await.map(|body| Body::new(body.map_frame(guarded)));
         if let Some(id) = response.headers_mut().get_mut(SESSION) {
+            if let Some((id, place)) = id.to_str().ok().zip(place) {
+                self.sessions.charge(id, place);
+            }
             *id = self.seal(id, &owner);
         }
         // The Python SDK reports 202, which is what `rmcp` answers, as a failure.
@@ -119,9 +135,10 @@ fn no_such_session() -> Response {
     (StatusCode::NOT_FOUND, "There is no such session; start a new one.").into_response()
 }
 
-fn too_many_sessions() -> Response {
-    let reason = format!("{MAX_SESSIONS} sessions are open; try again later.");
-    (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "10")], reason).into_response()
+fn too_many_sessions(Failure { kind, message, .. }: Failure) -> Response {
+    let status =
+        if kind == FailureKind::OverLimit { StatusCode::TOO_MANY_REQUESTS } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, [(header::RETRY_AFTER, "10")], message).into_response()
 }
 
 /// Whether a request is of a revision without sessions, and so cannot open one.

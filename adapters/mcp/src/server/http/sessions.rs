@@ -18,6 +18,7 @@ use rmcp::{
         local::{LocalSessionManager, LocalSessionManagerError},
     },
 };
+use sandgate_core::Share;
 
 const KEPT_RESULTS: usize = 16;
 
@@ -29,12 +30,15 @@ type Sent = Arc<Mutex<VecDeque<u64>>>;
 #[derive(Default)]
 pub(super) struct Sessions {
     local: LocalSessionManager,
-    sent: Mutex<HashMap<SessionId, Sent>>,
+    sent: Mutex<HashMap<SessionId, (Sent, Option<Share>)>>,
 }
 
 impl Sessions {
-    pub(super) fn count(&self) -> usize {
-        self.sent.lock().len()
+    /// Has a session keep its caller's share until it ends, unless it has.
+    pub(super) fn charge(&self, id: &str, share: Share) {
+        if let Some((_, own)) = self.sent.lock().get_mut(id) {
+            *own = Some(share);
+        }
     }
 }
 
@@ -44,7 +48,7 @@ impl SessionManager for Sessions {
 
     async fn create_session(&self) -> Result<(SessionId, Self::Transport)> {
         let (id, transport) = self.local.create_session().await?;
-        self.sent.lock().insert(id.clone(), Sent::default());
+        self.sent.lock().insert(id.clone(), Default::default());
         Ok((id, transport))
     }
 
@@ -59,7 +63,7 @@ impl SessionManager for Sessions {
         request: ClientJsonRpcMessage,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static> {
         let session = self.local.sessions.read().await.get(id).cloned();
-        let (session, sent) = (session.zip(self.sent.lock().get(id).cloned()))
+        let (session, sent) = (session.zip(self.sent.lock().get(id).map(|(sent, _)| sent.clone())))
             .ok_or_else(|| LocalSessionManagerError::SessionNotFound(id.clone()))?;
         while let Some(oldest) = surplus(&sent) {
             session.close_request_wise_channel(oldest).await?;

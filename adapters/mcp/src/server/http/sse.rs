@@ -14,7 +14,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use sandgate_core::{Caller, new_id, trace};
 use sandgate_net::serve_events;
 
-use super::{HttpServer, MAX_SESSIONS, SESSION, Trace, no_such_session, too_many_sessions};
+use super::{HttpServer, SESSION, Trace, no_such_session, too_many_sessions};
 use crate::server::Session;
 
 /// Each HTTP+SSE session's owner and inbox, by its id.
@@ -35,15 +35,19 @@ impl HttpServer {
             }
         }
         let ((inbox, incoming), (outgoing, outbox)) = (mpsc::channel(64), mpsc::channel::<ServerJsonRpcMessage>(64));
-        let registered = Registered(self.inboxes.clone(), new_id());
-        match &mut *self.inboxes.lock() {
-            inboxes if inboxes.len() >= MAX_SESSIONS => return too_many_sessions(),
-            inboxes => inboxes.insert(registered.1.clone(), (caller.name.clone(), inbox)),
+        let place = match self.places.try_take(caller.id(), 1) {
+            Ok(place) => place,
+            Err(refusal) => return too_many_sessions(refusal),
         };
+        let registered = Registered(self.inboxes.clone(), new_id());
+        self.inboxes.lock().insert(registered.1.clone(), (caller.name.clone(), inbox));
         let session = Session::new(self.front.clone(), Some((caller, registered.1.clone())));
         tokio::spawn(async move { rmcp::serve_server(session, (outgoing, incoming)).await.ok()?.waiting().await.ok() });
         let opening = Event::default().event("endpoint").data(format!("{endpoint}?sessionId={}", registered.1));
-        let messages = outbox.map(move |message| (&registered, Event::default().event("message").json_data(message)).1);
+        let messages = outbox.map(move |message| {
+            let _live_as_long_as_the_stream = (&registered, &place);
+            Event::default().event("message").json_data(message)
+        });
         let events = stream::iter([Ok(opening)]).chain(messages).take_until(self.shutdown.clone().cancelled_owned());
         serve_events(events)
     }
