@@ -156,6 +156,11 @@ impl Failure {
     /// The detail that marks a refusal for overload or quota, with the seconds to wait.
     pub const RETRY_AFTER: &str = "retryAfter";
 
+    /// The one that another library's error is, or comes from.
+    pub fn behind<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Self> {
+        std::iter::successors(Some(error), |error| error.source()).find_map(|error| error.downcast_ref())
+    }
+
     /// Whether the effect happened.
     pub fn effect(&self) -> Effect {
         self.known_effect.unwrap_or(self.kind.effect())

@@ -154,12 +154,21 @@ impl State {
 
 impl Drop for Share {
     fn drop(&mut self) {
+        self.shrink_to(0);
+    }
+}
+
+impl Share {
+    /// Gives back all but this much.
+    pub fn shrink_to(&mut self, kept: usize) {
+        let surplus = self.amount.saturating_sub(kept);
+        self.amount -= surplus;
         // Declared first, so that it is dropped after the lock is.
         let mut unwanted = Vec::new();
         let mut state = self.pool.state.lock();
-        state.free += self.amount;
+        state.free += surplus;
         match state.held.get_mut(&self.caller) {
-            Some(held) if *held > self.amount => *held -= self.amount,
+            Some(held) if *held > surplus => *held -= surplus,
             _ => drop(state.held.remove(&self.caller)),
         }
         while let Some((caller, amount, waiter)) = state.next_waiter() {

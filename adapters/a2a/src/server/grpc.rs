@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use axum::response::{IntoResponse, Response};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use tonic::Status;
 use tonic_types::{ErrorDetails, StatusExt};
@@ -34,6 +34,12 @@ pub async fn grpc(visit: Visit, request: axum::extract::Request, max_message: us
         }
     });
     let mut server = tonic::server::Grpc::new(Forms::of_server(method)).max_decoding_message_size(max_message);
+    // The gateway may refuse a message while it is read.
+    let refusal = |error: axum::Error| match sandgate_core::Failure::behind(&error) {
+        Some(failure) => status(&failure.clone().into()),
+        None => Status::from_error(error.into()),
+    };
+    let request = request.map(|body| axum::body::Body::from_stream(body.into_data_stream().map_err(refusal)));
     server.server_streaming(service, request).await.into_response()
 }
 

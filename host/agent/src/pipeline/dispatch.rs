@@ -58,25 +58,34 @@ impl<'a> Route<'a> {
             Kind::Skill(mount) | Kind::Policy(mount, _) => {
                 guest::skill(scope, mount, &self.item.entry.id, call, streaming).await
             }
-            Kind::Upstream(upstream) => {
-                let _share = source
-                    .calls
-                    .take(scope.caller().id(), 1, scope.patience(upstream.timing.call))
-                    .await
-                    .map_err(|failure| failure.about(source))?;
-                let streams = self.variant.streams || self.item.source_tool.raw == Some(Raw::Message);
-                let relay = Relay::new(scope.frame.watcher.clone(), streaming && streams);
-                let (vigil, in_flight) = (Vigil::new(relay.clone(), upstream.timing), source.calling());
-                let (mut inside, _over) = (scope.clone(), vigil.guard());
-                inside.frame.watcher = vigil.clone();
-                let mut calling = Box::pin(self.call_upstream(&inside, upstream, &relay, call));
-                let flow =
-                    relay.within(scope, upstream.timing.call, |spent| vigil.extension(spent), calling.as_mut()).await;
-                let outcome = ended(flow.unwrap_or_else(|| Err(vigil.out_of_time().into())))?;
-                in_flight.ended(outcome.as_ref().err());
-                Ok(outcome.map_err(|failure| failure.about(source))?)
-            }
+            Kind::Upstream(upstream) => self.watch_upstream(scope, upstream, call, streaming).await,
         }
+    }
+
+    /// Calls an upstream within the caller's share of it, and within its time.
+    async fn watch_upstream(
+        &self,
+        scope: &Scope,
+        upstream: &Upstream,
+        call: ToolCall,
+        streaming: bool,
+    ) -> Flow<Content> {
+        let source = &self.item.source;
+        let _share = source
+            .calls
+            .take(scope.caller().id(), 1, scope.patience(upstream.timing.call))
+            .await
+            .map_err(|failure| failure.about(source))?;
+        let streams = self.variant.streams || self.item.source_tool.raw == Some(Raw::Message);
+        let relay = Relay::new(scope.frame.watcher.clone(), streaming && streams);
+        let (vigil, in_flight) = (Vigil::new(relay.clone(), upstream.timing), source.calling());
+        let (mut inside, _over) = (scope.clone(), vigil.guard());
+        inside.frame.watcher = vigil.clone();
+        let mut calling = Box::pin(self.call_upstream(&inside, upstream, &relay, call));
+        let flow = relay.within(scope, upstream.timing.call, |spent| vigil.extension(spent), calling.as_mut()).await;
+        let outcome = ended(flow.unwrap_or_else(|| Err(vigil.out_of_time().into())))?;
+        in_flight.ended(outcome.as_ref().err());
+        Ok(outcome.map_err(|failure| failure.about(source))?)
     }
 
     async fn call_upstream(

@@ -103,7 +103,11 @@ async fn invoke<T, F: Future<Output = Result<T>>>(
     tokio::select! {
         biased;
         outcome = relay.within(scope, mount.limits.time, |_| std::time::Duration::ZERO, running) => {
-            let outcome = outcome.unwrap_or_else(|| Err(mount.out_of_time()));
+            let outcome = match host.overload.get().filter(|_| role == Role::Policy) {
+                // Whatever it says, it has not seen what it asked for.
+                Some(overload) => Err(overload.clone()),
+                None => outcome.unwrap_or_else(|| Err(mount.out_of_time())),
+            };
             outcome.map_err(|failure| failure.about(mount.title(role)).into())
         }
         parked = host.parked.wait() => Err(Stop::Parked(parked.clone())),

@@ -88,18 +88,18 @@ async fn pass(scope: &Scope, access: &Access<'_>, item: &CatalogTool, call: Tool
     flow
 }
 
-/// The stages, in order.
-async fn judge_and_call(
+/// The stages before the tool, in order. They are apart, so that calls do not nest on top of their stack frame.
+/// Also gives the scope that the tool runs in.
+async fn prepare<'a>(
     scope: &Scope,
     access: &Access<'_>,
-    item: &CatalogTool,
-    mut call: ToolCall,
+    item: &'a CatalogTool,
+    call: &mut ToolCall,
     record: &mut AuditRecord<'_>,
-) -> Flow<Content> {
+) -> Flow<(dispatch::Route<'a>, policies::Judged<'a>, Scope)> {
     let entry = &item.entry;
 
     // 1. Whoever makes the call may have the tool.
-    let scope = &*scope.with_current_rights()?;
     access.admit(scope, entry)?;
     if scope.frame.guests >= MAX_DEPTH {
         let reason = format!("{} would pass the call depth limit of {MAX_DEPTH}", entry.id);
@@ -110,7 +110,7 @@ async fn judge_and_call(
     if scope.generation().is_watched() {
         Box::pin(scope.catch_up()).await?;
     }
-    let mut judged = policies::judge(scope, item, &mut call).await?;
+    let mut judged = policies::judge(scope, item, call).await?;
     record.notes = std::mem::take(&mut judged.notes);
     record.ruling = if judged.answer.is_some() { Ruling::Answered } else { Ruling::Allowed };
 
@@ -140,6 +140,19 @@ async fn judge_and_call(
         }
         false => None,
     };
+    Ok((route, judged, inside))
+}
+
+/// Those stages, and the rest.
+async fn judge_and_call(
+    scope: &Scope,
+    access: &Access<'_>,
+    item: &CatalogTool,
+    mut call: ToolCall,
+    record: &mut AuditRecord<'_>,
+) -> Flow<Content> {
+    let scope = &*scope.with_current_rights()?;
+    let (route, judged, inside) = prepare(scope, access, item, &mut call, record).await?;
 
     // 6. The tool runs. Its result is streamed only if no policy wants to see it first.
     let (has_run, reviewed) = (judged.answer.is_none(), (!judged.reviewers.is_empty()).then(|| call.clone()));

@@ -143,6 +143,7 @@ async fn consult<T: Serialize + DeserializeOwned, F: Future<Output = Result<T>>>
         None => scope.cursor.keyed(label, &key),
     });
     scope.frame.judged = reach;
+    scope.frame.is_review |= kind == StepKind::Review;
     let span = tracing::info_span!(target: trace::TARGET, "policy", otel.name = format!("{label} {}", policy.name));
     let advising = guest::advise(&scope, policy, Role::Policy, hook).instrument(span);
     scope.cursor.record(scope.cursor.begin(kind, &policy.name, &()), Durability::Pure, advising).await

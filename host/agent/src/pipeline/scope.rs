@@ -58,6 +58,8 @@ pub(crate) struct Frame {
     pub(crate) callers_skill: Option<ToolId>,
     /// Whether a plugin's own code makes it, so that its arguments and its result are not the caller's to see.
     pub(crate) is_hidden: bool,
+    /// Whether it is, or is made by, a policy's `after-call`.
+    pub(crate) is_review: bool,
     pub(crate) errand: Option<Errand>,
     /// The innermost call that is running, if it can bring labels.
     pub(crate) call: Option<Arc<LabelledCall>>,
@@ -136,6 +138,7 @@ impl Scope {
             policies: Vec::new(),
             callers_skill: None,
             is_hidden: false,
+            is_review: false,
             errand: None,
             call: None,
             judged: None,
@@ -180,9 +183,10 @@ impl Scope {
         Ok(Cow::Owned(Self { principal, ..self.clone() }))
     }
 
-    /// How long a call with this time limit waits in a queue that does not move. A task has been accepted already.
+    /// How long a call with this time limit waits in a queue that does not move. A task has been accepted
+    /// already, and a refused review would lose the result of a call that has run.
     pub(super) fn patience(&self, limit: Duration) -> Duration {
-        if self.cursor.task_id().is_some() { limit / 2 } else { Pool::PATIENCE.min(limit / 2) }
+        if self.cursor.task_id().is_some() || self.frame.is_review { limit / 2 } else { Pool::PATIENCE.min(limit / 2) }
     }
 
     /// The scope for what the host reads and may not pass on. It has the conversation's labels, and raises only its own.

@@ -31,6 +31,7 @@ async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, requ
     };
     let admission = Admission::new(credentials, &caller, &head);
     let (charge, body) = Charge::for_request(&app.budget, caller.id(), body);
+    charge.clone().map(|charge| head.extensions.insert(charge));
     head.extensions.insert(caller);
     let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let span = tracing::info_span!(

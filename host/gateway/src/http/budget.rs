@@ -1,13 +1,11 @@
 //! The budget of bytes in flight. A large request is read only once its caller has room for it.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use axum::body::{Body, HttpBody};
 use futures::{StreamExt, stream};
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use sandgate_core::{Pool, Share};
 
 use super::MAX_BODY;
@@ -24,7 +22,15 @@ pub(super) fn new() -> Arc<Pool> {
 
 /// One request's part of the budget, once it has turned out to be large.
 #[derive(Clone, Default)]
-pub(super) struct Charge(Arc<OnceLock<Share>>);
+pub(super) struct Charge(Arc<Mutex<State>>);
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Small,
+    Queued,
+    Paid(Share),
+}
 
 impl Charge {
     /// The body, which pauses after its start until there is room for the rest. It fails with the pool's refusal.
@@ -36,12 +42,20 @@ impl Charge {
         let (charge, payer) = (Self::default(), Arc::new((pool.clone(), caller.to_owned())));
         let own = charge.clone();
         let chunks = stream::try_unfold((body.into_data_stream(), 0), move |(mut chunks, read)| {
-            let (Self(share), payer) = (own.clone(), payer.clone());
+            let (Self(state), payer) = (own.clone(), payer.clone());
             async move {
-                let Some(chunk) = chunks.next().await.transpose()? else { return Ok(None) };
+                let Some(chunk) = chunks.next().await.transpose()? else {
+                    // One that gave no length has paid for the largest.
+                    if let State::Paid(share) = &mut *state.lock() {
+                        share.shrink_to(read);
+                    }
+                    return Ok(None);
+                };
                 let read = read + chunk.len();
-                if read > LARGE && share.get().is_none() {
-                    drop(share.set(payer.0.take(&payer.1, size, PATIENCE).await?));
+                if read > LARGE && matches!(*state.lock(), State::Small) {
+                    *state.lock() = State::Queued;
+                    let share = payer.0.take(&payer.1, size, PATIENCE).await?;
+                    *state.lock() = State::Paid(share);
                 }
                 Ok::<_, axum::BoxError>(Some((chunk, (chunks, read))))
             }
@@ -49,9 +63,14 @@ impl Charge {
         (Some(charge), Body::from_stream(chunks))
     }
 
+    /// Whether it is the gateway that keeps the body waiting.
+    pub(super) fn is_queued(&self) -> bool {
+        matches!(*self.0.lock(), State::Queued)
+    }
+
     /// The response's body. A stream keeps the charge until it ends, since the work is not done before.
     pub(super) fn until_end_of(self, body: Body) -> Body {
-        if self.0.get().is_none() || body.size_hint().exact().is_some() {
+        if !matches!(*self.0.lock(), State::Paid(_)) || body.size_hint().exact().is_some() {
             return body;
         }
         Body::new(body.map_frame(move |frame| {

@@ -9,7 +9,7 @@ use http_body_util::BodyExt;
 use sandgate_core::{Failure, FailureKind};
 use serde::de::DeserializeOwned;
 
-use super::{App, MAX_BODY, Problem};
+use super::{App, MAX_BODY, Problem, budget::Charge};
 
 /// A request's head, and its whole body.
 pub(super) struct Whole(pub(super) Parts, pub(super) Bytes);
@@ -23,14 +23,17 @@ impl FromRequest<App> for Whole {
             Problem::new(StatusCode::REQUEST_TIMEOUT, failure)
         };
         // The budget's refusal comes this way too.
-        let unreadable = |error: axum::Error| match error.into_inner().downcast::<Failure>() {
-            Ok(refusal) => *refusal,
-            Err(error) => FailureKind::Invalid.because(format!("the body could not be read: {error}")),
+        let unreadable = |error: axum::Error| match Failure::behind(&error) {
+            Some(refusal) => refusal.clone(),
+            None => FailureKind::Invalid.because(format!("the body could not be read: {error}")),
         };
         let ((head, mut body), mut chunks, mut size) = (request.into_parts(), Vec::new(), 0);
-        while !body.is_end_stream()
-            && let Some(frame) = tokio::time::timeout(app.idle, body.frame()).await.map_err(stalled)?
-        {
+        while !body.is_end_stream() {
+            let frame = match tokio::time::timeout(app.idle, body.frame()).await {
+                Err(_) if head.extensions.get().is_some_and(Charge::is_queued) => continue,
+                next => next.map_err(stalled)?,
+            };
+            let Some(frame) = frame else { break };
             let chunk = frame.map_err(unreadable)?.into_data().unwrap_or_default();
             size += chunk.len();
             if size > MAX_BODY {

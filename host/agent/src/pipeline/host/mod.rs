@@ -6,7 +6,7 @@ mod upstreams;
 use std::{
     fmt::Display,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
@@ -40,6 +40,8 @@ pub(super) struct GuestHost {
     in_flight: RwLock<()>,
     /// Set when a request of the guest parks, so that the guest is ended.
     pub(super) parked: SetOnce<Box<Parked>>,
+    /// The first of its requests that a full pool has refused.
+    pub(super) overload: OnceLock<Failure>,
 }
 
 #[async_trait]
@@ -101,6 +103,7 @@ impl GuestHost {
             ambient,
             in_flight: RwLock::default(),
             parked: SetOnce::new(),
+            overload: OnceLock::new(),
         }
     }
 
@@ -109,6 +112,7 @@ impl GuestHost {
         let function = request.function();
         self.ambient.cut();
         let reply = ended(self.recall_or_answer(&step, request).await)?;
+        self.note_overload(&reply);
         if !step.cursor.was_begun() {
             let failure = reply.as_ref().err();
             if let Some(failure) = failure {
@@ -168,6 +172,14 @@ impl GuestHost {
         };
         let step = scope.cursor.begin(StepKind::Host, request.function(), &request);
         scope.cursor.record(step, durability, self.answer(scope, request)).await
+    }
+
+    fn note_overload(&self, reply: &Result<HostReply>) {
+        let batch = if let Ok(HostReply::Outcomes(batch)) = reply { &batch[..] } else { &[] };
+        let mut failures = batch.iter().filter_map(|outcome| outcome.as_ref().err()).chain(reply.as_ref().err());
+        if let Some(failure) = failures.find(|failure| failure.cause() == Some(&Cause::Overload)) {
+            self.overload.get_or_init(|| failure.clone());
+        }
     }
 
     /// Tells the operator of a refusal that a grant of this plugin would have prevented.
