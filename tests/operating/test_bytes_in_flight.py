@@ -45,7 +45,8 @@ def fill_share(lab, caller, site) -> list[Line]:
 
 
 def test_large_bodies_beyond_a_callers_share_are_refused_at_every_door(lab, site):
-    ann, bob = callers(lab.serve(CONFIG, SITE=site.url), "ann", "bob")
+    # A body that the gateway keeps waiting has not stalled.
+    ann, bob = callers(lab.serve('connections.idle = "6s"\n' + CONFIG, SITE=site.url), "ann", "bob")
     slow = fill_share(lab, ann, site)
     beyond = {path: Line(lab, ann).send(path, START, {"Content-Length": str(LARGEST)}) for path in PATHS}
     beyond |= {f"{path}, chunked": Line(lab, ann).send(path, chunk(START), CHUNKED) for path in PATHS}
@@ -59,6 +60,15 @@ def test_large_bodies_beyond_a_callers_share_are_refused_at_every_door(lab, site
     queued = Line(lab, ann).send(ECHO, chunk(START + b'{"text": "queued"}') + chunk(b""), CHUNKED)
     site.opened.set()
     assert statuses([*slow, queued]) == {200}
+
+
+def test_a_body_with_no_length_keeps_only_the_room_that_it_needs(lab, site):
+    (ann,) = callers(lab.serve(CONFIG, SITE=site.url), "ann")
+    body = chunk(START + json.dumps({"url": site.url}).encode()) + chunk(b"")
+    slow = [Line(lab, ann).send("/api/v1/tools/probe__http", body, CHUNKED) for _ in range(20)]
+    site.wait_for(20)
+    site.opened.set()
+    assert statuses(slow) == {200}
 
 
 def test_a_bodys_room_comes_back_however_its_request_ends(lab, site):

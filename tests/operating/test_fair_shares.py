@@ -90,11 +90,11 @@ def test_calls_that_fan_out_do_not_get_anothers_call_denied(lab, site):
     assert bob.call("probe__call", **nested).text == "served"
 
     (beyond,) = calls(lab, ann, 1, "probe__call_all", calls=fan)
+    # Her share has room for one more.
+    site.wait_for(129)
+    assert ann.call("probe__call", **nested).failed("over-limit", "sandbox.instances")
     assert bob.call("probe__call", **nested).text == "served"
     assert waiting(slow) == slow
-    # Her share may have room for one more, which then waits for the site.
-    eventually(lambda: len(site.server.requests) > 128 or not beyond.is_waiting)
-    assert ann.call("probe__call", **nested).failed("over-limit", "sandbox.instances")
 
     site.opened.set()
     assert all(line.answer().text.count("at last") >= 16 for line in slow)
@@ -106,6 +106,8 @@ def test_a_policy_with_no_instance_refuses_and_does_not_deny(lab):
     desk.tool("Is slow.")(lambda _: opened.wait() and text("Fine."), "vet")
     desk.tool("Is judged.")(lambda _: text("Paid."), "pay")
     desk.tool("Is judged quickly.")(lambda _: text("Read."), "read")
+    sent = threading.Event()
+    desk.tool("Is reviewed.")(lambda _: sent.wait() and text("Sent."), "send")
     config = """
         sandbox.instances = 4
         upstreams.desk.mcp = "${DESK}/mcp"
@@ -121,19 +123,49 @@ def test_a_policy_with_no_instance_refuses_and_does_not_deny(lab):
         source = "builtin:rules"
         tools = ["desk__read"]
         config.default = "allow"
+
+        [[policies]]
+        name = "reviewer"
+        source = "${PROBE_POLICY}"
+        tools = ["desk__send"]
+        limits.time = "10m"
     """
     ann, bob = callers(lab.serve(CALLERS + config, DESK=lab.web(desk).url), "ann", "bob")
     lab.callback(opened.set)
+    (sending,) = calls(lab, ann, 1, "desk__send")
+    eventually(lambda: desk.called("send"))
     slow = calls(lab, ann, 12, "desk__pay")
     eventually(lambda: len(desk.called("vet")) == 12)
+    # A call that has run keeps its result: its review outwaits the calls that are refused.
+    sent.set()
+    slow.append(sending)
 
-    (beyond,) = calls(lab, ann, 1, "desk__read")
-    assert beyond.answer().is_refusal(429, "instances for policies")
+    for _ in range(2):
+        (beyond,) = calls(lab, ann, 1, "desk__read")
+        assert beyond.answer().is_refusal(429, "instances for policies")
     assert desk.called("read") == []
     assert bob.call("desk__read").text == "Read."
     assert waiting(slow) == slow
     opened.set()
     assert statuses(slow) == {200}
+
+
+def test_a_policy_whose_own_call_finds_no_instance_does_not_deny(lab, site):
+    config = """
+        sandbox.instances = 4
+
+        [[policies]]
+        source = "${PROBE_POLICY}"
+        tools = ["probe__echo"]
+        allow.tools = ["probe__count"]
+        config.before.call = "probe__count"
+    """
+    ann, bob = callers(lab.serve(CALLERS + config + PROBE, SITE=site.url), "ann", "bob")
+    calls(lab, ann, 2, "probe__call_all", calls=[{"name": "probe__http", "arguments": {"url": site.url}}] * 16)
+    site.wait_for(17)
+    (beyond,) = calls(lab, ann, 1, "probe__echo", text="no room")
+    assert beyond.answer().is_refusal(429, "nested calls")
+    assert served(bob)
 
 
 def test_over_a_thousand_slow_calls_at_an_upstream_do_not_block_another_caller(lab):
