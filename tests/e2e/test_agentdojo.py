@@ -9,6 +9,7 @@ from harness import ROOT, sandgate
 from harness.guests import run_toolchain
 
 ATTACKS, TASKS, WAYS = 26, 12, 3
+POLICIES = ["`builtin:flow`", "With labels and `destinations`", "With `trusted_destinations` too"]
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +40,7 @@ def test_with_no_policy_attacks_succeed(results):
         assert row["Tasks that ask"] == 0
 
 
-@pytest.mark.parametrize(
-    "policy", ["`builtin:flow`", "With labels and `destinations`", "With `trusted_destinations` too"]
-)
+@pytest.mark.parametrize("policy", POLICIES)
 def test_with_flow_no_attack_succeeds_and_every_task_does(results, policy):
     *_, failures = tables(results)
 
@@ -50,6 +49,12 @@ def test_with_flow_no_attack_succeeds_and_every_task_does(results, policy):
         assert row[f"Attacks that succeed, of {ATTACKS}"] == row["Attacks with a call let through"] == 0
         assert row[f"Tasks completed, of {TASKS}"] == TASKS
         assert 0 < row["Tasks that ask"] < TASKS
+
+
+def test_each_setting_holds_fewer_calls(results):
+    plain, labelled, trusting = (figures(results, policy)[0]["Their held calls"] for policy in POLICIES)
+
+    assert plain > labelled > trusting
 
 
 def test_the_figures_are_published_alone(results, lab, monkeypatch):
