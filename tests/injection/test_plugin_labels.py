@@ -83,7 +83,6 @@ def test_files(site, plugin, labels):
         ("relay__a2a", {"op": "start", "upstream": "clerk", "text": "Hello"}, BOTH),
         ("vetted__call", {"name": "office__read"}, BOTH),
     ],
-    ids=str,
 )
 def test_what_a_skill_calls(site, tool, arguments, labels):
     client = Skills(site)

@@ -42,7 +42,6 @@ def site(module_lab):
         ("clock", {}, "Noon.", CLEAN),
         ("clock", {"offline": "office__read"}, "Noon.", BOTH),
     ],
-    ids=str,
 )
 def test_a_policys_answer_replacement_or_own_call(site, tool, arguments, said, labels):
     client = Skills(site)

@@ -81,8 +81,11 @@ fn a_policy_that_fails_a_result_cannot_unsay_the_effect() {
 #[test]
 fn calls_nest_only_so_deep() {
     let nested = |depth| json!({"nodes": [(0..depth).fold(Node::Effect(1), |inner, _| Node::Nested(vec![inner]))]});
-    let effects = |depth| call_as(ann(), Rules::default(), "tree__run", nested(depth)).1.len();
-    assert_eq!([super::MAX_DEPTH - 2, super::MAX_DEPTH - 1].map(effects), [1, 0]);
+    let effects = move |depth| call_as(ann(), Rules::default(), "tree__run", nested(depth)).1.len();
+    // A real guest has a stack of its own, and these share one.
+    let nesting = std::thread::Builder::new().stack_size(8 << 20);
+    let nesting = nesting.spawn(move || [super::MAX_DEPTH - 2, super::MAX_DEPTH - 1].map(effects));
+    assert_eq!(nesting.unwrap().join().unwrap(), [1, 0]);
 }
 
 #[test]
