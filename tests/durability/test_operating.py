@@ -49,7 +49,7 @@ def is_gone(gateway, task):
     return gateway.http.get(f"/api/v1/tasks/{task['id']}").status_code == 404
 
 
-def test_a_plain_call_is_no_task_and_writes_nothing(lab, ledger):
+def test_a_plain_call_is_no_task_and_writes_only_its_labels(lab, ledger):
     gateway = lab.serve(ledger.config())
     before = rows(gateway)
     assert gateway.call(SCRIPT, steps=[write("by-rest"), {"op": "now"}]).status == 200
@@ -61,7 +61,7 @@ def test_a_plain_call_is_no_task_and_writes_nothing(lab, ledger):
 
     assert "did by-mcp" in asyncio.run(over_mcp()).content[0].text
     assert gateway.as_operator().get("/api/v1/tasks")["tasks"] == []
-    assert rows(gateway) == before
+    assert rows(gateway) == before | {"conversations": 1}
 
 
 def test_sigterm_hands_back_what_does_not_end_in_time(lab, ledger, new_store):

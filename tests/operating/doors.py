@@ -68,6 +68,7 @@ def rpc(method: str, params: dict) -> dict:
 
 def rest(description: dict) -> Iterator[Door]:
     bodies = {"call_tool": {"text": "hi"}} | {name: {"text": "hi"} for name in ("chat", "send_message", "answer_task")}
+    bodies["clear_labels"] = {"caller": "ann"}
 
     def knock(method, path, name, scene, headers):
         task = scene.held if name in ("approve_task", "reject_task") else scene.task

@@ -32,7 +32,7 @@ def test_a_slow_call_still_gives_its_result_and_takes_effect_once(lab):
 
     busy = lab.serve(CONFIG, BANK=f"{lab.web(bank).url}/mcp").with_key("busy-key")
     client = Stateless(busy, tasks=True)
-    running = busy.a2a.start({"millis": 600_000}, skill="probe__sleep")
+    running = busy.a2a.start({"millis": 50_000}, skill="probe__sleep")
     for tool in ("pay_slowly", "pay"):
         paid = client.call(f"bank__{tool}")
         assert (paid["resultType"], paid["content"]) == ("complete", text("Paid.")["content"])

@@ -53,6 +53,7 @@ def test_a_hashed_key_admits_the_key_and_not_its_hash(gateway):
         "admin": False,
         "roles": ["readers", "approvers"],
         "approve": True,
+        "decidesOwn": False,
         "signIn": "key",
     }
     assert status(gateway, DIGEST) == 401
@@ -122,7 +123,14 @@ def test_a_subject_can_be_a_configured_caller(gateway, issuer):
 @pytest.mark.parametrize("subject", ["hashed", "grace", "local", "anonymous"])
 def test_a_subject_cannot_pass_for_a_caller_of_that_name(gateway, issuer, subject):
     seen = me(gateway, issuer.token(sub=subject))
-    assert seen == {"name": f"jwt:{subject}", "admin": False, "roles": [], "approve": False, "signIn": "key"}
+    assert seen == {
+        "name": f"jwt:{subject}",
+        "admin": False,
+        "roles": [],
+        "approve": False,
+        "decidesOwn": False,
+        "signIn": "key",
+    }
 
 
 def test_tasks_belong_to_the_subject_whatever_the_token(gateway, issuer):

@@ -73,6 +73,7 @@ def test_the_operators_own_task_is_hidden_from_others_and_the_operator_may_appro
         "admin": True,
         "roles": [],
         "approve": True,
+        "decidesOwn": True,
         "signIn": "link",
     }
     assert operator.post(f"/api/v1/tasks/{task}/approve").status == 200
@@ -105,6 +106,7 @@ def test_an_unrelated_key_is_ignored_and_a_wrong_operators_key_is_refused(gatewa
         "admin": False,
         "roles": [],
         "approve": False,
+        "decidesOwn": False,
         "signIn": "link",
     }
     assert unrelated.call("probe__echo", text="hi").text == "hi"

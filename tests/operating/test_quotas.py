@@ -34,7 +34,7 @@ CONFIG = """
     looper = { key = "looper", roles = ["frugal"] }
     author = { key = "author", tokens_per_day = 10 }
 """
-LONG = {"millis": 600_000}
+LONG = {"millis": 500_000}
 
 
 @pytest.fixture(scope="module")

@@ -37,13 +37,21 @@ def test_it_listens_on_loopback_and_admits_no_strangers(lab):
 
 
 def test_on_loopback_with_no_callers_the_user_who_has_the_key_is_the_operator(local):
-    assert local.get("/api/v1/me") == {"name": None, "admin": False, "roles": [], "approve": False, "signIn": "link"}
+    assert local.get("/api/v1/me") == {
+        "name": None,
+        "admin": False,
+        "roles": [],
+        "approve": False,
+        "decidesOwn": False,
+        "signIn": "link",
+    }
     operator = local.as_operator()
     assert operator.get("/api/v1/me") == {
         "name": "local",
         "admin": True,
         "roles": [],
         "approve": True,
+        "decidesOwn": True,
         "signIn": "link",
     }
     assert [operator.http.get(path).status_code for path in OPERATORS] == [200] * len(OPERATORS)
@@ -88,7 +96,14 @@ def test_a_foreign_config_on_a_public_address_publishes_only_chat_and_warns(lab)
 
 
 def test_an_anonymous_caller_is_no_operator_and_no_approver(public):
-    assert public.get("/api/v1/me") == {"name": None, "admin": False, "roles": [], "approve": False, "signIn": "key"}
+    assert public.get("/api/v1/me") == {
+        "name": None,
+        "admin": False,
+        "roles": [],
+        "approve": False,
+        "decidesOwn": False,
+        "signIn": "key",
+    }
     assert [public.http.get(path).status_code for path in OPERATORS] == [403] * len(OPERATORS)
     held = public.a2a.send({}, skill="probe__count")
     assert public.post(f"/api/v1/tasks/{held['id']}/approve").status == 403

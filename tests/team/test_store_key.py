@@ -44,7 +44,7 @@ class Store:
         script = gzip.decompress(dump.read_bytes()).decode()
         schema, owner = "public." if self.url else "", "'\x01logins'"
         blob = f"'\\x{value.encode().hex()}'" if self.url else f"X'{value.encode().hex()}'"
-        script += f"\nINSERT INTO {schema}kv VALUES ({owner}, '{key}', {blob});"
+        script += f"\nINSERT INTO {schema}kv (plugin, key, value) VALUES ({owner}, '{key}', {blob});"
         script += f"\nINSERT INTO {schema}kv_usage VALUES ({owner}, {len(key) + len(value)});"
         if self.url:
             self.postgres.sql(script, self.url)

@@ -249,18 +249,20 @@ impl GuestHost {
                 HostReply::Done
             }
             Request::Ask(asked) => HostReply::Content(question::ask(scope, &self.mount.name, asked).await?),
-            Request::Sleep { millis } if Duration::from_millis(millis) >= self.mount.limits.time => {
-                let (wait, limit) = (Duration::from_millis(millis), self.mount.limits.time);
-                self.mount.count_limit("time");
-                let reason = format!("a wait of {wait:?} would pass its wall time limit of {limit:?} (limits.time)");
-                return Err(FailureKind::Timeout.because(reason).into());
-            }
             Request::Sleep { millis } => {
                 let slept = scope
                     .cursor
                     .earlier()
                     .map_or(0, |earlier| (chrono::Utc::now().timestamp_micros() - earlier.started) / 1000);
-                tokio::time::sleep(Duration::from_millis(millis.saturating_sub(slept.max(0) as u64))).await;
+                let wait = Duration::from_millis(millis.saturating_sub(slept.max(0) as u64));
+                let limit = self.mount.limits.time;
+                if wait >= limit {
+                    self.mount.count_limit("time");
+                    let reason =
+                        format!("a wait of {wait:?} would pass its wall time limit of {limit:?} (limits.time)");
+                    return Err(FailureKind::Timeout.because(reason).into());
+                }
+                tokio::time::sleep(wait).await;
                 HostReply::Done
             }
             Request::Kv(request) => self.kv(scope, request).await?,

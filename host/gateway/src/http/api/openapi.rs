@@ -114,4 +114,8 @@ fn add_body_rules(description: &mut Value) {
         {"required": ["data"], "properties": {"data": {"not": {"type": "null"}}}},
         {"required": ["decline"], "properties": {"decline": {"const": true}}},
     ]);
+    description["components"]["schemas"]["LabelHolder"]["oneOf"] = json!([
+        {"required": ["caller"], "properties": {"caller": {"type": "string"}}},
+        {"required": ["memory"], "properties": {"memory": {"type": "string"}}},
+    ]);
 }
