@@ -29,8 +29,8 @@ pub(super) async fn serve(
         Ok(owner) => owner,
         Err(refusal) => return scope.cursor.record(step, Durability::Pure, async { Err(refusal) }).await,
     };
-    let read = async |reply, labels| match call {
-        Some(call) if labels != LabelSet::NONE => call.read_stored(scope, labels).await.map(|()| reply),
+    let read = async |reply, labels: LabelSet| match call {
+        Some(call) if !labels.is_empty() => call.read_stored(scope, labels).await.map(|()| reply),
         _ => Ok(reply),
     };
     let (key, value, expected) = match request {

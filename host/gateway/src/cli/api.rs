@@ -112,6 +112,11 @@ fn operators_key(config: &Config, url: &mut Url) -> Option<String> {
     Some(key)
 }
 
+/// A string of a reply, or an empty one if it has none there.
+pub(super) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
 pub(super) fn no_sandgate<E>(_: E) -> Failure {
     FailureKind::Failed.because("that server is no Sandgate")
 }

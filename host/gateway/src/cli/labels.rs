@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Common, Done,
-    api::{Target, no_sandgate},
+    api::{Target, no_sandgate, text},
     terminal::{aside, put_json, put_table},
 };
 
@@ -59,7 +59,6 @@ impl Labels {
 }
 
 fn rows(entry: &Value) -> impl Iterator<Item = [String; 4]> {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let kind = if entry["memory"].is_null() { "caller" } else { "memory" };
     ["untrusted", "private"].into_iter().filter(|label| entry[label].is_object()).map(move |label| {
         [

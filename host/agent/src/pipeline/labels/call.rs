@@ -78,7 +78,7 @@ impl LabelledCall {
     /// Whether the call could bring a label, or a policy could ask about it.
     pub(crate) fn is_needed(scope: &Scope, item: &CatalogTool) -> bool {
         grants_of(item).is_none_or(|own| own.web.is_some() || own.kv || own.reads_files)
-            || item.hints.labels_or(LabelSet::NONE) != LabelSet::NONE
+            || !item.hints.labels_or(LabelSet::NONE).is_empty()
             || scope.generation().is_watched()
     }
 
@@ -107,7 +107,7 @@ impl LabelledCall {
         let writes = this.errand.map_or(!item.entry.tool.has_hint("readOnlyHint"), |errand| errand == Errand::Remember);
         if let Some(memory) = this.memory.clone().filter(|_| writes && !scope.cursor.is_dry_run()) {
             let (memory, labels) = ([memory], scope.labels_to_store().await?);
-            if labels.set() != LabelSet::NONE {
+            if !labels.set().is_empty() {
                 scope.with_store(|| scope.services().store.raise_labels(&memory, &labels, None)).await?;
             }
         }

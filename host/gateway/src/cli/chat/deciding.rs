@@ -6,7 +6,11 @@ use sandgate_core::{FailureKind, Outgoing, Result, Update, Watcher};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use crate::cli::{api::Api, operator::confirm, terminal::aside};
+use crate::cli::{
+    api::{Api, text},
+    operator::confirm,
+    terminal::aside,
+};
 
 /// Passes a message's updates on, and notices when its task is held.
 pub(super) struct Decider {
@@ -55,7 +59,7 @@ async fn decide(api: &Api, message: &Outgoing, last_hold: &mut Value) -> Result<
         task["history"].as_array().into_iter().flatten().any(|own| own["messageId"] == json!(message.id))
     };
     let Some(task) = page["tasks"].as_array().into_iter().flatten().find(has_message) else { return Ok(()) };
-    let (hold, text) = (&task["metadata"]["waiting"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+    let hold = &task["metadata"]["waiting"];
     if std::mem::replace(last_hold, hold["id"].clone()) != hold["id"]
         && let Some(approved) = confirm(&text(&hold["summary"]), &text(&hold["tool"]), &hold["arguments"]).await?
     {

@@ -3,9 +3,7 @@
 use sandgate_core::abridge;
 use serde_json::Value;
 
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
-}
+use crate::cli::api::text;
 
 fn state(task: &Value) -> String {
     let held = held_call(task).is_some();
