@@ -13,6 +13,7 @@ from . import calls, install, machine, report, scenarios
 from .options import CONTENDERS, Options, OtherServer
 from .publish import publish
 from .results import Result
+from .runs import pooled
 
 
 def positive(text: str) -> int:
@@ -34,6 +35,7 @@ def parse() -> argparse.Namespace:
     add("scenarios", nargs="*", metavar="SCENARIO", help=f"default: all but {others}")
     add("--seconds", type=positive, metavar="S", help="the length of a round; default: 3")
     add("--rounds", type=positive, metavar="N", help="rounds for each contender; default: 3")
+    add("--runs", type=positive, default=1, metavar="N", help="whole runs, whose median is given; default: 1")
     add("--connections", type=positive, metavar="C", help="calls in flight; default: 32")
     add("--contenders", default=",".join(CONTENDERS), metavar="A,B", help=f"of {', '.join(CONTENDERS)}; default: all")
     add("--brief", action="store_true", help="tiny sizes and no warm-up: shows only that the benchmark works")
@@ -83,7 +85,7 @@ def measure(name: str, options: Options) -> Result:
     # Not in /tmp, which may be in memory, where a commit costs nothing.
     with tempfile.TemporaryDirectory(dir=install.HOME) as folder, Lab(Path(folder)) as lab:
         result = scenarios.ALL[name](lab, options)
-    result.conditions = machine.conditions(options)
+    result.conditions = machine.conditions(options, result.conditions)
     install.say(f"{name} took {time.monotonic() - began:.0f} s")
     return result
 
@@ -95,15 +97,19 @@ def main() -> None:
         publish(saved, ROOT / "docs" / "performance.md", chosen.scenarios or list(scenarios.DEFAULT))
         return
     install.build_release()
-    results = []
-    for name in chosen.scenarios or scenarios.DEFAULT:
-        try:
-            result = measure(name, options_of(chosen))
-        except calls.WrongReply as error:
-            sys.exit(f"bench: {name} failed: {error}")
-        result.save(saved / f"{name}.json")
-        results.append(result)
-        print(report.details(name, result), end="\n\n", flush=True)
+    runs: dict[str, list[Result]] = {name: [] for name in chosen.scenarios or scenarios.DEFAULT}
+    # A scenario's runs are far apart, so that one slow spell of the machine does not fall on all of them.
+    for _ in range(chosen.runs):
+        for name, so_far in runs.items():
+            try:
+                so_far.append(measure(name, options_of(chosen)))
+            except calls.WrongReply as error:
+                sys.exit(f"bench: {name} failed: {error}")
+            result = pooled(so_far)
+            result.save(saved / f"{name}.json")
+            if len(so_far) == chosen.runs:
+                print(report.details(name, result), end="\n\n", flush=True)
+    results = [pooled(all_runs) for all_runs in runs.values()]
     if any(result.verdicts for result in results):
         print(f"### Targets\n\n{report.summary(results)}")
 

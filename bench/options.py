@@ -43,3 +43,6 @@ class Options:
 
     def size(self, full: T, *, brief: T) -> T:
         return brief if self.brief else full
+
+    def describe_rounds(self) -> str:
+        return f"{self.rounds} of {self.seconds} s, with {self.connections} calls in flight"

@@ -39,7 +39,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Verdict:
-    """A figure against its target, if it has one. `values` has the figure of each round."""
+    """A figure against its target, if it has one. `values` has the figure of each round, or of each run."""
 
     work: str
     beside: str

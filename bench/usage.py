@@ -22,13 +22,35 @@ def family(leader: int) -> list[int]:
     return members
 
 
-def cpu_seconds(leader: int) -> float:
+def _clocked(pids: list[int]) -> float:
     """By each process's CPU clock, because /proc counts only in hundredths of a second."""
     clock, total = ctypes.c_int(), 0.0
-    for pid in family(leader):
+    for pid in pids:
         if _LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)) == 0:
-            total += time.clock_gettime(clock.value)
+            # It may have ended since.
+            with contextlib.suppress(OSError):
+                total += time.clock_gettime(clock.value)
     return total
+
+
+def cpu_seconds(leader: int) -> float:
+    return _clocked(family(leader))
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat after the program's name."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def cpu_seconds_with_children(parent: int) -> float:
+    """For a server whose workers each begin a session of their own. Those that have ended count too."""
+    children = []
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if int(_stat(pid)[1]) == parent:
+                children.append(pid)
+    ended = sum(map(int, _stat(parent)[13:15])) / os.sysconf("SC_CLK_TCK")
+    return _clocked([parent, *children]) + ended
 
 
 def _bytes(leader: int, field: str) -> int:
@@ -52,8 +74,11 @@ class Peak:
         Path(f"/proc/{pid}/clear_refs").write_text("5")
         self._pid, self._start = pid, resident(pid)
 
+    def top(self) -> int:
+        return _bytes(self._pid, "VmHWM")
+
     def rise(self) -> int:
-        return _bytes(self._pid, "VmHWM") - self._start
+        return self.top() - self._start
 
 
 def wait_until_quiet(leader: int, pause: float = 0.05) -> None:

@@ -7,8 +7,10 @@ from harness import Lab
 from ..options import Options
 from ..results import Result
 from . import (
+    bounds,
     confining,
     crowding,
+    databases,
     growing,
     injection,
     parked,
@@ -49,6 +51,8 @@ APART: dict[str, Scenario] = {
     "programs": programs.programs,
     "scripts": scripting.scripts,
     "injection": injection.injection,
+    "bounds": bounds.bounds,
+    "postgres": databases.postgres,
 }
 DEFAULT = JOINT | APART
 # These give the tables of other pages than docs/performance.md.

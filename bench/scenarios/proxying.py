@@ -7,7 +7,7 @@ from ..calls import SESSIONS, STATELESS, WrongReply
 from ..compare import Contender
 from ..gateways import TOOL
 from ..options import Options
-from ..pairing import Pairing
+from ..pairing import Judge, Pairing
 from ..results import Result, Series, Verdict, paired
 
 WORK = "MCP to MCP, through one Wasm policy"
@@ -65,13 +65,15 @@ def proxy(lab: Lab, options: Options) -> Result:
 def policy(lab: Lab, options: Options) -> Result:
     """the CPU that each policy adds to a call from MCP to MCP"""
 
-    def extra_cpu(more: Series, fewer: Series) -> Verdict:
-        extra = paired(more, fewer, lambda our, their: (our.cpu_micros / their.cpu_micros - 1) * 100)
-        return Verdict(
-            "One more Wasm policy on that call", "the same call without it", extra, "under", 10, "% more CPU"
-        )
+    def extra_cpu(work: str, under: float) -> Judge:
+        def judge(more: Series, fewer: Series) -> Verdict:
+            extra = paired(more, fewer, lambda our, their: (our.cpu_micros / their.cpu_micros - 1) * 100)
+            return Verdict(work, "the same call without it", extra, "under", under, "% more CPU")
+
+        return judge
 
     none, one, two = (_sandgate(lab, options, STATELESS, policies) for policies in range(3))
     pairing = Pairing(none)
-    pairing.judge(two, one, extra_cpu)
+    pairing.judge(one, none, extra_cpu("The first Wasm policy on a proxied call", 25))
+    pairing.judge(two, one, extra_cpu("One more Wasm policy on that call", 10))
     return pairing.run(options)

@@ -19,7 +19,7 @@ def rest(lab: Lab, options: Options) -> Result:
     if "axum" in options.contenders:
         axum = rivals.native(lab, "echo")
         theirs = wrk.contender("axum", axum, calls.echo(axum.url))
-        pairing.add(ours, theirs, "Rust skill over REST", "a bare axum JSON echo", 0.6)
+        pairing.add(ours, theirs, "Rust skill over REST", "a bare axum JSON echo", 0.5)
     return pairing.run(options)
 
 
@@ -40,11 +40,11 @@ def mcp(lab: Lab, options: Options) -> Result:
     if "rmcp" in options.contenders:
         for revision in (STATELESS, SESSIONS):
             theirs = contender("rmcp", rivals.native(lab, "mcp"), "count_words", revision)
-            pairing.add(ours[revision], theirs, work[revision], "the same tool, native, on rmcp", 0.8)
+            pairing.add(ours[revision], theirs, work[revision], "the same tool, native, on rmcp", 1)
     if "fastmcp" in options.contenders:
         fastmcp = rivals.python_app(lab, "fastmcp_tool", options)
         theirs = contender(f"FastMCP, {rivals.WORKERS}", fastmcp, "count_words", STATELESS)
-        pairing.add(ours[STATELESS], theirs, work[STATELESS], "the same tool on FastMCP", 20)
+        pairing.add(ours[STATELESS], theirs, work[STATELESS], "the same tool on FastMCP", 30)
     if other := options.other:
         call = calls.mcp(
             other.url,
@@ -68,5 +68,5 @@ def a2a(lab: Lab, options: Options) -> Result:
         agent = rivals.python_app(lab, "a2a_echo", options)
         call = calls.a2a_send(agent.url, TOOL, text=f"echo: {calls.TEXT}")
         theirs = wrk.contender(f"a2a-sdk, {rivals.WORKERS}", agent, call)
-        pairing.add(ours, theirs, "Direct A2A call, stored in SQLite", "an in-memory echo agent on a2a-sdk", 10)
+        pairing.add(ours, theirs, "Direct A2A call, stored in SQLite", "an in-memory echo agent on a2a-sdk", 15)
     return pairing.run(options)

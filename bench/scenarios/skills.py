@@ -55,6 +55,9 @@ def floor(lab: Lab, options: Options) -> Result:
         above = [one.cpu_micros - bare for one in series.rounds]
         beside = f"bare wasmtime, at {number(bare)} µs"
         result.verdicts.append(Verdict(f"CPU for a REST call of the {series.name}", beside, above, unit="µs more"))
+        if language == "python":
+            times = [one.cpu_micros / bare for one in series.rounds]
+            result.verdicts.append(Verdict("CPU for a Python call", "its floor", times, "at most", 1.25))
     result.tables.append(Table(["Language", "Floor, µs", "A whole REST call, µs", "Above the floor, µs"], rows))
     return result
 

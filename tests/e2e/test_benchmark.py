@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import statistics
 from importlib import import_module
 from unittest.mock import Mock
 
@@ -40,7 +41,7 @@ def test_a_brief_run_gives_every_figure(lab):
             assert f"| {series['name']} | " in printed
     [verdict], (ours, axum) = saved(lab, "rest")["verdicts"], saved(lab, "rest")["series"]
     ours, axum = (series["rounds"][0]["calls"] / series["rounds"][0]["seconds"] for series in (ours, axum))
-    assert (verdict["values"], verdict["target"]) == ([pytest.approx(ours / axum)], 0.6)
+    assert (verdict["values"], verdict["target"]) == ([pytest.approx(ours / axum)], 0.5)
 
 
 def test_programs_and_scripts_give_every_figure_and_are_published_alone(lab, monkeypatch):
@@ -59,6 +60,36 @@ def test_programs_and_scripts_give_every_figure_and_are_published_alone(lab, mon
             assert f"| {verdict['work']} | " in section
     assert page.read_text().split("<!-- programs -->")[0] == before.split("<!-- programs -->")[0]
     assert page.read_text().split("<!-- /scripts -->")[1] == before.split("<!-- /scripts -->")[1]
+
+
+@pytest.mark.parametrize(("scenario", "count"), [("bounds", 10), ("postgres", 6)])
+def test_bounds_and_postgres_give_every_figure_and_are_published_alone(lab, monkeypatch, scenario, count):
+    run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *arguments(lab, scenario)], lab.directory)
+    monkeypatch.syspath_prepend(ROOT)
+    page = lab.write("performance.md", (ROOT / "docs" / "performance.md").read_bytes())
+    import_module("bench.publish").publish(lab.directory, page, [scenario])
+
+    verdicts = saved(lab, scenario)["verdicts"]
+    section = page.read_text().split(f"<!-- {scenario} -->")[1].split(f"<!-- /{scenario} -->")[0]
+    assert len(verdicts) == count
+    for verdict in verdicts:
+        # At these sizes, a rise in memory is the allocator's chance.
+        assert min(verdict["values"]) > 0 or "memory" in verdict["work"].lower(), verdict
+        assert f"| {verdict['work']} | " in section
+    assert scenario != "postgres" or "fsync on" in section
+
+
+def test_several_runs_give_the_median_of_each_and_the_rounds_of_all(lab):
+    chosen = arguments(lab, "--contenders", "", "--runs", "2", "--rounds", "2", "spin")
+    run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *chosen], lab.directory)
+
+    result = saved(lab, "spin")
+    busy, idle = ([one["p99_ms"] for one in series["rounds"]] for series in result["series"])
+    extra = [ours - theirs for ours, theirs in zip(busy, idle, strict=True)]
+    [verdict] = result["verdicts"]
+    assert len(extra) == 4
+    assert verdict["values"] == pytest.approx([statistics.median(extra[:2]), statistics.median(extra[2:])])
+    assert "in each of 2 runs" in result["conditions"]["Rounds"]
 
 
 def test_a_task_fails_if_the_model_is_shown_something_else(lab, monkeypatch):
