@@ -1,11 +1,10 @@
 """Replicas share PostgreSQL and nothing else."""
 
 import signal
-import uuid
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from durability.fleet import at_once, replica, three
 from durability.scripts import (
     SCRIPT,
     answer,
@@ -22,31 +21,10 @@ from durability.scripts import (
     streamed_text,
     write,
 )
-from harness import Lab, eventually, say
+from harness import eventually, say
 from harness.a2a import message
 
 POLICY = 'policies = [{ source = "builtin:rules", config.confirm = ["ledger__put"] }]\n'
-
-
-def replica(lab, config):
-    """A gateway in a folder of its own."""
-    folder = lab.directory / uuid.uuid4().hex
-    folder.mkdir()
-    own = lab.enter_context(Lab(folder))
-    try:
-        return own.serve(config)
-    finally:
-        lab.processes += own.processes
-
-
-def at_once(action, items):
-    with ThreadPoolExecutor(len(items)) as pool:
-        return list(pool.map(action, items))
-
-
-def three(lab, config):
-    """They start together, so all three find the database empty."""
-    return at_once(lambda _: replica(lab, config), range(3))
 
 
 def emit(text):
@@ -146,17 +124,6 @@ def test_of_three_approvals_at_once_one_counts(replicas, ledger):
 def test_of_three_swaps_at_once_one_wins(replicas):
     outcomes = at_once(lambda gateway: results(run(gateway, kv("swap", "lock", "mine")))[0], replicas)
     assert sorted(outcomes) == ["false", "false", "true"]
-
-
-def test_an_mcp_session_is_known_to_one_replica(replicas):
-    def post(gateway, method, params, session=None):
-        headers = {"Accept": "application/json, text/event-stream"} | ({"Mcp-Session-Id": session} if session else {})
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        return gateway.http.post("/mcp", json=request, headers=headers)
-
-    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
-    session = post(replicas[0], "initialize", hello).headers["Mcp-Session-Id"]
-    assert [post(gateway, "ping", {}, session).status_code for gateway in replicas] == [200, 404, 404]
 
 
 def test_the_tasks_of_a_killed_replica_move(lab, ledger, short_lease):

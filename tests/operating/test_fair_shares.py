@@ -239,3 +239,23 @@ def test_concurrent_tasks_bounds_plain_calls_too(lab, site):
     # A skill's own calls are part of its call.
     assert ann.call("probe__call", name="probe__echo", arguments={"text": "nested"}).text == "nested"
     assert second.is_waiting
+
+
+def test_one_caller_cannot_keep_every_connection_busy(lab, site):
+    ann, bob = callers(lab.serve(CALLERS + "connections.max = 16\n" + PROBE, SITE=site.url), "ann", "bob")
+    slow = calls(lab, ann, 12, "probe__http", url=site.url)
+    site.wait_for(12)
+    for line in calls(lab, ann, 8, "probe__http", url=site.url):
+        assert line.answer().is_refusal(429, "connections.max")
+    assert served(bob)
+    assert waiting(slow) == slow
+
+
+def test_bodies_of_many_small_values_take_turns_and_leave_room_for_others(lab, site):
+    ann, bob = callers(lab.serve(CALLERS + PROBE, SITE=site.url), "ann", "bob")
+    # Each has 4 MB, and takes 160 MB once it is parsed.
+    body = b'{"url": "%s", "padding": [%s1]}' % (site.url.encode(), b"1," * 2_000_000)
+    lines = [Line(lab, ann).send("/api/v1/tools/probe__http", body) for _ in range(3)]
+    refused = eventually(lambda: [line for line in lines if not line.is_waiting and line.answer().status == 429])
+    assert len(refused) == 1
+    assert bob.http.post("/api/v1/tools/probe__echo", json={"text": "x", "padding": [1] * 50_000}).status_code != 429

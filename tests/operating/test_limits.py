@@ -133,6 +133,21 @@ def test_a_connection_over_the_limit_waits_for_a_free_place(lab):
     assert third.recv(12) == b"HTTP/1.1 200"
 
 
+@pytest.mark.parametrize("sent", [b"", b"POST / HTTP/1.1\r\nHost: local", HEALTH], ids=["silent", "stalled", "done"])
+def test_connections_with_no_request_make_way_for_a_new_one(lab, sent):
+    gateway = lab.serve('connections = { max = 4, idle = "1h" }')
+    gateway.http.close()
+    for _ in range(4):
+        connect(lab, gateway, sent)
+    assert connect(lab, gateway, HEALTH).recv(12) == b"HTTP/1.1 200"
+
+
+def test_json_that_would_take_a_gibibyte_is_refused_unparsed(gateway):
+    body = b'{"text": [' + b"[[1]]," * 2_000_000 + b"1]}"
+    response = gateway.http.post("/api/v1/tools/probe__echo", content=body)
+    assert (response.status_code, "so many values" in response.text) == (413, True)
+
+
 def test_a_peer_that_reads_nothing_loses_its_place(lab):
     gateway = lab.serve(PROBE + 'connections = { max = 1, idle = "1s" }')
     gateway.http.close()

@@ -1,40 +1,14 @@
 """What a session remembers: what a client says twice counts once, and only its last results are kept."""
 
-import itertools
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Gateway, eventually
-from harness.a2a import result_of, sse_data
+from harness import eventually
 from peers.mcp_wire import INFO, SESSION, text
+from protocols.bare_session import Session
 from protocols.mcp_clients import open_hotel
-
-
-class Session:
-    """A bare client, since the SDKs keep to the rules."""
-
-    def __init__(self, gateway: Gateway):
-        self.http, self.ids = gateway.http, itertools.count(1)
-        self.headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": SESSION}
-        hello = {"protocolVersion": SESSION, "capabilities": {}, "clientInfo": INFO}
-        self.headers["Mcp-Session-Id"] = self.post(id=0, method="initialize", params=hello).headers["Mcp-Session-Id"]
-        self.post(method="notifications/initialized")
-
-    def post(self, **message):
-        return self.http.post("/mcp", json={"jsonrpc": "2.0"} | message, headers=self.headers).raise_for_status()
-
-    def rpc(self, method: str, **params) -> dict:
-        response = self.post(id=next(self.ids), method=method, params=params)
-        streamed = response.headers["content-type"].startswith("text/event-stream")
-        return result_of(next(messages(response)) if streamed else response.json())
-
-
-def messages(response):
-    """Without the empty event that opens a stream."""
-    return sse_data(line for line in response.iter_lines() if line.strip() != "data:")
 
 
 @pytest.fixture
@@ -49,8 +23,8 @@ def test_a_session_that_is_initialized_twice_hears_of_a_change_once(served):
     hotel, session = served
     session.post(method="notifications/initialized")
     session.rpc("resources/subscribe", uri="hotel://menu")
-    with session.http.stream("GET", "/mcp", headers=session.headers) as response:
-        heard = (message["method"].removeprefix("notifications/") for message in messages(response))
+    with session.listen() as events:
+        heard = (message["method"].removeprefix("notifications/") for message in events)
         hotel.tool("Opens the bar.")(lambda _: text("Open."), "bar")
         assert next(heard) == "tools/list_changed"
         # Other news follows, so that a second copy would have to come in between.
@@ -82,13 +56,46 @@ def test_a_stream_can_be_resumed_until_16_newer_results_were_sent(lab):
     session = Session(lab.serve('plugins.probe.source = "${PROBE}"'))
 
     def echo(words):
-        call = {"name": "probe__echo", "arguments": {"text": words}}
-        stream = session.post(id=next(session.ids), method="tools/call", params=call).text
-        return re.search(r"^id: ?(.+)$", stream, re.MULTILINE)[1]
+        steps = [{"op": "progress", "text": "begun"}, {"op": "emit", "text": words}]
+        with session.call(next(session.ids), "probe__script", {"progressToken": 1}, steps=steps) as events:
+            start = events.opening_id()
+            assert words in str(list(events))
+            return start
 
     def resumed(event_id):
-        return session.http.get("/mcp", headers=session.headers | {"Last-Event-ID": event_id}).text
+        with session.listen(event_id) as events:
+            return str(list(events))
 
     first, second, *_ = (echo(f"words {number}.") for number in range(17))
     assert "words 1." in resumed(second)
     assert "words 0." not in resumed(first)
+
+
+def test_a_call_goes_on_when_its_stream_breaks_and_its_result_is_there_to_resume(lab):
+    session = Session(lab.serve('plugins.probe.source = "${PROBE}"'))
+    steps = [{"op": "sleep", "millis": 500}, {"op": "emit", "text": "rested"}]
+    with session.call(7, "probe__script", steps=steps) as events:
+        start = events.opening_id()
+    with session.listen(start) as events:
+        (reply,) = events
+    assert reply["id"] == 7
+    assert "rested" in str(reply["result"])
+
+
+def test_a_stream_that_nobody_reads_holds_up_no_other_request_of_its_session(lab):
+    session = Session(lab.serve('plugins.probe.source = "${PROBE}"'))
+    steps = [{"op": "progress", "text": "x" * 5000}] * 900
+    with session.call(1, "probe__script", {"progressToken": 1}, steps=steps):
+        assert session.rpc("tools/call", name="probe__echo", arguments={"text": "served"})["isError"] is False
+
+
+def test_a_handshake_that_is_too_large_to_keep_is_refused(lab):
+    gateway = lab.serve()
+    hello = {
+        "protocolVersion": SESSION,
+        "capabilities": {"experimental": {"x": {"y": "z" * 70_000}}},
+        "clientInfo": INFO,
+    }
+    request = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}
+    response = gateway.http.post("/mcp", json=request, headers={"Accept": "application/json, text/event-stream"})
+    assert (response.status_code, "64 KiB" in response.text) == (400, True)

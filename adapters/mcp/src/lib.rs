@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use client::{
     Address, ClientOptions, Command, Dialer, HttpTransport, McpClient, Offers, PoolLimits, Revision, Sampling, dial_in,
 };
-pub use server::{Front, HttpServer, serve_stdio};
+pub use server::{Front, HttpServer, Sessions, serve_stdio};
 
 /// Who the gateway says that it is, as a client and as a server.
 fn identity() -> Implementation {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use sandgate_core::{
-    ConversationId, DataStore, FailureKind, History, LabelSet, Lease, Link, LinkId, Result, Step, Write, Written,
+    ConversationId, DataStore, FailureKind, History, LabelSet, Lease, Link, LinkId, ReplicaStore, Result, Step, Write,
+    Written,
 };
 
 use crate::{
     SqlStore, history,
     sql::{Cell, Row, Statement, sql},
-    tasks::{FENCED, fence, step_upserts},
+    tasks::{FENCED, fence, step_insert, step_upserts},
 };
 
 const MAX_PAGE: u32 = 1000;
@@ -33,16 +34,22 @@ impl DataStore for SqlStore {
         self.db.empty_log().await
     }
 
+    fn replicas(&self) -> Option<Arc<dyn ReplicaStore>> {
+        self.db.replicas()
+    }
+
     async fn write(&self, write: Write<'_>, journal: Option<(&Lease, &[Arc<Step>])>) -> Result<Written> {
         let mut statements = Vec::new();
         if let Some((lease, steps)) = journal {
-            let is_new = "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM steps WHERE task = $1 AND path = $2)";
             statements.push(fence(lease));
-            statements.extend(steps.last().map(|own| sql!(is_new, &lease.task, &own.path).or(REPEATED)));
-            statements.extend(step_upserts(&lease.task, steps)?);
+            if let Some(own) = steps.last() {
+                statements.push(step_insert(&lease.task, own)?.or(REPEATED));
+                statements.extend(step_upserts(&lease.task, steps.iter().filter(|step| step.path != own.path))?);
+            }
         }
         statements.extend(statements_of(write)?);
-        match (self.db.write(statements).await?, write) {
+        let is_turn = matches!(write, Write::Turn { .. });
+        match (if is_turn { self.db.write_as_one(statements) } else { self.db.write(statements) }.await?, write) {
             (Err(FENCED), _) => Ok(Written::Fenced),
             (Err(UNEXPECTED), _) => Ok(Written::Unexpected),
             (Err(FULL), Write::Value { quota, .. }) => {
@@ -162,8 +169,13 @@ fn statements_of(write: Write<'_>) -> Result<Vec<Statement>> {
 
 /// Stores the conversation if it is new, and counts it as active now.
 fn activity(ConversationId { agent, owner, id }: &ConversationId) -> Statement {
-    let upsert = "INSERT INTO conversations (context_id, agent, owner, active) VALUES ($1, $2, $3, {now})
-        ON CONFLICT (context_id, agent, owner) DO UPDATE SET active = excluded.active";
+    // Once retention has taken all of its turns, SQLite may give out numbers that are below its compaction's.
+    let upsert = format!(
+        "INSERT INTO conversations (context_id, agent, owner, active) {{values $1, $2, $3, {{now}}}}
+        ON CONFLICT (context_id, agent, owner) DO UPDATE SET active = excluded.active, compaction = CASE
+            WHEN conversations.compaction IS NOT NULL AND EXISTS (SELECT 1 FROM turns WHERE {WITHIN})
+            THEN conversations.compaction END"
+    );
     sql!(upsert, id, agent, owner)
 }
 

@@ -75,17 +75,11 @@ pub(crate) fn add_turn(
     whole: Option<&str>,
 ) -> Result<Vec<Statement>> {
     let now = Utc::now().timestamp_micros();
-    let insert = "INSERT INTO turns (context_id, agent, owner, task, added, body) VALUES ($1, $2, $3, $4, $5, $6)";
-    // Once retention has taken all of its turns, SQLite may give out numbers that are below its compaction's.
-    let restart = format!(
-        "UPDATE conversations SET compaction = NULL
-        WHERE {WITHIN} AND compaction IS NOT NULL AND NOT EXISTS (SELECT 1 FROM turns WHERE {WITHIN})"
-    );
-    let mut statements =
-        vec![sql!(restart, id, agent, owner), sql!(insert, id, agent, owner, task, now, json::encode(turn)?)];
+    let insert = "INSERT INTO turns (context_id, agent, owner, task, added, body) {values $1, $2, $3, $4, $5, $6}";
+    let mut statements = vec![sql!(insert, id, agent, owner, task, now, json::encode(turn)?)];
     if let (Turn::Tool(response), Some(whole)) = (turn, whole) {
         let upsert =
-            "INSERT INTO results (context_id, agent, owner, call_id, added, body) VALUES ($1, $2, $3, $4, $5, $6)
+            "INSERT INTO results (context_id, agent, owner, call_id, added, body) {values $1, $2, $3, $4, $5, $6}
             ON CONFLICT (context_id, agent, owner, call_id) DO UPDATE SET added = $5, body = $6";
         statements.push(sql!(upsert, id, agent, owner, Cell::Key(response.id.clone()), now, json::encode(&whole)?));
     }

@@ -68,5 +68,5 @@ pub(crate) fn insert_if_new(task: &str, hook: &Hook) -> Result<Statement> {
 }
 
 pub(crate) fn make_due(task: &str) -> Statement {
-    sql!("UPDATE hooks SET due = {now}, changes = changes + 1, failures = 0 WHERE task = $1 RETURNING 1", task)
+    sql!("UPDATE hooks SET due = {now}, changes = changes + 1, failures = 0 WHERE task = $1 AND {met}", task)
 }

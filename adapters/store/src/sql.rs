@@ -2,20 +2,35 @@
 //!
 //! Parameters are `$1`, `$2` and so on. `{now}` is the database's clock in microseconds, which replicas agree on.
 //! `{lock}` keeps the selected rows from changing until the transaction ends.
+//!
+//! For [`Database::write_as_one`], a statement says where it depends on the requirements before it: `{met}` is that
+//! condition, and `{values a, b}` is `VALUES (a, b)` under it. With `unnest($1)` among those values, it stands for one
+//! row for each item of a list.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use sandgate_core::{Failure, FailureKind, Result};
+use sandgate_core::{Failure, FailureKind, ReplicaStore, Result};
 
 /// Runs statements.
 #[async_trait]
 pub(crate) trait Database: Send + Sync {
     async fn read(&self, statement: Statement) -> Result<Vec<Row>>;
 
+    /// The same for a lookup by key that gives little, which may be quicker done than handed to another thread.
+    async fn look_up(&self, statement: Statement) -> Result<Vec<Row>> {
+        self.read(statement).await
+    }
+
     /// Runs the statements as one transaction.
     async fn write(&self, statements: Vec<Statement>) -> Result<Transacted>;
+
+    /// The same, as one statement where that is cheaper. So none of them may read or change what another changes,
+    /// and only the last one with a requirement may both have one and write. It alone gives its row.
+    async fn write_as_one(&self, statements: Vec<Statement>) -> Result<Transacted> {
+        self.write(statements).await
+    }
 
     /// A server's log is its administrator's.
     async fn empty_log(&self) -> Result<()> {
@@ -26,6 +41,10 @@ pub(crate) trait Database: Send + Sync {
     async fn notify(&self, payload: String) -> Result<()>;
 
     fn notifications(&self) -> BoxStream<'static, String>;
+
+    fn replicas(&self) -> Option<Arc<dyn ReplicaStore>> {
+        None
+    }
 }
 
 /// Each statement's rows; or the name of the requirement that found no row, in which case nothing was written.
@@ -35,6 +54,8 @@ pub(crate) struct Statement {
     pub(crate) sql: Cow<'static, str>,
     pub(crate) values: Vec<Cell>,
     pub(crate) requirement: Option<&'static str>,
+    /// The task whose writes this one must not overtake, even those that nobody waits for any more.
+    pub(crate) task: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -44,6 +65,7 @@ pub(crate) enum Cell {
     Bytes(Option<Vec<u8>>),
     /// Text of any characters, which sorts by its bytes.
     Key(String),
+    List(Vec<Option<String>>),
 }
 
 pub(crate) struct Row(pub(crate) Vec<Cell>);
@@ -51,7 +73,12 @@ pub(crate) struct Row(pub(crate) Vec<Cell>);
 /// `sql!("… $1 …", value, …)`
 macro_rules! sql {
     ($sql:expr $(, $value:expr)* $(,)?) => {
-        $crate::sql::Statement { sql: $sql.into(), values: vec![$($crate::sql::Cell::from($value)),*], requirement: None }
+        $crate::sql::Statement {
+            sql: $sql.into(),
+            values: vec![$($crate::sql::Cell::from($value)),*],
+            requirement: None,
+            task: None,
+        }
     };
 }
 pub(crate) use sql;
@@ -61,6 +88,16 @@ impl Statement {
     pub(crate) fn or(self, requirement: &'static str) -> Self {
         Self { requirement: Some(requirement), ..self }
     }
+
+    pub(crate) fn of_task(self, id: &str) -> Self {
+        Self { task: Some(id.into()), ..self }
+    }
+}
+
+/// The statement with its `{values …}` as `rows` writes those. It must have no `{now}` left.
+pub(crate) fn with_values(sql: &str, rows: impl FnOnce(&str) -> String) -> String {
+    let parts = sql.split_once("{values ").and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+    parts.map_or_else(|| sql.into(), |(before, (values, after))| format!("{before}{}{after}", rows(values)))
 }
 
 /// A column that holds something else than is asked for is an error.
@@ -125,6 +162,8 @@ cells! {
     Option<String> => |text| Cell::Text(text),
     Option<&str> => |text| Cell::Text(text.map(Into::into)),
     &[u8] => |bytes| Cell::Bytes(Some(bytes.into())),
+    Vec<Option<String>> => |items| Cell::List(items),
+    &[&str] => |items| Cell::List(items.iter().map(|item| Some((*item).into())).collect()),
 }
 
 /// For an error that the same statement would only meet again.

@@ -12,7 +12,7 @@ use sandgate_core::{
 
 use crate::{
     SqlStore, hooks, json,
-    sql::{Cell, Row, Statement, sql},
+    sql::{Cell, Row, Statement, Transacted, sql},
 };
 
 pub(crate) const FENCED: &str = "fenced";
@@ -27,22 +27,22 @@ const IS_NEXT: &str = "t.turn = 0
         WHERE o.turn = 0 AND o.context_id = t.context_id AND o.agent = t.agent AND o.owner = t.owner
         AND (o.changed, o.id) < (t.changed, t.id))";
 
-/// A task's version, its epoch if it runs, and a number if any task queues for its context.
-const STANDING: &str = "SELECT version, CASE WHEN runner IS NOT NULL THEN epoch END,
-    (SELECT o.changed FROM tasks o
-        WHERE o.turn = 0 AND o.context_id = t.context_id AND o.agent = t.agent AND o.owner = t.owner LIMIT 1)
-    FROM tasks t WHERE id = $1";
+/// Of the task `$1`: its version, its epoch if it runs, a number if another queues for its context, and one if it has a hook.
+const STANDING: &str = "version, CASE WHEN runner IS NOT NULL THEN epoch END,
+    (SELECT o.changed FROM tasks o WHERE o.turn = 0 AND o.id <> $1
+        AND o.context_id = tasks.context_id AND o.agent = tasks.agent AND o.owner = tasks.owner LIMIT 1),
+    (SELECT 1 FROM hooks WHERE hooks.task = $1 LIMIT 1)";
 
 #[async_trait]
 impl TaskStore for SqlStore {
     async fn admit(&self, new: Admission<'_>) -> Result<Admitted> {
-        match self.db.write(insertion(&new, new.task, Some(new.runner))?).await? {
+        match self.insert(&new, new.task, Some(new.runner)).await? {
             Ok(_) => return Ok(Admitted::Running),
             Err(BUSY) => return self.known(&new, Admitted::Busy).await,
             Err(_) => {}
         }
         let status = Status { state: TaskState::Submitted, ..new.task.status.clone() };
-        match self.db.write(insertion(&new, &Task { status, ..new.task.clone() }, None)?).await? {
+        match self.insert(&new, &Task { status, ..new.task.clone() }, None).await? {
             Ok(_) => Ok(Admitted::Queued),
             Err(BUSY) => self.known(&new, Admitted::Busy).await,
             Err(_) => self.known(&new, Admitted::Taken).await,
@@ -64,7 +64,7 @@ impl TaskStore for SqlStore {
             format!(
                 "UPDATE tasks SET state = $3, changed = $4, body = $5, waiting = $6, held = $7, version = version + 1,
                     turn = CASE WHEN $8 = 0 THEN turn END {hands_over}
-                WHERE id = $1 AND {holds} = $2 AND {UNFINISHED} RETURNING 1"
+                WHERE id = $1 AND {holds} = $2 AND {UNFINISHED} RETURNING {STANDING}"
             ),
             &task.id,
             number,
@@ -76,27 +76,25 @@ impl TaskStore for SqlStore {
             task.is_at_rest(),
         );
         update.values.extend::<Option<Cell>>(to);
-        let mut statements = vec![update.or(FENCED), sql!(STANDING, &task.id)];
+        let mut statements = vec![update.or(FENCED).of_task(&task.id)];
         statements.extend(hook.map(|hook| hooks::insert_if_new(&task.id, hook)).transpose()?);
         statements.extend(indexing(task));
-        if is_news {
-            statements.push(hooks::make_due(&task.id));
-        }
-        let news = statements.len() - 1;
+        let is_plain = statements.len() == 1;
+        statements.extend(is_news.then(|| hooks::make_due(&task.id)));
         statements.extend(step_upserts(&task.id, steps)?);
-        let Ok(rows) = self.db.write(statements).await? else { return Ok(None) };
-        let Some(row) = rows[1].first() else { return Ok(None) };
+        let written = if is_plain { self.db.write_as_one(statements) } else { self.db.write(statements) }.await?;
+        let Some(row) = written.iter().flatten().flatten().next() else { return Ok(None) };
         Ok(Some(Saved {
             version: row.number(0)?,
             epoch: row.optional_number(1)?,
             frees_context: task.is_at_rest() && row.optional_number(2)?.is_some(),
-            has_hooks: is_news && !rows[news].is_empty(),
+            has_hooks: is_news && (hook.is_some() || row.optional_number(3)?.is_some()),
         }))
     }
 
     async fn append_steps(&self, lease: &Lease, steps: &[Arc<Step>]) -> Result<bool> {
         let statements = [fence(lease)].into_iter().chain(step_upserts(&lease.task, steps)?).collect();
-        Ok(self.db.write(statements).await?.is_ok())
+        Ok(self.db.write_as_one(statements).await?.is_ok())
     }
 
     async fn task(&self, id: &str) -> Result<Option<TaskRecord>> {
@@ -110,6 +108,10 @@ impl TaskStore for SqlStore {
     }
 
     async fn task_with_key(&self, key: &str) -> Result<Option<Task>> {
+        // Each MCP call under a policy asks, and hardly any has a task.
+        if self.db.look_up(sql!("SELECT 1 FROM tasks WHERE message_key = $1", key)).await?.is_empty() {
+            return Ok(None);
+        }
         let mut rows = self.db.read(sql!("SELECT body FROM tasks WHERE message_key = $1", key)).await?;
         rows.pop().map(|mut row| json::decode(&row.text(0)?)).transpose()
     }
@@ -159,6 +161,9 @@ impl TaskStore for SqlStore {
     }
 
     async fn versions(&self, ids: &[String]) -> Result<Vec<(String, i64)>> {
+        if let [id] = ids {
+            return ids_and_versions(self.db.look_up(sql!("SELECT id, version FROM tasks WHERE id = $1", id)).await?);
+        }
         // A fixed number of parameters makes it one prepared statement.
         const AT_ONCE: usize = 64;
         let places: Vec<_> = (1..=AT_ONCE).map(|number| format!("${number}")).collect();
@@ -252,6 +257,11 @@ impl TaskStore for SqlStore {
 const BUSY: &str = "busy";
 
 impl SqlStore {
+    async fn insert(&self, new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<Transacted> {
+        let (statements, is_plain) = (insertion(new, task, runner)?, new.most_at_once.is_none() && new.hook.is_none());
+        if is_plain { self.db.write_as_one(statements) } else { self.db.write(statements) }.await
+    }
+
     /// The task that already stands for this message, if there is one.
     async fn known(&self, new: &Admission<'_>, otherwise: Admitted) -> Result<Admitted> {
         let mut rows = self.db.read(sql!("SELECT id FROM tasks WHERE message_key = $1", new.key)).await?;
@@ -280,7 +290,7 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
     }
     let insert = sql!(
         "INSERT INTO tasks (id, agent, owner, context_id, state, changed, runner, body, plan, turn, message_key)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING RETURNING 1",
+        {values $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11} ON CONFLICT DO NOTHING RETURNING 1",
         &task.id,
         &task.agent,
         &task.owner,
@@ -316,13 +326,26 @@ fn in_context(select: &str, condition: &str, ConversationId { agent, owner, id }
 }
 
 pub(crate) fn fence(Lease { task, epoch }: &Lease) -> Statement {
-    sql!("SELECT 1 FROM tasks WHERE id = $1 AND epoch = $2 AND runner IS NOT NULL {lock}", task, *epoch).or(FENCED)
+    let holds = "SELECT 1 FROM tasks WHERE id = $1 AND epoch = $2 AND runner IS NOT NULL {lock}";
+    sql!(holds, task, *epoch).or(FENCED).of_task(task)
 }
 
-pub(crate) fn step_upserts(task: &str, steps: &[Arc<Step>]) -> Result<Vec<Statement>> {
-    let upsert = "INSERT INTO steps (task, path, digest, body) VALUES ($1, $2, $3, $4)
+/// None for no steps. Their paths must differ.
+pub(crate) fn step_upserts<'a>(
+    task: &str,
+    steps: impl IntoIterator<Item = &'a Arc<Step>>,
+) -> Result<Option<Statement>> {
+    let upsert = "INSERT INTO steps (task, path, digest, body) {values $1, unnest($2), unnest($3), unnest($4)}
         ON CONFLICT (task, path) DO UPDATE SET digest = excluded.digest, body = excluded.body";
-    steps.iter().map(|step| Ok(sql!(upsert, task, &step.path, step.digest.clone(), json::encode_step(step)?))).collect()
+    let columns = |step: &Arc<Step>| Ok((Some(step.path.clone()), step.digest.clone(), Some(json::encode_step(step)?)));
+    let (paths, digests, bodies): (Vec<_>, Vec<_>, Vec<_>) = steps.into_iter().map(columns).collect::<Result<_>>()?;
+    Ok((!paths.is_empty()).then(|| sql!(upsert, task, paths, digests, bodies)))
+}
+
+/// It gives no row if the journal has a step at that path.
+pub(crate) fn step_insert(task: &str, step: &Step) -> Result<Statement> {
+    let insert = "INSERT INTO steps (task, path, body) {values $1, $2, $3} ON CONFLICT DO NOTHING RETURNING 1";
+    Ok(sql!(insert, task, &step.path, json::encode_step(step)?))
 }
 
 fn record(mut row: Row) -> Result<TaskRecord> {
@@ -335,7 +358,7 @@ fn record(mut row: Row) -> Result<TaskRecord> {
     })
 }
 
-fn ids_and_versions(rows: Vec<Row>) -> Result<Vec<(String, i64)>> {
+pub(crate) fn ids_and_versions(rows: Vec<Row>) -> Result<Vec<(String, i64)>> {
     rows.into_iter().map(|mut row| Ok((row.text(0)?, row.number(1)?))).collect()
 }
 

@@ -101,6 +101,50 @@ fn link_id<'a>(conversation: &'a ConversationId, tool: &'a str) -> LinkId<'a> {
 }
 
 on_both! {
+    async fn writes_that_come_together_each_have_their_own_outcome(store) {
+        let tasks: Vec<_> = (0..40).map(|number| task(&format!("t{number}"), &format!("c{}", number / 2))).collect();
+        let admitted = join_all(tasks.iter().map(|task| store.admit(admission(task)))).await;
+        for pair in admitted.chunks(2) {
+            assert!(pair.contains(&Ok(Admitted::Running)) && pair.contains(&Ok(Admitted::Queued)), "{pair:?}");
+        }
+
+        let broken = || store.db.write_as_one(vec![sql::sql!("INSERT INTO runners (id) {values 'a'}")]);
+        let append = async |task: &Task| store.append_steps(&Lease { task: task.id.clone(), epoch: 1 }, &step("/0")).await;
+        let (before, refused, after) =
+            tokio::join!(join_all(tasks[..20].iter().map(append)), broken(), join_all(tasks[20..].iter().map(append)));
+        assert_eq!(refused.err().unwrap().kind, FailureKind::Failed);
+        for ((task, admitted), appended) in tasks.iter().zip(admitted).zip([before, after].concat()) {
+            let runs = admitted == Ok(Admitted::Running);
+            assert_eq!((appended, store.steps(&task.id).await.unwrap().len()), (Ok(runs), usize::from(runs)));
+        }
+    }
+
+    async fn a_write_that_is_given_up_never_overtakes_the_next(store) {
+        store.admit(admission(&task("t", "c"))).await.unwrap();
+        let lease = Lease { task: "t".into(), epoch: 1 };
+        for round in 0..50 {
+            let path = format!("/{round}");
+            let begun = step(&path);
+            drop(futures::FutureExt::now_or_never(store.append_steps(&lease, &begun)));
+            assert_eq!(store.append_steps(&lease, &[Step::clone(&begun[0]).end(&Ok(())).into()]).await, Ok(true));
+        }
+        assert!(store.steps("t").await.unwrap().iter().all(|step| step.ended.is_some()));
+    }
+
+    async fn a_turn_that_is_written_twice_at_once_is_stored_once(store) {
+        let task = task("t", "c");
+        store.admit(admission(&task)).await.unwrap();
+        let (conversation, turn, steps) = (task.conversation(), Turn::User(Content::text("Hello")), step("/0"));
+        let write = Write::Turn { conversation: &conversation, task: Some("t"), turn: &turn, whole: None };
+        let (lease, lost) = (Lease { task: "t".into(), epoch: 1 }, Lease { task: "t".into(), epoch: 0 });
+        assert_eq!(store.write(write, Some((&lost, &steps))).await, Ok(Written::Fenced));
+        assert!(store.history(&conversation, None).await.unwrap().turns.is_empty());
+        for written in join_all((0..8).map(|_| store.write(write, Some((&lease, &steps))))).await {
+            assert_eq!(written, Ok(Written::Done));
+        }
+        assert_eq!(store.history(&conversation, None).await.unwrap().turns.len(), 1);
+    }
+
     async fn an_agents_tools_share_its_context_and_each_has_its_own_question(store) {
         let conversation = task("t", "c").conversation();
         let link = |task: Option<&str>| Link { context_id: Some("theirs".into()), task_id: task.map(Into::into) };
@@ -376,4 +420,24 @@ fn a_newer_or_foreign_database_is_refused_untouched() {
         assert!(SqlStore::sqlite(&path).err().unwrap().message.contains(reason));
         assert_eq!(std::fs::read(&path).unwrap(), before);
     }
+}
+
+#[tokio::test]
+async fn replicas_change_a_sessions_interests_side_by_side_until_it_expires() {
+    let store = postgres().await;
+    let shared = store.replicas().unwrap();
+    for id in ["used", "idle"] {
+        shared.add_session(id, "opening").await.unwrap();
+    }
+    shared.change_interests("used", &["a", "b"], &[]).await.unwrap();
+    let (one, other) =
+        tokio::join!(shared.change_interests("used", &["c"], &["a"]), shared.change_interests("used", &["d"], &[]));
+    one.and(other).unwrap();
+
+    store.db.write(vec![sql::sql!("UPDATE sessions SET active = 0")]).await.unwrap().unwrap();
+    shared.keep_sessions(&["used"]).await.unwrap();
+    shared.expire(HOUR).await.unwrap();
+    assert_eq!(shared.session_versions(&["used", "idle"]).await, Ok(vec![("used".into(), 4)]));
+    let interests = ["b", "c", "d"].map(String::from).into();
+    assert_eq!(shared.session("used").await, Ok(Some(StoredSession { body: "opening".into(), interests, version: 4 })));
 }

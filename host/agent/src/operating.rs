@@ -85,7 +85,11 @@ impl Runtime {
     /// Answers the question of the caller's own task, or for an admin anyone's. With `question`, only that one.
     pub async fn answer(&self, caller: &Caller, id: &str, content: Content, question: Option<String>) -> Result<Task> {
         self.require_own(caller, id, "answer").await?;
-        Ok(self.runner.answer(id, Message { id: new_id(), role: Role::User, content }, question, None).await?.task)
+        Ok(self
+            .runner
+            .answer(id, Message { id: new_id(), role: Role::User, content: content.into() }, question, None)
+            .await?
+            .task)
     }
 
     async fn require_own(&self, caller: &Caller, id: &str, action: &str) -> Result<()> {

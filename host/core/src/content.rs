@@ -162,6 +162,16 @@ impl Content {
     pub fn size(&self) -> usize {
         self.parts.iter().map(Part::size).sum::<usize>() + object_size(&self.metadata)
     }
+
+    /// The size of a text that would take as much memory. A parsed value takes far more than its digits do.
+    pub fn weight(&self) -> usize {
+        const VALUE: usize = 32;
+        let data = self.parts.iter().filter_map(|part| match part {
+            Part::Data(value) | Part::Other(value) => Some(value),
+            Part::Text(_) | Part::File(_) => None,
+        });
+        self.size() + VALUE * data.chain(self.metadata.values()).map(count_values).sum::<usize>()
+    }
 }
 
 impl From<Part> for Content {
@@ -232,6 +242,14 @@ impl File {
                 _ => format!("[{name}, {}, {} bytes]", self.media_type, bytes.len()).into(),
             },
         }
+    }
+}
+
+fn count_values(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        Value::Object(fields) => fields.values().map(count_values).sum(),
+        _ => 0,
     }
 }
 

@@ -158,7 +158,7 @@ pub struct Origin {
     pub task_id: String,
     pub context_id: String,
     pub message_id: String,
-    pub content: Content,
+    pub content: std::sync::Arc<Content>,
 }
 
 impl Request {

@@ -71,8 +71,9 @@ pub use pool::{Pool, Share};
 pub use reading::{Media, Piece, Reading, estimate_tokens, within_tokens};
 pub use schema::{inline_refs, self_contained};
 pub use store::{
-    Admission, Admitted, Custody, DataStore, Delivery, Guard, HookStore, LabelStore, Lease, News, Save, Saved, Signal,
-    Store, TaskFilter, TaskPage, TaskRecord, TaskStore, Trail, Unattended, Write, Written,
+    Admission, Admitted, Custody, DataStore, Delivery, Guard, HookStore, LabelStore, Lease, News, ReplicaStore, Save,
+    Saved, Signal, Store, StoredSession, TaskFilter, TaskPage, TaskRecord, TaskStore, Trail, Unattended, Write,
+    Written,
 };
 pub use task::{
     Control, Event, MAX_ID, Message, Role, Status, Task, TaskState, Wait, new_id, new_ordered_id, require_label,

@@ -1,5 +1,7 @@
 //! Tasks, and what happens to them.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
@@ -161,8 +163,8 @@ pub struct Message {
     pub id: String,
     /// Who wrote it.
     pub role: Role,
-    /// What it says.
-    pub content: Content,
+    /// What it says. Each copy of its task shares that.
+    pub content: Arc<Content>,
 }
 
 /// Who wrote a [`Message`].
@@ -255,7 +257,7 @@ impl Task {
 impl Status {
     /// A status that begins now.
     pub fn now(state: TaskState, content: Option<Content>) -> Self {
-        let message = content.map(|content| Message { id: new_id(), role: Role::Agent, content });
+        let message = content.map(|content| Message { id: new_id(), role: Role::Agent, content: content.into() });
         Self { state, message, at: Utc::now() }
     }
 

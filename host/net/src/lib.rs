@@ -8,6 +8,7 @@
 
 mod address;
 mod bearer;
+mod blocks;
 mod client;
 mod credentials;
 mod events;
@@ -24,13 +25,14 @@ mod tunnel;
 
 pub use address::{is_loopback, is_private, secure_url, web_url};
 pub use bearer::Bearer;
+pub use blocks::Blocks;
 pub use client::{
     MAX_REDIRECTS, client_for, download_client, grpc_client_for, install_tls, one_hop_client_for, shown, unreachable,
 };
 pub use events::{ServerEvent, all_events, events, is_event_stream};
 pub use guest::GuestWeb;
 pub use headers::Headers;
-pub use heartbeat::{HEARTBEAT, serve_events, serve_json_events};
+pub use heartbeat::{Event, HEARTBEAT, serve_events, serve_json_events};
 pub use origin::OriginPattern;
 pub use probe::{accepts_connections, answers_requests};
 pub use redactor::{Redactor, RotatingSecret};

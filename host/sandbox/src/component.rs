@@ -23,8 +23,8 @@ use crate::{
 pub struct Confinement {
     /// Its name, for logs. A part of the gateway itself has none.
     pub name: String,
-    /// What `runtime.config` returns.
-    pub config: serde_json::Value,
+    /// The JSON that `runtime.config` returns.
+    pub config: String,
     /// What one call may use.
     pub limits: Limits,
     /// The folders that it sees.

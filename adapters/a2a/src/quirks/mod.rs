@@ -95,7 +95,7 @@ impl Quirk {
                 let task = following.at_rest().await;
                 let content = said(&task).map_err(RpcError::internal)?;
                 let content = if self == Self::CleverChatty { in_words(&content) } else { content };
-                let message = Message { id: new_id(), role: Role::Agent, content };
+                let message = Message { id: new_id(), role: Role::Agent, content: content.into() };
                 MethodResult::One(version.dialect().message(&message, Some(&task.id), Some(&task.context_id)))
             }
             (_, false) => MethodResult::One(version.dialect().sent(&self.spoken(following.at_rest().await))),
@@ -148,7 +148,7 @@ impl Quirk {
 fn said(task: &Task) -> Result<Content> {
     match (task.status.state, &task.status.message) {
         (TaskState::Completed, _) => Ok(task.answer.clone()),
-        (state, Some(question)) if state.is_interrupted() => Ok(question.content.clone()),
+        (state, Some(question)) if state.is_interrupted() => Ok(Content::clone(&question.content)),
         _ if task.is_held() => Ok(Content::text(format!("The call waits for an approver, as task {}.", task.id))),
         _ => Err(task.status.failure()),
     }

@@ -35,8 +35,8 @@ pub(super) async fn serve(mut request: Request) -> Result<MethodResult, RpcError
         Method::Cancel => cancel(request).await,
         Method::List => list(&request).await.map(MethodResult::One),
         Method::Subscribe => {
-            let (task, shown) = request.find("id").await?;
-            let mut following = request.visit.agent.follow(&request.visit.caller, &task.id).await?;
+            let (id, shown) = request.find("id").await.map(|(task, shown)| (task.id, shown))?;
+            let mut following = request.visit.agent.follow(&request.visit.caller, &id).await?;
             let state = following.task.status.state;
             if state.is_terminal() {
                 return Err(RpcError::new(
@@ -70,7 +70,10 @@ async fn send(mut request: Request) -> Result<MethodResult, RpcError> {
         config.into_iter().find(|config| config.is_object()).map(|config| push::hook(&request, config)).transpose()?;
     request.history_length()?;
     claim_agent_id(&mut request)?;
-    let mut following = request.start(Incoming { hook, ..request.incoming()? }).await?;
+    let incoming = Incoming { hook, ..request.incoming()? };
+    // It may be large, and the reply may be long in coming.
+    request.params["message"].take();
+    let mut following = request.start(incoming).await?;
     if request.method == Method::Stream {
         following.task = request.with_history(following.task)?;
         // A message that is sent again finds its task asking already, and ends where the first one did.
@@ -83,7 +86,7 @@ async fn send(mut request: Request) -> Result<MethodResult, RpcError> {
     }
     let (task, dialect) = (if at_once { following.task } else { following.at_rest().await }, request.version.dialect());
     if task.answer.metadata.get(REPLY_AS).is_some_and(|form| form == "message") && request.version != Version::V01 {
-        let message = Message { id: task.id, role: Role::Agent, content: task.answer };
+        let message = Message { id: task.id, role: Role::Agent, content: task.answer.into() };
         return Ok(MethodResult::One(dialect.replied(&message, &task.context_id)));
     }
     Ok(MethodResult::One(dialect.sent(&request.with_history(task)?)))

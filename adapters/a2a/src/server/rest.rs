@@ -7,7 +7,7 @@ use axum::{
 };
 use percent_encoding::percent_decode_str;
 use sandgate_core::Object;
-use sandgate_net::serve_json_events;
+use sandgate_net::{Blocks, serve_json_events};
 use serde_json::{Value, json};
 
 use super::{MethodResult, Request, RpcError, Visit, is_foreign, methods, parse};
@@ -25,7 +25,7 @@ pub async fn rest(visit: Visit, path: &str, head: &Parts, body: &[u8]) -> Respon
     };
     let mut response = match reply {
         Err(error) => failure(&error),
-        Ok(MethodResult::One(result)) => Json(result).into_response(),
+        Ok(MethodResult::One(result)) => Blocks::json(&result).into_response(),
         Ok(MethodResult::Many(results)) => return serve_json_events(results),
     };
     // Clients of 1.0.0 know only plain JSON.

@@ -6,8 +6,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::StreamExt;
-use sandgate_core::{abridge, object};
-use sandgate_net::serve_json_events;
+use sandgate_core::abridge;
+use sandgate_net::{Blocks, Event, serve_events, serve_json_events};
 use serde_json::{Value, json};
 
 use super::{MethodResult, Request, RpcError, Visit, is_foreign, methods, parse};
@@ -30,13 +30,13 @@ pub async fn rpc(visit: Visit, headers: &HeaderMap, body: &[u8]) -> Response {
             serve_json_events(futures::stream::iter([envelope_of(&id, version, &error)]))
         }
         Err(error) => failure(&id, version, &error),
-        Ok(MethodResult::One(result)) => Json(success(&id, result)).into_response(),
-        Ok(MethodResult::Many(results)) => serve_json_events(results.map(move |result| success(&id, result))),
+        Ok(MethodResult::One(result)) => success(&id, &result).into_response(),
+        Ok(MethodResult::Many(results)) => serve_events(results.map(move |result| Event::new(success(&id, &result)))),
     }
 }
 
-fn success(id: &Value, result: Value) -> Value {
-    object! {"jsonrpc": "2.0", "id": id.clone(), "result": result}
+fn success(id: &Value, result: &Value) -> Blocks {
+    Blocks::json(result).between(&format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#), "}")
 }
 
 pub(super) fn failure(id: &Value, version: Version, error: &RpcError) -> Response {

@@ -10,12 +10,14 @@ use serde_json::{Value, json};
 use crate::wire::{Version, metadata};
 
 /// The task, then each event, until the task ends or asks its caller something.
-pub(super) fn results(version: Version, Following { task, events }: Following) -> BoxStream<'static, Value> {
+pub(super) fn results(version: Version, Following { mut task, events }: Following) -> BoxStream<'static, Value> {
     let dialect = version.dialect();
     let mut opening = vec![dialect.opening(&task)];
     if version == Version::V01 && !task.answer.parts.is_empty() {
         opening.push(dialect.artifact_update(&task, &task.answer, false, false));
     }
+    // Later events need only its ids.
+    (task.answer, task.history) = Default::default();
     let rest = stream::unfold(Some((task, events)), move |open| async move {
         let (task, mut events) = open?;
         let event = events.next().await?;

@@ -132,7 +132,7 @@ pub(crate) trait Dialect: Sync {
 
     fn outgoing(&self, Outgoing { content, task_id, context_id, .. }: &Outgoing, id: &str) -> Value {
         self.message(
-            &Message { id: id.into(), role: Role::User, content: content.clone() },
+            &Message { id: id.into(), role: Role::User, content: content.clone().into() },
             task_id.as_deref(),
             context_id.as_deref(),
         )

@@ -1,7 +1,7 @@
 //! A part, as it is written.
 
 use base64::prelude::*;
-use sandgate_core::{File, FileSource, Part};
+use sandgate_core::{File, FileSource, Part, object};
 use serde_json::{Value, json};
 
 use super::{read::WRAPPED, sparse};
@@ -44,7 +44,7 @@ impl<'a> Plain<'a> {
     pub(super) fn tagged(self, tag: &str) -> Value {
         match self {
             Self::Text(text) => json!({tag: "text", "text": text}),
-            Self::Data(data) if data.is_object() => json!({tag: "data", "data": data}),
+            Self::Data(data) if data.is_object() => object! {tag: "data", "data": data.clone()},
             Self::Data(data) => json!({tag: "data", "data": {"value": data}, "metadata": {WRAPPED: true}}),
             Self::File { name, media_type, base64, url } => {
                 let file = sparse(json!({"name": name, "mimeType": media_type, "bytes": base64, "uri": url}));

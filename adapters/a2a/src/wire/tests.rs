@@ -57,7 +57,7 @@ proptest! {
             let (shape, body) = read::shape(&written).unwrap();
             prop_assert!(shape == read::Shape::Task);
             prop_assert_eq!(&read::content(&body["artifacts"][0]).unwrap(), &task.answer);
-            prop_assert_eq!(&read::content(&body["status"]["message"]).unwrap(), &task.status.message.as_ref().unwrap().content);
+            prop_assert_eq!(&read::content(&body["status"]["message"]).unwrap(), &*task.status.message.as_ref().unwrap().content);
             let is_known = version != Version::V01 || !matches!(task.status.state, TaskState::AuthRequired | TaskState::Rejected);
             prop_assert_eq!(read::state(&body["status"]["state"]) == Some(task.status.state), is_known);
         }

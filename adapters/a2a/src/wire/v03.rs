@@ -1,6 +1,6 @@
 //! A2A 0.3, whose JSON-RPC forms 0.2 shares.
 
-use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState};
+use sandgate_core::{Content, Message, Object, Outgoing, Role, Status, Task, TaskState, object};
 use serde_json::{Value, json};
 
 use super::{Dialect, Method, Plain, hook::Config, sparse, with};
@@ -68,14 +68,14 @@ impl Dialect for V03 {
     }
 
     fn artifact_update(&self, task: &Task, chunk: &Content, append: bool, last: bool) -> Value {
-        json!({
+        object! {
             "kind": "artifact-update",
-            "taskId": task.id,
-            "contextId": task.context_id,
+            "taskId": task.id.as_str(),
+            "contextId": task.context_id.as_str(),
             "artifact": self.artifact(chunk),
             "append": append,
             "lastChunk": last,
-        })
+        }
     }
 
     fn send_params(&self, outgoing: &Outgoing, id: &str, blocking: bool) -> Value {

@@ -37,8 +37,8 @@ impl Dialect for V1 {
 
     fn part(&self, part: Plain<'_>) -> Value {
         match part {
-            Plain::Text(text) => json!({ "text": text }),
-            Plain::Data(data) => json!({ "data": data }),
+            Plain::Text(text) => object! {"text": text},
+            Plain::Data(data) => object! {"data": data.clone()},
             Plain::File { name, media_type, base64, url } => {
                 sparse(json!({"raw": base64, "url": url, "filename": name, "mediaType": media_type}))
             }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::http::Disconnected;
+use super::http::Exchange;
 use crate::forms::Inquiry;
 
 /// An open request cannot wait as long as a task can.
@@ -27,15 +27,22 @@ const MAX_UNSENT: usize = 1024;
 
 const LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
+/// The way to a client for what comes before a result.
+enum Channel {
+    /// It gets nothing but the result.
+    None,
+    /// Through `rmcp`'s service, with the queue of notifications while the request runs.
+    Service(Peer<RoleServer>, Mutex<Option<mpsc::Sender<Value>>>),
+    /// In a session over Streamable HTTP.
+    Exchange(Arc<Exchange>),
+}
+
 pub(super) struct Client {
-    /// None if it gets nothing but the result.
-    peer: Option<Peer<RoleServer>>,
+    channel: Channel,
     /// The request is over, for whatever reason.
     pub(super) canceled: CancellationToken,
     /// The client has said that it no longer wants the work done.
     pub(super) withdrawn: CancellationToken,
-    /// The stream for the result has closed. A session's request goes on, since its client may resume that.
-    disconnected: Option<Disconnected>,
     /// The request's own `_meta`.
     pub(super) meta: Option<Object>,
     pub(super) version: Option<ProtocolVersion>,
@@ -46,21 +53,21 @@ pub(super) struct Client {
     progress_token: Option<Value>,
     /// The last progress that was sent. It must rise.
     progress: Mutex<Option<f64>>,
-    unsent: Mutex<Option<mpsc::Sender<Value>>>,
 }
 
 impl Client {
     /// `log_level` is the one that the session has set.
     pub(super) fn new(context: &RequestContext<RoleServer>, log_level: Option<Value>) -> Arc<Self> {
-        let request = context.extensions.get::<http::request::Parts>();
-        let disconnected = request.and_then(|request| request.extensions.get().cloned());
+        let channel = match context.extensions.get::<Arc<Exchange>>() {
+            Some(exchange) => Channel::Exchange(exchange.clone()),
+            None => Channel::Service(context.peer.clone(), Mutex::default()),
+        };
         let client = Self::of(context.meta.clone(), context.protocol_version(), context.client_capabilities());
         let log_level = client.log_level.or(log_level);
         Arc::new(Self {
-            peer: Some(context.peer.clone()),
+            channel,
             canceled: context.ct.clone(),
             is_gateway: context.client_info().is_some_and(|client| client.name == crate::identity().name),
-            disconnected,
             log_level,
             ..client
         })
@@ -80,10 +87,9 @@ impl Client {
         let progress_token = meta.shift_remove("progressToken");
         meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
         Self {
-            peer: None,
+            channel: Channel::None,
             canceled: CancellationToken::new(),
             withdrawn: CancellationToken::new(),
-            disconnected: None,
             meta: Some(meta).filter(|meta| !meta.is_empty()),
             version,
             is_gateway,
@@ -91,19 +97,18 @@ impl Client {
             log_level,
             progress_token,
             progress: Mutex::default(),
-            unsent: Mutex::default(),
         }
     }
 
     /// Does the work, and sends its notifications in order and ahead of its result. They reach the request's own
     /// stream only from the request's own task.
     pub(super) async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
-        let Some(peer) = &self.peer else { return work.await };
-        let (unsent, mut queue) = mpsc::channel(MAX_UNSENT);
-        *self.unsent.lock() = Some(unsent);
+        let Channel::Service(peer, unsent) = &self.channel else { return work.await };
+        let (sender, mut queue) = mpsc::channel(MAX_UNSENT);
+        *unsent.lock() = Some(sender);
         let working = async {
             let done = work.await;
-            *self.unsent.lock() = None;
+            *unsent.lock() = None;
             done
         };
         let sending = async {
@@ -121,7 +126,11 @@ impl Client {
     }
 
     pub(super) fn is_connected(&self) -> bool {
-        self.disconnected.as_ref().is_none_or(|Disconnected(gone)| !gone.is_cancelled())
+        if let Channel::Exchange(exchange) = &self.channel {
+            exchange.is_connected()
+        } else {
+            !self.canceled.is_cancelled()
+        }
     }
 
     /// Whether it is another gateway, which waits for as long as a hold lasts.
@@ -182,9 +191,25 @@ impl Client {
     }
 
     fn notify(&self, notification: Value) {
-        if let Some(unsent) = &*self.unsent.lock() {
-            drop(unsent.try_send(notification));
+        match &self.channel {
+            Channel::None => {}
+            Channel::Service(_, unsent) => drop(unsent.lock().as_ref().map(|unsent| unsent.try_send(notification))),
+            Channel::Exchange(exchange) => exchange.notify(notification),
         }
+    }
+
+    async fn ask(&self, request: &Value) -> Result<Value> {
+        let response = match &self.channel {
+            Channel::None => return Err(FailureKind::Unavailable.because("the client has no session")),
+            Channel::Service(peer, _) => {
+                let request =
+                    CustomRequest::new(request["method"].as_str().unwrap_or_default(), request.get("params").cloned());
+                let response = peer.send_request(ServerRequest::CustomRequest(request)).await;
+                response.map(|response| json!(response)).map_err(|error| error.to_string())
+            }
+            Channel::Exchange(exchange) => exchange.ask(request).await,
+        };
+        response.map_err(|reason| FailureKind::Unavailable.because(format!("the client could not be asked: {reason}")))
     }
 
     /// The answer of a client that has a session.
@@ -196,17 +221,9 @@ impl Client {
     /// Sends the requests to such a client.
     pub(super) async fn responses_to(&self, inquiry: &Inquiry, timeout: Option<Duration>) -> Result<Object> {
         let asking = async {
-            let peer =
-                self.peer.as_ref().ok_or_else(|| FailureKind::Unavailable.because("the client has no session"))?;
             let mut responses = Object::new();
             for (name, request) in &inquiry.requests {
-                let request =
-                    CustomRequest::new(request["method"].as_str().unwrap_or_default(), request.get("params").cloned());
-                let response = peer.send_request(ServerRequest::CustomRequest(request)).await;
-                let response = response.map_err(|error| {
-                    FailureKind::Unavailable.because(format!("the client could not be asked: {error}"))
-                })?;
-                responses.insert(name.clone(), json!(response));
+                responses.insert(name.clone(), self.ask(request).await?);
             }
             Ok(responses)
         };

@@ -17,7 +17,10 @@ use std::sync::Arc;
 use sandgate_core::{Agent, Caller};
 
 use self::{client::Client, session::Session};
-pub use self::{http::HttpServer, stdio::serve_stdio};
+pub use self::{
+    http::{HttpServer, Sessions},
+    stdio::serve_stdio,
+};
 
 /// Gives the agent as the newest config has it.
 pub type Front = Arc<dyn Fn() -> Arc<dyn Agent> + Send + Sync>;

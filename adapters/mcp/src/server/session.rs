@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use futures::StreamExt;
+use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -32,6 +32,7 @@ use super::{
     Client, Front, Visitor,
     calls::{self, CHAT, Completion, Work, as_result, chat_tool, typed},
     changes::Interests,
+    http::NamedSession,
     repeats, tasks,
 };
 use crate::content;
@@ -42,9 +43,9 @@ type Page = Option<PaginatedRequestParams>;
 
 pub(super) struct Session {
     front: Front,
-    /// Its caller and its id, where its requests do not bring their own.
+    /// Its id, and its caller for what no request brings one for. None for a stateless request.
     resident: Option<(Caller, String)>,
-    interests: Arc<Interests>,
+    pub(super) interests: Arc<Interests>,
     /// The clients of its open requests.
     requests: Mutex<HashMap<RequestId, Weak<Client>>>,
     is_listening: AtomicBool,
@@ -67,17 +68,41 @@ impl Session {
     }
 
     fn visitor(&self, extensions: &Extensions) -> Answer<Visitor> {
-        let request = extensions.get::<http::request::Parts>();
-        let caller = request
-            .and_then(|request| request.extensions.get::<Caller>())
-            .or(self.resident.as_ref().map(|(caller, _)| caller));
-        let session = request.and_then(|request| request.headers.get(super::http::SESSION)?.to_str().ok());
-        let session = self.resident.as_ref().map(|(_, id)| id.as_str()).or(session);
+        let request = extensions.get::<http::request::Parts>().map(|request| &request.extensions);
+        let session = request.and_then(|request| request.get()).map(|NamedSession(id)| id.as_str());
+        self.visitor_for(extensions.get().or(request.and_then(|request| request.get())), session)
+    }
+
+    fn visitor_for(&self, caller: Option<&Caller>, session: Option<&str>) -> Answer<Visitor> {
+        let caller = caller.or(self.resident.as_ref().map(|(caller, _)| caller));
         let caller = caller.ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
+        let session = self.resident.as_ref().map(|(_, id)| id.as_str()).or(session);
         if let Some(id) = session {
             self.open.get_or_init(|| (self.front)().keep_open(caller, id));
         }
         Ok(Visitor { front: self.front.clone(), caller: caller.clone(), session: session.map(Into::into) })
+    }
+
+    /// What its client is told unasked, from now until the session ends.
+    pub(super) fn news(&self) -> BoxStream<'static, Value> {
+        let Ok(visitor) = self.visitor_for(None, None) else { return futures::stream::empty().boxed() };
+        self.interests.hear(&visitor).take_until(self.ended.token().clone().cancelled_owned()).boxed()
+    }
+
+    /// Follows the resources that its client has subscribed to at other replicas.
+    pub(super) async fn subscribe_to_all(&self, caller: Option<Caller>) {
+        if let Ok(visitor) = self.visitor_for(caller.as_ref(), None) {
+            self.interests.subscribe_to_all(&visitor).await;
+        }
+    }
+
+    /// The official clients also cancel when they have only waited long enough, and say so in their reason.
+    pub(super) fn withdraw(&self, notice: &CancelledNotificationParam) {
+        let reason = notice.reason.as_deref().unwrap_or_default().to_lowercase();
+        let client = notice.request_id.as_ref().and_then(|id| self.requests.lock().remove(id)?.upgrade());
+        if let Some(client) = client.filter(|_| !reason.contains("timed out") && !reason.contains("timeout")) {
+            client.withdrawn.cancel();
+        }
     }
 
     fn client(&self, context: &Context) -> Arc<Client> {
@@ -115,7 +140,10 @@ impl Session {
         action: &str,
     ) -> Answer<Vec<T>> {
         let (agent, Visitor { caller, session, .. }) = ((self.front)(), self.visitor(&context.extensions)?);
-        self.interests.lists.lock().insert(if primitive == Primitive::Resources { "resources" } else { "prompts" });
+        self.interests
+            .lists
+            .lock()
+            .insert(if primitive == Primitive::Resources { "resources" } else { "prompts" }.into());
         let valid = |entry| {
             typed(entry).inspect_err(|error| tracing::warn!("an entry is left out of a list: {}", error.message)).ok()
         };
@@ -141,11 +169,10 @@ impl ServerHandler for Session {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let Ok(visitor) = self.visitor(&context.extensions) else { return };
         if self.is_listening.swap(true, Ordering::Relaxed) {
             return;
         }
-        let mut news = self.interests.hear(&visitor).take_until(Box::pin(self.ended.token().clone().cancelled_owned()));
+        let mut news = self.news();
         tokio::spawn(async move {
             while let Some(notification) = news.next().await {
                 if let Ok(notification) = typed(notification) {
@@ -156,13 +183,8 @@ impl ServerHandler for Session {
         });
     }
 
-    /// The official clients also send this when they have only waited long enough, and say so in its reason.
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
-        let reason = notice.reason.unwrap_or_default().to_lowercase();
-        let client = notice.request_id.and_then(|id| self.requests.lock().remove(&id)?.upgrade());
-        if let Some(client) = client.filter(|_| !reason.contains("timed out") && !reason.contains("timeout")) {
-            client.withdrawn.cancel();
-        }
+        self.withdraw(&notice);
     }
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
@@ -171,7 +193,7 @@ impl ServerHandler for Session {
 
     async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
         let (visitor, interests) = (self.visitor(&context.request_context().extensions)?, Arc::<Interests>::default());
-        interests.lists.lock().extend(["resources", "prompts"]);
+        interests.lists.lock().extend(["resources", "prompts"].map(String::from));
         let mut news = interests.hear(&visitor).take_until(Box::pin(context.cancelled()));
         for uri in context.accepted().resource_subscriptions.iter().flatten() {
             interests.subscribe(&visitor, uri).await.map_err(|failure| refusal(failure, json!({ "uri": uri })))?;

@@ -82,7 +82,7 @@ impl Waiting<'_> {
                     if has_waited && client.is_connected() {
                         repeats::collect(self.visitor, task).await;
                     }
-                    return Ok(Completion::Done(Ok(question.content.clone())));
+                    return Ok(Completion::Done(Ok(Content::clone(&question.content))));
                 }
                 if client.is_stateless() {
                     return Ok(round(task, &question.id, &inquiry));

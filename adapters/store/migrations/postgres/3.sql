@@ -94,3 +94,22 @@ SELECT id, '/~labels', '{"path":"/~labels","kind":"labels","name":"","started":0
     || '"untrusted":{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"},'
     || '"private":{"description":"what an earlier release stored","call":null,"at":"1970-01-01T00:00:00Z"}}}}'
 FROM tasks WHERE state IN ('submitted', 'working', 'input-required', 'auth-required');
+
+-- What only replicas need, so SQLite has none of it. `ReplicaStore` says what it is for.
+CREATE TABLE sessions (
+    id        TEXT PRIMARY KEY,
+    body      TEXT NOT NULL,
+    interests TEXT[] NOT NULL DEFAULT '{}',
+    version   BIGINT NOT NULL DEFAULT 1,
+    active    BIGINT NOT NULL
+);
+-- These two are of use for a minute, so they stay out of the write-ahead log.
+CREATE UNLOGGED TABLE letters (
+    recipient TEXT,
+    number    BIGINT GENERATED ALWAYS AS IDENTITY,
+    added     BIGINT NOT NULL,
+    body      TEXT NOT NULL,
+    PRIMARY KEY (recipient, number)
+);
+-- `rested` is when the caller will have its whole burst of requests again.
+CREATE UNLOGGED TABLE rates (caller TEXT, per_minute BIGINT, rested BIGINT NOT NULL, PRIMARY KEY (caller, per_minute));

@@ -3,19 +3,22 @@
 mod open;
 mod worker;
 
-use std::{fs::File, path::Path};
+use std::{fs::File, path::Path, time::Duration};
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream::BoxStream};
+use parking_lot::Mutex;
 use sandgate_core::Result;
 
-use self::worker::Worker;
-use crate::sql::{Database, Row, Statement, Transacted, sql};
+use self::worker::{Session, Worker};
+use crate::sql::{Database, Row, Statement, Transacted, sql, unavailable};
 
 pub(crate) struct Sqlite {
     writer: Worker,
     /// A file is read by a connection of its own, so that no read waits for a sync and no write for a long read.
     reader: Option<Worker>,
+    /// For lookups, on their callers' threads. It waits for no lock.
+    at_hand: Option<Mutex<Session>>,
     _presence: Option<File>,
 }
 
@@ -23,11 +26,13 @@ impl Sqlite {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let db = open::file(path)?;
         let (_presence, reader) = (open::announce(path, &db), Some(Worker::start(open::connect(path)?)?));
-        Ok(Self { writer: Worker::start(db)?, reader, _presence })
+        let at_hand = open::connect(path)?;
+        at_hand.busy_timeout(Duration::ZERO).map_err(unavailable)?;
+        Ok(Self { writer: Worker::start(db)?, reader, at_hand: Some(Session::new(at_hand).into()), _presence })
     }
 
     pub(crate) fn in_memory() -> Result<Self> {
-        Ok(Self { writer: Worker::start(open::memory()?)?, reader: None, _presence: None })
+        Ok(Self { writer: Worker::start(open::memory()?)?, reader: None, at_hand: None, _presence: None })
     }
 }
 
@@ -36,6 +41,14 @@ impl Database for Sqlite {
     async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
         let read = self.reader.as_ref().unwrap_or(&self.writer).run(false, vec![statement]).await?;
         Ok(read.ok().and_then(|mut rows| rows.pop()).unwrap_or_default())
+    }
+
+    async fn look_up(&self, statement: Statement) -> Result<Vec<Row>> {
+        let rows = self.at_hand.as_ref().and_then(|session| session.try_lock()?.query(&statement).ok());
+        match rows {
+            Some(rows) => Ok(rows),
+            None => self.read(statement).await,
+        }
     }
 
     async fn write(&self, statements: Vec<Statement>) -> Result<Transacted> {

@@ -6,7 +6,7 @@ use rusqlite::{Connection, ErrorCode, params_from_iter, types::ValueRef};
 use sandgate_core::{Failure, Result};
 use tokio::sync::oneshot;
 
-use crate::sql::{Cell, Row, Statement, Transacted, refused, unavailable};
+use crate::sql::{Cell, Row, Statement, Transacted, refused, unavailable, with_values};
 
 const MAX_BATCH: usize = 256;
 
@@ -21,7 +21,7 @@ struct Job {
     reply: oneshot::Sender<Result<Transacted>>,
 }
 
-struct Session {
+pub(super) struct Session {
     db: Connection,
     /// Each statement in SQLite's own words.
     translated: HashMap<String, String>,
@@ -30,7 +30,7 @@ struct Session {
 impl Worker {
     pub(super) fn start(db: Connection) -> Result<Self> {
         let (jobs, queue) = mpsc::channel::<Job>();
-        let mut session = Session { db, translated: HashMap::new() };
+        let mut session = Session::new(db);
         let work = move || {
             while let Ok(first) = queue.recv() {
                 let batch = [first].into_iter().chain(queue.try_iter().take(MAX_BATCH));
@@ -56,6 +56,10 @@ impl Worker {
 }
 
 impl Session {
+    pub(super) fn new(db: Connection) -> Self {
+        Self { db, translated: HashMap::new() }
+    }
+
     fn commit(&mut self, writes: Vec<Job>) {
         let committed = self.run_all(&writes).and_then(|answers| self.command("COMMIT").map(|()| answers));
         self.roll_back().unwrap_or_else(|error| tracing::error!("{}", unavailable(error)));
@@ -111,41 +115,55 @@ impl Session {
 
     fn run(&mut self, statements: &[Statement]) -> rusqlite::Result<Transacted> {
         let mut results = Vec::new();
-        for Statement { sql, values, requirement } in statements {
-            let own = match self.translated.get(&**sql) {
-                Some(own) => own,
-                None => self.translated.entry(sql.to_string()).or_insert(translate(sql)),
-            };
-            let (mut prepared, values) = (self.db.prepare_cached(own)?, params_from_iter(values.iter().map(value)));
-            let rows: Vec<_> = if sql.ends_with(ROW_FOR_EACH_CHANGE) {
-                (0..prepared.execute(values)?).map(|_| Row(vec![1_i64.into()])).collect()
-            } else {
-                let columns = prepared.column_count();
-                let read =
-                    |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get_ref(column).and_then(cell)).collect();
-                prepared.query_map(values, read)?.map(|cells| cells.map(Row)).collect::<Result<_, _>>()?
-            };
-            if let Some(unmet) = requirement.filter(|_| rows.is_empty()) {
+        for statement in statements {
+            let rows = self.query(statement)?;
+            if let Some(unmet) = statement.requirement.filter(|_| rows.is_empty()) {
                 return Ok(Err(unmet));
             }
             results.push(rows);
         }
         Ok(Ok(results))
     }
+
+    /// One with lists is run for each of their items.
+    pub(super) fn query(&mut self, Statement { sql, values, .. }: &Statement) -> rusqlite::Result<Vec<Row>> {
+        let own = match self.translated.get(&**sql) {
+            Some(own) => own,
+            None => self.translated.entry(sql.to_string()).or_insert(translate(sql)),
+        };
+        let (mut prepared, mut rows) = (self.db.prepare_cached(own)?, Vec::new());
+        let items = values.iter().find_map(|cell| if let Cell::List(items) = cell { Some(items.len()) } else { None });
+        for item in 0..items.unwrap_or(1) {
+            let values = params_from_iter(values.iter().map(|cell| value(cell, item)));
+            if sql.ends_with(ROW_FOR_EACH_CHANGE) {
+                rows.extend((0..prepared.execute(values)?).map(|_| Row(vec![1_i64.into()])));
+                continue;
+            }
+            let columns = prepared.column_count();
+            let read =
+                |row: &rusqlite::Row<'_>| (0..columns).map(|column| row.get_ref(column).and_then(cell)).collect();
+            for cells in prepared.query_map(values, read)? {
+                rows.push(Row(cells?));
+            }
+        }
+        Ok(rows)
+    }
 }
 
-/// One transaction writes at a time, so no row needs a lock.
+/// One transaction writes at a time, so no row needs a lock. A statement runs only after its requirements are met.
 fn translate(sql: &str) -> String {
     let sql = sql.trim_end_matches(ROW_FOR_EACH_CHANGE).replace('$', "?").replace("{lock}", "");
-    sql.replace("{now}", "CAST(unixepoch('subsec') * 1000000 AS INTEGER)")
+    let sql = sql.replace("{now}", "CAST(unixepoch('subsec') * 1000000 AS INTEGER)").replace("{met}", "true");
+    with_values(&sql, |values| format!("VALUES ({})", values.replace("unnest", "")))
 }
 
-fn value(cell: &Cell) -> ValueRef<'_> {
+fn value(cell: &Cell, item: usize) -> ValueRef<'_> {
     match cell {
         Cell::Integer(number) => number.map_or(ValueRef::Null, ValueRef::Integer),
         Cell::Text(text) => text.as_deref().into(),
         Cell::Bytes(bytes) => bytes.as_deref().into(),
         Cell::Key(text) => text.as_str().into(),
+        Cell::List(items) => items.get(item).and_then(Option::as_deref).into(),
     }
 }
 

@@ -11,8 +11,8 @@ use crate::{
 
 const RECALLED: &str = "[From your memory of earlier conversations. The user did not write this.]";
 
-pub(super) async fn continue_with(scope: &Scope, model: &str, content: Content) -> Flow<Content> {
-    let (agent, text, message) = (scope.agent(), content.only_text(), Content::from(content.parts));
+pub(super) async fn continue_with(scope: &Scope, model: &str, content: &Content) -> Flow<Content> {
+    let (agent, text, message) = (scope.agent(), content.only_text(), Content::from(content.parts.clone()));
     let instructions = agent.instructions.as_ref().map(|template| template.fill(scope.caller())).transpose()?;
     scope.label_attachments().await?;
     let keeper = Keeper::of(scope);

@@ -54,7 +54,7 @@ pub(crate) async fn named_skill(scope: &Scope, name: &str) -> Result<Arc<Catalog
 }
 
 /// Answers a message.
-pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: Content) -> Flow<Content> {
+pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: &Content) -> Flow<Content> {
     let agent = scope.agent();
     if scope.principal.sender != Sender::Person {
         // The message has what its client has read, and the answer will have what the context has.
@@ -62,7 +62,7 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: Content
     }
     // Text that stands for a call's arguments cannot vouch for them.
     if skill.map_or(agent.chat.is_some() || agent.model.is_some(), |_| content.first_data().is_some()) {
-        scope.keep_words(&content).await?;
+        scope.keep_words(content).await?;
     }
     if let Some(name) = skill {
         Box::pin(pipeline::connect_to_list(scope, &Access::published(agent), name)).await?;
@@ -80,19 +80,20 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: Content
     let Some(command) = text.trim().strip_prefix('/') else { return Ok(guide(scope)) };
     let (name, arguments) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
     let item = Access::published(agent).find(scope, name).await?;
-    call_with(scope, &Access::published(agent), &item, Content::text(arguments.trim())).await
+    call_with(scope, &Access::published(agent), &item, &Content::text(arguments.trim())).await
 }
 
-async fn call_with(scope: &Scope, access: &Access<'_>, item: &CatalogTool, mut content: Content) -> Flow<Content> {
+async fn call_with(scope: &Scope, access: &Access<'_>, item: &CatalogTool, content: &Content) -> Flow<Content> {
     let tool = &item.entry.tool;
     access.admit(scope, &item.entry)?;
     let arguments = match item.source_tool.raw {
         Some(Raw::Message) => {
             // The skill that the message names is ours, and means nothing to the next agent.
+            let mut content = content.clone();
             content.metadata.shift_remove(Incoming::SKILL);
             MessageArguments::of(A2aRequest::Send(Outgoing::new(content)))
         }
-        _ => tool.arguments_from(&content)?,
+        _ => tool.arguments_from(content)?,
     };
     pipeline::run(scope, access, item, ToolCall::new(tool.name.clone(), arguments)).await
 }

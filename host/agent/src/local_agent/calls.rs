@@ -117,6 +117,6 @@ fn as_task(Job { site, principal, work }: &Job, id: &str) -> Task {
         content = Content::data(call.arguments.clone());
         content.metadata.insert(Incoming::SKILL.into(), call.name.as_str().into());
     }
-    let message = Message { id: new_id(), role: Role::User, content };
+    let message = Message { id: new_id(), role: Role::User, content: content.into() };
     Task::new(id.into(), site.conversation(&principal.caller, &new_ordered_id()), message)
 }

@@ -77,7 +77,7 @@ impl LocalAgent {
         if self.site.agent.share_notifications {
             self.runtime.notifications.saw(&conversation, &caller);
         }
-        let message = Message { id: message_id, role: Role::User, content };
+        let message = Message { id: message_id, role: Role::User, content: content.into() };
         let mut task = Task::new(new_task_id.unwrap_or_else(new_ordered_id), conversation, message);
         task.control.request_key = request_key;
         let (conversation, most_at_once) =
@@ -132,7 +132,7 @@ impl Tasks for LocalAgent {
             client.catch_up().await?;
             self.store().raise_labels(&[Holder::Conversation(task.conversation())], &client.labels(), None).await?;
         }
-        let message = Message { id: incoming.message_id, role: Role::User, content: incoming.content };
+        let message = Message { id: incoming.message_id, role: Role::User, content: incoming.content.into() };
         let request_key = if let Joinable::OnceWaiting(key) = incoming.joinable { Some(key) } else { None };
         if let Some(earlier) = task.control.request_key.as_ref().filter(|_| request_key.is_some()) {
             self.store().replace_key(task_id, earlier, None).await?;

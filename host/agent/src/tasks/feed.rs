@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, channel::mpsc, stream};
+use futures::StreamExt;
 use parking_lot::Mutex;
 use sandgate_core::{Content, Event, Following, Saved, Task, TaskRecord};
 
-use super::run::{Interrupt, RunHandle};
+use super::{
+    event_log::EventLog,
+    run::{Interrupt, RunHandle},
+};
 
 /// It lasts as long as the task runs here or is followed.
 pub(super) struct Feed {
@@ -19,28 +22,25 @@ pub(super) struct Feed {
 struct State {
     task: Task,
     version: i64,
-    followers: Vec<mpsc::UnboundedSender<Event>>,
+    events: EventLog,
     run: Option<Arc<RunHandle>>,
 }
 
 impl Feed {
     pub(super) fn new(task: Task, version: i64) -> Self {
-        let (id, state) = (task.id.clone(), State { task, version, followers: Vec::new(), run: None });
+        let (id, state) = (task.id.clone(), State { task, version, events: EventLog::default(), run: None });
         Self { id, changing: Default::default(), state: Mutex::new(state) }
     }
 
     pub(super) fn follow(self: &Arc<Self>) -> Following {
-        let (follower, events) = mpsc::unbounded();
-        let mut state = self.state.lock();
-        state.followers.retain(|follower| !follower.is_closed());
-        if !state.task.status.state.is_terminal() {
-            state.followers.push(follower);
+        let (state, feed) = (self.state.lock(), self.clone());
+        if state.task.status.state.is_terminal() {
+            state.events.end();
         }
-        // The stream owns the feed, so that the feed is kept current for as long as it is followed.
-        let next = async |(mut events, feed): (mpsc::UnboundedReceiver<Event>, Arc<Self>)| {
-            Some((events.next().await?, (events, feed)))
-        };
-        Following { task: state.task.clone(), events: stream::unfold((events, self.clone()), next).fuse().boxed() }
+        let events = state.events.follow().inspect(move |_| {
+            let _kept_current_while_it_is_followed = &feed;
+        });
+        Following { task: state.task.clone(), events: events.fuse().boxed() }
     }
 
     pub(super) fn with_task<T>(&self, look: impl FnOnce(&Task) -> T) -> T {
@@ -110,7 +110,7 @@ impl Feed {
 
     /// Ends every stream, since this process will tell them no more.
     pub(super) fn close(&self) {
-        self.state.lock().followers.clear();
+        self.state.lock().events.end();
     }
 }
 
@@ -119,7 +119,7 @@ impl State {
         // A step of a parallel call would tell followers that a waiting task is working.
         let misleads = matches!(event, Event::Progress(_)) && self.task.is_at_rest();
         if !misleads && self.task.apply(&event) {
-            self.followers.retain(|follower| follower.unbounded_send(event.clone()).is_ok());
+            self.events.add(event);
         }
     }
 
@@ -150,7 +150,7 @@ impl State {
             self.publish(Event::Status { status, control: control.into() });
         }
         if self.task.status.state.is_terminal() {
-            self.followers.clear();
+            self.events.end();
         }
     }
 }

@@ -63,7 +63,7 @@ impl Job {
                 scope.frame.streaming = true;
                 let missing = || FailureKind::Failed.because("the stored task has no message");
                 let content = scope.principal.origin.as_ref().ok_or_else(missing)?.content.clone();
-                Box::pin(chat::respond(&scope, skill.as_deref(), content)).await
+                Box::pin(chat::respond(&scope, skill.as_deref(), &content)).await
             }
             Work::Call { call, by_operator } => {
                 let access = Access::of_peer(scope.agent(), scope.caller(), by_operator);

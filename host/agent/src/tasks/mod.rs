@@ -4,6 +4,7 @@
 //! `feed` shows it to this process's followers, whichever process runs it.
 
 mod amend;
+mod event_log;
 mod feed;
 mod hooks;
 mod job;
@@ -125,7 +126,8 @@ impl Runner {
                 "overload",
             ));
         }
-        let (owner, size) = (&new.task.owner, new.task.history.iter().map(|message| message.content.size()).sum());
+        let (owner, messages) = (&new.task.owner, new.task.history.iter());
+        let size = messages.map(|message| message.content.weight()).sum::<usize>().min(MAX_BYTES / 2);
         let bytes = if size > LARGE { Some(self.bytes.take(owner, size, Pool::PATIENCE).await?) } else { None };
         let (shares, start) = ((self.places.try_take(owner, 1)?, bytes), new.start);
         let start = Box::new(move |run| {
@@ -221,14 +223,30 @@ impl Runner {
         self.store().task(id).await?.ok_or_else(|| no_such_task(id))
     }
 
+    /// The task's feed, if this process has one that is not behind the store. Only the version is read for that.
+    async fn current_feed(&self, id: &str) -> Result<Option<Arc<Feed>>> {
+        let Some(feed) = self.known_feed(id) else { return Ok(None) };
+        let stored = self.store().versions(&[id.into()]).await?.pop();
+        Ok(stored.is_some_and(|(_, version)| version <= feed.version()).then_some(feed))
+    }
+
     /// Any task, whoever it belongs to. If it runs here, its answer is newer than the store's.
     pub(crate) async fn task(&self, id: &str) -> Result<Task> {
+        if let Some(feed) = self.current_feed(id).await? {
+            return Ok(feed.with_task(Task::clone));
+        }
         let record = self.record(id).await?;
         Ok(self.known_feed(id).and_then(|feed| feed.task_since(record.version)).unwrap_or(record.task))
     }
 
     /// The same, with what happens to it from here on.
     pub(crate) async fn follow(&self, id: &str) -> Result<Following> {
+        if let Some(feed) = self.current_feed(id).await? {
+            if feed.run().is_none() {
+                self.signal(id, News::Followed).await;
+            }
+            return Ok(feed.follow());
+        }
         let record = self.record(id).await?;
         if record.task.status.state.is_terminal() {
             return Ok(Following { task: record.task, events: futures::stream::empty().boxed() });

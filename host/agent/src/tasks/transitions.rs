@@ -115,7 +115,7 @@ pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>)
     work_on(task);
     Ok(match message.content.metadata.get(Question::DECLINE) {
         Some(Value::Bool(true)) => Err(FailureKind::Denied.because(refusal)),
-        _ => Ok(message.content.clone()),
+        _ => Ok(Content::clone(&message.content)),
     })
 }
 
@@ -188,7 +188,7 @@ mod tests {
     use super::*;
 
     fn message() -> Message {
-        Message { id: new_id(), role: Role::User, content: Content::text("yes") }
+        Message { id: new_id(), role: Role::User, content: Content::text("yes").into() }
     }
 
     proptest! {

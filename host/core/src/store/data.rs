@@ -5,7 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 
-use crate::{Compaction, ConversationId, History, LabelSet, Lease, Link, LinkId, Result, Step, Summary, Turn};
+use crate::{
+    Compaction, ConversationId, History, LabelSet, Lease, Link, LinkId, ReplicaStore, Result, Step, Summary, Turn,
+};
 
 /// Conversations, plugins' data, and what callers have spent.
 #[async_trait]
@@ -45,6 +47,11 @@ pub trait DataStore: Send + Sync {
     /// Empties the store's own log, which may still have what was just deleted.
     async fn empty_log(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// What its replicas share, if it is a store that can have any.
+    fn replicas(&self) -> Option<Arc<dyn ReplicaStore>> {
+        None
     }
 }
 

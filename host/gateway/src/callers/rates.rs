@@ -1,13 +1,16 @@
-//! Requests per minute, for each caller, in this process.
+//! Requests per minute, for each caller, at all replicas together.
 
-use std::{collections::HashMap, num::NonZeroU32};
+use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 
 use governor::{Quota, RateLimiter, clock::Clock, clock::DefaultClock, state::keyed::HashMapStateStore};
 use parking_lot::Mutex;
-use sandgate_core::{Caller, Failure, FailureKind, Result};
+use sandgate_core::{Caller, Failure, FailureKind, ReplicaStore, Result};
 
 /// Callers that have been quiet are forgotten once there are this many.
 const TIDY_AT: usize = 10_000;
+
+/// A request waits no longer for the other replicas' count, and then goes by this process's own.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 type Limiter = RateLimiter<String, HashMapStateStore<String>, DefaultClock>;
 
@@ -16,18 +19,28 @@ type Limiter = RateLimiter<String, HashMapStateStore<String>, DefaultClock>;
 pub(crate) struct Rates(Mutex<HashMap<NonZeroU32, Limiter>>);
 
 impl Rates {
-    /// Counts a request, unless the caller has made too many.
-    pub(crate) fn admit(&self, caller: &Caller) -> Result<()> {
+    /// Counts a request, unless the caller has made too many. A flood is refused here, and never reaches the store.
+    pub(crate) async fn admit(&self, caller: &Caller, replicas: Option<&dyn ReplicaStore>) -> Result<()> {
         let Some(rate) = caller.quotas.requests_per_minute.and_then(NonZeroU32::new) else { return Ok(()) };
+        let refusal = |wait: Duration| {
+            let reason = format!("caller {} may make {rate} requests a minute (requests_per_minute)", caller.id());
+            FailureKind::OverLimit.because(reason).with(Failure::RETRY_AFTER, wait.as_secs() + 1)
+        };
+        self.count_here(caller, rate).map_err(refusal)?;
+        let Some(replicas) = replicas else { return Ok(()) };
+        match tokio::time::timeout(PATIENCE, replicas.count_request(caller.id(), rate)).await {
+            Ok(Ok(false)) => Err(refusal(Quota::per_minute(rate).replenish_interval())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails with the time until the next request would count.
+    fn count_here(&self, caller: &Caller, rate: NonZeroU32) -> Result<(), Duration> {
         let mut limiters = self.0.lock();
         let limiter = limiters.entry(rate).or_insert_with(|| RateLimiter::hashmap(Quota::per_minute(rate)));
         if limiter.len() > TIDY_AT {
             limiter.retain_recent();
         }
-        limiter.check_key(&caller.id().to_owned()).map_err(|refusal| {
-            let reason = format!("caller {} may make {rate} requests a minute (requests_per_minute)", caller.id());
-            let seconds = refusal.wait_time_from(limiter.clock().now()).as_secs() + 1;
-            FailureKind::OverLimit.because(reason).with(Failure::RETRY_AFTER, seconds)
-        })
+        limiter.check_key(&caller.id().to_owned()).map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
     }
 }

@@ -2,14 +2,15 @@
 
 use axum::{
     Router,
-    body::HttpBody,
+    body::{Body, HttpBody},
     extract::{FromRequestParts, MatchedPath, Request, State},
     http::{StatusCode, header::WWW_AUTHENTICATE, request::Parts},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
+use http_body_util::BodyExt;
 use sandgate_a2a::Binding;
-use sandgate_core::{Caller, FailureKind, trace};
+use sandgate_core::{Caller, FailureKind, Share, trace};
 use tracing::{Instrument, field::Empty};
 
 use super::{
@@ -25,8 +26,8 @@ pub(super) fn require_caller(routes: Router<App>, app: &App, binding: Option<Bin
 async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let credentials = Credentials::of(&head);
-    let caller = match admit(&app, &credentials, &head).await {
-        Ok(caller) => caller,
+    let (caller, place) = match admit(&app, &credentials, &head).await {
+        Ok(admitted) => admitted,
         Err(problem) => return refuse(&app, &head, binding, problem),
     };
     let admission = Admission::new(credentials, &caller, &head);
@@ -44,23 +45,30 @@ async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, requ
         http.response.status_code = Empty,
     );
     let span = trace::continued(span, header(&head.headers, trace::HEADER));
-    let mut response = next.run(Request::from_parts(head, body)).instrument(span.clone()).await;
-    if let Some(charge) = charge {
-        response = response.map(|body| charge.until_end_of(body));
-    }
+    let response = next.run(Request::from_parts(head, body)).instrument(span.clone()).await;
     span.record("http.response.status_code", i64::from(response.status().as_u16()));
-    response.map(|body| if body.size_hint().exact().is_some() { body } else { admission.bound(app, body) })
+    if response.body().size_hint().exact().is_some() {
+        return response;
+    }
+    response.map(|stream| {
+        let stream = stream.map_frame(move |frame| {
+            let _kept_until_the_work_is_done = (&place, &charge);
+            frame
+        });
+        admission.bound(app, Body::new(stream))
+    })
 }
 
-async fn admit(app: &App, credentials: &Credentials, head: &Parts) -> Result<Caller, Problem> {
+async fn admit(app: &App, credentials: &Credentials, head: &Parts) -> Result<(Caller, Share), Problem> {
     let count =
         |reason: &'static str| metrics::counter!("sandgate_requests_refused_total", "reason" => reason).increment(1);
     let mut caller = credentials.identify(app).await.inspect_err(|_| count("unauthenticated"))?;
-    app.rates.admit(&caller).inspect_err(|_| count("requests_per_minute"))?;
+    app.rates.admit(&caller, app.replicas.as_deref()).await.inspect_err(|_| count("requests_per_minute"))?;
     if let Some(id) = header(&head.headers, "x-agent-id") {
         caller.claim(id)?;
     }
-    Ok(caller)
+    let place = app.budget.open_request(caller.id())?;
+    Ok((caller, place))
 }
 
 fn refuse(app: &App, head: &Parts, binding: Option<Binding>, problem: Problem) -> Response {

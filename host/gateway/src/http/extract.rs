@@ -42,7 +42,11 @@ impl FromRequest<App> for Whole {
             }
             chunks.extend(Some(chunk).filter(|chunk| !chunk.is_empty()));
         }
-        Ok(Self(head, if chunks.len() == 1 { chunks.remove(0) } else { chunks.concat().into() }))
+        let body = if chunks.len() == 1 { chunks.remove(0) } else { std::mem::take(&mut chunks).concat().into() };
+        if let Some(charge) = head.extensions.get::<Charge>() {
+            Box::pin(charge.before_parsing(&app.budget, &body)).await?;
+        }
+        Ok(Self(head, body))
     }
 }
 

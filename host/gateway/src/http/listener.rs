@@ -29,12 +29,15 @@ use sandgate_core::Result;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
-    time::{Instant, sleep, sleep_until, timeout},
+    sync::{Notify, Semaphore},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{Config, config::settings};
+
+/// While a new connection waits for a place, one that has had no request for this long gives up its own.
+const CROWDED_IDLE: Duration = Duration::from_secs(1);
 
 type Service = Arc<dyn Fn(Request) -> BoxFuture<'static, Result<Response, Infallible>> + Send + Sync>;
 
@@ -77,12 +80,22 @@ impl Server {
     /// Returns once it is closing and its connections have ended.
     pub(super) async fn serve(self, listener: TcpListener) {
         let (places, connections) = (Arc::new(Semaphore::new(self.limits.max.get() as usize)), TaskTracker::new());
+        let crowded = Arc::new(Notify::new());
         let accepting = async {
-            while let Ok(place) = places.clone().acquire_owned().await {
+            loop {
                 match listener.accept().await {
                     Ok((socket, peer)) => {
-                        let server = self.clone();
-                        connections.spawn(async move { (server.greet(socket, Peer(peer.ip())).await, place) });
+                        let place = loop {
+                            if places.available_permits() == 0 {
+                                crowded.notify_waiters();
+                            }
+                            if let Ok(place) = timeout(CROWDED_IDLE / 2, places.clone().acquire_owned()).await {
+                                break place;
+                            }
+                        };
+                        let (server, crowded) = (self.clone(), crowded.clone());
+                        connections
+                            .spawn(async move { (server.greet(socket, Peer(peer.ip()), &crowded).await, place) });
                     }
                     Err(error) => {
                         tracing::warn!("a connection was not accepted: {error}");
@@ -97,22 +110,37 @@ impl Server {
         connections.wait().await;
     }
 
-    async fn greet(self, socket: TcpStream, peer: Peer) {
+    async fn greet(self, socket: TcpStream, peer: Peer, crowded: &Notify) {
         drop(socket.set_nodelay(true));
         let mut socket = tokio_io_timeout::TimeoutStream::new(socket);
         socket.set_write_timeout(Some(self.limits.idle.0));
         let socket = Box::pin(socket);
         match &self.tls {
-            None => self.converse(socket, peer).await,
+            None => self.converse(socket, peer, crowded).await,
             // Boxed, so that a plain connection does not carry the size of this one.
-            Some(tls) => match Box::pin(tls.accept(socket, ())).await {
-                Ok((socket, _)) => Box::pin(self.converse(socket, peer)).await,
-                Err(error) => tracing::debug!("a TLS handshake failed: {error}"),
-            },
+            Some(tls) => {
+                let in_the_way = async {
+                    sleep(CROWDED_IDLE).await;
+                    crowded.notified().await;
+                };
+                let accepted = tokio::select! {
+                    accepted = Box::pin(tls.accept(socket, ())) => accepted,
+                    () = in_the_way => return,
+                };
+                match accepted {
+                    Ok((socket, _)) => Box::pin(self.converse(socket, peer, crowded)).await,
+                    Err(error) => tracing::debug!("a TLS handshake failed: {error}"),
+                }
+            }
         }
     }
 
-    async fn converse(&self, socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, peer: Peer) {
+    async fn converse(
+        &self,
+        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        peer: Peer,
+        crowded: &Notify,
+    ) {
         let (idle, quiet_since) = (self.limits.idle.0, Arc::new(Mutex::new(Instant::now())));
         let (service, clock) = (self.service.clone(), Arc::downgrade(&quiet_since));
         let service = tower::service_fn(move |mut request: Request<_>| {
@@ -141,19 +169,24 @@ impl Server {
         let mut connection = std::pin::pin!(
             builder.serve_connection_with_upgrades(TokioIo::new(socket), TowerToHyperService::new(service))
         );
+        // It gives how long the connection then has to close.
         let idling = async {
+            let mut limit = idle;
             loop {
                 let since = if Arc::strong_count(&quiet_since) > 1 { Instant::now() } else { *quiet_since.lock() };
-                if since.elapsed() >= idle {
-                    return;
+                if since.elapsed() >= limit {
+                    return limit;
                 }
-                sleep_until(since + idle).await;
+                limit = match timeout_at(since + idle, crowded.notified()).await {
+                    Ok(()) => idle.min(CROWDED_IDLE),
+                    Err(_) => idle,
+                };
             }
         };
         // An error is the peer's own affair: it went away, or does not speak HTTP.
         let grace = tokio::select! {
             _ = &mut connection => return,
-            () = idling => idle,
+            grace = idling => grace,
             () = self.closing.cancelled() => Duration::MAX,
         };
         connection.as_mut().graceful_shutdown();

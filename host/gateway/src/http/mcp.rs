@@ -11,8 +11,7 @@ use axum::{
 use parking_lot::Mutex;
 use sandgate_agent::Runtime;
 use sandgate_core::{Caller, FailureKind, Result, abridge};
-use sandgate_mcp::HttpServer;
-use tokio_util::sync::CancellationToken;
+use sandgate_mcp::{HttpServer, Sessions};
 
 use super::{
     App, MAX_BODY, Problem,
@@ -28,15 +27,14 @@ pub(super) struct Servers {
     runtime: Arc<Runtime>,
     main: HttpServer,
     named: Mutex<HashMap<String, Arc<HttpServer>>>,
-    shutdown: CancellationToken,
+    sessions: Arc<Sessions>,
 }
 
 impl Servers {
-    /// Their streams end on `shutdown`.
-    pub(super) fn new(runtime: Arc<Runtime>, shutdown: CancellationToken) -> Self {
+    pub(super) fn new(runtime: Arc<Runtime>, sessions: Arc<Sessions>) -> Self {
         let own = runtime.clone();
-        let main = HttpServer::new(Arc::new(move || own.main_agent()), MAX_BODY, shutdown.clone());
-        Self { runtime, main, named: Mutex::default(), shutdown }
+        let main = HttpServer::new("/mcp".into(), Arc::new(move || own.main_agent()), sessions.clone(), MAX_BODY);
+        Self { runtime, main, named: Mutex::default(), sessions }
     }
 
     fn main_for(&self, caller: &Caller) -> Result<&HttpServer> {
@@ -47,12 +45,9 @@ impl Servers {
         let missing = || FailureKind::NotFound.because(format!("there is no agent {:?}", abridge(&name, 100)));
         caller.require_agent(&self.runtime.agent(&name).ok_or_else(missing)?.profile().id)?;
         let new = |name: &String| {
-            let (runtime, name) = (self.runtime.clone(), name.clone());
-            Arc::new(HttpServer::new(
-                Arc::new(move || runtime.agent_or_remains(&name)),
-                MAX_BODY,
-                self.shutdown.clone(),
-            ))
+            let (runtime, path, name) = (self.runtime.clone(), format!("/mcp/{name}"), name.clone());
+            let front = Arc::new(move || runtime.agent_or_remains(&name));
+            Arc::new(HttpServer::new(path, front, self.sessions.clone(), MAX_BODY))
         };
         Ok(self.named.lock().entry(name).or_insert_with_key(new).clone())
     }

@@ -32,7 +32,8 @@ use axum::{
     routing::get,
 };
 use futures::FutureExt;
-use sandgate_core::{FailureKind, Result};
+use sandgate_core::{FailureKind, ReplicaStore, Result};
+use sandgate_mcp::Sessions;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -43,7 +44,7 @@ pub(crate) use self::{
     cors::check_origins,
     guard::{require_long_keys, require_safe},
 };
-use self::{auth::AdminOrLoopback, guard::LastHost, listener::Server, problem::Problem};
+use self::{auth::AdminOrLoopback, budget::Budget, guard::LastHost, listener::Server, problem::Problem};
 use crate::{
     Config, Gateway,
     callers::{
@@ -69,8 +70,9 @@ struct Shared {
     has_tls: bool,
     /// How long a body may pause.
     idle: Duration,
+    replicas: Option<Arc<dyn ReplicaStore>>,
     rates: Rates,
-    budget: Arc<sandgate_core::Pool>,
+    budget: Budget,
     guesses: Guesses,
     last_host: LastHost,
     mcp: mcp::Servers,
@@ -100,16 +102,18 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     if makes_links && !address.ip().is_loopback() && config.settings.public_url.is_none() {
         tracing::warn!("set `public_url`: without it, sign-ins and consents lead to {served_at}");
     }
+    let replicas = gateway.foundation.store.replicas();
     let app = App(Arc::new(Shared {
         gateway: gateway.clone(),
         is_loopback: address.ip().is_loopback(),
         has_tls: tls.is_some(),
         idle: config.settings.connections.idle.0,
+        replicas: replicas.clone(),
         rates: Rates::default(),
-        budget: budget::new(),
+        budget: Budget::new(config.settings.connections.max.get() as usize),
         guesses: Guesses::default(),
         last_host: LastHost::default(),
-        mcp: mcp::Servers::new(gateway.runtime.clone(), streams_end.clone()),
+        mcp: mcp::Servers::new(gateway.runtime.clone(), Sessions::start(replicas.clone(), streams_end.clone())),
         started: chrono::Utc::now().timestamp(),
     }));
     let presence = appoint_operator(gateway, &config, address);

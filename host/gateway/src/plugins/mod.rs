@@ -53,7 +53,7 @@ impl Loader {
         };
         let confinement = Confinement {
             name: name.into(),
-            config: settings.config.clone().into(),
+            config: serde_json::json!(settings.config).to_string(),
             limits,
             folders: readable.chain(allow.write.iter().map(|name| (name, true))).map(folder).collect(),
             env: allow.env.clone().into_iter().collect(),
@@ -81,7 +81,9 @@ impl Loader {
         let loading = async || {
             let bytes = self.fetcher.source.component(&self.sandbox, self.fetcher.fetch().await?).await?;
             let manifest = Manifest::embedded_in(&bytes);
-            if let Some(fault) = manifest.as_ref().and_then(|manifest| manifest.fault_in(&self.confinement.config)) {
+            if let Some(fault) =
+                manifest.as_ref().and_then(|manifest| manifest.fault_in(&self.settings.config.clone().into()))
+            {
                 return Err(FailureKind::Invalid.because(format!("its `config` is wrong: {fault}")));
             }
             let component = self.sandbox.load(bytes, self.confinement.clone()).await;

@@ -64,7 +64,7 @@ impl Bundle {
 
 async fn load(sandbox: &Arc<Sandbox>, bytes: &[u8]) -> Result<Arc<Component>> {
     let limits = Limits { memory: 512 << 20, cpu: Duration::from_secs(30), output: 64 << 20, ..Limits::default() };
-    sandbox.load(bytes.into(), Confinement { limits, ..Confinement::default() }).await
+    sandbox.load(bytes.into(), Confinement { limits, config: "{}".into(), ..Confinement::default() }).await
 }
 
 /// Where the manifest of a script may lie.

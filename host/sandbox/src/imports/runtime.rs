@@ -8,7 +8,7 @@ use crate::{
 
 impl runtime::Host for Guest {
     async fn config(&mut self) -> wasmtime::Result<String> {
-        Ok(self.confinement.config.to_string())
+        Ok(self.confinement.config.clone())
     }
 
     async fn log(&mut self, level: runtime::Level, text: String) -> wasmtime::Result<()> {

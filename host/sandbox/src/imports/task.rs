@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use sandgate_core::{HostReply, Origin, Question, Request, Result};
+use sandgate_core::{Content, HostReply, Origin, Question, Request, Result};
 
 use super::Served;
 use crate::{
@@ -58,6 +58,6 @@ impl Lift for task::Question {
 
 impl From<Origin> for task::Origin {
     fn from(Origin { task_id, context_id, message_id, content }: Origin) -> Self {
-        Self { task_id, context_id, message_id, content: content.into(), extra: None }
+        Self { task_id, context_id, message_id, content: Content::clone(&content).into(), extra: None }
     }
 }

@@ -27,7 +27,7 @@ const REVISION: &str = "2026-07-28";
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// How long a stream has to end after its result, so that its connection can be used again.
-const LINGER: Duration = Duration::from_secs(1);
+pub(crate) const LINGER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Direct {
     client: reqwest::Client,

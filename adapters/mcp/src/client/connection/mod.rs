@@ -29,7 +29,7 @@ use tokio_util::{
 };
 
 pub(super) use self::{
-    direct::Direct,
+    direct::{Direct, LINGER},
     failures::{CHALLENGE, EXPIRED, FarEnd, REFUSED, TURNED_AWAY, challenge_of, not_mcp, refusal, rpc_failure},
 };
 use super::{

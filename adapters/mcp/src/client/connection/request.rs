@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream::FuturesUnordered};
 use rmcp::{
     ErrorData,
-    model::{CallToolRequest, ClientRequest, GetExtensions, MetaObject, RequestId, RequestMetaObject},
+    model::{CallToolRequest, ClientRequest, GetExtensions, MetaObject, RequestId, RequestMetaObject, ServerResult},
     service::PeerRequestOptions,
 };
 use sandgate_core::{FailureKind, Object, Result, decode};
@@ -106,6 +106,7 @@ impl Connection {
         pending.is_answered = true;
         drop(pending);
         match response {
+            Ok(ServerResult::CustomResult(result)) => Ok(result.0),
             Ok(result) => Ok(json!(result)),
             Err(error) => Err(self.heed(self.failure(error).await)),
         }

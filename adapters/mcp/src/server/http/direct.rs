@@ -8,15 +8,16 @@ use std::{panic::AssertUnwindSafe, task::Poll};
 use axum::{
     Json,
     body::Bytes,
-    http::{Method, Request, StatusCode, header},
+    http::{Method, Request, StatusCode},
     response::{IntoResponse, Response},
 };
 use futures::{FutureExt, stream};
 use rmcp::{
     ErrorData,
     model::{
-        CallToolRequestMethod, CallToolRequestParams, CallToolResponse, ErrorCode, JsonRpcVersion2_0, ProtocolVersion,
-        RequestId, ServerJsonRpcMessage, ServerResult,
+        CallToolRequest, CallToolRequestMethod, CallToolRequestParams, CallToolResponse, ClientJsonRpcMessage,
+        ClientRequest, ErrorCode, GetMeta, JsonRpcVersion2_0, ProtocolVersion, RequestId, ServerJsonRpcMessage,
+        ServerResult,
     },
 };
 use sandgate_core::{Agent, Caller};
@@ -24,7 +25,7 @@ use sandgate_net::{HEARTBEAT, serve_json_events};
 use serde::Deserialize;
 use tracing::Instrument;
 
-use super::SESSION;
+use super::headers::{METHOD, only, suit_a_post, version};
 use crate::{
     server::{Client, Visitor, calls},
     wants_headers,
@@ -42,22 +43,26 @@ pub(super) struct DirectCall {
 }
 
 impl DirectCall {
-    /// The request and its client, if it is such a call.
-    pub(super) fn read(request: &Request<Bytes>, agent: &dyn Agent) -> Option<(Self, Client)> {
-        let only = |name: &str| {
-            let mut values = request.headers().get_all(name).iter();
-            values.next().filter(|_| values.next().is_none())?.to_str().ok()
-        };
-        let accepts =
-            |kind| only(header::ACCEPT.as_str()).is_some_and(|all| all.split(',').any(|one| one.trim() == kind));
+    /// The body as a message, if it is such a call. `rmcp` would read it by trying each kind of message in turn.
+    pub(super) fn read_message(body: &[u8]) -> Option<ClientJsonRpcMessage> {
+        let Self { id, mut params, .. } = serde_json::from_slice(body).ok()?;
+        let meta = params.meta.take();
+        let mut request = ClientRequest::from(CallToolRequest::new(params));
+        if let Some(meta) = meta {
+            *request.get_meta_mut() = meta;
+        }
+        Some(ClientJsonRpcMessage::request(request, id))
+    }
+
+    /// The request and its client, if it is such a call and a stateless one.
+    pub(super) fn read_stateless(request: &Request<Bytes>, agent: &dyn Agent) -> Option<(Self, Client)> {
+        let headers = request.headers();
         let is_candidate = request.method() == Method::POST
-            && only("mcp-method")? == "tools/call"
-            && only("mcp-protocol-version")? == ProtocolVersion::V_2026_07_28.as_str()
-            && only(header::CONTENT_TYPE.as_str())? == "application/json"
-            && (accepts("application/json") && accepts("text/event-stream"))
-            && !request.headers().contains_key(SESSION);
+            && only(headers, METHOD)? == "tools/call"
+            && version(headers) == Ok(Some(&ProtocolVersion::V_2026_07_28))
+            && suit_a_post(headers);
         // A name that starts so is in Base64.
-        let name = only("mcp-name").filter(|name| is_candidate && !name.starts_with("=?"))?;
+        let name = only(headers, "mcp-name").filter(|name| is_candidate && !name.starts_with("=?"))?;
         if wants_headers(&agent.tool(&Caller::anonymous(), name)?.tool.input_schema) {
             return None;
         }
@@ -89,7 +94,7 @@ impl DirectCall {
     }
 }
 
-fn bug<T>(_panic: T) -> Result<CallToolResponse, ErrorData> {
+pub(super) fn bug<T, R>(_panic: T) -> Result<R, ErrorData> {
     Err(ErrorData::internal_error("the gateway hit a bug; its log has the details", None))
 }
 

@@ -1,6 +1,10 @@
 //! MCP's two transports over HTTP. The gateway has checked `Host`, `Origin` and the caller.
+//!
+//! `sessions` are our own, since replicas share them. `rmcp`'s service has the stateless requests that are not `direct`,
+//! and words the refusal of any request that is malformed.
 
 mod direct;
+mod headers;
 mod sessions;
 mod sse;
 
@@ -9,141 +13,145 @@ use std::sync::Arc;
 use axum::{
     body::{Body, Bytes},
     extract::Request,
-    http::{HeaderValue, Method, StatusCode, header},
+    http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use http_body_util::BodyExt;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use sandgate_core::{Caller, Failure, FailureKind, Pool, new_id, trace};
+use rmcp::{
+    model::{ClientJsonRpcMessage, ClientRequest, GetMeta},
+    transport::{
+        StreamableHttpServerConfig, StreamableHttpService, streamable_http_server::session::never::NeverSessionManager,
+    },
+};
+use sandgate_core::{Caller, Failure, FailureKind, Pool, trace};
 use sandgate_net::HEARTBEAT;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
-use tokio_util::sync::CancellationToken;
 
-use self::{direct::DirectCall, sessions::Sessions, sse::Inboxes};
+pub(super) use self::sessions::Exchange;
+pub use self::sessions::Sessions;
+use self::{
+    direct::DirectCall,
+    headers::SESSION,
+    sessions::{Endpoint, HttpSession},
+    sse::Inboxes,
+};
 use super::{Front, Session, Visitor};
-
-pub(super) const SESSION: &str = "mcp-session-id";
 
 /// For both transports together.
 const MAX_SESSIONS: usize = 10_000;
 
 /// Streamable HTTP, and the HTTP+SSE of the 2024-11-05 revision.
 pub struct HttpServer {
-    front: Front,
-    streamable: StreamableHttpService<Session, Sessions>,
+    endpoint: Endpoint,
     sessions: Arc<Sessions>,
-    /// Seals a session's id to the caller that opened it.
-    secret: String,
+    service: StreamableHttpService<Session, NeverSessionManager>,
     inboxes: Arc<Inboxes>,
-    places: Arc<Pool>,
-    shutdown: CancellationToken,
 }
 
 /// The `traceparent` of the HTTP request's span. `rmcp` serves the request in another task.
 #[derive(Clone)]
 pub(super) struct Trace(pub(super) String);
 
-/// Is cancelled when the response to a request has been sent, or its client has gone.
+/// The session that a stateless request has named all the same.
 #[derive(Clone)]
-pub(super) struct Disconnected(pub(super) CancellationToken);
+pub(super) struct NamedSession(pub(super) String);
 
 impl HttpServer {
-    /// Its streams end on `shutdown`.
-    pub fn new(front: Front, max_body: usize, shutdown: CancellationToken) -> Self {
+    /// The server at one endpoint, whose name is the same at each replica.
+    pub fn new(name: String, front: Front, sessions: Arc<Sessions>, max_body: usize) -> Self {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(max_body)
             .with_json_response(true)
             .with_sse_keep_alive(Some(HEARTBEAT))
-            .with_cancellation_token(shutdown.clone());
-        let (sessions, own_front) = (Arc::new(Sessions::default()), front.clone());
-        let streamable =
-            StreamableHttpService::new(move || Ok(Session::new(own_front.clone(), None)), sessions.clone(), config);
-        Self {
-            front,
-            streamable,
-            sessions,
-            secret: new_id(),
-            inboxes: Arc::default(),
-            places: Pool::new(MAX_SESSIONS, "10,000 MCP sessions"),
-            shutdown,
-        }
+            .with_cancellation_token(sessions.shutdown.clone());
+        let own_front = front.clone();
+        let service =
+            StreamableHttpService::new(move || Ok(Session::new(own_front.clone(), None)), Arc::default(), config);
+        let endpoint = Endpoint { name, front, places: Pool::new(MAX_SESSIONS, "10,000 MCP sessions") };
+        Self { endpoint, sessions, service, inboxes: Arc::default() }
     }
 
     /// Answers a request by Streamable HTTP.
     pub async fn streamable(&self, caller: Caller, request: Request<Bytes>) -> Response {
-        let direct = DirectCall::read(&request, &*(self.front)());
-        match direct {
-            Some((call, client)) => {
-                call.answer(Visitor { front: self.front.clone(), caller, session: None }, client).await
-            }
-            None => Box::pin(self.by_service(caller, request.map(Body::from))).await,
+        if let Some(presented) = request.headers().get(SESSION) {
+            return match self.sessions.find(&self.endpoint, &caller, presented.as_bytes()).await {
+                Ok(session) => self.in_session(session, caller, request).await,
+                Err(failure) => refusal(failure),
+            };
+        }
+        let front = &self.endpoint.front;
+        let direct = DirectCall::read_stateless(&request, &*front());
+        if let Some((call, client)) = direct {
+            return call.answer(Visitor { front: front.clone(), caller, session: None }, client).await;
+        }
+        match read_handshake(&request) {
+            Some(hello) => Box::pin(self.sessions.open(&self.endpoint, caller, hello)).await.unwrap_or_else(refusal),
+            None => Box::pin(self.by_service(caller, request)).await,
         }
     }
 
-    async fn by_service(&self, caller: Caller, mut request: Request) -> Response {
-        let (owner, ends_session) = (caller.id().to_owned(), request.method() == Method::DELETE);
-        let mut place = None;
-        if let Some(sealed) = request.headers_mut().get_mut(SESSION) {
-            let id = sealed
-                .as_bytes()
-                .rsplitn(2, |byte| *byte == b'.')
-                .last()
-                .and_then(|id| HeaderValue::from_bytes(id).ok());
-            match id.filter(|id| self.seal(id, &owner).as_bytes().ct_eq(sealed.as_bytes()).into()) {
-                Some(id) => *sealed = id,
-                None => return no_such_session(),
+    async fn in_session(&self, session: Arc<HttpSession>, caller: Caller, mut request: Request<Bytes>) -> Response {
+        let headers = request.headers();
+        match *request.method() {
+            _ if !headers::suit_a_session(headers) => {}
+            Method::POST if headers::suit_a_post(headers) => {
+                if let Some(message) = read_in_session(&request) {
+                    return self.sessions.receive(session, caller, message).await.unwrap_or_else(refusal);
+                }
             }
-        } else if !is_stateless(request.headers()) {
-            match self.places.try_take(&owner, 1) {
-                Ok(share) => place = Some(share),
-                Err(refusal) => return too_many_sessions(refusal),
+            Method::GET if headers::accept(headers, headers::EVENTS) => {
+                return self.sessions.listen(session, caller, headers::only(headers, "last-event-id"));
             }
+            Method::DELETE => {
+                return Box::pin(self.sessions.end(&session))
+                    .await
+                    .map_or_else(refusal, |()| StatusCode::NO_CONTENT.into_response());
+            }
+            _ => {}
         }
+        request.headers_mut().remove(SESSION);
+        request.extensions_mut().insert(NamedSession(session.id.clone()));
+        Box::pin(self.by_service(caller, request)).await
+    }
+
+    async fn by_service(&self, caller: Caller, mut request: Request<Bytes>) -> Response {
         request.extensions_mut().insert(caller);
         trace::current().map(|parent| request.extensions_mut().insert(Trace(parent)));
-        let connected = CancellationToken::new().drop_guard();
-        request.extensions_mut().insert(Disconnected(connected.token().clone()));
-        let guarded = move |frame| {
-            let _lives_as_long_as_the_body = &connected;
-            frame
-        };
-        let mut response = self.streamable.handle(request).await.map(|body| Body::new(body.map_frame(guarded)));
-        if let Some(id) = response.headers_mut().get_mut(SESSION) {
-            if let Some((id, place)) = id.to_str().ok().zip(place) {
-                self.sessions.charge(id, place);
-            }
-            *id = self.seal(id, &owner);
-        }
-        // The Python SDK reports 202, which is what `rmcp` answers, as a failure.
-        if ends_session && response.status() == StatusCode::ACCEPTED {
-            *response.status_mut() = StatusCode::NO_CONTENT;
-        }
-        response
-    }
-
-    fn seal(&self, id: &HeaderValue, owner: &str) -> HeaderValue {
-        let seal =
-            Sha256::new_with_prefix(Sha256::digest(owner)).chain_update(id).chain_update(&self.secret).finalize();
-        HeaderValue::from_bytes(&[id.as_bytes(), b".", hex::encode(&seal[..16]).as_bytes()].concat())
-            .unwrap_or_else(|_| id.clone())
+        self.service.handle(request.map(Body::from)).await.map(Body::new)
     }
 }
 
-fn no_such_session() -> Response {
-    (StatusCode::NOT_FOUND, "There is no such session; start a new one.").into_response()
+/// The request's `initialize`, if it is one and its headers agree with it.
+fn read_handshake(request: &Request<Bytes>) -> Option<ClientJsonRpcMessage> {
+    let headers = request.headers();
+    let is_candidate = request.method() == Method::POST
+        && headers::suit_a_post(headers)
+        && !headers::is_stateless_request(headers)
+        && headers::version(headers).is_ok();
+    let message: ClientJsonRpcMessage = is_candidate.then(|| serde_json::from_slice(request.body()).ok())??;
+    let ClientJsonRpcMessage::Request(sent) = &message else { return None };
+    let ClientRequest::InitializeRequest(hello) = &sent.request else { return None };
+    headers::version(headers).ok()?.is_none_or(|version| *version == hello.params.protocol_version).then_some(message)
 }
 
-fn too_many_sessions(Failure { kind, message, .. }: Failure) -> Response {
-    let status =
-        if kind == FailureKind::OverLimit { StatusCode::TOO_MANY_REQUESTS } else { StatusCode::SERVICE_UNAVAILABLE };
+/// The message, unless it is malformed or of the stateless revision.
+fn read_in_session(request: &Request<Bytes>) -> Option<ClientJsonRpcMessage> {
+    let message = DirectCall::read_message(request.body()).or_else(|| serde_json::from_slice(request.body()).ok())?;
+    let ClientJsonRpcMessage::Request(sent) = &message else { return Some(message) };
+    let agrees = |version| headers::version(request.headers()) == Ok(Some(&version));
+    let is_discovery = matches!(sent.request, ClientRequest::DiscoverRequest(_));
+    (!is_discovery && sent.request.get_meta().protocol_version().is_none_or(agrees)).then_some(message)
+}
+
+fn no_such_session() -> Failure {
+    FailureKind::NotFound.because("There is no such session; start a new one.")
+}
+
+fn refusal(Failure { kind, message, .. }: Failure) -> Response {
+    let status = match kind {
+        FailureKind::NotFound => return (StatusCode::NOT_FOUND, message).into_response(),
+        FailureKind::Invalid => return (StatusCode::BAD_REQUEST, message).into_response(),
+        FailureKind::OverLimit => StatusCode::TOO_MANY_REQUESTS,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
+    };
     (status, [(header::RETRY_AFTER, "10")], message).into_response()
-}
-
-/// Whether a request is of a revision without sessions, and so cannot open one.
-fn is_stateless(headers: &http::HeaderMap) -> bool {
-    let says = |name: &str, value: &str| headers.get(name).map(|own| own == value);
-    says("mcp-method", "initialize") == Some(false)
-        && says("mcp-protocol-version", rmcp::model::ProtocolVersion::LATEST.as_str()) == Some(true)
 }

@@ -6,15 +6,15 @@ use axum::{
     body::Bytes,
     extract::Request,
     http::{Method, StatusCode},
-    response::{IntoResponse, Response, sse::Event},
+    response::{IntoResponse, Response},
 };
 use futures::{SinkExt, StreamExt, channel::mpsc, stream};
 use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use sandgate_core::{Caller, new_id, trace};
-use sandgate_net::serve_events;
+use sandgate_net::{Event, serve_events};
 
-use super::{HttpServer, SESSION, Trace, no_such_session, too_many_sessions};
+use super::{HttpServer, SESSION, Trace, no_such_session, refusal};
 use crate::server::Session;
 
 /// Each HTTP+SSE session's owner and inbox, by its id.
@@ -35,20 +35,21 @@ impl HttpServer {
             }
         }
         let ((inbox, incoming), (outgoing, outbox)) = (mpsc::channel(64), mpsc::channel::<ServerJsonRpcMessage>(64));
-        let place = match self.places.try_take(caller.id(), 1) {
+        let place = match self.endpoint.places.try_take(caller.id(), 1) {
             Ok(place) => place,
-            Err(refusal) => return too_many_sessions(refusal),
+            Err(failure) => return refusal(failure),
         };
         let registered = Registered(self.inboxes.clone(), new_id());
         self.inboxes.lock().insert(registered.1.clone(), (caller.name.clone(), inbox));
-        let session = Session::new(self.front.clone(), Some((caller, registered.1.clone())));
+        let session = Session::new(self.endpoint.front.clone(), Some((caller, registered.1.clone())));
         tokio::spawn(async move { rmcp::serve_server(session, (outgoing, incoming)).await.ok()?.waiting().await.ok() });
-        let opening = Event::default().event("endpoint").data(format!("{endpoint}?sessionId={}", registered.1));
+        let opening = Event::new(format!("{endpoint}?sessionId={}", registered.1)).with("event", "endpoint");
         let messages = outbox.map(move |message| {
             let _live_as_long_as_the_stream = (&registered, &place);
-            Event::default().event("message").json_data(message)
+            Event::json(&message).with("event", "message")
         });
-        let events = stream::iter([Ok(opening)]).chain(messages).take_until(self.shutdown.clone().cancelled_owned());
+        let events =
+            stream::iter([opening]).chain(messages).take_until(self.sessions.shutdown.clone().cancelled_owned());
         serve_events(events)
     }
 
@@ -56,7 +57,9 @@ impl HttpServer {
     pub async fn message(&self, caller: Caller, session: &str, request: Request<Bytes>) -> Response {
         let inbox =
             self.inboxes.lock().get(session).filter(|(owner, _)| *owner == caller.name).map(|(_, inbox)| inbox.clone());
-        let (Some(mut inbox), (mut head, body)) = (inbox, request.into_parts()) else { return no_such_session() };
+        let (Some(mut inbox), (mut head, body)) = (inbox, request.into_parts()) else {
+            return refusal(no_such_session());
+        };
         let mut message: ClientJsonRpcMessage = match serde_json::from_slice(&body) {
             Ok(message) => message,
             Err(error) => {
@@ -66,6 +69,6 @@ impl HttpServer {
         head.extensions.insert(caller);
         trace::current().map(|parent| head.extensions.insert(Trace(parent)));
         message.insert_extension(head);
-        inbox.send(message).await.map_or_else(|_| no_such_session(), |()| StatusCode::ACCEPTED.into_response())
+        inbox.send(message).await.map_or_else(|_| refusal(no_such_session()), |()| StatusCode::ACCEPTED.into_response())
     }
 }

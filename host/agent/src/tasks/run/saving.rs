@@ -3,6 +3,7 @@
 use std::{sync::atomic::Ordering, time::Duration};
 
 use sandgate_core::{Custody, Guard, Hook, News, Result, Save, Status, Suspension, Task};
+use tokio::time::Instant;
 
 use super::Run;
 use crate::{
@@ -12,6 +13,10 @@ use crate::{
 
 /// How often a streamed answer is stored for followers on other replicas.
 const SHARE_EVERY: Duration = Duration::from_millis(100);
+
+/// Each time stores the whole task, so a large one is stored less often: this many bytes a second, at most. What is
+/// written then grows with the time that an answer takes, and not with the square of its size.
+const SHARED_BYTES: f64 = 128e3;
 
 impl Run {
     pub(super) async fn set(&self, custody: Custody<'_>, status: Status) -> Result<()> {
@@ -87,10 +92,21 @@ impl Run {
 
     /// Stores the answer so far for other replicas' followers, and takes back a question whose asker has gone.
     pub(super) async fn keep_store_current(&self) -> std::convert::Infallible {
+        let mut stored_at = Instant::now();
         loop {
             self.handle.stale.notified().await;
             self.share_steps().await;
             tokio::time::sleep(SHARE_EVERY).await;
+            let due = |task: &Task| {
+                let size =
+                    task.answer.size() + task.history.iter().map(|message| message.content.size()).sum::<usize>();
+                task.is_at_rest() || stored_at.elapsed().as_secs_f64() * SHARED_BYTES >= size as f64
+            };
+            if !self.feed.with_task(due) {
+                self.handle.stale.notify_one();
+                continue;
+            }
+            stored_at = Instant::now();
             let _not_asking = self.asking.lock().await;
             let resuming = |task: &mut Task| {
                 if task.is_at_rest() {

@@ -156,7 +156,7 @@ impl Partner {
         let content = if status.state == TaskState::Completed {
             answer
         } else {
-            status.message.map(|message| message.content).unwrap_or_default()
+            status.message.map(|message| Content::clone(&message.content)).unwrap_or_default()
         };
         Ok(AgentReply { state: status.state, content, task_id: Some(id), context_id: Some(context_id) })
     }

@@ -56,7 +56,7 @@ impl Report {
         let bytes = fetcher.source.component(&sandbox, fetched.clone()).await?;
         let manifest = Manifest::embedded_in(&bytes);
         let name = manifest.as_ref().map_or_else(|| stem(source), |manifest| manifest.name.clone());
-        let confinement = Confinement { name: name.clone(), config: json!({}), ..Confinement::default() };
+        let confinement = Confinement { name: name.clone(), config: "{}".into(), ..Confinement::default() };
         let loading = sandbox.load(bytes, confinement).await;
         let component = loading.map_err(|failure| failure.about(&fetcher.source))?;
         let exports = component.exports();

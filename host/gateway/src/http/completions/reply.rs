@@ -2,7 +2,7 @@
 
 use axum::{
     Json,
-    response::{IntoResponse, Response, sse},
+    response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
 use sandgate_core::{Content, Event, FailureKind, Following, Part, Task, TaskState};
@@ -60,10 +60,9 @@ impl Reply {
             }
             Some((reply.last_chunks(with_usage).await, None))
         });
-        let chunks = stream::iter([first])
-            .chain(rest.flat_map(stream::iter))
-            .map(|chunk| sse::Event::default().json_data(chunk));
-        serve_events(chunks.chain(stream::iter([Ok(sse::Event::default().data("[DONE]"))])))
+        let chunks =
+            stream::iter([first]).chain(rest.flat_map(stream::iter)).map(|chunk| sandgate_net::Event::json(&chunk));
+        serve_events(chunks.chain(stream::iter([sandgate_net::Event::new(String::from("[DONE]"))])))
     }
 
     /// None once the task is at rest. A chunk cannot be taken back, so an answer that starts anew follows the old one.
