@@ -109,6 +109,18 @@ def test_a_stream_that_breaks_is_resumed_at_another_replica(replicas):
     assert (reply["id"], "the attic" in str(reply["result"])) == (5, True)
 
 
+def test_a_call_whose_replica_has_died_ends_in_an_error_where_it_is_resumed(lab, world):
+    _, (other, *_), config = world
+    doomed = replica(lab, config).with_key("ann-key")
+    session = Session(doomed)
+    with session.call(9, "hotel__wait") as events:
+        start = events.opening_id()
+    doomed.process.kill()
+    with session.at(other).listen(start) as events:
+        (reply,) = events
+    assert (reply["id"], "may have taken effect" in reply["error"]["message"]) == (9, True)
+
+
 def test_a_subscription_is_made_heard_and_ended_at_three_replicas(hotel, replicas):
     first, second, third = replicas
     session = Session(first)

@@ -9,6 +9,7 @@ from harness import eventually
 from harness.metrics import total
 from operating.crowds import CALLERS, Line, SlowSite, callers, calls, statuses, waiting
 from peers.mcp_wire import SESSION, STATELESS, McpServer, text
+from protocols.bare_session import Session
 from protocols.mcp_clients import Stateless
 
 PROBE = """
@@ -259,3 +260,14 @@ def test_bodies_of_many_small_values_take_turns_and_leave_room_for_others(lab, s
     refused = eventually(lambda: [line for line in lines if not line.is_waiting and line.answer().status == 429])
     assert len(refused) == 1
     assert bob.http.post("/api/v1/tools/probe__echo", json={"text": "x", "padding": [1] * 50_000}).status_code != 429
+
+
+def test_a_sessions_calls_count_after_they_hang_up_and_can_still_be_canceled(lab, site):
+    (ann,) = callers(lab.serve(CALLERS + "connections.max = 8\n" + PROBE, SITE=site.url), "ann")
+    session = Session(ann)
+    for number in range(6):
+        with session.call(number, "probe__http", url=site.url) as events:
+            events.opening_id()
+    assert session.status() == 429
+    session.post(method="notifications/cancelled", params={"requestId": 0})
+    eventually(lambda: session.status() == 200)

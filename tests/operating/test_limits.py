@@ -142,6 +142,18 @@ def test_connections_with_no_request_make_way_for_a_new_one(lab, sent):
     assert connect(lab, gateway, HEALTH).recv(12) == b"HTTP/1.1 200"
 
 
+def test_a_reply_that_is_still_being_read_is_not_cut_off_to_make_way(lab):
+    gateway = lab.serve(PROBE + "connections.max = 2")
+    gateway.http.close()
+    body = b'{"bytes": 9000000}'
+    slow = connect(lab, gateway, head("/api/v1/tools/probe__flood", f"Content-Length: {len(body)}") + body)
+    assert slow.recv(12) == b"HTTP/1.1 200"
+    # Each of these waits until the one before it has made way.
+    silent = [connect(lab, gateway) for _ in range(3)]
+    assert until_closed(silent[1]) == b""
+    assert len(until_closed(slow)) > 9_000_000
+
+
 def test_json_that_would_take_a_gibibyte_is_refused_unparsed(gateway):
     body = b'{"text": [' + b"[[1]]," * 2_000_000 + b"1]}"
     response = gateway.http.post("/api/v1/tools/probe__echo", content=body)

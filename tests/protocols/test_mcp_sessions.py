@@ -99,3 +99,14 @@ def test_a_handshake_that_is_too_large_to_keep_is_refused(lab):
     request = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}
     response = gateway.http.post("/mcp", json=request, headers={"Accept": "application/json, text/event-stream"})
     assert (response.status_code, "64 KiB" in response.text) == (400, True)
+
+
+def test_a_canceled_call_has_no_reply_unless_its_client_resumes_it(lab):
+    session = Session(lab.serve('plugins.probe.source = "${PROBE}"'))
+    with session.call("slow", "probe__script", steps=[{"op": "sleep", "millis": 20_000}]) as events:
+        start = events.opening_id()
+        session.post(method="notifications/cancelled", params={"requestId": "slow"})
+        assert list(events) == []
+    with session.listen(start) as events:
+        (reply,) = events
+    assert (reply["id"], "canceled" in reply["error"]["message"]) == ("slow", True)

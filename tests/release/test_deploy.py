@@ -73,7 +73,7 @@ def test_grpc_passes_the_proxy(stack):
     assert found.artifacts[0].parts[0].text == "42"
 
 
-def test_an_mcp_session_stays_on_its_replica(stack):
+def test_an_mcp_session_works_with_its_requests_at_either_replica(stack):
     async def calls():
         async with mcp.Client(f"{stack.url}/mcp", mode="legacy", auth=BearerAuth(KEY)) as client:
             return [await client.call_tool("calc__evaluate", {"expression": f"{n} + 1"}) for n in range(4)]

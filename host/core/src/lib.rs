@@ -67,7 +67,7 @@ pub use plugin::{
     AgentInfo, Changes, Claimant, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review,
     Verdict,
 };
-pub use pool::{Pool, Share};
+pub use pool::{Allowance, Pool, Share};
 pub use reading::{Media, Piece, Reading, estimate_tokens, within_tokens};
 pub use schema::{inline_refs, self_contained};
 pub use store::{

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::oneshot, time::Instant};
 
 use crate::{Cause, Effect, Failure, FailureKind, Result};
@@ -44,6 +44,11 @@ pub struct Share {
     caller: Arc<str>,
     amount: usize,
 }
+
+/// The shares that a request holds, for work that goes on after its connection has closed; or else its refusal, for a
+/// request that is let in only in case it ends work.
+#[derive(Clone)]
+pub struct Allowance(pub Result<Arc<dyn Send + Sync>>);
 
 impl Pool {
     /// How long a call that is no task waits in a queue that does not move.
@@ -90,7 +95,10 @@ impl Pool {
                 None => {
                     turn.close();
                     state.tidy(caller);
-                    return turn.try_recv().map_err(|_| self.refusal(&state, caller));
+                    let taken = turn.try_recv().map_err(|_| self.refusal(&state, caller));
+                    // One behind it may want less.
+                    self.serve_waiters(state);
+                    return taken;
                 }
             }
         }
@@ -104,6 +112,17 @@ impl Pool {
         state.free -= amount;
         *state.held.entry(caller.clone()).or_default() += amount;
         Some(Share { pool: self.clone(), caller, amount })
+    }
+
+    fn serve_waiters(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        let mut unwanted = Vec::new();
+        while let Some((caller, amount, waiter)) = state.next_waiter() {
+            if !waiter.is_closed() {
+                unwanted.extend(self.take_from(&mut state, &caller, amount).and_then(|share| waiter.send(share).err()));
+            }
+        }
+        // Dropping a share takes the lock.
+        drop(state);
     }
 
     fn refusal(&self, state: &State, caller: &str) -> Failure {
@@ -163,21 +182,13 @@ impl Share {
     pub fn shrink_to(&mut self, kept: usize) {
         let surplus = self.amount.saturating_sub(kept);
         self.amount -= surplus;
-        // Declared first, so that it is dropped after the lock is.
-        let mut unwanted = Vec::new();
         let mut state = self.pool.state.lock();
         state.free += surplus;
         match state.held.get_mut(&self.caller) {
             Some(held) if *held > surplus => *held -= surplus,
             _ => drop(state.held.remove(&self.caller)),
         }
-        while let Some((caller, amount, waiter)) = state.next_waiter() {
-            if !waiter.is_closed() {
-                unwanted.extend(
-                    self.pool.take_from(&mut state, &caller, amount).and_then(|share| waiter.send(share).err()),
-                );
-            }
-        }
+        self.pool.serve_waiters(state);
     }
 }
 

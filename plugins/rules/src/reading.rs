@@ -32,6 +32,9 @@ impl Reading {
 
     /// Whether the text is surely one that the pattern allows. A `*` in a URL's host stands for no part of its path.
     pub fn is_within(self, text: &str, pattern: &str) -> bool {
+        if reads_one_way(text) && reads_one_way(pattern) {
+            return matches(pattern, text);
+        }
         let (forms, patterns) = self.forms(text, pattern);
         let fits = |pattern: &str, form: &str| match (origin_and_rest(pattern), origin_and_rest(form)) {
             (Some(pattern), Some(url)) => matches(pattern.0, url.0) && matches(pattern.1, url.1),
@@ -45,6 +48,9 @@ impl Reading {
 
     /// Whether the text may be one that the pattern stops. What folder a relative path starts from is not known.
     pub fn may_be_within(self, text: &str, pattern: &str) -> bool {
+        if reads_one_way(text) && reads_one_way(pattern) {
+            return matches(pattern, text);
+        }
         let (forms, patterns) = self.forms(if self.is_lenient() { text.trim() } else { text }, pattern);
         let fits = |pattern: &str, form: &str| {
             let is_its_folder = || pattern.strip_suffix("/*").is_some_and(|folder| matches(folder, form));
@@ -82,6 +88,12 @@ impl Reading {
             (_, None) => plain_path(text),
         }
     }
+}
+
+/// Whether every reading leaves it as it is: it has nothing of a path, a URL or an escape.
+fn reads_one_way(text: &str) -> bool {
+    let is_plain = |byte: u8| (byte.is_ascii_graphic() || byte == b' ') && !b"/\\%:;".contains(&byte);
+    text.bytes().all(is_plain) && !text.starts_with(' ') && !text.ends_with(' ')
 }
 
 fn matches(pattern: &str, text: &str) -> bool {

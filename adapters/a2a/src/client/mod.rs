@@ -1,5 +1,6 @@
 //! The client. It finds an agent's card, endpoint and dialect by itself, and remembers what worked.
 
+mod artifacts;
 mod card;
 mod discovery;
 mod endpoint;

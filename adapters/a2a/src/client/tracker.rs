@@ -1,14 +1,12 @@
-//! What an agent has said of one task so far. Each part of its artifacts goes to the watcher once, however often the
-//! agent repeats it.
+//! What an agent has said of one task so far.
 
 use std::sync::Arc;
 
-use sandgate_core::{AgentReply, Content, FailureKind, Part, Progress, Result, TaskState, Update, Watcher};
-use sandgate_net::MAX_REPLY;
+use sandgate_core::{AgentReply, Content, FailureKind, Progress, Result, TaskState, Update, Watcher};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::endpoint::empty;
+use super::{artifacts::Artifacts, endpoint::empty};
 use crate::{
     quirks,
     wire::read::{self, Shape},
@@ -24,8 +22,7 @@ pub(super) struct Tracker {
     /// The status's message, or the bare message.
     said: Content,
     last_note: String,
-    artifacts: Vec<(Value, Content)>,
-    received: usize,
+    artifacts: Artifacts,
     /// Whether the task holds a call for an approver.
     is_held: bool,
     /// Whether that counts as rest.
@@ -35,6 +32,7 @@ pub(super) struct Tracker {
 impl Tracker {
     pub(super) fn new(watcher: Arc<dyn Watcher>) -> Self {
         Self {
+            artifacts: Artifacts::new(watcher.clone()),
             watcher,
             task_id: None,
             context_id: None,
@@ -42,8 +40,6 @@ impl Tracker {
             announced: false,
             said: Content::default(),
             last_note: String::new(),
-            artifacts: Vec::new(),
-            received: 0,
             is_held: false,
             rests_when_held: false,
         }
@@ -83,7 +79,7 @@ impl Tracker {
                 read::content(body).map(|content| (self.state, self.said) = (Some(TaskState::Completed), content))
             }
             Shape::Status => self.read_status(body),
-            Shape::Artifact => self.read_chunk(body),
+            Shape::Artifact => self.artifacts.read_chunk(body),
             Shape::Task => self.read_task(body),
         };
         read.map_err(|failure| if failure.kind == FailureKind::Invalid { malformed(&failure) } else { failure })
@@ -119,78 +115,16 @@ impl Tracker {
     fn read_task(&mut self, task: &Value) -> Result<()> {
         self.read_status(task)?;
         if let Some(listed) = task["artifacts"].as_array().filter(|listed| !listed.is_empty()) {
-            let before = self.streamed();
-            self.artifacts.clear();
-            for artifact in listed {
-                let (id, content) = (identity(artifact), joined(read::content(artifact)?));
-                match self.artifacts.last_mut().filter(|(last, _)| *last == id && artifact["append"] == true) {
-                    Some((_, earlier)) => earlier.extend(content),
-                    None => self.artifacts.push((id, content)),
-                }
-            }
-            self.catch_up(&before);
+            self.artifacts.replace(listed)?;
         }
         // Some agents leave their answer only in the history.
         let last = task["history"].as_array().and_then(|history| history.last());
-        let is_silent = self.said.is_blank() && self.streamed().is_blank();
+        let is_silent = self.said.is_blank() && self.artifacts.is_blank();
         let from_agent = last.filter(|message| matches!(message["role"].as_str(), Some("agent" | "ROLE_AGENT")));
         if let Some(message) = from_agent.filter(|_| is_silent && self.state == Some(TaskState::Completed)) {
             self.said = read::content(message)?;
         }
         Ok(())
-    }
-
-    fn read_chunk(&mut self, event: &Value) -> Result<()> {
-        let artifact = event.get("artifact").filter(|artifact| artifact.is_object()).unwrap_or(&event["delta"]);
-        let (id, chunk) = (identity(artifact), joined(read::content(artifact)?));
-        self.received += chunk.size();
-        if self.received > MAX_REPLY {
-            return Err(FailureKind::OverLimit.because("the agent's answer is over the limit of 32 MiB"));
-        }
-        let place = self.artifacts.iter().rposition(|(known, _)| *known == id);
-        // 0.1 agents seldom say `append`. Their chunk continues the artifact, unless it repeats it from the start.
-        let unsaid = |place: usize| {
-            artifact["artifactId"].is_null() && !chunk.only_text().starts_with(&self.artifacts[place].1.only_text())
-        };
-        let append = event["append"].as_bool().or(artifact["append"].as_bool());
-        match place.map(|place| (place, append.unwrap_or_else(|| unsaid(place)))) {
-            Some((place, true)) if place + 1 == self.artifacts.len() => {
-                chunk.parts.iter().for_each(|part| self.watcher.update(Update::Output(part.clone())));
-                self.artifacts[place].1.extend(chunk);
-            }
-            change => {
-                let before = self.streamed();
-                match change {
-                    Some((place, true)) => self.artifacts[place].1.extend(chunk),
-                    Some((place, false)) => self.artifacts[place].1 = chunk,
-                    None => self.artifacts.push((id, chunk)),
-                }
-                self.catch_up(&before);
-            }
-        }
-        Ok(())
-    }
-
-    /// The artifacts as the watcher has them: as one content, with a line between two texts.
-    fn streamed(&self) -> Content {
-        let mut all = Content::default();
-        for (_, artifact) in &self.artifacts {
-            if let (Some(Part::Text(_)), Some(Part::Text(_))) = (all.parts.last(), artifact.parts.first()) {
-                all.append(Part::Text("\n".into()));
-            }
-            all.extend(artifact.clone());
-        }
-        all
-    }
-
-    /// Gives the watcher what is new since `before`, or starts again if the artifacts did more than grow.
-    fn catch_up(&self, before: &Content) {
-        let now = self.streamed();
-        let parts = now.since(before).unwrap_or_else(|| {
-            self.watcher.update(Update::Retract);
-            now.parts
-        });
-        parts.into_iter().for_each(|part| self.watcher.update(Update::Output(part)));
     }
 
     /// The stream has ended with no final state, and there is no task to ask about.
@@ -199,26 +133,12 @@ impl Tracker {
         if self.artifacts.is_empty() { Err(empty()) } else { Ok(()) }
     }
 
-    /// What the last status says beyond the artifacts is part of the answer.
-    fn conclude(&mut self) {
-        let (before, squeezed) = (self.streamed(), |text: &str| text.split_whitespace().collect::<String>());
-        let known = squeezed(&before.to_text());
-        let mut rest = self.said.clone();
-        rest.parts.retain(|part| {
-            part.as_text().map_or_else(|| !before.parts.contains(part), |text| !known.contains(&squeezed(text)))
-        });
-        if !before.is_blank() && !rest.is_blank() {
-            self.artifacts.push((Value::Null, rest));
-            self.catch_up(&before);
-        }
-    }
-
     pub(super) fn into_reply(mut self) -> AgentReply {
         let state = self.state.unwrap_or(TaskState::Working);
         if state == TaskState::Completed {
-            self.conclude();
+            self.artifacts.conclude_with(self.said.clone());
         }
-        let answer = self.streamed();
+        let answer = self.artifacts.finish();
         let is_answer = if state == TaskState::Completed {
             !answer.is_blank()
         } else {
@@ -231,17 +151,6 @@ impl Tracker {
             context_id: self.context_id,
         }
     }
-}
-
-fn identity(artifact: &Value) -> Value {
-    artifact.get("artifactId").or(artifact.get("index")).cloned().unwrap_or(0.into())
-}
-
-/// An SDK stores each chunk of a streamed artifact as a part of its own.
-fn joined(content: Content) -> Content {
-    let mut whole = Content::new(Vec::new(), content.metadata);
-    content.parts.into_iter().for_each(|part| whole.append(part));
-    whole
 }
 
 #[cfg(test)]
@@ -286,6 +195,16 @@ mod tests {
             json!({"id": "t", "status": {"state": "completed"}, "artifacts": [{"artifactId": "x", "parts": parts}]});
         let (heard, answer) = hear(&[chunk("x", "a", false), chunk("x", "b", true), chunk("x", "ab", false), snapshot]);
         assert_eq!((heard, answer.as_str()), (vec!["a".into(), "b".into(), "c".into()], "abc"));
+    }
+
+    #[test]
+    fn two_artifacts_that_grow_in_turn_are_not_sent_again_for_each_chunk() {
+        let text = "0123456789".repeat(10);
+        let chunks: Vec<_> = (0..4000).map(|number| chunk(["x", "y"][number % 2], &text, number > 1)).collect();
+        let (heard, answer) = hear(&chunks);
+        assert_eq!(answer, [text.repeat(2000), text.repeat(2000)].join("\n"));
+        assert_eq!(heard.rsplit(|update| update == "Retract").next().unwrap().concat(), answer);
+        assert!(heard.concat().len() < 10 * answer.len());
     }
 
     #[test]

@@ -74,9 +74,9 @@ pub(super) fn with_whole_numbers(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(with_whole_numbers).collect(),
         Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), with_whole_numbers(field))).collect(),
-        Value::Number(number) if number.is_f64() && is_double(number) => {
+        Value::Number(number) if number.is_f64() => {
             let whole = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 2f64.powi(53));
-            whole.map_or_else(|| value.clone(), |whole| (whole as i64).into())
+            whole.filter(|_| is_double(number)).map_or_else(|| value.clone(), |whole| (whole as i64).into())
         }
         _ => value.clone(),
     }

@@ -24,7 +24,9 @@ impl Calls {
         // Only a name starts a call, and some servers repeat the name with every piece.
         let continues = |place: &usize| {
             let (_, call) = &self.0[*place];
-            name.is_empty() || (name == call.name && serde_json::from_str::<Object>(&call.arguments).is_err())
+            let may_be_whole = call.arguments.trim_end().ends_with('}');
+            let is_whole = || may_be_whole && serde_json::from_str::<Object>(&call.arguments).is_ok();
+            name.is_empty() || (name == call.name && !is_whole())
         };
         let latest = latest.or_else(|| self.0.iter().rposition(same_index).filter(|_| name.is_empty()));
         // Gemini's signature of the call.

@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use rmcp::{
     ErrorData,
-    model::{CallToolRequestParams, CallToolResponse, InputResponses},
+    model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, InputResponses},
 };
 use sandgate_core::{
-    CallOutcome, Caller, Cause, Content, FailureKind, Following, Incoming, Joinable, MAX_ID, Object, Outcome,
+    CallOutcome, Caller, Cause, Content, FailureKind, Following, Incoming, Joinable, MAX_ID, Object, Outcome, Part,
     PlainCall, Primitive, Profile, Result, Sender, Tool, ToolCall, new_id, require_label, trace,
 };
 use serde::de::DeserializeOwned;
@@ -65,9 +65,18 @@ pub(super) async fn call_tool(
         Completion::Done(Err(failure)) if failure.kind == FailureKind::NotFound && is_unknown() => {
             Err(ErrorData::invalid_params(failure.message, None))
         }
-        Completion::Done(outcome) => {
+        Completion::Done(mut outcome) => {
+            let entry = visitor.agent().tool(&visitor.caller, &request.name);
+            // One text is valid as it is, in every revision.
+            if let Ok(Content { parts, metadata, .. }) = &mut outcome
+                && let [Part::Text(text)] = parts.as_mut_slice()
+                && metadata.is_empty()
+                && entry.as_ref().is_none_or(|entry| !entry.tool.extra.contains_key("outputSchema"))
+            {
+                return Ok(CallToolResult::success(vec![ContentBlock::text(std::mem::take(text))]).into());
+            }
             let mut result = content::write_result(outcome)?;
-            if let Some(entry) = visitor.agent().tool(&visitor.caller, &request.name) {
+            if let Some(entry) = entry {
                 super::schemas::conform(&mut result, &entry.tool);
             }
             if let Some(version) = &client.version {

@@ -10,6 +10,8 @@ pub(super) enum Output {
     Resuming {
         earlier: Box<Content>,
         again: Content,
+        /// At least so many bytes have yet to come again.
+        missing: usize,
     },
 }
 
@@ -18,14 +20,15 @@ impl Output {
         if earlier.parts.is_empty() {
             Self::Fresh
         } else {
-            Self::Resuming { earlier: Box::new(earlier), again: Content::default() }
+            Self::Resuming { missing: earlier.size(), earlier: Box::new(earlier), again: Content::default() }
         }
     }
 
     pub(super) fn chunk(&mut self, part: Part) -> Option<Event> {
-        if let Self::Resuming { earlier, again } = self
-            && again.size() + part.size() < earlier.size()
+        if let Self::Resuming { again, missing, .. } = self
+            && part.size() < *missing
         {
+            *missing -= part.size();
             again.append(part);
             return None;
         }
@@ -41,12 +44,12 @@ impl Output {
         let (mut chunk, append) = match std::mem::replace(self, Self::Appending) {
             Self::Fresh => (chunk, false),
             Self::Appending => (chunk, true),
-            Self::Resuming { earlier, mut again } => {
+            Self::Resuming { earlier, mut again, .. } => {
                 again.extend(chunk);
                 match again.since(&earlier) {
                     Some(parts) => (Content::new(parts, again.metadata), true),
                     None if !last && earlier.since(&again).is_some() => {
-                        *self = Self::Resuming { earlier, again };
+                        *self = Self::Resuming { missing: earlier.size().saturating_sub(again.size()), earlier, again };
                         return None;
                     }
                     None => (again, false),

@@ -1,5 +1,7 @@
 //! Who is calling. Every route that does anything passes the one check here.
 
+use std::sync::Arc;
+
 use axum::{
     Router,
     body::{Body, HttpBody},
@@ -10,11 +12,12 @@ use axum::{
 };
 use http_body_util::BodyExt;
 use sandgate_a2a::Binding;
-use sandgate_core::{Caller, FailureKind, Share, trace};
+use sandgate_core::{Allowance, Caller, Failure, FailureKind, Share, trace};
 use tracing::{Instrument, field::Empty};
 
 use super::{
-    App, Problem, budget::Charge, completions, credentials::Credentials, guard::header, resource, revocation::Admission,
+    App, Problem, budget::Charge, completions, credentials::Credentials, guard::header, mcp, resource,
+    revocation::Admission,
 };
 
 /// Puts the check before each of the routes. Those of an A2A binding are refused in that binding's form.
@@ -33,6 +36,8 @@ async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, requ
     let admission = Admission::new(credentials, &caller, &head);
     let (charge, body) = Charge::for_request(&app.budget, caller.id(), body);
     charge.clone().map(|charge| head.extensions.insert(charge));
+    let allowance = Allowance(place.map(|place| Arc::new((place, charge)) as _));
+    head.extensions.insert(allowance.clone());
     head.extensions.insert(caller);
     let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let span = tracing::info_span!(
@@ -52,14 +57,18 @@ async fn authenticate(State((app, binding)): State<(App, Option<Binding>)>, requ
     }
     response.map(|stream| {
         let stream = stream.map_frame(move |frame| {
-            let _kept_until_the_work_is_done = (&place, &charge);
+            let _kept_until_the_work_is_done = &allowance;
             frame
         });
         admission.bound(app, Body::new(stream))
     })
 }
 
-async fn admit(app: &App, credentials: &Credentials, head: &Parts) -> Result<(Caller, Share), Problem> {
+async fn admit(
+    app: &App,
+    credentials: &Credentials,
+    head: &Parts,
+) -> Result<(Caller, Result<Share, Failure>), Problem> {
     let count =
         |reason: &'static str| metrics::counter!("sandgate_requests_refused_total", "reason" => reason).increment(1);
     let mut caller = credentials.identify(app).await.inspect_err(|_| count("unauthenticated"))?;
@@ -67,8 +76,11 @@ async fn admit(app: &App, credentials: &Credentials, head: &Parts) -> Result<(Ca
     if let Some(id) = header(&head.headers, "x-agent-id") {
         caller.claim(id)?;
     }
-    let place = app.budget.open_request(caller.id())?;
-    Ok((caller, place))
+    match app.budget.open_request(caller.id()) {
+        Err(refusal) if !mcp::is_in_session(head) => Err(refusal.into()),
+        // It may be the answer or the cancel that frees a place. The session refuses anything else.
+        place => Ok((caller, place)),
+    }
 }
 
 fn refuse(app: &App, head: &Parts, binding: Option<Binding>, problem: Problem) -> Response {

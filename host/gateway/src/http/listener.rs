@@ -141,7 +141,8 @@ impl Server {
         peer: Peer,
         crowded: &Notify,
     ) {
-        let (idle, quiet_since) = (self.limits.idle.0, Arc::new(Mutex::new(Instant::now())));
+        let opened = Instant::now();
+        let (idle, quiet_since) = (self.limits.idle.0, Arc::new(Mutex::new(opened)));
         let (service, clock) = (self.service.clone(), Arc::downgrade(&quiet_since));
         let service = tower::service_fn(move |mut request: Request<_>| {
             request.extensions_mut().insert(peer);
@@ -175,7 +176,8 @@ impl Server {
             loop {
                 let since = if Arc::strong_count(&quiet_since) > 1 { Instant::now() } else { *quiet_since.lock() };
                 if since.elapsed() >= limit {
-                    return limit;
+                    // One that has had a request may still be sending the reply.
+                    return if since == opened { limit } else { idle };
                 }
                 limit = match timeout_at(since + idle, crowded.notified()).await {
                     Ok(()) => idle.min(CROWDED_IDLE),

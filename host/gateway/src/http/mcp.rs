@@ -4,7 +4,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Extension, Router,
-    extract::{Request, State},
+    extract::{MatchedPath, Request, State},
+    http::request::Parts,
     response::Response,
     routing::{any, post},
 };
@@ -51,6 +52,11 @@ impl Servers {
         };
         Ok(self.named.lock().entry(name).or_insert_with_key(new).clone())
     }
+}
+
+pub(super) fn is_in_session(head: &Parts) -> bool {
+    let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    route == MESSAGES || (route.starts_with("/mcp") && head.headers.contains_key("mcp-session-id"))
 }
 
 type Reply = Result<Response, Problem>;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use axum::{
     body::{Body, Bytes},
     extract::Request,
-    http::{Method, StatusCode, header},
+    http::{Extensions, Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use rmcp::{
@@ -22,7 +22,7 @@ use rmcp::{
         StreamableHttpServerConfig, StreamableHttpService, streamable_http_server::session::never::NeverSessionManager,
     },
 };
-use sandgate_core::{Caller, Failure, FailureKind, Pool, trace};
+use sandgate_core::{Allowance, Caller, Failure, FailureKind, Pool, trace};
 use sandgate_net::HEARTBEAT;
 
 pub(super) use self::sessions::Exchange;
@@ -90,16 +90,22 @@ impl HttpServer {
     }
 
     async fn in_session(&self, session: Arc<HttpSession>, caller: Caller, mut request: Request<Bytes>) -> Response {
-        let headers = request.headers();
+        let (headers, allowance) = (request.headers(), request.extensions().get().cloned());
         match *request.method() {
             _ if !headers::suit_a_session(headers) => {}
             Method::POST if headers::suit_a_post(headers) => {
                 if let Some(message) = read_in_session(&request) {
-                    return self.sessions.receive(session, caller, message).await.unwrap_or_else(refusal);
+                    return match require_allowance(request.extensions(), Some(&message)) {
+                        Ok(()) => {
+                            self.sessions.receive(session, caller, message, allowance).await.unwrap_or_else(refusal)
+                        }
+                        Err(failure) => refusal(failure),
+                    };
                 }
             }
             Method::GET if headers::accept(headers, headers::EVENTS) => {
-                return self.sessions.listen(session, caller, headers::only(headers, "last-event-id"));
+                let listen = |()| self.sessions.listen(session, caller, headers::only(headers, "last-event-id"));
+                return require_allowance(request.extensions(), None).map_or_else(refusal, listen);
             }
             Method::DELETE => {
                 return Box::pin(self.sessions.end(&session))
@@ -107,6 +113,9 @@ impl HttpServer {
                     .map_or_else(refusal, |()| StatusCode::NO_CONTENT.into_response());
             }
             _ => {}
+        }
+        if let Err(failure) = require_allowance(request.extensions(), None) {
+            return refusal(failure);
         }
         request.headers_mut().remove(SESSION);
         request.extensions_mut().insert(NamedSession(session.id.clone()));
@@ -140,6 +149,14 @@ fn read_in_session(request: &Request<Bytes>) -> Option<ClientJsonRpcMessage> {
     let agrees = |version| headers::version(request.headers()) == Ok(Some(&version));
     let is_discovery = matches!(sent.request, ClientRequest::DiscoverRequest(_));
     (!is_discovery && sent.request.get_meta().protocol_version().is_none_or(agrees)).then_some(message)
+}
+
+/// A caller that has its share of open requests may still answer a question, or cancel a request.
+fn require_allowance(request: &Extensions, message: Option<&ClientJsonRpcMessage>) -> Result<(), Failure> {
+    match (request.get(), message) {
+        (Some(Allowance(Err(refusal))), None | Some(ClientJsonRpcMessage::Request(_))) => Err(refusal.clone()),
+        _ => Ok(()),
+    }
 }
 
 fn no_such_session() -> Failure {

@@ -14,7 +14,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use sandgate_core::{Caller, new_id, trace};
 use sandgate_net::{Event, serve_events};
 
-use super::{HttpServer, SESSION, Trace, no_such_session, refusal};
+use super::{HttpServer, SESSION, Trace, no_such_session, refusal, require_allowance};
 use crate::server::Session;
 
 /// Each HTTP+SSE session's owner and inbox, by its id.
@@ -66,6 +66,9 @@ impl HttpServer {
                 return (StatusCode::BAD_REQUEST, format!("The body is no MCP message: {error}.")).into_response();
             }
         };
+        if let Err(failure) = require_allowance(&head.extensions, Some(&message)) {
+            return refusal(failure);
+        }
         head.extensions.insert(caller);
         trace::current().map(|parent| head.extensions.insert(Trace(parent)));
         message.insert_extension(head);

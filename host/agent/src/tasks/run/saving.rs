@@ -92,21 +92,19 @@ impl Run {
 
     /// Stores the answer so far for other replicas' followers, and takes back a question whose asker has gone.
     pub(super) async fn keep_store_current(&self) -> std::convert::Infallible {
-        let mut stored_at = Instant::now();
+        let mut due = Instant::now();
         loop {
             self.handle.stale.notified().await;
             self.share_steps().await;
             tokio::time::sleep(SHARE_EVERY).await;
-            let due = |task: &Task| {
-                let size =
-                    task.answer.size() + task.history.iter().map(|message| message.content.size()).sum::<usize>();
-                task.is_at_rest() || stored_at.elapsed().as_secs_f64() * SHARED_BYTES >= size as f64
-            };
-            if !self.feed.with_task(due) {
+            if Instant::now() < due && !self.feed.with_task(Task::is_at_rest) {
                 self.handle.stale.notify_one();
                 continue;
             }
-            stored_at = Instant::now();
+            let size = |task: &Task| {
+                task.answer.size() + task.history.iter().map(|message| message.content.size()).sum::<usize>()
+            };
+            due = Instant::now() + Duration::from_secs_f64(self.feed.with_task(size) as f64 / SHARED_BYTES);
             let _not_asking = self.asking.lock().await;
             let resuming = |task: &mut Task| {
                 if task.is_at_rest() {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use sandgate_core::Allowance;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -34,6 +35,7 @@ pub(crate) struct Exchange {
     pub(super) connection: Weak<()>,
     pub(super) questions: Arc<Questions>,
     pub(super) ids: Arc<Ids>,
+    pub(super) _allowance: Option<Allowance>,
 }
 
 impl Exchange {

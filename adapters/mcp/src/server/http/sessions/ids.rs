@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rmcp::model::RequestId;
+use sandgate_core::MAX_ID;
 use serde::{Deserialize, Serialize};
 
 const NEWS: &str = "news";
@@ -27,8 +29,10 @@ impl Ids {
         self.next("question")
     }
 
-    pub(super) fn request_stream(&self) -> String {
-        self.next("request")
+    /// It ends with the request's own id, so that a replica that knows nothing else of the request can say so.
+    pub(super) fn request_stream(&self, request: &RequestId) -> String {
+        let request = serde_json::to_vec(request).ok().filter(|id| id.len() <= MAX_ID).unwrap_or_default();
+        format!("{}.{}", self.next("request"), hex::encode(request))
     }
 
     pub(super) fn news_stream(&self) -> String {
@@ -55,6 +59,11 @@ impl EventId {
 
     pub(super) fn is_of_news(&self) -> bool {
         self.stream.split('.').nth(1) == Some(NEWS)
+    }
+
+    /// The request whose stream it is in.
+    pub(super) fn request(&self) -> Option<RequestId> {
+        serde_json::from_slice(&hex::decode(self.stream.split('.').nth(3)?).ok()?).ok()
     }
 
     /// The id of another event in its stream, as text.

@@ -2,18 +2,16 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures::{
-    FutureExt, StreamExt,
-    stream::{self, BoxStream},
-};
+use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use rmcp::model::CancelledNotificationParam;
 use sandgate_core::{Result, abridge, new_id};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::{sync::mpsc, time::timeout};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{HttpSession, Sessions, exchange::Reply, ids::EventId, sharing::promptly};
+use super::{HttpSession, Sessions, exchange::Reply, ids::EventId, outbox::Messages, sharing::promptly};
 
 /// How often a replica looks for letters that no notice has told of.
 const POLL: Duration = Duration::from_secs(2);
@@ -39,13 +37,19 @@ enum Letter {
     /// The client has resumed a request's stream at the sender.
     Resume { session: String, after: EventId, sender: String, relay: String },
     /// The next of that stream's messages, or only a sign of life.
-    Relayed { relay: String, message: Option<(u64, String)> },
-    /// Its end.
+    Relayed { relay: String, sender: String, message: Option<(u64, String)> },
+    /// Its end: the stream has ended, or its client has gone.
     Ended { relay: String },
 }
 
-/// The streams that this replica gets from others, by the id of their relay.
-pub(super) type Relays = Mutex<HashMap<String, mpsc::UnboundedSender<Option<(u64, String)>>>>;
+/// This replica's ends of relays, by id.
+#[derive(Default)]
+pub(super) struct Relays {
+    receiving: Mutex<HashMap<String, Inlet>>,
+    sending: Mutex<HashMap<String, AbortOnDropHandle<Result<()>>>>,
+}
+
+type Inlet = mpsc::UnboundedSender<Option<(u64, String)>>;
 
 impl Sessions {
     /// Takes a client's reply to the replica that has asked.
@@ -71,12 +75,12 @@ impl Sessions {
     }
 
     /// The rest of a request's stream, from the replica that runs the request. It is empty if there is none.
-    pub(super) fn relay(self: &Arc<Self>, session: &HttpSession, after: &EventId) -> BoxStream<'static, (u64, String)> {
+    pub(super) fn relay(self: &Arc<Self>, session: &HttpSession, after: &EventId) -> Messages {
         let Some(runner) = self.ids.other_maker(&after.stream).filter(|_| self.store.is_some()) else {
             return stream::empty().boxed();
         };
         let (relay, (inlet, outlet)) = (new_id(), mpsc::unbounded_channel());
-        let mut relays = self.relays.lock();
+        let mut relays = self.relays.receiving.lock();
         relays.retain(|_, inlet| !inlet.is_closed());
         relays.insert(relay.clone(), inlet);
         let (after, sender) = (after.clone(), self.ids.replica.clone());
@@ -93,18 +97,14 @@ impl Sessions {
     }
 
     /// The other end of that.
-    async fn relay_to(
-        self: Arc<Self>,
-        to: String,
-        relay: String,
-        mut messages: BoxStream<'static, (u64, String)>,
-    ) -> Result<()> {
+    async fn relay_to(self: Arc<Self>, to: String, relay: String, mut messages: Messages) -> Result<()> {
         loop {
             let message = match timeout(SIGN_OF_LIFE, messages.next()).await {
                 Ok(None) => return self.post(&to, &Letter::Ended { relay }).await,
                 next => next.unwrap_or_default(),
             };
-            self.post(&to, &Letter::Relayed { relay: relay.clone(), message }).await?;
+            self.post(&to, &Letter::Relayed { relay: relay.clone(), sender: self.ids.replica.clone(), message })
+                .await?;
         }
     }
 
@@ -160,12 +160,23 @@ impl Sessions {
                 let outbox = self.known(&session).and_then(|session| session.stream(&after.stream));
                 let messages =
                     outbox.map_or_else(|| stream::empty().boxed(), |outbox| outbox.read(after.number).boxed());
-                tokio::spawn(self.clone().relay_to(sender, relay, messages));
+                let mut sending = self.relays.sending.lock();
+                sending.retain(|_, task| !task.is_finished());
+                sending.insert(
+                    relay.clone(),
+                    AbortOnDropHandle::new(tokio::spawn(self.clone().relay_to(sender, relay, messages))),
+                );
             }
-            Letter::Relayed { relay, message } => {
-                self.relays.lock().get(&relay).map(|inlet| inlet.send(message));
+            Letter::Relayed { relay, sender, message } => {
+                if self.relays.receiving.lock().get(&relay).is_none_or(|inlet| inlet.send(message).is_err()) {
+                    let sessions = self.clone();
+                    tokio::spawn(async move { sessions.post(&sender, &Letter::Ended { relay }).await });
+                }
             }
-            Letter::Ended { relay } => drop(self.relays.lock().remove(&relay)),
+            Letter::Ended { relay } => {
+                self.relays.receiving.lock().remove(&relay);
+                self.relays.sending.lock().remove(&relay);
+            }
         }
     }
 }

@@ -45,6 +45,8 @@ pub struct Sessions {
     /// None for a gateway that has no replicas.
     store: Option<Arc<dyn ReplicaStore>>,
     relays: Relays,
+    /// For the bytes of the results that are kept for resuming.
+    kept: Arc<Pool>,
     pub(super) shutdown: CancellationToken,
 }
 
@@ -59,7 +61,8 @@ impl Sessions {
     /// They are shared through the store, if there is one. This replica's part in them ends on `shutdown`.
     pub fn start(store: Option<Arc<dyn ReplicaStore>>, shutdown: CancellationToken) -> Arc<Self> {
         let (open, ids, relays) = (Mutex::default(), Arc::new(Ids::new()), Relays::default());
-        let sessions = Arc::new(Self { open, ids, store, relays, shutdown });
+        let kept = Pool::new(256 << 20, "256 MiB of results that MCP sessions keep");
+        let sessions = Arc::new(Self { open, ids, store, relays, kept, shutdown });
         let own = sessions.clone();
         tokio::spawn(async move {
             own.shutdown.run_until_cancelled(futures::future::join(own.keep_up(), own.read_mail())).await;
@@ -126,8 +129,13 @@ impl Sessions {
             let all: Vec<_> = self.open.lock().values().cloned().collect();
             let (idle, live): (Vec<_>, Vec<_>) = all.into_iter().partition(|session| session.idle_time() >= IDLE);
             idle.into_iter().for_each(|session| self.forget(&session));
-            // The runner's lease reports a store that is down.
-            self.reconcile(&live).await.unwrap_or_else(|failure| tracing::debug!("{failure}"));
+            match self.reconcile(&live).await {
+                // The runner's lease reports a store that is down.
+                Err(failure) if failure.kind != FailureKind::Unavailable => {
+                    tracing::warn!("MCP sessions and rates are not shared with other replicas: {failure}");
+                }
+                _ => {}
+            }
         }
     }
 }

@@ -2,8 +2,12 @@
 
 use std::{collections::VecDeque, pin::pin, sync::Arc, time::Duration};
 
-use futures::{Stream, stream};
+use futures::{
+    Stream,
+    stream::{self, BoxStream},
+};
 use parking_lot::Mutex;
+use sandgate_core::Share;
 use tokio::{sync::Notify, time::Instant};
 
 /// How many messages are kept that were sent, and how much news that nobody listens for.
@@ -16,6 +20,9 @@ const MAX_UNSENT_BYTES: usize = 4 << 20;
 /// Beyond this, the oldest reader is ended.
 const MAX_READERS: usize = 32;
 
+/// A stream's messages, each with its number.
+pub(super) type Messages = BoxStream<'static, (u64, String)>;
+
 #[derive(Default)]
 pub(super) struct Outbox {
     state: Mutex<State>,
@@ -24,20 +31,29 @@ pub(super) struct Outbox {
 
 #[derive(Default)]
 struct State {
-    sent: VecDeque<String>,
-    unsent: VecDeque<String>,
+    /// Each with its number.
+    sent: VecDeque<(u64, Message)>,
+    unsent: VecDeque<Message>,
     /// The number of the last that was sent. The first has 1.
     position: u64,
     closed: Option<Instant>,
     /// Only the last gets messages, since one before it may be of a connection that is dead and has not said so.
     readers: Vec<u64>,
     readers_ever: u64,
+    /// For its last message.
+    room: Option<Share>,
+}
+
+struct Message {
+    text: String,
+    /// Whether the client must get it.
+    is_needed: bool,
 }
 
 impl Outbox {
     /// Adds a message that the client must get.
-    pub(super) fn push(&self, message: String) {
-        self.change(|state| state.unsent.push_back(message));
+    pub(super) fn push(&self, text: String) {
+        self.change(|state| state.unsent.push_back(Message { text, is_needed: true }));
     }
 
     /// Adds one that it can do without.
@@ -55,11 +71,16 @@ impl Outbox {
         });
     }
 
-    /// Ends the stream after what it has, and this.
-    pub(super) fn close(&self, last: Option<String>) {
+    /// Ends the stream after what it has.
+    pub(super) fn close(&self) {
+        self.change(|state| state.closed = Some(Instant::now()));
+    }
+
+    /// The same, with a last message. With no room for that, nothing is kept once it is sent.
+    pub(super) fn close_with(&self, text: String, room: Option<Share>) {
         self.change(|state| {
-            state.unsent.extend(last);
-            state.closed = Some(Instant::now());
+            state.unsent.push_back(Message { text, is_needed: true });
+            (state.closed, state.room) = (Some(Instant::now()), room);
         });
     }
 
@@ -80,7 +101,7 @@ impl Outbox {
     /// Takes its message, if it has just one.
     pub(super) fn take_only(&self) -> Option<String> {
         let unsent = &mut self.state.lock().unsent;
-        if unsent.len() == 1 { unsent.pop_front() } else { None }
+        if unsent.len() == 1 { unsent.pop_front().map(|message| message.text) } else { None }
     }
 
     pub(super) fn position(&self) -> u64 {
@@ -91,21 +112,17 @@ impl Outbox {
         !self.state.lock().readers.is_empty()
     }
 
-    /// For how long it has been closed, and whether all of it was sent.
-    pub(super) fn ending(&self) -> Option<(Duration, bool)> {
-        let state = self.state.lock();
-        Some((state.closed?.elapsed(), state.unsent.is_empty()))
+    pub(super) fn closed_for(&self) -> Option<Duration> {
+        Some(self.state.lock().closed?.elapsed())
     }
 
     /// Each message after this one, with its number.
     pub(super) fn read(self: &Arc<Self>, after: u64) -> impl Stream<Item = (u64, String)> + Send + use<> {
         let mut state = self.state.lock();
-        while state.position > after
-            && let Some(message) = state.sent.pop_back()
-        {
+        while let Some((_, message)) = state.sent.pop_back_if(|(number, _)| *number > after) {
             state.unsent.push_front(message);
-            state.position -= 1;
         }
+        state.position = state.position.min(after);
         state.readers_ever += 1;
         let reader = Reader { outbox: self.clone(), number: state.readers_ever };
         state.readers.push(reader.number);
@@ -132,9 +149,10 @@ impl Outbox {
 }
 
 impl State {
-    fn offer(&mut self, message: String) {
-        if self.unsent.len() < MAX_UNSENT && self.unsent.iter().map(String::len).sum::<usize>() < MAX_UNSENT_BYTES {
-            self.unsent.push_back(message);
+    fn offer(&mut self, text: String) {
+        let bytes = || self.unsent.iter().map(|message| message.text.len()).sum::<usize>();
+        if self.unsent.len() < MAX_UNSENT && bytes() < MAX_UNSENT_BYTES {
+            self.unsent.push_back(Message { text, is_needed: false });
         }
     }
 
@@ -143,12 +161,16 @@ impl State {
         if self.readers.last() == Some(&reader)
             && let Some(message) = self.unsent.pop_front()
         {
-            if self.sent.len() == KEPT {
-                self.sent.pop_front();
-            }
-            self.sent.push_back(message.clone());
             self.position += 1;
-            return Some(Some((self.position, message)));
+            if self.closed.is_some() && self.room.is_none() {
+                return Some(Some((self.position, message.text)));
+            }
+            if self.sent.len() >= KEPT {
+                self.sent.remove(self.sent.iter().position(|(_, message)| !message.is_needed).unwrap_or_default());
+            }
+            let text = message.text.clone();
+            self.sent.push_back((self.position, message));
+            return Some(Some((self.position, text)));
         }
         (!self.readers.contains(&reader) || (self.closed.is_some() && self.unsent.is_empty())).then_some(None)
     }
@@ -185,7 +207,7 @@ mod tests {
         assert_eq!(ready(&mut dead).len(), 2);
 
         let mut resumed = outbox.read(1).boxed();
-        outbox.close(Some("c".into()));
+        outbox.close_with("c".into(), None);
         assert_eq!(ready(&mut dead), []);
         assert_eq!(ready(&mut resumed), [(2, "b".into()), (3, "c".into())]);
         assert_eq!(dead.next().now_or_never(), Some(None));
@@ -206,9 +228,18 @@ mod tests {
         let outbox = Arc::new(Outbox::default());
         outbox.push("question".into());
         (0..2 * MAX_UNSENT).for_each(|_| outbox.offer("progress".into()));
-        outbox.close(Some("result".into()));
+        outbox.close_with("result".into(), None);
         let all = ready(&mut outbox.read(0).boxed());
         assert_eq!((all.len(), &*all[0].1, &*all[MAX_UNSENT].1), (MAX_UNSENT + 1, "question", "result"));
+    }
+
+    #[test]
+    fn a_question_that_went_to_a_dead_reader_is_kept_however_much_follows_it() {
+        let outbox = Arc::new(Outbox::default());
+        outbox.push("question".into());
+        (0..100).for_each(|_| outbox.offer("progress".into()));
+        assert_eq!(ready(&mut outbox.read(0).boxed()).len(), 101);
+        assert_eq!(ready(&mut outbox.read(0).boxed())[0], (1, "question".into()));
     }
 
     #[test]

@@ -8,15 +8,16 @@ use axum::{
 };
 use futures::{FutureExt, Stream, StreamExt, future::BoxFuture, stream};
 use rmcp::{
-    Service,
+    ErrorData, Service,
     model::{
-        ClientJsonRpcMessage, ClientNotification, ClientRequest, GetMeta, JsonRpcMessage, RequestId,
+        ClientJsonRpcMessage, ClientNotification, ClientRequest, GetMeta, JsonRpcMessage, JsonRpcRequest, RequestId,
         ServerJsonRpcMessage,
     },
     service::RequestContext,
 };
-use sandgate_core::{Caller, Result};
+use sandgate_core::{Allowance, Caller, Result};
 use sandgate_net::{Event, serve_events};
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tracing::{Instrument, Span};
 
@@ -24,6 +25,7 @@ use super::{
     Exchange, HttpSession, Sessions,
     exchange::{Reply, framed},
     ids::EventId,
+    outbox::Messages,
 };
 use crate::server::http::{direct::bug, headers::JSON};
 
@@ -40,9 +42,10 @@ impl Sessions {
         session: Arc<HttpSession>,
         caller: Caller,
         message: ClientJsonRpcMessage,
+        allowance: Option<Allowance>,
     ) -> Result<Response> {
         let (id, reply): (_, Reply) = match message {
-            JsonRpcMessage::Request(sent) => return Ok(self.serve(session, caller, sent.id, sent.request).await),
+            JsonRpcMessage::Request(sent) => return Ok(self.serve(session, caller, sent, allowance).await),
             JsonRpcMessage::Notification(sent) => {
                 if let ClientNotification::CancelledNotification(notice) = sent.notification
                     && !session.cancel(&notice.params)
@@ -64,8 +67,8 @@ impl Sessions {
         self: &Arc<Self>,
         session: Arc<HttpSession>,
         caller: Caller,
-        id: RequestId,
-        request: ClientRequest,
+        JsonRpcRequest { id, request, .. }: JsonRpcRequest<ClientRequest>,
+        allowance: Option<Allowance>,
     ) -> Response {
         let connection = Arc::new(());
         let exchange = Arc::new(Exchange {
@@ -74,10 +77,11 @@ impl Sessions {
             connection: Arc::downgrade(&connection),
             questions: session.questions.clone(),
             ids: self.ids.clone(),
+            _allowance: allowance,
         });
         session.begin(id.clone(), &exchange);
         let outbox = exchange.outbox.clone();
-        let mut work = GoesOn(Some(self.clone().reply(session.clone(), exchange, caller, id, request).boxed()));
+        let mut work = GoesOn(Some(self.clone().reply(session.clone(), exchange, caller, id.clone(), request).boxed()));
         tokio::select! {
             biased;
             () = work.finish() => if let Some(reply) = outbox.take_only() {
@@ -86,11 +90,15 @@ impl Sessions {
             () = outbox.stirred() => {}
             () = tokio::time::sleep(QUICK) => {}
         }
-        let start = EventId { stream: self.ids.request_stream(), number: 0 };
+        let start = EventId { stream: self.ids.request_stream(&id), number: 0 };
         session.keep_stream(start.stream.clone(), outbox.clone());
-        let messages = outbox.read(0).inspect(move |_| {
-            let _lives_as_long_as_the_stream = &connection;
-        });
+        let stream = start.stream.clone();
+        let end = async move {
+            let _lives_as_long_as_the_stream = connection;
+            session.stream_sent(stream);
+            stream::empty()
+        };
+        let messages = outbox.read(0).chain(end.flatten_stream());
         self.events(start, messages)
     }
 
@@ -105,6 +113,7 @@ impl Sessions {
     ) {
         let mut context = RequestContext::new(id.clone(), session.peer.clone());
         (context.ct, context.meta) = (exchange.canceled.clone(), std::mem::take(request.get_meta_mut()));
+        let owner = caller.id().to_owned();
         context.extensions.insert(caller);
         context.extensions.insert(exchange.clone());
         let shows_interest = matches!(
@@ -118,13 +127,18 @@ impl Sessions {
         );
         let handling = AssertUnwindSafe(session.handler.handle_request(request, context)).catch_unwind();
         let reply = match handling.await.unwrap_or_else(bug) {
-            Ok(result) => ServerJsonRpcMessage::response(result, id),
-            Err(error) => ServerJsonRpcMessage::error(error, Some(id)),
+            Ok(result) => ServerJsonRpcMessage::response(result, id.clone()),
+            Err(error) => ServerJsonRpcMessage::error(error, Some(id.clone())),
         };
         if shows_interest {
             Box::pin(self.share(&session)).await;
         }
-        exchange.outbox.close(serde_json::to_string(&reply).ok());
+        let reply = serde_json::to_string(&reply).unwrap_or_else(|_| lost(&id));
+        match self.kept.try_take(&owner, reply.len()) {
+            Ok(room) => exchange.outbox.close_with(reply, Some(room)),
+            Err(_) if exchange.is_connected() || exchange.outbox.is_read() => exchange.outbox.close_with(reply, None),
+            Err(_) => exchange.outbox.close(),
+        }
     }
 
     /// Answers a GET, which resumes a stream or else listens for news.
@@ -152,6 +166,7 @@ impl Sessions {
                     Some(outbox) => outbox.read(last.number).boxed(),
                     None => self.relay(&session, &last),
                 };
+                let messages = with_reply(messages, &last);
                 return serve_events(self.numbered(last, messages));
             }
             None => news.position(),
@@ -175,6 +190,27 @@ impl Sessions {
         let events = messages.map(move |(number, message)| Event::new(message).with("id", start.at(number)));
         events.take_until(self.shutdown.clone().cancelled_owned())
     }
+}
+
+/// A resumed stream that ends with a reply in any case. Without one, the official clients would resume it for ever.
+fn with_reply(messages: Messages, start: &EventId) -> Messages {
+    #[derive(Deserialize)]
+    struct Head {
+        method: Option<IgnoredAny>,
+    }
+    let next = async |state: Option<(Messages, Option<RequestId>, u64)>| {
+        let (mut messages, request, last) = state?;
+        let Some((number, message)) = messages.next().await else { return Some(((last, lost(&request?)), None)) };
+        let is_reply = serde_json::from_str(&message).is_ok_and(|Head { method }| method.is_none());
+        Some(((number, message), (!is_reply).then_some((messages, request, number))))
+    };
+    stream::unfold(Some((messages, start.request(), start.number)), next).boxed()
+}
+
+fn lost(request: &RequestId) -> String {
+    let reason = "the request has no reply: it was canceled, its replica has stopped, or its reply is no longer kept; \
+        it may have taken effect";
+    json!(ServerJsonRpcMessage::error(ErrorData::internal_error(reason, None), Some(request.clone()))).to_string()
 }
 
 /// Work that gets a task of its own if it is dropped unfinished. In a session, to disconnect is not to cancel.

@@ -57,8 +57,10 @@ pub(crate) struct HttpSession {
 
 struct State {
     exchanges: HashMap<RequestId, Weak<Exchange>>,
-    /// The streams of requests, the oldest first.
-    streams: VecDeque<(String, Arc<Outbox>)>,
+    /// The streams of requests, by id.
+    streams: HashMap<String, Arc<Outbox>>,
+    /// The ids of those that were read to their end, the oldest first.
+    sent: VecDeque<String>,
     used: Instant,
 }
 
@@ -97,7 +99,12 @@ impl HttpSession {
             questions: Arc::default(),
             shared: Shared::default(),
             ended: CancellationToken::new(),
-            state: Mutex::new(State { exchanges: HashMap::new(), streams: VecDeque::new(), used: Instant::now() }),
+            state: Mutex::new(State {
+                exchanges: HashMap::new(),
+                streams: HashMap::new(),
+                sent: VecDeque::new(),
+                used: Instant::now(),
+            }),
             _place: place,
         };
         Ok((Arc::new(session), replies.next().await))
@@ -110,8 +117,8 @@ impl HttpSession {
     /// How long it has had no request and no open stream. It also lets go of the results that are too old.
     pub(super) fn idle_time(&self) -> Duration {
         let state = &mut *self.state.lock();
-        state.streams.retain(|(_, outbox)| outbox.ending().is_none_or(|(since, _)| since < RESUMABLE_FOR));
-        if state.streams.iter().chain([&self.news]).any(|(_, outbox)| outbox.is_read()) {
+        state.streams.retain(|_, outbox| outbox.closed_for().is_none_or(|time| time < RESUMABLE_FOR));
+        if state.streams.values().chain([&self.news.1]).any(|outbox| outbox.is_read()) {
             state.used = Instant::now();
         }
         state.used.elapsed()
@@ -130,27 +137,32 @@ impl HttpSession {
         let exchange = notice.request_id.as_ref().and_then(|id| self.state.lock().exchanges.remove(id)?.upgrade());
         let Some(exchange) = exchange else { return false };
         self.handler.withdraw(notice);
-        exchange.outbox.close(None);
+        exchange.outbox.close();
         exchange.canceled.cancel();
         true
     }
 
     /// Keeps a request's stream, so that it can be resumed.
     pub(super) fn keep_stream(&self, id: String, outbox: Arc<Outbox>) {
-        let streams = &mut self.state.lock().streams;
-        let is_sent = |(_, outbox): &(String, Arc<Outbox>)| outbox.ending().is_some_and(|(_, is_sent)| is_sent);
-        let mut surplus = 0..(streams.iter().filter(|stream| is_sent(stream)).count() + 1).saturating_sub(KEPT_RESULTS);
-        streams.retain(|stream| !is_sent(stream) || surplus.next().is_none());
-        streams.push_back((id, outbox));
+        self.state.lock().streams.insert(id, outbox);
+    }
+
+    /// Notes that one was read to its end. Of those, only the last few are kept.
+    pub(super) fn stream_sent(&self, id: String) {
+        let State { streams, sent, .. } = &mut *self.state.lock();
+        sent.push_back(id);
+        if sent.len() > KEPT_RESULTS {
+            sent.pop_front().map(|oldest| streams.remove(&oldest));
+        }
     }
 
     pub(super) fn stream(&self, id: &str) -> Option<Arc<Outbox>> {
-        self.state.lock().streams.iter().find(|(own, _)| own == id).map(|(_, outbox)| outbox.clone())
+        self.state.lock().streams.get(id).cloned()
     }
 
     /// Cancels its requests, and ends its streams.
     pub(super) fn end(&self) {
-        self.state.lock().streams.iter().chain([&self.news]).for_each(|(_, outbox)| outbox.close(None));
+        self.state.lock().streams.values().chain([&self.news.1]).for_each(|outbox| outbox.close());
         self.ended.cancel();
     }
 }
