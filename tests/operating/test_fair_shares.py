@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from harness import eventually
+from harness.a2a import message
 from harness.metrics import total
 from operating.crowds import CALLERS, Line, SlowSite, callers, calls, statuses, waiting
 from peers.mcp_wire import SESSION, STATELESS, McpServer, text
@@ -254,12 +255,18 @@ def test_one_caller_cannot_keep_every_connection_busy(lab, site):
 
 def test_bodies_of_many_small_values_take_turns_and_leave_room_for_others(lab, site):
     ann, bob = callers(lab.serve(CALLERS + PROBE, SITE=site.url), "ann", "bob")
-    # Each has 4 MB, and takes 160 MB once it is parsed.
-    body = b'{"url": "%s", "padding": [%s1]}' % (site.url.encode(), b"1," * 2_000_000)
-    lines = [Line(lab, ann).send("/api/v1/tools/probe__http", body) for _ in range(3)]
-    refused = eventually(lambda: [line for line in lines if not line.is_waiting and line.answer().status == 429])
-    assert len(refused) == 1
-    assert bob.http.post("/api/v1/tools/probe__echo", json={"text": "x", "padding": [1] * 50_000}).status_code != 429
+
+    def padded(values, skill, **arguments):
+        params = {"message": message(arguments, skill=skill)}
+        return {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params, "padding": [1] * values}
+
+    # Each has 6 MB, and takes 160 MB once it is parsed.
+    lines = [Line(lab, ann).send("/", padded(2_000_000, "probe__http", url=site.url)) for _ in range(3)]
+    site.wait_for(2)
+    assert "served" in Line(lab, bob).send("/", padded(50_000, "probe__echo", text="served")).answer().text
+    (refused,) = eventually(lambda: [line for line in lines if not line.is_waiting])
+    assert refused.answer().is_refusal(429, "parsed JSON")
+    assert len(site.server.requests) == 2
 
 
 def test_a_sessions_calls_count_after_they_hang_up_and_can_still_be_canceled(lab, site):

@@ -18,9 +18,11 @@ pub use client::{
 };
 pub use server::{Front, HttpServer, Sessions, serve_stdio};
 
+const NAME: &str = "sandgate";
+
 /// Who the gateway says that it is, as a client and as a server.
 fn identity() -> Implementation {
-    Implementation::new("sandgate", env!("CARGO_PKG_VERSION"))
+    Implementation::new(NAME, env!("CARGO_PKG_VERSION"))
 }
 
 /// Whether a schema may have arguments that must come as headers too.

@@ -1,6 +1,6 @@
 //! Wildcard patterns over tool ids.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use wildmatch::WildMatch;
 
@@ -17,7 +17,8 @@ pub struct Patterns {
 impl Patterns {
     /// Every tool.
     pub fn all() -> Self {
-        Self::new(["*"])
+        static ALL: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(["*"]));
+        ALL.clone()
     }
 
     /// The tools that any of these patterns match.
@@ -42,7 +43,9 @@ impl Patterns {
 
     /// Whether any pattern matches the text.
     pub fn matches(&self, text: &str) -> bool {
-        self.any_of.iter().any(|pattern| pattern.matches(text)) && self.bound.iter().all(|bound| bound.matches(text))
+        // Most sets are everything, and a call is looked up in several.
+        let fits = |pattern: &WildMatch| pattern.pattern_chars() == ['*'] || pattern.matches(text);
+        self.any_of.iter().any(fits) && self.bound.iter().all(|bound| bound.matches(text))
     }
 
     /// Whether one of the patterns is this very text.

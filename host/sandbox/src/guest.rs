@@ -52,6 +52,9 @@ impl Guest {
         store.set_hostcall_fuel(confinement.limits.output.saturating_add(HANDOVER_MARGIN));
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
+            if store.data().meter.is_spared() {
+                return Ok(UpdateDeadline::Continue(1));
+            }
             let limit = store.data().confinement.limits.cpu;
             if store.data().meter.tick() > limit {
                 store.data().count_limit("cpu");

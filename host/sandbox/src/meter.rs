@@ -16,7 +16,7 @@ use wasmtime::Engine;
 
 use crate::aside::is_aside;
 
-/// The longest that a guest holds a thread before other work gets it.
+/// The longest that a guest holds a thread before other work gets it, but for twice that at its start.
 const TICK: Duration = Duration::from_millis(2);
 
 /// Advances the engine's epoch while any guest is alive.
@@ -67,6 +67,7 @@ struct Reading {
     /// What it had spent at the last tick.
     at_tick: Duration,
     has_overrun: bool,
+    was_interrupted: bool,
 }
 
 impl Reading {
@@ -78,6 +79,13 @@ impl Reading {
 impl Meter {
     pub(crate) fn spent(&self) -> Duration {
         self.0.lock().spent()
+    }
+
+    /// Whether a tick is the guest's first, and comes so early that it may well end before the next. If it made way,
+    /// other guests would start in other slots, and each would find its memory out of the processor's cache.
+    pub(crate) fn is_spared(&self) -> bool {
+        let mut reading = self.0.lock();
+        !std::mem::replace(&mut reading.was_interrupted, true) && reading.spent() < TICK
     }
 
     /// Notes that the guest was interrupted, and gives what it has spent. A tick alone is no overrun, since one can

@@ -67,7 +67,7 @@ impl Client {
         Arc::new(Self {
             channel,
             canceled: context.ct.clone(),
-            is_gateway: context.client_info().is_some_and(|client| client.name == crate::identity().name),
+            is_gateway: context.client_info().is_some_and(|client| client.name == crate::NAME),
             log_level,
             ..client
         })
@@ -82,8 +82,9 @@ impl Client {
     }
 
     fn of(meta: RequestMetaObject, version: Option<ProtocolVersion>, capabilities: Option<ClientCapabilities>) -> Self {
-        let is_gateway = meta.client_info().is_some_and(|client| client.name == crate::identity().name);
         let (log_level, mut meta) = (meta.log_level().map(|level| json!(level)), meta.0.0);
+        let is_gateway =
+            meta.get("io.modelcontextprotocol/clientInfo").is_some_and(|client| client["name"] == crate::NAME);
         let progress_token = meta.shift_remove("progressToken");
         meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
         Self {

@@ -92,7 +92,7 @@ impl Connection {
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
         let connection = Self {
             capabilities: json!(service.peer().peer_info().map(|server| server.capabilities.clone())),
-            is_gateway: json!(service.peer().peer_info())["serverInfo"]["name"] == crate::identity().name,
+            is_gateway: json!(service.peer().peer_info())["serverInfo"]["name"] == crate::NAME,
             peer: service.peer().clone(),
             far_end,
             tap,
