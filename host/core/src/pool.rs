@@ -70,6 +70,13 @@ impl Pool {
         self.take_from(&mut state, caller, amount).ok_or_else(|| self.refusal(&state, caller))
     }
 
+    /// Takes some, or all that is left, whatever the caller has. It is for work that has been accepted already, and
+    /// has the caller's further work refused.
+    pub fn take_anyway(self: &Arc<Self>, caller: &str, amount: usize) -> Share {
+        let state = &mut *self.state.lock();
+        self.give(state, caller, amount.min(state.free))
+    }
+
     /// Takes some when the caller's turn comes. It refuses once the caller's queue has stood still for `patience`.
     pub async fn take(self: &Arc<Self>, caller: &str, amount: usize, patience: Duration) -> Result<Share> {
         let (mut turn, mut since) = {
@@ -105,13 +112,14 @@ impl Pool {
     }
 
     fn take_from(self: &Arc<Self>, state: &mut State, caller: &str, amount: usize) -> Option<Share> {
-        if !state.fits(caller, amount) {
-            return None;
-        }
+        state.fits(caller, amount).then(|| self.give(state, caller, amount))
+    }
+
+    fn give(self: &Arc<Self>, state: &mut State, caller: &str, amount: usize) -> Share {
         let caller = state.held.get_key_value(caller).map_or_else(|| caller.into(), |(own, _)| own.clone());
         state.free -= amount;
         *state.held.entry(caller.clone()).or_default() += amount;
-        Some(Share { pool: self.clone(), caller, amount })
+        Share { pool: self.clone(), caller, amount }
     }
 
     fn serve_waiters(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
@@ -240,5 +248,15 @@ mod tests {
         assert_eq!(futures::future::join_all((0..40).map(|n| work(n % 2 == 1))).await, [true; 40]);
         let state = pool.state.lock();
         assert_eq!((state.free, state.held.len(), state.queues.len()), (1, 0, 0));
+    }
+
+    #[test]
+    fn work_that_was_accepted_counts_against_its_callers_next() {
+        let pool = Pool::new(8, "places");
+        let resumed = pool.take_anyway("ann", 7);
+        assert_eq!(pool.try_take("ann", 1).err().unwrap().kind, FailureKind::OverLimit);
+        let (_bob, beyond) = (pool.try_take("bob", 1).unwrap(), pool.take_anyway("ann", 1));
+        drop((resumed, beyond));
+        assert!(pool.try_take("ann", 7).is_ok());
     }
 }

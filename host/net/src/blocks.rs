@@ -34,6 +34,9 @@ impl Blocks {
         let mut blocks = Self { full: Vec::new(), rest: Vec::with_capacity(512) };
         // Neither the writer nor the serializer of anything that we send can fail.
         drop(serde_json::to_writer(&mut blocks, value));
+        if !blocks.full.is_empty() {
+            blocks.full.push(shared(&std::mem::take(&mut blocks.rest)));
+        }
         blocks
     }
 

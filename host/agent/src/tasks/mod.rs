@@ -61,7 +61,6 @@ pub(crate) struct Runner {
     pub(crate) conversations: OpenConversations,
     feeds: Mutex<HashMap<String, Weak<Feed>>>,
     running: TaskTracker,
-    /// For the first run of each task.
     places: Arc<Pool>,
     bytes: Arc<Pool>,
     hooks_due: Notify,
@@ -126,9 +125,8 @@ impl Runner {
                 "overload",
             ));
         }
-        let (owner, messages) = (&new.task.owner, new.task.history.iter());
-        let size = messages.map(|message| message.content.weight()).sum::<usize>().min(MAX_BYTES / 2);
-        let bytes = if size > LARGE { Some(self.bytes.take(owner, size, Pool::PATIENCE).await?) } else { None };
+        let (owner, size) = (&new.task.owner, charge_for(&new.task));
+        let bytes = if size > 0 { Some(self.bytes.take(owner, size, Pool::PATIENCE).await?) } else { None };
         let (shares, start) = ((self.places.try_take(owner, 1)?, bytes), new.start);
         let start = Box::new(move |run| {
             let work = start(run);
@@ -284,6 +282,12 @@ impl Runner {
         }
         self.all_feeds().iter().for_each(|feed| feed.close());
     }
+}
+
+/// What a running task counts to the bytes of large messages.
+fn charge_for(task: &Task) -> usize {
+    let size: usize = task.history.iter().map(|message| message.content.weight()).sum();
+    if size > LARGE { size.min(MAX_BYTES / 2) } else { 0 }
 }
 
 fn overloaded(failure: Failure, reason: &'static str) -> Failure {

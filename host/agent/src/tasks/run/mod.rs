@@ -21,7 +21,7 @@ use tracing::Instrument;
 
 pub(super) use self::handle::{Interrupt, RunHandle};
 use super::{
-    Plan, Runner, Start,
+    Plan, Runner, Start, charge_for,
     feed::Feed,
     output::Output,
     transitions::{self, move_on},
@@ -50,13 +50,23 @@ impl Runner {
     }
 
     /// Runs a task that this process has taken from the store.
-    pub(super) fn resume(self: &Arc<Self>, feed: Arc<Feed>, TaskRecord { plan, suspension, epoch, .. }: TaskRecord) {
+    pub(super) fn resume(
+        self: &Arc<Self>,
+        feed: Arc<Feed>,
+        TaskRecord { task, plan, suspension, epoch, .. }: TaskRecord,
+    ) {
         let run = self.new_run(feed, epoch.unwrap_or_default());
         // Whoever followed it before is elsewhere, and has not yet said so.
         run.handle.shared.store(true, Ordering::Relaxed);
         let plan = Plan::read(&plan);
         let trace = plan.as_ref().ok().and_then(|plan| plan.trace.clone());
-        self.spawn(run.clone(), trace.as_deref(), async move { run.wake(plan?, suspension).await }.boxed());
+        let shares = (self.places.take_anyway(&task.owner, 1), self.bytes.take_anyway(&task.owner, charge_for(&task)));
+        let waking = run.clone();
+        let work = async move {
+            let _held_while_it_runs = shares;
+            waking.wake(plan?, suspension).await
+        };
+        self.spawn(run, trace.as_deref(), work.boxed());
     }
 
     fn new_run(self: &Arc<Self>, feed: Arc<Feed>, epoch: i64) -> Arc<Run> {
