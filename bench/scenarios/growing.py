@@ -100,7 +100,9 @@ def turns(lab: Lab, options: Options) -> Result:
     model = lab.model()
 
     def converse(messages: int, tool_calls: int) -> Cost:
-        gateway = gateways.serve(lab, f"{model.config()}agent.max_steps = {tool_calls + 2}\n{gateways.words()}")
+        # A window that holds it all, so that no turn goes to a summary.
+        provider = model.config("openai", "context_length = 1_000_000")
+        gateway = gateways.serve(lab, f"{provider}agent.max_steps = {tool_calls + 2}\n{gateways.words()}")
 
         def send(messages: int, tool_calls: int, context: str) -> None:
             steps = [use(TOOL, text=TEXT)] * tool_calls

@@ -174,3 +174,22 @@ fn relative(path: &str) -> Option<&str> {
 fn ends(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(slash, _)| &path[slash + 1..])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_reading_changes_a_text_that_is_said_to_read_one_way() {
+        let letters = || (0..=0x7f).map(char::from).chain(['\u{301}', '\u{a0}']);
+        let pairs = letters().flat_map(|first| letters().map(move |second| format!("{first}{second}")));
+        let texts = pairs.flat_map(|pair| [format!("{pair}41"), format!("..{pair}"), format!("file{pair}"), pair]);
+        let plain: Vec<_> = texts.filter(|text| reads_one_way(text)).collect();
+        assert!(plain.contains(&"..".to_owned()));
+        for text in &plain {
+            for reading in Reading::ALL {
+                assert_eq!(&reading.read(text), text);
+            }
+        }
+    }
+}
