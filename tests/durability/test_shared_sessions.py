@@ -201,3 +201,17 @@ def test_a_caller_has_one_rate_at_all_replicas(replicas):
     responses = [cat.http.get("/api/v1/tools") for cat in itertools.islice(cats, 12)]
     assert [response.status_code for response in responses] == [200] * 6 + [429] * 6
     assert all(0 < int(response.headers["Retry-After"]) <= 11 for response in responses[6:])
+
+
+def test_a_request_that_cannot_be_counted_is_refused_and_a_caller_with_no_rate_goes_on(lab):
+    with Postgres() as postgres:
+        callers = 'callers.ann.key = "ann-key"\ncallers.cat = { key = "cat-key", requests_per_minute = 6000 }\n'
+        gateway = replica(lab, f'store = "{postgres.database()}"\n{callers}')
+        ann, cat = (gateway.with_key(key).http for key in ("ann-key", "cat-key"))
+        postgres.crash()
+        refused = cat.get("/api/v1/tools")
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "2")
+        assert "requests_per_minute" in refused.text
+        assert ann.get("/api/v1/tools").status_code == 200
+        postgres.start()
+        eventually(lambda: cat.get("/api/v1/tools").status_code == 200)

@@ -9,8 +9,8 @@ use sandgate_core::{Caller, Failure, FailureKind, ReplicaStore, Result};
 /// Callers that have been quiet are forgotten once there are this many.
 const TIDY_AT: usize = 10_000;
 
-/// A request waits no longer for the other replicas' count, and then goes by this process's own.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// A request waits no longer for the other replicas' count, and is then refused.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 type Limiter = RateLimiter<String, HashMapStateStore<String>, DefaultClock>;
 
@@ -29,8 +29,11 @@ impl Rates {
         self.count_here(caller, rate).map_err(refusal)?;
         let Some(replicas) = replicas else { return Ok(()) };
         match tokio::time::timeout(PATIENCE, replicas.count_request(caller.id(), rate)).await {
+            Ok(Ok(true)) => Ok(()),
             Ok(Ok(false)) => Err(refusal(Quota::per_minute(rate).replenish_interval())),
-            _ => Ok(()),
+            Ok(Err(_)) | Err(_) => Err(FailureKind::Unavailable
+                .because("the store did not count this request (requests_per_minute); try again")
+                .with(Failure::RETRY_AFTER, PATIENCE.as_secs())),
         }
     }
 
