@@ -166,6 +166,10 @@ def a2a_message(text: str, **fields: object) -> dict[str, object]:
     }
 
 
-def a2a_send(url: str, skill: str, sent: str = TEXT, text: str = COUNT) -> Call:
-    params = a2a_message(sent, metadata={"skill": skill})
+def a2a_task(url: str, params: object, text: str = COUNT) -> Call:
+    """A message whose task completes with this text."""
     return a2a(url, "SendMessage", params, lambda result: read_task(result["task"]), state=COMPLETED, text=text)
+
+
+def a2a_send(url: str, skill: str, sent: str = TEXT, text: str = COUNT) -> Call:
+    return a2a_task(url, a2a_message(sent, metadata={"skill": skill}), text)

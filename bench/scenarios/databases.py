@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from harness import Lab
 
 from .. import calls, database, gateways, models, usage, wrk
-from ..calls import COMPLETED, COUNT, TEXT, Call, WrongReply
+from ..calls import TEXT, Call, WrongReply
 from ..gateways import TOOL
 from ..options import Options
 from ..report import spread
@@ -29,16 +29,9 @@ class Work:
     """In times SQLite's."""
 
 
-def _message(url: str) -> Call:
-    def read(result: dict[str, object]) -> dict[str, str]:
-        return calls.read_task(result["task"])
-
-    return calls.a2a(url, "SendMessage", calls.a2a_message(TEXT), read, state=COMPLETED, text=COUNT)
-
-
 WORKS = (
     Work("A skill task", lambda url: calls.a2a_send(url, TOOL), 3.67, 1.83),
-    Work("A loop with one tool call", _message, 14.3, None),
+    Work("A loop with one tool call", lambda url: calls.a2a_task(url, calls.a2a_message(TEXT)), 14.3, None),
 )
 
 

@@ -10,7 +10,7 @@ from harness import Gateway, Lab
 from harness.process import PATIENCE
 
 from ... import calls, gateways, usage
-from ...calls import COMPLETED, ID, Call, WrongReply
+from ...calls import ID, Call, WrongReply
 from ...gateways import TOOL, pid
 from ...options import Options
 from ...results import Verdict
@@ -34,10 +34,7 @@ CALLERS = 4
 def _count_positive(gateway: Gateway, values: list[float]) -> Call:
     fields = {"parts": [{"data": {"numbers": values}}], "metadata": {"skill": "numbers__count_positive"}}
     count = str(sum(value > 0 for value in values))
-    params = calls.a2a_message("", **fields)
-    return calls.a2a(
-        gateway.url, "SendMessage", params, lambda result: calls.read_task(result["task"]), state=COMPLETED, text=count
-    )
+    return calls.a2a_task(gateway.url, calls.a2a_message("", **fields), count)
 
 
 def numbers(lab: Lab, options: Options) -> Finding:

@@ -39,6 +39,7 @@ mod tool;
 pub mod trace;
 mod upstream;
 mod watcher;
+mod weak;
 mod web;
 
 pub use agent::{
@@ -85,4 +86,5 @@ pub use upstream::{
     AgentReply, Notice, NoticeSink, Outgoing, Primitive, RemoteAgent, Sampler, ToolServer, UpstreamCall,
 };
 pub use watcher::{Asked, Held, Progress, Question, Relayed, Unwatched, Update, Watcher};
+pub use weak::insert_weak;
 pub use web::{HttpRequest, HttpResponse, Web};

@@ -15,6 +15,7 @@ use axum::{
 };
 use bytes::Bytes;
 use parking_lot::Mutex;
+use sandgate_core::insert_weak;
 
 const BLOCK: usize = 64 << 10;
 
@@ -102,11 +103,8 @@ fn shared(bytes: &[u8]) -> Bytes {
     let hash = HASHER.hash_one(bytes);
     let mut all = UNDER_WAY.lock();
     let block = all.get(&hash).and_then(Weak::upgrade).filter(|known| **known == bytes).unwrap_or_else(|| {
-        if all.len() == all.capacity() {
-            all.retain(|_, block| block.strong_count() > 0);
-        }
         let block = Arc::new(bytes.to_vec());
-        all.insert(hash, Arc::downgrade(&block));
+        insert_weak(&mut all, hash, &block);
         block
     });
     Bytes::from_owner(Block(block))

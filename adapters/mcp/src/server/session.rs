@@ -23,7 +23,7 @@ use rmcp::{
     },
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
-use sandgate_core::{Caller, Content, Failure, FailureKind, Object, Primitive};
+use sandgate_core::{Caller, Content, Failure, FailureKind, Object, Primitive, insert_weak};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -106,12 +106,8 @@ impl Session {
     }
 
     fn client(&self, context: &Context) -> Arc<Client> {
-        let (client, mut requests) =
-            (Client::new(context, self.interests.log_level.lock().clone()), self.requests.lock());
-        if requests.len() == requests.capacity() {
-            requests.retain(|_, client| client.strong_count() > 0);
-        }
-        requests.insert(context.id.clone(), Arc::downgrade(&client));
+        let client = Client::new(context, self.interests.log_level.lock().clone());
+        insert_weak(&mut self.requests.lock(), context.id.clone(), &client);
         client
     }
 

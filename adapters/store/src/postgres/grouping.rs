@@ -1,14 +1,10 @@
 //! Writes that wait together commit together, so they share one sync and wake the server once.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Weak, time::Duration};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use sandgate_core::Result;
+use sandgate_core::{Result, insert_weak};
 use tokio::sync::{OwnedMutexGuard, mpsc, oneshot};
 
 use super::running::Connections;
@@ -54,11 +50,8 @@ impl Writer {
         let task = statements.first()?.task.as_ref()?;
         let lock = {
             let mut turns = self.turns.lock();
-            if turns.len() == turns.capacity() {
-                turns.retain(|_, lock| lock.strong_count() > 0);
-            }
             let lock = turns.get(task).and_then(Weak::upgrade).unwrap_or_default();
-            turns.insert(task.clone(), Arc::downgrade(&lock));
+            insert_weak(&mut turns, task.clone(), &lock);
             lock
         };
         Some(lock.lock_owned().await)

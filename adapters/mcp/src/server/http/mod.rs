@@ -132,14 +132,13 @@ impl HttpServer {
 /// The request's `initialize`, if it is one and its headers agree with it.
 fn read_handshake(request: &Request<Bytes>) -> Option<ClientJsonRpcMessage> {
     let headers = request.headers();
-    let is_candidate = request.method() == Method::POST
-        && headers::suit_a_post(headers)
-        && !headers::is_stateless_request(headers)
-        && headers::version(headers).is_ok();
+    let version = headers::version(headers).ok()?;
+    let is_candidate =
+        request.method() == Method::POST && headers::suit_a_post(headers) && !headers::is_stateless_request(headers);
     let message: ClientJsonRpcMessage = is_candidate.then(|| serde_json::from_slice(request.body()).ok())??;
     let ClientJsonRpcMessage::Request(sent) = &message else { return None };
     let ClientRequest::InitializeRequest(hello) = &sent.request else { return None };
-    headers::version(headers).ok()?.is_none_or(|version| *version == hello.params.protocol_version).then_some(message)
+    version.is_none_or(|version| *version == hello.params.protocol_version).then_some(message)
 }
 
 /// The message, unless it is malformed or of the stateless revision.

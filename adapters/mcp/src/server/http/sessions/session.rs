@@ -12,7 +12,7 @@ use rmcp::{
     Peer, RoleServer,
     model::{CancelledNotificationParam, ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
 };
-use sandgate_core::{Caller, FailureKind, Result, Share};
+use sandgate_core::{Caller, FailureKind, Result, Share, insert_weak};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -125,11 +125,7 @@ impl HttpSession {
     }
 
     pub(super) fn begin(&self, id: RequestId, exchange: &Arc<Exchange>) {
-        let exchanges = &mut self.state.lock().exchanges;
-        if exchanges.len() == exchanges.capacity() {
-            exchanges.retain(|_, exchange| exchange.strong_count() > 0);
-        }
-        exchanges.insert(id, Arc::downgrade(exchange));
+        insert_weak(&mut self.state.lock().exchanges, id, exchange);
     }
 
     /// Ends a request with no reply. Says whether it was running here.
