@@ -1,7 +1,9 @@
 // The shapes that /api/v1 sends. This file is only for the type checker.
 
 /**
- * @typedef {{name: string | null, admin: boolean, roles: string[], approve: boolean, signIn: "link" | "key"}} Me
+ * @typedef {{name: string | null, admin: boolean, roles: string[], approve: boolean, decidesOwn: boolean,
+ *   signIn: "link" | "key",
+ *   agents: {id: string, name: string}[]}} Me
  * @typedef {{name: string, url: string | null, connected: boolean, scopes: string[], since?: string}} Account
  * @typedef {Record<string, any>} Schema A JSON Schema from a peer, which may be malformed.
  * @typedef {{name: string, description?: string, inputSchema: Schema, annotations?: Record<string, unknown>,
@@ -14,23 +16,25 @@
  * @typedef {{kind?: "approval", id: string, tool: string, arguments: unknown, summary: string, caller?: string,
  *   expires?: string, protocol?: string}} Held
  * @typedef {{kind: "consent", account: string, url?: string | null}} Consent
- * @typedef {{tool: string, approved: boolean, by: string, reason?: string, at: string}} Decision
+ * @typedef {{tool: string, approved: boolean, by: string, reason?: string, at: string, call?: string}} Decision
  * @typedef {{task: string, owner: string, agent: string, call: Held, approved: boolean, reason?: string,
  *   at: string}} PastDecision
  * @typedef {{description: string, at: string}} LabelSource
  * @typedef {{caller?: string, memory?: string, untrusted: LabelSource | null, private: LabelSource | null}} Labelled
  * @typedef {{step: string, id?: string, tool?: string, arguments?: unknown, error?: string}} Progress
- * @typedef {{waiting?: Held | Consent, decisions?: Decision[], usage?: Usage, progress?: Progress}} Metadata
+ * @typedef {{waiting?: Held | Consent, decisions?: Decision[], usage?: Usage, progress?: Progress,
+ *   answeredBy?: Record<string, string>, canceledBy?: string}} Metadata
  * @typedef {{id: string, contextId: string, status: Status, owner?: string, agent?: string, history?: Message[],
  *   artifacts?: {parts: Part[]}[], metadata?: Metadata}} Task
- * @typedef {{tasks: Task[], nextPageToken?: string}} TaskPage
+ * @typedef {{tasks: Task[], nextPageToken?: string, total?: number}} TaskPage
  * @typedef {{task?: Task, statusUpdate?: {status: Status, metadata?: Metadata},
  *   artifactUpdate?: {artifact: {parts: Part[]}, append?: boolean}}} StreamEvent
  * @typedef {{text?: string, data?: unknown, decline?: boolean, question?: string}} Answer
  *
  * @typedef {{at: number, level: string, text: string}} Log
  * @typedef {{path: string, kind: string, name: string, started: number, ended?: number, input?: string,
- *   output?: string, error?: {kind: string, message: string}, usage?: Usage, logs?: Log[]}} Step
+ *   output?: string, error?: {kind: string, message: string}, usage?: Usage, logs?: Log[],
+ *   mayHaveTakenEffect?: boolean}} Step
  *
  * @typedef {{name: string, kind: string, ready: boolean, tools: number, error?: string, protocols?: string[],
  *   lastError?: {at: number, tool: string, message: string}, changes?: number, lock?: boolean,
@@ -45,7 +49,7 @@
  *   reloadFailure?: {at: number, message: string}}} Overview
  *
  * @typedef {{interface: string, grant: string | null, granted: boolean}} Import
- * @typedef {{at: number, message: string, line?: string}} Denial
+ * @typedef {{at: number, message: string, line?: string, replaces?: boolean, granted?: boolean}} Denial
  * @typedef {{name: string, kind: string, source: string, digest?: string, error?: string, tools: string[],
  *   imports: Import[], allow: Record<string, unknown>, denials: Denial[]}} Plugin
  */
@@ -57,6 +61,7 @@
  * @property {string[]} path The parts of the address after the page's name.
  * @property {URLSearchParams} query
  * @property {AbortSignal} signal Aborts when the user leaves the page.
+ * @property {AbortSignal} session Aborts when the user is signed out.
  * @property {() => void} switchUser Signs out, and comes back to this address after the next sign-in.
  */
 
