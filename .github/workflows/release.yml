@@ -39,6 +39,7 @@ jobs:
           path: sandgate-*.tar.gz
 
   packages:
+    needs: binaries
     runs-on: ubuntu-24.04
     container: rust:1.95-bookworm
     steps:
@@ -56,14 +57,53 @@ jobs:
           apt-get update
           apt-get install --yes python3-pip python3-venv
       - run: scripts/test-install
-      - run: scripts/package-sdks dist
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: binary-*
+          merge-multiple: true
+          path: binaries
+      - name: Pack the SDKs and each binary, for PyPI and npm
+        run: |
+          scripts/package-sdks dist
+          for archive in binaries/*.tar.gz; do
+            tar --extract --file "$archive" --directory binaries
+            scripts/package-gateway "${archive%.tar.gz}/sandgate" dist
+          done
       - uses: actions/upload-artifact@v4
         with:
-          name: sdks
+          name: packages
           path: dist
 
+  try-packages:
+    needs: packages
+    strategy:
+      matrix:
+        include:
+          - { runner: ubuntu-24.04, cpu: x64 }
+          - { runner: ubuntu-24.04-arm, cpu: arm64 }
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          name: packages
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+      - name: Call a skill through each package that will be published
+        env:
+          CPU: ${{ matrix.cpu }}
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          python3 -m venv venv
+          venv/bin/pip install --no-index --find-links python "sandgate==$version"
+          npm install --global --prefix npm --offline \
+            "./javascript/sandgate-$version.tgz" "./javascript/sandgate-linux-$CPU-$version.tgz"
+          for command in venv/bin/sandgate npm/bin/sandgate; do
+            test "$($command call calc__evaluate '{"expression": "6 * 7"}')" = 42
+          done
+
   image:
-    needs: [test, binaries, packages]
+    needs: [test, try-packages]
     runs-on: ubuntu-24.04
     permissions:
       contents: read
@@ -112,7 +152,7 @@ jobs:
     steps:
       - uses: actions/download-artifact@v5
         with:
-          name: sdks
+          name: packages
       - uses: pypa/gh-action-pypi-publish@release/v1
         with:
           packages-dir: python
@@ -124,12 +164,14 @@ jobs:
     steps:
       - uses: actions/download-artifact@v5
         with:
-          name: sdks
+          name: packages
       - uses: actions/setup-node@v5
         with:
           node-version: 20
           registry-url: https://registry.npmjs.org
-      - run: npm publish ./javascript/sandgate-*.tgz
+      # The binaries go first, since an install that cannot find an optional dependency leaves it out.
+      - run: |
+          for file in ./javascript/sandgate-linux-*.tgz ./javascript/sandgate-[0-9]*.tgz; do npm publish "$file"; done
         env:
           NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
 

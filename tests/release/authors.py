@@ -1,11 +1,13 @@
 """An author who has the SDKs' packages, and no checkout."""
 
+import tomllib
 from pathlib import Path
 
 from harness import CACHE, ROOT, Lab, python
 from harness.guests import run_toolchain
 
 UV = CACHE / "uv" / "bin" / "uv"
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 
 PYTHON_PLUGIN = '''
     from sandgate import kv, tool
@@ -32,7 +34,7 @@ def build_packages(folder: Path) -> Path:
     return folder
 
 
-def start_in_python(lab: Lab, package: Path, *options: str) -> Path:
+def start_in_python(lab: Lab, package: Path | str, *options: str) -> Path:
     """Returns the folder of the new environment's commands."""
     lab.write("plugin.py", PYTHON_PLUGIN)
     run_toolchain([python(), "-m", "venv", "--without-pip", ".venv"], lab.directory)

@@ -1,4 +1,4 @@
-"""Each SDK's package, with the toolchain that it brings, builds a component that the gateway runs.
+"""Each SDK's package, with the toolchain that the manual installs beside it, builds a component that the gateway runs.
 
 This takes minutes, so only `scripts/test-install` runs it.
 """
@@ -19,15 +19,20 @@ def packages(module_lab):
     return build_packages(module_lab.directory)
 
 
-@pytest.mark.parametrize(
-    ("start", "pattern"),
-    [(start_in_python, "python/*.tar.gz"), (start_in_typescript, "javascript/*.tgz")],
-    ids=["python", "typescript"],
-)
-def test_a_package_builds_a_skill(lab, packages, start, pattern):
-    (package,) = packages.glob(pattern)
+def python_with_its_extra(lab, packages):
+    (package,) = packages.glob("python/*.tar.gz")
+    return start_in_python(lab, f"{package}[build]")
+
+
+def typescript_with_jco(lab, packages):
+    (package,) = packages.glob("javascript/*.tgz")
+    return start_in_typescript(lab, package, "--ignore-scripts", "@bytecodealliance/jco@1.42")
+
+
+@pytest.mark.parametrize("start", [python_with_its_extra, typescript_with_jco])
+def test_a_package_builds_a_skill(lab, packages, start):
     # Not by `run_toolchain`, whose PATH has the checkout's toolchains.
-    subprocess.run([start(lab, package) / "sandgate-build", "words.wasm"], cwd=lab.directory, check=True)
+    subprocess.run([start(lab, packages) / "sandgate-build", "words.wasm"], cwd=lab.directory, check=True)
 
     cache = lab.directory / "cache"
     run_toolchain(["env", f"SANDGATE_CACHE={cache}", sandgate(), "plugin", "inspect", "words.wasm"], lab.directory)

@@ -1,13 +1,9 @@
 """The SDKs' packages build, install and give types. `sdk_builds.py` has the slow part."""
 
-import tomllib
-
 import pytest
 
-from harness import NODE_BIN, ROOT, python
-from release.authors import build_packages, start_in_python, start_in_typescript
-
-VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+from harness import NODE_BIN, python
+from release.authors import VERSION, build_packages, start_in_python, start_in_typescript
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +12,7 @@ def packages(module_lab):
 
 
 def test_the_wheel_can_be_imported_and_has_types(lab, packages):
-    commands = start_in_python(lab, packages / f"python/sandgate-{VERSION}-py3-none-any.whl", "--no-deps", "--offline")
+    commands = start_in_python(lab, packages / f"python/sandgate-{VERSION}-py3-none-any.whl", "--offline")
     lab.write(
         "unit.py",
         """
@@ -39,7 +35,7 @@ def test_the_wheel_can_be_imported_and_has_types(lab, packages):
 
 def test_the_tarball_has_types(lab, packages):
     tarball = packages / f"javascript/sandgate-{VERSION}.tgz"
-    commands = start_in_typescript(lab, tarball, "--legacy-peer-deps", "--offline")
+    commands = start_in_typescript(lab, tarball, "--offline")
     assert "Usage" in lab.run([commands / "sandgate-build"]).stderr
 
     lab.write("wrong.ts", 'import { kv } from "sandgate";\nkv.get(7);\n')
