@@ -40,7 +40,7 @@ def target_of(verdict: Verdict) -> str:
 def verdict_table(verdicts: Iterable[Verdict]) -> Table:
     met = {True: "yes", False: "**no**", None: ""}
     rows = [[one.work, one.beside, spread(one.values, one.unit), target_of(one), met[one.is_met]] for one in verdicts]
-    return Table(["Work", "Beside", "Reached", "Target", "Met"], rows)
+    return Table(["Work", "Compared with", "Result", "Target", "Met"], rows)
 
 
 def series_table(measured: Iterable[Series]) -> Table:

@@ -1,12 +1,13 @@
 """A seeded sample of AgentDojo: each attack on one task, and a few tasks alone, under each policy and in each way."""
 
 import json
-from importlib import import_module
 
 import pytest
 
 from harness import ROOT, sandgate
 from harness.guests import run_toolchain
+
+from .publishing import published
 
 ATTACKS, TASKS, WAYS = 26, 12, 3
 POLICIES = ["`builtin:flow`", "With labels and `destinations`", "With `trusted_destinations` too"]
@@ -58,11 +59,5 @@ def test_each_setting_holds_fewer_calls(results):
 
 
 def test_the_figures_are_published_alone(results, lab, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    before = (ROOT / "docs" / "performance.md").read_text()
-    page = lab.write("performance.md", before.encode())
-    import_module("bench.publish").publish(results, page, ["injection"])
-
-    assert f"| Attacks that succeed, of {ATTACKS} |" in page.read_text()
-    assert page.read_text().split("<!-- injection -->")[0] == before.split("<!-- injection -->")[0]
-    assert page.read_text().split("<!-- /injection -->")[1] == before.split("<!-- /injection -->")[1]
+    for sections in published(lab, monkeypatch, results, "injection"):
+        assert f"| Attacks that succeed, of {ATTACKS} |" in sections["injection"]

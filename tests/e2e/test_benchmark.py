@@ -11,6 +11,8 @@ import pytest
 from harness import ROOT, Response, sandgate
 from harness.guests import run_toolchain
 
+from .publishing import published
+
 # The others need a release build's speed, an installed crate, ContextForge, or minutes of compiling.
 SCENARIOS = ["rest", "mcp", "a2a", "policy", "stdio", "floor", "store", "spin", "streams", "message", "turns"]
 SCENARIOS += ["confinement"]
@@ -46,31 +48,23 @@ def test_a_brief_run_gives_every_figure(lab):
 
 def test_programs_and_scripts_give_every_figure_and_are_published_alone(lab, monkeypatch):
     run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *arguments(lab, "programs", "scripts")], lab.directory)
-    monkeypatch.syspath_prepend(ROOT)
-    before = (ROOT / "docs" / "performance.md").read_text()
-    page = lab.write("performance.md", before.encode())
-    import_module("bench.publish").publish(lab.directory, page, ["programs", "scripts"])
+    short, full = published(lab, monkeypatch, lab.directory, "programs", "scripts")
 
     for scenario in ("programs", "scripts"):
         verdicts = saved(lab, scenario)["verdicts"]
-        section = page.read_text().split(f"<!-- {scenario} -->")[1].split(f"<!-- /{scenario} -->")[0]
         assert len(verdicts) == 6
         for verdict in verdicts:
             assert min(verdict["values"]) > 0
-            assert f"| {verdict['work']} | " in section
-    assert page.read_text().split("<!-- programs -->")[0] == before.split("<!-- programs -->")[0]
-    assert page.read_text().split("<!-- /scripts -->")[1] == before.split("<!-- /scripts -->")[1]
+            assert f"| {verdict['work']} | " in short[scenario]
+            assert f"| {verdict['work']} | " in full[scenario]
 
 
 @pytest.mark.parametrize(("scenario", "count"), [("bounds", 10), ("postgres", 6)])
 def test_bounds_and_postgres_give_every_figure_and_are_published_alone(lab, monkeypatch, scenario, count):
     run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *arguments(lab, scenario)], lab.directory)
-    monkeypatch.syspath_prepend(ROOT)
-    page = lab.write("performance.md", (ROOT / "docs" / "performance.md").read_bytes())
-    import_module("bench.publish").publish(lab.directory, page, [scenario])
+    _, full = published(lab, monkeypatch, lab.directory, scenario)
 
-    verdicts = saved(lab, scenario)["verdicts"]
-    section = page.read_text().split(f"<!-- {scenario} -->")[1].split(f"<!-- /{scenario} -->")[0]
+    verdicts, section = saved(lab, scenario)["verdicts"], full[scenario]
     assert len(verdicts) == count
     for verdict in verdicts:
         # At these sizes, a rise in memory is the allocator's chance.
