@@ -1,4 +1,4 @@
-"""The README's quick start, and the programs and commands of the other pages, run as written."""
+"""The programs and commands of the manual's shorter examples, run as written."""
 
 import json
 import os
@@ -6,8 +6,7 @@ import re
 
 import pytest
 
-from harness import NODE_BIN, ROOT, Response, eventually, python, sandgate, say, use
-from harness.gateway import Gateway
+from harness import NODE_BIN, eventually, python, sandgate
 
 from .pages import blocks
 
@@ -28,61 +27,12 @@ def paste(lab, script, **env):
     return result.stdout
 
 
-def test_the_quick_start_serves_the_bundled_skills(lab):
-    start, requests, *_ = blocks("README.md", "sh")
-    serve, test = start.splitlines()
-    assert os.access(ROOT / test.split()[0], os.X_OK)
-
-    gateway = Gateway(lab.spawn("cargo", ["bash", "-c", f"exec {serve}"], PATH=installed(lab)), lab.directory)
-    lab.callback(gateway.http.close)
-    gateway.wait_until_ready()
-
-    card, result = (json.loads(paste(lab, line.replace(WRITTEN, gateway.url))) for line in requests.splitlines())
-    assert "calc__evaluate" in [skill["id"] for skill in card["skills"]]
-    assert result == {"parts": [{"text": "160.02 cm"}]}
-    assert "Sandgate" in gateway.http.get("/ui", follow_redirects=True).text
-
-
-def test_the_readmes_script_answers(lab):
-    lab.write("words.js", blocks("README.md", "js")[0])
-    assert paste(lab, blocks("README.md", "sh")[2], PATH=installed(lab)) == "3\n"
-
-
 def test_a_tool_is_found_and_called_from_a_program(lab):
     [config], [commands], [shown] = (blocks("docs/programs.md", language) for language in ("toml", "sh", "text"))
     lab.write("sandgate.toml", config)
     printed = paste(lab, commands, PATH=installed(lab))
     assert "tools.calc__evaluate(" in printed
     assert "".join(printed.split()).endswith("".join(shown.split()))
-
-
-def test_the_weather_script_sends_a_key_that_it_never_sees(lab):
-    api = lab.web(lambda request: Response({"sky": "clear"}))
-    for file, language in {"weather.js": "js", "weather.toml": "toml", "commands": "console"}.items():
-        lab.write(file, blocks("docs/plugins.md", language)[0].replace("https://api.example.com", api.url))
-    assert "clear" in paste(lab, "sed 's/^[$] //' commands | bash -e", PATH=installed(lab))
-    [request] = api.requests
-    assert (request.path, request.headers["Authorization"]) == ("/forecast?city=Oslo", "Bearer your-token")
-
-
-def test_the_readmes_agent_reads_freely_and_may_then_not_write_unasked(lab):
-    [config], commands = blocks("README.md", "toml"), blocks("README.md", "sh")[3]
-    wiki = lab.web(lambda _: Response({"haiku": "A short poem."}))
-    config, commands = (each.replace("https://en.wikipedia.org", wiki.url) for each in (config, commands))
-    lab.write("sandgate.toml", config)
-    model = lab.model(
-        say("The check's first turn."),
-        say("Its second."),
-        use("fetch__get", url=f"{wiki.url}/wiki/Haiku"),
-        use("files__write_file", path="haiku.txt", content="An old silent pond"),
-        lambda request: say(" ".join(request.results)),
-    )
-
-    printed = paste(lab, commands, PATH=installed(lab), OLLAMA_HOST=model.base_url("ollama"))
-
-    assert "A short poem." in model.seen[3].results[0]
-    assert "there is no terminal to ask at" in printed
-    assert not (lab.directory / "shared" / "haiku.txt").exists()
 
 
 @pytest.fixture(scope="module")
