@@ -3,9 +3,11 @@
 import { h } from "./dom.js";
 
 const TOKEN = /("(?:[^"\\]|\\.)*")(:)?|-?\d[\d.eE+-]*|true|false|null/g;
+const LAYOUT = /"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/gs;
 const INVISIBLE = /[\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu;
 /** Longer text is shown without colours, which would take an element for each value. */
 const MAX_COLOURED = 50_000;
+const MAX_INDENT = 20;
 
 /** A double holds every number of up to 15 digits whose exponent has up to two. */
 const LONG_NUMBER = /[\d.]{16}|\d[eE][+-]?\d{3}/;
@@ -52,9 +54,9 @@ function escaped(character) {
   return units.map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
 }
 
-/** Indented and coloured, with characters that hide or reorder text written as escapes. @param {unknown} value */
-export function jsonView(value) {
-  const text = JSON.stringify(value ?? null, null, 2).replace(INVISIBLE, escaped);
+/** Coloured, with characters that hide or reorder text written as escapes. @param {string} json */
+function colouredView(json) {
+  const text = json.replace(INVISIBLE, escaped);
   const view = h("pre", "code");
   let end = 0;
   for (const { 0: token, 1: string, 2: colon, index } of text.length > MAX_COLOURED ? [] : text.matchAll(TOKEN)) {
@@ -65,12 +67,38 @@ export function jsonView(value) {
   return view;
 }
 
-/** As JSON if the text is an object or a list, else as it is. @param {string} text */
-export function textOrJsonView(text) {
+/** @param {unknown} value */
+export const jsonView = (value) => colouredView(JSON.stringify(value ?? null, null, 2));
+
+/** Changes only the space between tokens. Parsing would rewrite numbers, reorder keys and drop repeated ones. @param {string} json */
+function indented(json) {
+  let depth = 0;
+  const newLine = () => `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
+  return json.replace(LAYOUT, (token) => {
+    if (token === "{" || token === "[") {
+      depth++;
+      return token + newLine();
+    }
+    if (token === "}" || token === "]") {
+      depth--;
+      return newLine() + token;
+    }
+    return token === "," ? `,${newLine()}` : token === ":" ? ": " : token.trim();
+  });
+}
+
+/** @param {string} text */
+function isObjectOrList(text) {
   try {
-    if (/^[[{]/.test(text)) return jsonView(parseJson(text));
+    return /^[[{]/.test(text) && Boolean(JSON.parse(text));
   } catch {
     // It only began like JSON, or was cut short.
+    return false;
   }
-  return h("pre", "code", text);
+}
+
+/** The text as it was written, indented and coloured if it is a JSON object or list. @param {string} text */
+export function textOrJsonView(text) {
+  if (!isObjectOrList(text)) return h("pre", "code", text);
+  return colouredView(text.length > MAX_COLOURED ? text : indented(text));
 }

@@ -22,15 +22,17 @@ function fileView({ raw, url = "", filename, mediaType = "" }) {
   return h("p", {}, isWeb ? h("a", { href: url, target: "_blank", rel: "noreferrer" }, url) : h("code", {}, url), type);
 }
 
-/** @param {Part} part */
-function partView(part) {
-  if (part.text !== undefined)
-    return /^(\{\s*"|\[\s*[{"])/.test(part.text) ? textOrJsonView(part.text) : h("p", "text", part.text);
-  return "data" in part ? jsonView(part.data) : fileView(part);
-}
+/** @param {string} text */
+const plainView = (text) => h("p", "text", text);
 
-/** @param {Part[]} parts */
-export const partsView = (parts) => h("div", "parts", parts.map(partView));
+/** @param {Part[]} parts @param {(text: string) => HTMLElement} [proseView] Shows a text that is not JSON. */
+export function partsView(parts, proseView = plainView) {
+  const views = parts.map((part) => {
+    if (part.text === undefined) return "data" in part ? jsonView(part.data) : fileView(part);
+    return /^(\{\s*"|\[\s*[{"])/.test(part.text) ? textOrJsonView(part.text) : proseView(part.text);
+  });
+  return h("div", "parts", views);
+}
 
 /** @param {Part[]} parts */
 export const textOf = (parts = []) => parts.map((part) => part.text ?? "").join("");

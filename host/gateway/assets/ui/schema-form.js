@@ -1,143 +1,236 @@
-// Makes form fields from a JSON Schema. What has no better control is typed as JSON.
+// Makes form fields from a JSON Schema. What has no better control is typed as JSON, as is a value that its control
+// could not give back unchanged.
 
-import { h, uniqueId } from "./dom.js";
-import { parseTyped } from "./json.js";
-import { textBox } from "./widgets.js";
+import { fill, focusFirstField, h, uniqueId } from "./dom.js";
+import { jsonView } from "./json.js";
+import { asText, demandsOf, isObject, shapeOf } from "./schema.js";
+import {
+  checksControl,
+  choiceControl,
+  isSame,
+  jsonControl,
+  nameOf,
+  numberControl,
+  textControl,
+  written,
+} from "./schema-controls.js";
 
 /** @typedef {import("./types.js").Schema} Schema */
-/** @typedef {{element: HTMLElement, read: () => unknown}} Field `read` gives `undefined` if it was left empty. */
-/** @typedef {{name: string, required: boolean, value: unknown, depth: number, root: Schema}} Place */
+/** @typedef {import("./schema.js").Shape} Shape */
+/** @typedef {import("./schema-controls.js").Field} Field */
+/** @typedef {Field & {kind: "single" | "json" | "several"}} Control */
+/**
+ * @typedef {object} Place
+ * @property {string} name
+ * @property {boolean} required
+ * @property {unknown} value To start from.
+ * @property {number} depth
+ * @property {Schema} root
+ * @property {{fields: number}} room How many more fields the form may have.
+ * @property {HTMLElement} [action] Shown beside the label.
+ */
 
-/** Deeper objects are typed as JSON, which also ends a schema that refers to itself. */
-const MAX_DEPTH = 3;
-const MAX_FIELDS = 100;
+/** Deeper values are typed as JSON, which also ends a schema that refers to itself. */
+const MAX_DEPTH = 4;
+const MAX_FIELDS = 300;
+const MAX_CHECKS = 30;
+const YES_OR_NO = [{ value: true }, { value: false }];
 
-/** @param {unknown} value @returns {value is Record<string, any>} */
-const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+/** @param {Schema} schema */
+export const schemaView = (schema) => h("details", "schema", h("summary", "hint", "Schema"), jsonView(schema));
 
-/** Follows local references, and takes the X out of "X or null". @param {unknown} given @param {Schema} root */
-function simplified(given, root) {
-  let schema = isObject(given) ? given : {};
-  for (let hops = 0; hops < 8; hops++) {
-    const { $ref, anyOf, oneOf, allOf, ...own } = schema;
-    const choices = [anyOf ?? oneOf ?? allOf ?? []].flat().filter((choice) => choice?.type !== "null");
-    if (typeof $ref === "string" && $ref.startsWith("#/")) {
-      const keys = $ref.split("/").slice(1);
-      schema = { ...keys.reduce((found, key) => found?.[key], root), ...own };
-    } else if (choices.length && choices.every((choice) => choice?.const !== undefined)) {
-      schema = { ...own, enum: choices.map((choice) => choice.const) };
-    } else if (choices.length === 1) schema = { ...choices[0], ...own };
-    else break;
-  }
-  const types = [schema.type ?? (schema.properties ? "object" : [])].flat().filter((type) => type !== "null");
-  return /** @type {Schema} */ ({ ...schema, type: types.length === 1 ? types[0] : undefined });
-}
-
-/** @param {unknown} value */
-const written = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
-
-/** @param {unknown[]} choices @param {string} placeholder @param {unknown} value @returns {Field} */
-function choiceControl(choices, placeholder, value) {
-  const options = choices.map((choice) =>
-    h("option", { selected: written(choice) === written(value) }, written(choice)),
-  );
-  const element = h("select", {}, h("option", { value: "" }, placeholder || "Not set"), options);
-  return { element, read: () => choices[element.selectedIndex - 1] };
-}
-
-/** @param {Schema} schema @param {string} placeholder @param {Place} place @returns {Field} */
-function numberControl(schema, placeholder, { name, value }) {
-  const element = h("input", { type: "number", step: schema.type === "integer" ? 1 : "any", placeholder });
-  if (typeof schema.minimum === "number") element.min = String(schema.minimum);
-  if (typeof schema.maximum === "number") element.max = String(schema.maximum);
-  element.value = written(value);
-  // The field also takes 007, .5 and 5.e1, which JSON does not.
-  const asJson = () =>
-    element.value
-      .replace(/^(-?)0*(?=\d)/, "$1")
-      .replace(/(?<!\d)\./, "0.")
-      .replace(/\.(?!\d)/, "");
-  return { element, read: () => (element.value ? parseTyped(name, asJson()) : undefined) };
-}
-
-/** @param {string} name @param {string} placeholder @param {unknown} value @returns {Field} */
-export function jsonControl(name, placeholder, value) {
-  const element = h("textarea", { class: "mono", rows: 2, spellcheck: "false", placeholder });
-  element.value = JSON.stringify(value, null, 2) ?? "";
-  function read() {
-    try {
-      return element.value.trim() ? parseTyped(name, element.value) : undefined;
-    } catch (error) {
-      element.focus();
-      throw error;
-    }
-  }
-  return { element, read };
-}
-
-/** @param {Schema} schema @param {Place} place @returns {Field} */
-function control(schema, place) {
-  const { name, value } = place;
-  const placeholder = schema.default == null ? "" : `Default: ${written(schema.default)}`;
-  if (Array.isArray(schema.enum)) return choiceControl(schema.enum, placeholder, value);
-  if (schema.type === "boolean") return choiceControl([true, false], placeholder, value);
-  if (schema.type === "number" || schema.type === "integer") return numberControl(schema, placeholder, place);
-  if (schema.type === "string") {
-    const element = textBox({ placeholder, spellcheck: "false", autocapitalize: "off" });
-    element.value = written(value);
-    return { element, read: () => element.value || undefined };
-  }
-  return jsonControl(name, placeholder || (schema.type === "array" ? "[ … ] as JSON" : "JSON"), value);
-}
-
-/** @param {Schema} schema @param {Place} place @returns {Field} */
-function group(schema, place) {
-  const { value, depth } = place;
+/** @param {Record<string, unknown>} properties @param {Schema} schema @param {Place} place @returns {Field} */
+function objectControl(properties, schema, place) {
+  const given = new Map(Object.entries(place.value ?? {}));
   const needed = place.required && Array.isArray(schema.required) ? schema.required : [];
-  const fields = Object.entries(schema.properties).map(([name, inner]) => {
-    const given = isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
-    return {
-      name,
-      ...field(inner, { ...place, name, required: needed.includes(name), value: given, depth: depth + 1 }),
-    };
-  });
+  const inner = { ...place, depth: place.depth + 1, action: undefined };
+  const others = [...given.keys()].filter((name) => !Object.hasOwn(properties, name));
+  const fields = [...Object.keys(properties), ...others].map((name) => ({
+    name,
+    ...field(properties[name], { ...inner, name, required: needed.includes(name), value: given.get(name) }),
+  }));
   function read() {
-    const entries = fields.map(({ name, read }) => [name, read()]).filter(([, given]) => given !== undefined);
+    const entries = fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined);
     return entries.length || place.required ? Object.fromEntries(entries) : undefined;
   }
   const elements = fields.map(({ element }) => element);
-  if (depth === 0) return { element: h("div", "slot stack", elements), read };
-  return { element: h("fieldset", "stack", h("legend", "label", place.name), elements), read };
+  return { element: h("div", "slot stack", elements), read };
 }
+
+/** @param {Schema} schema @param {unknown[]} values @param {Place} place @returns {Field} */
+function listControl({ items: itemSchema }, values, place) {
+  /** @type {Set<Field>} */
+  const items = new Set();
+  const list = h("div", "slot stack");
+  const onclick = () => focusFirstField(addItem(undefined, { fields: MAX_FIELDS }));
+  const add = h("button", { type: "button", class: "button", onclick }, "Add an item");
+  let added = 0;
+
+  /** @param {unknown} value @param {Place["room"]} room */
+  function addItem(value, room) {
+    const action = h("button", { type: "button", class: "field-action" }, "Remove");
+    const name = `Item ${++added}`;
+    const item = field(itemSchema, { ...place, name, required: true, value, depth: place.depth + 1, room, action });
+    action.addEventListener("click", ({ detail }) => {
+      // The second half of a double click would remove the item that has moved up.
+      if (detail > 1) return;
+      items.delete(item);
+      item.element.remove();
+      add.focus();
+    });
+    items.add(item);
+    list.append(item.element);
+    return item.element;
+  }
+
+  for (const value of values) addItem(value, place.room);
+  function read() {
+    const given = [...items].map((item) => item.read()).filter((value) => value !== undefined);
+    return given.length ? given : undefined;
+  }
+  return { element: h("div", "stack", list, h("div", "row", add)), read };
+}
+
+/** The fields of an object or the items of a list, if they are known and fit. @param {Shape} shape @param {Place} place */
+function nestedControl({ schema, type }, place) {
+  const { value, room, required } = place;
+  /** @param {number} size */
+  function fits(size) {
+    if (place.depth >= MAX_DEPTH || size > room.fields) return false;
+    room.fields -= size;
+    return true;
+  }
+  if (type === "object" && (value === undefined || isObject(value))) {
+    const properties = isObject(schema.properties) ? schema.properties : {};
+    const size = Object.keys(properties).length;
+    const takesAny = Boolean(schema.additionalProperties || schema.patternProperties);
+    const takesNone = !takesAny && (schema.additionalProperties === false || isObject(schema.properties));
+    if ((size > 0 || (takesNone && place.depth === 0)) && fits(size)) return objectControl(properties, schema, place);
+  }
+  if (type === "array" && (value === undefined || Array.isArray(value))) {
+    const item = shapeOf(schema.items, place.root);
+    if (item.choices && item.choices.length <= MAX_CHECKS)
+      return exact(checksControl(schema, item.choices, value), value);
+    const values = value ?? (required && schema.default === undefined ? [undefined] : []);
+    if ((item.type || item.choices) && fits(values.length)) return listControl(schema, values, place);
+  }
+  return undefined;
+}
+
+/** The control, if it gives back the value that it started from. @param {Field} control @param {unknown} value */
+const exact = (control, value) => (isSame(control.read(), value) ? control : undefined);
+
+/** @param {Shape} shape @param {Place} place @returns {Control} */
+function controlFor(shape, place) {
+  const { schema, type } = shape;
+  const { name, value } = place;
+  const choices = shape.choices ?? (type === "boolean" ? YES_OR_NO : undefined);
+  const usual = choices?.find((choice) => isSame(choice.value, schema.default)) ?? { value: schema.default };
+  const placeholder = usual.value == null ? "" : `Default: ${nameOf(usual)}`;
+
+  let single;
+  if (choices) single = choiceControl(choices, placeholder, value);
+  else if (type === "number" || type === "integer") single = numberControl(shape, name, placeholder, value);
+  else if (type === "string") single = textControl(schema, placeholder, value);
+  if (single && exact(single, value)) return { ...single, kind: "single" };
+  const nested = !single && nestedControl(shape, place);
+  if (nested) return { ...nested, kind: "several" };
+  return { ...jsonControl(name, placeholder || (type === "array" ? "[ … ] as JSON" : "JSON"), value), kind: "json" };
+}
+
+/** The values that an empty control cannot stand for, since it means "left out". @param {Shape} shape @param {Place} place */
+function blanksOf({ schema, type, nullable, choices }, { required, value }) {
+  const canBeEmpty = !choices && !schema.minLength && !schema.minItems && !(type === "string" && schema.format);
+  const empty = type === "string" ? "" : type === "array" ? [] : undefined;
+  /** @type {unknown[]} */
+  const blanks = [canBeEmpty ? empty : undefined, nullable ? null : undefined];
+  if (type === "object" && !required && isSame(value, {})) blanks.unshift({});
+  return blanks.filter((blank) => blank !== undefined);
+}
+
+/**
+ * Buttons that each put a blank value in the place of `control`.
+ * @param {Field} control @param {unknown[]} blanks @param {unknown} chosen @param {string} labelId
+ */
+function withBlanks(control, blanks, chosen, labelId) {
+  const element = h("div", "field-value");
+  const buttons = blanks.map((blank) => {
+    const onclick = () => choose(blank === chosen ? undefined : blank);
+    const attributes = { type: "button", class: "field-action", "aria-describedby": labelId, onclick };
+    return h("button", attributes, blank === null ? "Null" : "Empty");
+  });
+  /** @param {unknown} blank */
+  function choose(blank) {
+    chosen = blank;
+    for (const [place, button] of buttons.entries()) button.ariaPressed = String(blanks[place] === blank);
+    fill(element, blank === undefined ? control.element : h("p", "blank mono", written(blank)));
+  }
+  choose(chosen);
+  return { element, buttons, read: () => (chosen === undefined ? control.read() : chosen) };
+}
+
+/** What a required value is sent as, if it is left empty. @param {Shape} shape @param {Place} place */
+function assumedValue({ schema, type }, { depth }) {
+  if (schema.default !== undefined) return schema.default;
+  if (type === "array" && !schema.minItems) return [];
+  return depth === 0 && type === "object" && !schema.required?.length ? {} : undefined;
+}
+
+/** @param {string} words */
+const lettersOf = (words) => words.toLowerCase().replace(/[\s_-]/g, "");
 
 /** @param {unknown} given @param {Place} place @returns {Field} */
 function field(given, place) {
-  const schema = simplified(given, place.root);
-  const size = isObject(schema.properties) ? Object.keys(schema.properties).length : -1;
-  if (size >= Math.min(place.depth, 1) && size <= MAX_FIELDS && place.depth < MAX_DEPTH) return group(schema, place);
+  const shape = shapeOf(given, place.root);
+  const { schema } = shape;
+  const blanks = place.depth > 0 ? blanksOf(shape, place) : [];
+  const blank = blanks.find((candidate) => isSame(candidate, place.value));
+  const control = controlFor(shape, blank === undefined ? place : { ...place, value: undefined });
+  if (place.depth === 0 && shape.type === "object" && control.kind === "several") return control;
 
-  const { element, read } = control(schema, place);
-  const description =
-    typeof schema.description === "string" && h("p", { class: "hint text", id: uniqueId() }, schema.description);
-  // Arguments of which the schema demands nothing may be left empty.
-  const fallback = place.depth === 0 && schema.type === "object" && !schema.required?.length ? {} : undefined;
-  const assumed = schema.default === undefined ? fallback : schema.default;
+  const assumed = assumedValue(shape, place);
   const required = place.required && assumed === undefined;
-  element.id = uniqueId();
-  element.toggleAttribute("required", required);
-  if (description) element.setAttribute("aria-describedby", description.id);
-  const traits = h("span", "hint", [schema.type, required && "required"].filter(Boolean).join(" · "));
-  const label = h("div", "row", h("label", { class: "label", for: element.id }, place.name), traits);
+  const title = (place.depth > 0 && !place.action && asText(schema.title)) || place.name;
+  const [id, labelId, descriptionId] = [uniqueId(), uniqueId(), uniqueId()];
+  const description =
+    asText(schema.description) && h("p", { class: "hint text", id: descriptionId }, schema.description);
+  const isGroup = control.kind === "several";
+  control.element.id = id;
+  if (!isGroup) control.element.toggleAttribute("required", required);
+  if (description) control.element.setAttribute("aria-describedby", descriptionId);
+
+  const key = lettersOf(title) !== lettersOf(place.name) && place.name;
+  const traits = [key, ...demandsOf(shape), required && "required"].filter(Boolean).join(" · ");
+  const label = h(isGroup ? "span" : "label", { class: "label", id: labelId, for: !isGroup && id }, title);
+  const value = withBlanks(control, blanks, blank, labelId);
+  const hasInsides = control.kind === "json" && Object.values(schema).some((part) => part instanceof Object);
   return {
-    element: h("div", "field", label, element, description),
-    read: () => {
-      const value = read();
-      return value === undefined && place.required ? assumed : value;
+    element: h(
+      "div",
+      isGroup ? { class: "schema-field nested", role: "group", "aria-labelledby": labelId } : "schema-field",
+      h("div", "row", label, h("span", "hint", traits)),
+      isGroup ? [description, value.element] : [value.element, description],
+      hasInsides && schemaView(schema),
+      h("div", "field-actions", value.buttons, place.action),
+    ),
+    read() {
+      const read = value.read();
+      return read === undefined && place.required ? assumed : read;
     },
   };
 }
 
+/** Sending such a form has real effects, so Enter does it only together with Ctrl or ⌘. @param {KeyboardEvent} event */
+export function submitOnCtrlEnter(event) {
+  const { key, target, ctrlKey, metaKey, isComposing, repeat } = event;
+  if (key !== "Enter" || isComposing || !(target instanceof HTMLElement)) return;
+  if (ctrlKey || metaKey || target.matches("input, select")) event.preventDefault();
+  if ((ctrlKey || metaKey) && !repeat) target.closest("form")?.requestSubmit();
+}
+
 /** @param {Schema} schema @param {string} name Labels a value that is no object. @param {unknown} [value] To start from. */
 export function schemaForm(schema, name, value) {
-  return field(schema, { name, required: true, value, depth: 0, root: schema });
+  const root = field(schema, { name, required: true, value, depth: 0, root: schema, room: { fields: MAX_FIELDS } });
+  root.element.addEventListener("keydown", submitOnCtrlEnter);
+  return root;
 }

@@ -24,6 +24,7 @@ function helpDialog(pages) {
     ["j", "Next row"],
     ["k", "Previous row"],
     ["/", "Go to the filter or the message box"],
+    ["Ctrl Enter", "Send a tool's form"],
     ["Esc", "Leave a field, or close this"],
     ["?", "Show these shortcuts"],
   ];

@@ -40,6 +40,7 @@ export function errorNotice(error, advice) {
   const message = error instanceof Error ? error.message : String(error);
   const notice = failureNotice(message, error instanceof ApiError ? error.kind : undefined, advice);
   notice.role = "alert";
+  notice.classList.toggle("unreachable", error instanceof ApiError && error.status === 0);
   return notice;
 }
 
@@ -116,14 +117,24 @@ export function textBox(attributes) {
   box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    box.form?.requestSubmit();
+    if (!event.repeat) box.form?.requestSubmit();
   });
   return box;
 }
 
-/** @param {import("./dom.js").Attributes} attributes @param {() => unknown} submit @param {Child[]} content */
+/**
+ * A form that a double click, or an Enter that is held down, sends only once.
+ * @param {import("./dom.js").Attributes} attributes @param {() => unknown} submit @param {Child[]} content
+ */
 export function form(attributes, submit, ...content) {
   const element = h("form", attributes, ...content);
+  element.addEventListener("click", (event) => {
+    const button = event.target instanceof Element && event.target.closest("button");
+    if (button && button.type === "submit" && event.detail > 1) event.preventDefault();
+  });
+  element.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.repeat && !(event.target instanceof HTMLTextAreaElement)) event.preventDefault();
+  });
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     submit();
