@@ -1,84 +1,13 @@
-"""The Playground: chat with the agent, and call tools from forms."""
+"""The Playground: calling tools, and what their results show."""
 
 import json
-import threading
 
 import pytest
 from playwright.sync_api import expect
 
 from console.browser import MARKUP
-from harness import Response, Turn, refuse, say, use
-from harness.process import PATIENCE
+from harness import Response, say, use
 from migration.iab import start_seller
-
-
-def test_the_chat_shows_tool_calls_and_streams_the_answer(console, gateway, model):
-    seen = threading.Event()
-
-    def pieces():
-        yield "It is "
-        seen.wait(PATIENCE)
-        yield "42."
-
-    calls = say("Let me see.") + use("calc__evaluate", expression="6 * 7") + use("notes__delete", title="sums")
-    model.script(calls, Turn(pieces()), say("You are welcome."))
-    page = console.open(gateway, "playground", "ada-key")
-    log = page.get_by_role("log")
-    console.say("What is six times seven?")
-
-    expect(log.get_by_text("It is", exact=True)).to_be_visible()
-    expect(log).to_contain_text("Let me see.")
-    allowed, denied = log.locator("details").all()
-    expect(allowed.locator("summary")).to_have_text('calc__evaluate{"expression":"6 * 7"}')
-    expect(allowed.get_by_role("img", name="Done")).to_be_visible()
-    expect(denied.get_by_role("img", name="Failed")).to_be_visible()
-    expect(denied).to_contain_text("house-rules")
-    seen.set()
-    expect(log.get_by_text("It is 42.", exact=True)).to_be_visible()
-    expect(log).to_contain_text("Tokens: 20 in · 10 out")
-
-    console.go("Tasks")
-    console.go("Playground")
-    console.say("Thanks")
-    expect(log).to_contain_text("You are welcome.")
-    assert "six times seven" in repr(model.seen[-1])
-
-    model.script(refuse(400, "no such model"))
-    console.button("New chat").click()
-    console.say("Hello")
-    expect(log).to_contain_text("no such model")
-    assert "six times seven" not in repr(model.seen[-1])
-
-
-def test_the_chat_takes_answers_waits_for_an_approver_and_can_be_stopped(console, gateway, model):
-    model.script(
-        use("probe__ask", text="Which city?"),
-        lambda request: use("notes__save", title="trip", text=request.results[-1]),
-        say("Noted."),
-        use("probe__sleep", millis=50_000),
-    )
-    page = console.open(gateway, "playground", "clerk-key")
-    log = page.get_by_role("log")
-    console.say("Plan a trip")
-    expect(page.get_by_role("form", name="Question")).to_contain_text("[probe] Which city?")
-    expect(page.get_by_label("Answer")).to_be_focused()
-    page.keyboard.type("Lisbon\n")
-
-    held = page.get_by_role("article", name="Held call to notes__save")
-    expect(held).to_contain_text('"text": "Lisbon"')
-    expect(held).to_contain_text("This call waits for an approver.")
-    boss = gateway.with_key("boss-key")
-    [task] = boss.get("/api/v1/tasks?held=true")["tasks"]
-    assert boss.post(f"/api/v1/tasks/{task['id']}/approve").status == 200
-    expect(log).to_contain_text("Noted.")
-    expect(held).to_have_count(0)
-    expect(log.get_by_role("img", name="Done")).to_have_count(2)
-
-    console.say("Take a nap")
-    expect(log).to_contain_text("probe__sleep")
-    console.button("Stop").click()
-    expect(log).to_contain_text("Canceled")
-    expect(console.button("Send")).to_be_visible()
 
 
 def test_markup_from_a_tool_a_model_or_a_peer_stays_text(console, gateway, model):
@@ -90,7 +19,7 @@ def test_markup_from_a_tool_a_model_or_a_peer_stays_text(console, gateway, model
     model.script(use("probe__echo", text=MARKUP), lambda request: say(request.results[0]))
     page.get_by_role("link", name="Chat").click()
     console.say(MARKUP)
-    console.shows_markup_as_text(page.locator(".reply.ended .text"))
+    console.shows_markup_as_text(page.locator(".reply.ended .markdown"))
 
     page.get_by_role("link", name="Open task").click()
     console.shows_markup_as_text(console.title)
@@ -101,13 +30,11 @@ def test_markup_from_a_tool_a_model_or_a_peer_stays_text(console, gateway, model
 
 
 def test_a_held_call_from_a_form_ends_with_its_result(console, gateway):
-    console.allow_failure(403)
     page = console.open(gateway, "playground/tools/notes__save", "ada-key")
     page.get_by_label("title").fill("lunch")
     page.get_by_label("text", exact=True).fill("Soup")
     console.button("Call").click()
-    console.button("Approve").click()
-    expect(console.alert).to_contain_text("may not decide its own call")
+    expect(page.get_by_role("article")).to_contain_text("This call waits for another approver.")
 
     boss = gateway.with_key("boss-key")
     [task] = boss.get("/api/v1/tasks?held=true")["tasks"]
@@ -127,10 +54,11 @@ def test_a_tool_is_called_over_the_chosen_protocol(console, lab):
     page = console.open_as_operator(lab.serve(config, SELLER=seller.url), "playground/tools")
     page.get_by_label("Search tools").fill("get_product")
     page.keyboard.press("Enter")
-    page.keyboard.type("radio\n")
+    page.keyboard.type("radio")
+    page.keyboard.press("Control+Enter")
     expect(console.alert).to_contain_text("There is no product radio.")
 
-    page.get_by_label("id", exact=True).fill("ctv-day")
+    page.get_by_role("textbox").fill("ctv-day")
     page.get_by_label("Protocol").select_option("rest")
     console.button("Call").click()
     expect(console.panel("Result")).to_contain_text('"name": "Daytime connected TV"')
@@ -146,7 +74,7 @@ def test_a_form_sends_each_kind_of_value_with_its_type(console, lab):
         "price": {"anyOf": [{"type": "number"}, {"type": "null"}]},
         "floor": {"enum": [1, 2, 3]},
         "breakfast": {"type": "boolean"},
-        "wishes": {"type": "array", "items": {"type": "string"}},
+        "wishes": {"type": "array"},
         "guest": guest,
         "partner": guest,
         "remark": {"type": "string"},

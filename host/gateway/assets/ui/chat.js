@@ -1,74 +1,89 @@
-// A conversation with the main agent, one task at a time.
+// The chat: a conversation with each agent, and the box that writes to the chosen one.
 
-import { reply } from "./chat-reply.js";
-import { fill, h } from "./dom.js";
+import { conversation } from "./chat-conversation.js";
+import { chatMemory } from "./chat-memory.js";
+import { fill, h, updateList } from "./dom.js";
 import { icon } from "./icons.js";
-import { emptyState, form, textBox } from "./widgets.js";
+import { actionButton, form, textBox } from "./widgets.js";
 
-/** @param {import("./types.js").Me} me */
-export function chat(me) {
-  const log = h("div", { class: "chat-log", role: "log", "aria-label": "Conversation" });
+/** @typedef {ReturnType<typeof conversation>} Conversation */
+
+/** @param {import("./types.js").Me} me @param {AbortSignal} signal Aborts when the user signs out. */
+export function chat(me, signal) {
+  const memory = chatMemory(me);
+  const options = (me.agents ?? []).map(({ id, name }) =>
+    h("option", { value: id, selected: id === memory.lastAgent }, name || id),
+  );
+  const agent = h("select", { "aria-label": "Agent", hidden: options.length < 2, onchange: show }, options);
   // Its CSS reverses the column, which keeps the newest words in view unless the user scrolls up.
-  const scroller = h("div", "chat-scroller", log);
+  const scroller = h("div", "chat-scroller");
+  const [leftList, outcome] = [h("div", "slot stack"), h("div", "slot")];
   const box = textBox({ "aria-label": "Message", placeholder: "Send a message", "data-entry": true });
   const sendButton = h("button", "button primary", icon("send"), "Send");
-  const stopButton = h(
-    "button",
-    { type: "button", class: "button", onclick: () => current?.stop() },
-    icon("stop"),
-    "Stop",
-  );
-  let conversation = new AbortController();
-  /** @type {string | undefined} */
-  let contextId;
-  /** @type {ReturnType<typeof reply> | undefined} */
-  let current;
+  const stop = async () => current().running()?.stop();
+  const stopButton = actionButton({ class: "button" }, outcome, stop, icon("stop"), "Stop");
+  /** By agent. @type {Map<string, Conversation>} */
+  const conversations = new Map();
+  /** Those that "New chat" left while they were working. @type {{id: number, left: Conversation}[]} */
+  let leftBehind = [];
+  let lastLeft = 0;
 
-  /** @param {typeof current} running */
-  function setCurrent(running) {
+  /** @param {string[]} earlier */
+  function begin(earlier) {
+    const begun = conversation({ me, agent: agent.value, earlier, signal, changed: show });
+    conversations.set(agent.value, begun);
+    return begun;
+  }
+
+  const current = () => conversations.get(agent.value) ?? begin(memory.tasksOf(agent.value));
+
+  /** @param {{left: Conversation}} entry */
+  function leftNotice({ left }) {
+    const stopLeft = async () => left.running()?.stop();
+    return h(
+      "div",
+      "notice waiting",
+      icon("clock"),
+      h("p", "clip", "An earlier chat is still at work on: ", left.running()?.request()),
+      actionButton({ class: "button" }, outcome, stopLeft, "Stop it"),
+    );
+  }
+
+  function show() {
+    const shown = current();
+    for (const [id, other] of conversations) memory.keep(id, other.tasks());
+    memory.keep(agent.value, shown.tasks());
+    if (shown.element.parentNode !== scroller) fill(scroller, shown.element);
+    leftBehind = leftBehind.filter(({ left }) => left.running());
+    updateList(leftList, leftBehind, leftNotice, ({ id }) => id);
+
+    const isRunning = shown.running() !== undefined;
+    if (stopButton.hidden !== isRunning) return;
     const hadFocus = [sendButton, stopButton, document.body].some((element) => element === document.activeElement);
-    current = running;
-    [sendButton.hidden, stopButton.hidden] = [Boolean(running), !running];
+    [sendButton.hidden, stopButton.hidden] = [isRunning, !isRunning];
     if (hadFocus) box.focus();
   }
 
   function startAgain() {
-    conversation.abort();
-    conversation = new AbortController();
-    contextId = undefined;
-    const advice = [
-      "Its tool calls appear as it makes them. With no model, ",
-      h("code", {}, "/TOOL ARGUMENTS"),
-      " calls a tool.",
-    ];
-    fill(log, emptyState("playground", "Talk to the agent", advice));
-    setCurrent(undefined);
+    leftBehind.push({ id: ++lastLeft, left: current() });
+    begin([]);
+    fill(outcome);
+    show();
+    box.focus();
   }
 
   async function send() {
     const text = box.value.trim();
-    if (!text || current) return;
+    if (!text || current().isBusy()) return;
     box.value = "";
-    const { signal } = conversation;
-    const running = reply(me, signal);
-    log.querySelector(".empty")?.remove();
-    log.append(h("p", "said text", text), running.element);
     scroller.scrollTop = 0;
-    setCurrent(running);
-    const task = await running.run({ text, contextId });
-    if (signal.aborted) return;
-    contextId = task?.contextId ?? contextId;
-    // The message never became a task, so it is given back to be sent again.
-    if (!task) box.value ||= text;
-    setCurrent(undefined);
+    // A message that never became a task is given back, to be sent again.
+    if (!(await current().send(text))) box.value ||= text;
   }
 
-  startAgain();
+  stopButton.hidden = true;
+  show();
   const newChat = h("button", { type: "button", class: "button quiet", onclick: startAgain }, "New chat");
-  return h(
-    "div",
-    "card chat",
-    scroller,
-    form({ class: "composer" }, send, box, h("div", "row", newChat, sendButton, stopButton)),
-  );
+  const controls = h("div", "row", agent, newChat, sendButton, stopButton);
+  return h("div", "card chat", scroller, form({ class: "composer" }, send, leftList, outcome, box, controls));
 }

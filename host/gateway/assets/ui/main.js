@@ -125,7 +125,7 @@ function enter(me, withAccounts, signal) {
     if (!currentAddress().path.length) replaceAddress(link([homePage(me)]));
     const { path, query } = currentAddress();
     const page = PAGES.find(({ name }) => name === path[0]);
-    const visit = { me, path: path.slice(1), query, signal: nextVisit(), switchUser };
+    const visit = { me, path: path.slice(1), query, signal: nextVisit(), session: signal, switchUser };
     const home = h("a", { href: link([]) }, "Go to the start page.");
     const advice = me.signIn === "link" ? linkAdvice() : "Sign in with a key that has them.";
     document.title = `${page?.title ?? "Not found"} · Sandgate`;

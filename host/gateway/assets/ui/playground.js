@@ -12,7 +12,7 @@ import { pageHeader } from "./widgets.js";
 const chats = new WeakMap();
 
 /** @param {import("./types.js").Visit} visit */
-export function playgroundPage({ me, path: [view, tool], signal }) {
+export function playgroundPage({ me, path: [view, tool], signal, session }) {
   const onTools = view === "tools";
   const tabs = h(
     "nav",
@@ -20,7 +20,7 @@ export function playgroundPage({ me, path: [view, tool], signal }) {
     h("a", { href: link(["playground"]), "aria-current": !onTools && "page", "data-key": "chat" }, "Chat"),
     h("a", { href: link(["playground", "tools"]), "aria-current": onTools && "page", "data-key": "tools" }, "Tools"),
   );
-  if (!chats.has(me)) chats.set(me, chat(me));
+  if (!onTools && !chats.has(me)) chats.set(me, chat(me, session));
   const header = pageHeader("Playground", "Calls made here are real, and pass the same policies as any other.", tabs);
   const isVisitor = me.signIn === "link" && !me.admin;
   const advice = isVisitor && h("div", "notice", icon("key"), h("p", {}, "You are anonymous. ", linkAdvice()));
