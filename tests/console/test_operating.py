@@ -58,19 +58,19 @@ def test_a_source_that_is_down_and_a_gateway_that_is_gone_are_told_of(console, l
     expect(console.alert).to_have_count(0)
 
 
-def test_a_failed_reload_is_on_the_overview_until_one_succeeds(console, lab):
-    config = 'plugins.calc.source = "builtin:calc"\n'
-    page = console.open_as_operator(lab.serve(config))
-    expect(page.get_by_text("Everything is up")).to_be_visible()
-
-    lab.write("sandgate.toml", config + "colour = true")
-    expect(console.alert).to_contain_text(re.compile("Reloading failed.*colour", re.DOTALL))
-    expect(page.get_by_text("The last reload failed")).to_be_visible()
-    expect(page.get_by_text("Everything is up")).to_have_count(0)
-
-    lab.write("sandgate.toml", config + 'agent.name = "Mended"')
-    expect(page.get_by_text("Everything is up")).to_be_visible()
-    expect(console.alert).to_have_count(0)
+def test_a_filter_by_source_clears_on_request_and_when_that_source_is_removed(console, lab):
+    calc = 'plugins.calc.source = "builtin:calc"\n'
+    gateway = lab.serve(calc + 'plugins.spare.source = "builtin:calc"')
+    gateway.call("calc__evaluate", expression="1 / 0")
+    page = console.open_as_operator(gateway)
+    traffic, errors = console.panel("Traffic"), console.panel("Last errors")
+    for clear in (console.button("Show all").click, lambda: lab.write("sandgate.toml", calc)):
+        page.get_by_role("button", name="spare").click()
+        expect(traffic).to_contain_text("Only spare")
+        expect(errors).to_contain_text("No call to spare has failed")
+        clear()
+        expect(traffic).to_contain_text("All sources")
+        expect(errors).to_contain_text("calc__evaluate")
 
 
 def test_a_plugin_shows_its_grants_and_the_line_that_would_end_a_denial(console, gateway):
@@ -84,7 +84,7 @@ def test_a_plugin_shows_its_grants_and_the_line_that_would_end_a_denial(console,
         "trueGranted"
     )
 
-    expect(probe).to_contain_text("To allow it, in [plugins.probe]:")
+    expect(probe).to_contain_text("To allow it, add this to [plugins.probe]:")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     probe.get_by_role("button", name="Copy the config line").click()
     expect(page.get_by_role("status")).to_have_text("Copied")
@@ -155,9 +155,9 @@ def test_a_call_is_found_and_approved_with_the_keyboard_alone(console, gateway):
         page.keyboard.type(f"g{key}")
         expect(console.title).to_have_text(name)
 
-    page.keyboard.type("/clerk\n")
+    page.keyboard.type("/notes__save\n")
     expect(page.get_by_role("link", name="Clear")).to_be_visible()
-    expect(page.get_by_label("Caller")).to_be_focused()
+    expect(page.get_by_label("Search")).to_be_focused()
     expect(page.locator("tbody tr").first).to_contain_text("No mouse")
     page.keyboard.press("Escape")
     page.keyboard.type("j\n")

@@ -68,9 +68,9 @@ function drawWires(columns, wires) {
   update(wires, paths, () => paths.map((path) => svg("path", path)));
 }
 
-/** @param {AbortSignal} signal @param {(source: Source) => void} choose */
+/** @param {AbortSignal} signal @param {(source: string | undefined) => void} choose */
 export function gatewayMap(signal, choose) {
-  const columns = h("div", "map-columns");
+  const [columns, hint] = [h("div", "map-columns"), h("span", "hint")];
   const wires = svg("svg", { class: "wires", "aria-hidden": "true" });
   const resizes = new ResizeObserver(() => drawWires(columns, wires));
   resizes.observe(columns);
@@ -87,7 +87,7 @@ export function gatewayMap(signal, choose) {
   }
 
   /** @param {Overview} overview @param {string} [chosen] */
-  function show({ agents, activity, ...overview }, chosen) {
+  function show({ agents, models, activity, ...overview }, chosen) {
     const callers = overview.callers
       .map((caller) => ({ ...caller, live: isCalling(caller) }))
       .sort((a, b) => b.calls - a.calls);
@@ -104,7 +104,7 @@ export function gatewayMap(signal, choose) {
       if (source.kind === "policy") return h("div", "node", content);
       const wire = source.error ? "down" : source.live && "live";
       const pressed = String(source.name === chosen);
-      const onclick = () => choose(source);
+      const onclick = () => choose(source.name);
       return h(
         "button",
         {
@@ -120,7 +120,20 @@ export function gatewayMap(signal, choose) {
       );
     }
 
-    update(columns, [callers, agents, sources, chosen], () => {
+    /** @param {Overview["agents"][number]} agent */
+    function agentNode({ id, name, model }) {
+      const isDown = models.some((other) => other.name === model && other.error);
+      const note = isDown ? `Down · ${model}` : (model ?? "No model");
+      return h("div", { class: "node", "data-wire": isDown && "down" }, label(name || id, note));
+    }
+
+    const showAll = h(
+      "button",
+      { type: "button", class: "field-action", onclick: () => choose(undefined) },
+      "Show all",
+    );
+    update(hint, chosen, () => (chosen ? [`Only ${chosen} `, showAll] : "Choose a source to see only its traffic"));
+    update(columns, [callers, agents, models, sources, chosen], () => {
       const callerNodes = callers
         .slice(0, MAX_CALLERS)
         .map(({ name, roles, admin, calls, live }) =>
@@ -132,10 +145,9 @@ export function gatewayMap(signal, choose) {
         );
       if (callers.length > MAX_CALLERS)
         callerNodes.push(h("div", "node vacant hint", `and ${callers.length - MAX_CALLERS} more`));
-      const agentNodes = agents.map(({ id, name, model }) => h("div", "node", label(name || id, model ?? "No model")));
       return [
         column("Callers", "callers", callerNodes, "Nobody has called yet"),
-        column("Agents", "gate", agentNodes, "None"),
+        column("Agents", "gate", agents.map(agentNode), "None"),
         column(
           "Policies",
           "gate",
@@ -153,6 +165,5 @@ export function gatewayMap(signal, choose) {
     drawWires(columns, wires);
   }
 
-  const hint = h("span", "hint", "Choose a source to see only its traffic");
   return { element: panel("Map", hint, h("div", "map", wires, columns)), show };
 }

@@ -4,6 +4,7 @@ import { link } from "./address.js";
 import { get } from "./api.js";
 import { h, update } from "./dom.js";
 import { count, moment, number } from "./format.js";
+import { isSilence } from "./health.js";
 import { icon } from "./icons.js";
 import { gatewayMap } from "./map.js";
 import { poll } from "./poll.js";
@@ -18,16 +19,10 @@ import { badge, loading, pageHeader, panel } from "./widgets.js";
 function health({ sources, models, reloadFailure }) {
   if (reloadFailure) return badge("The last reload failed", "bad");
   const down = [...sources, ...models].filter((source) => source.error);
+  const others = down.length - 1;
   if (down.length)
-    return badge(down.length === 1 ? `${down[0].name} is down` : `${down.length} sources are down`, "bad");
+    return badge(others ? `${down[0].name} and ${others} more are down` : `${down[0].name} is down`, "bad");
   return sources.every((source) => source.ready) ? badge("Everything is up", "good") : badge("Starting", "waiting");
-}
-
-/** @param {{at: number, message: string}} failure */
-function reloadNotice({ at, message }) {
-  const title = h("strong", {}, "The gateway does not run the config as it is written.");
-  const text = h("p", "text", title, " Reloading failed ", moment(at * 1000), `:\n${message}`);
-  return h("div", { class: "notice bad", role: "alert" }, icon("alert"), text);
 }
 
 /** @param {Source} source */
@@ -78,9 +73,9 @@ function tiles({ sources, tasks }) {
 
 /**
  * What is down, then each source's last failed call, newest first.
- * @param {Source[]} sources @param {Overview["models"]} models
+ * @param {Source[]} sources @param {Overview["models"]} models @param {string | undefined} chosen
  */
-function errorList(sources, models) {
+function errorList(sources, models, chosen) {
   /** @param {string} name @param {string} message @param {Node} when */
   const entry = (name, message, when) => h("li", {}, h("strong", "mono clip", name), h("p", "text", message), when);
   const down = [...sources, ...models].flatMap(({ name, error }) =>
@@ -90,42 +85,58 @@ function errorList(sources, models) {
   const entries = [...down, ...failed.map(({ tool, message, at }) => entry(tool, message, moment(at * 1000)))];
   return entries.length
     ? h("ul", "errors", entries)
-    : h("p", "padded muted", "No call has failed since the gateway started.");
+    : h("p", "padded muted", `No call ${chosen ? `to ${chosen} ` : ""}has failed since the gateway started.`);
 }
 
 /** @param {import("./types.js").Visit} visit */
 export function overviewPage({ signal }) {
   const [about, status, counts, errors] = [h("span"), h("div"), h("div", "tiles"), h("div")];
-  const [reload, changes] = [h("div", "slot"), h("div", "slot stack")];
-  const body = h("div", "stack", loading());
+  const [changes, errorScope] = [h("div", "slot stack"), h("span", "hint")];
+  const body = h("div", "stack overview", loading());
   /** @type {Overview} */
   let latest;
-  /** @type {Source | undefined} */
+  /** The name of the only source whose traffic is shown. @type {string | undefined} */
   let chosen;
 
-  const map = gatewayMap(signal, (source) => {
-    chosen = source.name === chosen?.name ? undefined : source;
+  const map = gatewayMap(signal, (name) => {
+    chosen = name === chosen ? undefined : name;
     show(latest);
   });
   const traffic = trafficPanel();
 
+  async function load() {
+    try {
+      /** @type {Overview} */
+      const overview = await get("overview", signal);
+      update(status, [overview.sources, overview.models, overview.reloadFailure], () => health(overview));
+      body.classList.remove("stale");
+      return overview;
+    } catch (error) {
+      const words = isSilence(error) ? "Not answering" : "Health unknown";
+      update(status, words, () => badge(words, "bad"));
+      body.classList.add("stale");
+      throw error;
+    }
+  }
+
   /** @param {Overview} overview */
   function show(overview) {
     latest = overview;
-    const { sources, models, tasks, version, started, reloadFailure } = overview;
-    const shown = sources.filter(({ name }) => !chosen || name === chosen.name);
-    update(body, null, () => [counts, map.element, traffic.element, panel("Last errors", null, errors)]);
+    const { sources, models, tasks, version, started } = overview;
+    const only = sources.find(({ name, kind }) => name === chosen && kind !== "policy");
+    chosen = only?.name;
+    const shown = only ? [only] : sources;
+    update(body, null, () => [counts, map.element, traffic.element, panel("Last errors", errorScope, errors)]);
     update(about, [version, started], () => [`Sandgate ${version}, started `, moment(started * 1000)]);
-    update(status, [sources, models, reloadFailure], () => health(overview));
-    update(reload, reloadFailure, () => reloadFailure && reloadNotice(reloadFailure));
     const changed = sources.filter((source) => source.changes);
     update(changes, changed, () => changed.map(changesNotice));
     update(counts, [sources, tasks], () => tiles(overview));
-    update(errors, [shown, models], () => errorList(shown, chosen ? [] : models));
-    map.show(overview, chosen?.name);
-    traffic.show(overview, chosen?.name);
+    update(errorScope, chosen, () => chosen && `Only ${chosen}`);
+    update(errors, [shown, models, chosen], () => errorList(shown, chosen ? [] : models, chosen));
+    map.show(overview, chosen);
+    traffic.show(overview, chosen);
   }
 
-  const { trouble } = poll({ signal, load: () => get("overview", signal), show });
-  return [pageHeader("Overview", about, status), trouble, reload, changes, body];
+  const { trouble } = poll({ signal, load, show });
+  return [pageHeader("Overview", about, status), trouble, changes, body];
 }

@@ -2,7 +2,9 @@
 
 import { link } from "./address.js";
 import { forgetKey, hasKey, tokenHolder } from "./api.js";
+import { forgetChats } from "./chat-memory.js";
 import { h } from "./dom.js";
+import { healthStrip } from "./health.js";
 import { heldCounter } from "./held-calls.js";
 import { icon } from "./icons.js";
 import { PAGES } from "./pages.js";
@@ -25,6 +27,7 @@ function identity(me) {
 
 function signOut() {
   forgetKey();
+  forgetChats();
   location.replace(location.pathname);
 }
 
@@ -56,7 +59,7 @@ export function shell(me, hasAccounts, signal, signIn) {
   );
   const skip = h("button", { type: "button", class: "button skip", onclick: () => main.focus() }, "Skip to content");
   return {
-    element: h("div", "shell", skip, sidebar, main, help, toasts),
+    element: h("div", "shell", skip, sidebar, h("div", "content", healthStrip(me, signal), main), help, toasts),
     main,
     /** @param {import("./pages.js").Page | undefined} current */
     markCurrent(current) {
