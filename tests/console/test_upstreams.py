@@ -5,6 +5,8 @@ import json
 from playwright.sync_api import expect
 
 from console.browser import MARKUP
+from console.grants import paste
+from harness import eventually
 from upstreams.servers import Quiet
 
 # Asks for a URL when it starts, and then is an ordinary server.
@@ -94,7 +96,7 @@ def test_only_the_changes_that_were_shown_are_accepted(console, lab):
 
 
 def test_it_says_how_each_program_is_confined_and_what_it_was_refused(console, lab):
-    refused = lab.web(Quiet())
+    refused, granted = lab.web(Quiet()), lab.dead_url()
     lab.write("code/curious.py", CURIOUS)
     gateway = lab.serve(f"""
         upstreams.remote.mcp = "{lab.web(Quiet()).url}"
@@ -104,7 +106,8 @@ def test_it_says_how_each_program_is_confined_and_what_it_was_refused(console, l
         [upstreams.strict]
         command = "${{PYTHON}}"
         args = ["code/curious.py", "${{PEERS}}/mcp_faulty.py", "{refused.url}"]
-        allow = {{ read = ["code", "${{PEERS}}"], http = ["{lab.dead_url()}"] }}
+        allow.read = ["code", "${{PEERS}}"]
+        allow.http = ["{granted}"]
     """)
     page = console.open_as_operator(gateway)
     expect(page.get_by_role("button").filter(has_text="Not confined")).to_contain_text("free")
@@ -117,6 +120,9 @@ def test_it_says_how_each_program_is_confined_and_what_it_was_refused(console, l
     expect(usual).to_contain_text("Kept from the gateway only.")
     expect(strict).to_contain_text("Confined to its grants.")
     expect(remote).not_to_contain_text("confined", ignore_case=True)
-    expect(strict).to_contain_text("To allow it, in [upstreams.strict]:")
-    expect(strict.locator(".config-line code")).to_contain_text(refused.url)
+    expect(strict).to_contain_text("To allow it, replace allow.http in [upstreams.strict]")
     expect(page.get_by_text("Recent denials")).to_have_count(1)
+
+    assert paste(lab, strict.locator(".config-line code")) == {"http": [granted, refused.url]}
+    expect(strict.locator(".config-line")).to_have_count(0)
+    assert eventually(lambda: refused.requests)

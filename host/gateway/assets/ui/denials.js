@@ -2,24 +2,36 @@
 
 import { h } from "./dom.js";
 import { moment } from "./format.js";
-import { copyButton } from "./widgets.js";
+import { badge, copyButton } from "./widgets.js";
 
-/** @param {import("./types.js").Denial[]} denials @param {string} table Where in the config their lines belong. */
+/** @typedef {import("./types.js").Denial} Denial */
+
+/** @param {string} line @param {boolean | undefined} replaces @param {string} table */
+function lineView(line, replaces, table) {
+  const [key] = line.split(" = ");
+  const advice = replaces
+    ? `To allow it, replace ${key} in ${table} with this, which keeps the grants that it has:`
+    : `To allow it, add this to ${table}:`;
+  const copy = copyButton("Copy the config line", () => line);
+  return [h("p", "hint", advice), h("div", "config-line", h("code", "text", line), copy)];
+}
+
+/** @param {Denial[]} denials @param {string} table Where in the config their lines belong. */
 export function denialsView(denials, table) {
-  const entries = denials.map(({ at, message, line }) =>
+  const entries = denials.map(({ at, message, line, replaces, granted }) =>
     h(
       "li",
       "field",
-      h("div", "row", h("p", "text", message), h("span", "hint", moment(at * 1000))),
-      line &&
-        h(
-          "div",
-          "config-line",
-          h("span", "hint", `To allow it, in ${table}:`),
-          h("code", "text", line),
-          copyButton("Copy the config line", () => line),
-        ),
+      h(
+        "div",
+        "row",
+        granted && badge("Now allowed", "good"),
+        h("p", granted ? "text muted" : "text", message),
+        h("span", "hint", moment(at * 1000)),
+      ),
+      line && lineView(line, replaces, table),
     ),
   );
-  return entries.length > 0 && h("div", "field denials", h("h3", {}, "Recent denials"), h("ul", "stack", entries));
+  const title = h("h3", { class: denials.some(({ granted }) => !granted) && "bad" }, "Recent denials");
+  return entries.length > 0 && h("div", "field denials", title, h("ul", "stack", entries));
 }
