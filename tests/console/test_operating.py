@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from console.browser import MARKUP
 from harness import CACHE, say, use
 
-PAGES = ["Overview", "Playground", "Tasks", "Approvals", "Plugins", "Upstreams"]
+PAGES = ["Overview", "Playground", "Tasks", "Usage", "Approvals", "Plugins", "Upstreams"]
 
 
 def test_the_overview_follows_the_traffic(console, gateway):
@@ -103,7 +103,7 @@ def test_it_asks_for_a_key_and_shows_a_caller_only_its_own_pages(console, gatewa
     console.sign_in("clerk-key")
     expect(page.get_by_text("Plugins needs more rights")).to_be_visible()
     page.reload()
-    expect(console.pages).to_have_text(["Playground", "Tasks"])
+    expect(console.pages).to_have_text(["Playground", "Tasks", "Usage"])
     console.open(gateway, "tasks/unknown")
     expect(console.alert).to_contain_text("there is no task")
 

@@ -6,7 +6,7 @@ import { timeOfDay } from "./format.js";
 /** @typedef {import("./types.js").Bucket} Bucket */
 
 /** The next of 1, 2, 5, 10, 20 … @param {number} value */
-function roundedUp(value) {
+export function roundedUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * ([1, 2, 5].find((step) => step * power >= value) ?? 10);
 }
