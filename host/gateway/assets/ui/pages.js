@@ -8,6 +8,7 @@ import { pluginsPage } from "./plugins.js";
 import { taskPage } from "./task-page.js";
 import { tasksPage } from "./tasks.js";
 import { upstreamsPage } from "./upstreams.js";
+import { usagePage } from "./usage.js";
 
 /**
  * @typedef {object} Page
@@ -29,6 +30,7 @@ export const PAGES = [
     allows: (me) => me.admin || me.name !== null,
     open: (visit) => (visit.path.length ? taskPage(visit) : tasksPage(visit)),
   },
+  { name: "usage", title: "Usage", key: "s", allows: (me) => me.admin || me.name !== null, open: usagePage },
   { name: "approvals", title: "Approvals", key: "a", allows: (me) => me.admin || me.approve, open: approvalsPage },
   { name: "accounts", title: "Accounts", key: "c", allows: (me) => me.name !== null, open: accountsPage },
   { name: "plugins", title: "Plugins", key: "l", allows: (me) => me.admin, open: pluginsPage },

@@ -48,6 +48,11 @@
  *   models: {name: string, ready: boolean, error?: string}[],
  *   reloadFailure?: {at: number, message: string}}} Overview
  *
+ * @typedef {{calls: number, turns: number, failures: number, millis: number, inputTokens: number,
+ *   outputTokens: number, cachedTokens: number}} UsageSums
+ * @typedef {UsageSums & Partial<Record<"caller" | "tool" | "model" | "day" | "failure", string | null>>} UsageRow
+ * @typedef {{since: string, until: string, by: string[], rows: UsageRow[], truncated: boolean}} UsageReport
+ *
  * @typedef {{interface: string, grant: string | null, granted: boolean}} Import
  * @typedef {{at: number, message: string, line?: string, replaces?: boolean, granted?: boolean}} Denial
  * @typedef {{name: string, kind: string, source: string, digest?: string, error?: string, tools: string[],
