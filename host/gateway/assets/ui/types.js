@@ -25,7 +25,7 @@
  * @typedef {{waiting?: Held | Consent, decisions?: Decision[], usage?: Usage, progress?: Progress,
  *   answeredBy?: Record<string, string>, canceledBy?: string}} Metadata
  * @typedef {{id: string, contextId: string, status: Status, owner?: string, agent?: string, history?: Message[],
- *   artifacts?: {parts: Part[]}[], metadata?: Metadata}} Task
+ *   artifacts?: {parts: Part[]}[], metadata?: Metadata, mayDecide?: boolean}} Task
  * @typedef {{tasks: Task[], nextPageToken?: string, total?: number}} TaskPage
  * @typedef {{task?: Task, statusUpdate?: {status: Status, metadata?: Metadata},
  *   artifactUpdate?: {artifact: {parts: Part[]}, append?: boolean}}} StreamEvent
