@@ -15,12 +15,17 @@ export const plusDays = (day, days) => dayAt(Date.parse(day) + days * DAY);
 /** @param {string} from @param {string} to */
 export const daysBetween = (from, to) => (Date.parse(to) - Date.parse(from)) / DAY;
 
+/** @param {string} day */
+const isThisYear = (day) => day.startsWith(today().slice(0, "YYYY".length));
+
 /** Such as "Dec 31", with the year if it is not this one. @param {string} day */
-export function dayName(day) {
-  const year = day.startsWith(today().slice(0, "YYYY".length)) ? undefined : "numeric";
+export function dayName(day, withYear = !isThisYear(day)) {
+  const year = withYear ? "numeric" : undefined;
   return new Date(day).toLocaleDateString("en", { timeZone: "UTC", month: "short", day: "numeric", year });
 }
 
 /** @param {{since: string, until: string}} period */
-export const periodName = ({ since, until }) =>
-  since === until ? dayName(since) : `${dayName(since)} to ${dayName(until)}`;
+export function periodName({ since, until }) {
+  const withYear = !isThisYear(since) || !isThisYear(until);
+  return since === until ? dayName(since) : `${dayName(since, withYear)} to ${dayName(until, withYear)}`;
+}

@@ -10,7 +10,6 @@ import { total } from "./usage-sums.js";
 /** @typedef {{label: string, tone: string, value: (sums: import("./types.js").UsageSums) => number}} Series */
 
 const MAX_STEPS = 4;
-const MAX_DAY_LABELS = 4;
 
 /** The values on the axis, from the top down to zero. @param {number} most */
 function ticksFor(most) {
@@ -21,7 +20,9 @@ function ticksFor(most) {
 
 /** The last bar has a label, and so have some before it, evenly spaced. @param {Bar[]} bars */
 function dayAxis(bars) {
-  const every = Math.ceil(bars.length / MAX_DAY_LABELS);
+  // Names that have a year are twice as wide.
+  const most = dayName(bars[0].since).includes(",") ? 3 : 4;
+  const every = Math.ceil(bars.length / most);
   const labels = bars.map(({ since }, place) => {
     const hasLabel = (bars.length - 1 - place) % every === 0;
     return hasLabel && h("span", { "--at": (place + 0.5) / bars.length }, dayName(since));

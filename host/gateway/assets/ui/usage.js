@@ -26,6 +26,10 @@ const TOKENS = [
   { label: "out", tone: "generated", value: (sums) => sums.outputTokens },
 ];
 
+/** Such as "1.53M", from where the digits would not fit a tile. @param {number} value */
+const short = (value) =>
+  value < 1e6 ? number(value) : value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+
 /** @param {import("./types.js").UsageSums} sums */
 function tiles(sums) {
   const { calls, turns, failures, inputTokens, outputTokens, cachedTokens } = sums;
@@ -35,7 +39,7 @@ function tiles(sums) {
       "div",
       { class: `card tile ${tone}`, role: "group", "aria-label": label },
       h("span", "muted", label),
-      h("span", {}, h("strong", {}, number(value)), " ", h("span", "hint", note)),
+      h("span", {}, h("strong", { title: number(value) }, short(value)), " ", h("span", "hint", note)),
     );
   const share = `${Number(((100 * failures) / attempts(sums)).toPrecision(3))}% of all`;
   return h(
@@ -44,7 +48,7 @@ function tiles(sums) {
     tile("Tool calls", calls),
     tile("Model requests", turns),
     failures ? tile("Failed", failures, share, "bad") : tile("Failed", 0),
-    tile("Tokens", inputTokens + outputTokens, cachedTokens > 0 && `${number(cachedTokens)} cached`),
+    tile("Tokens", inputTokens + outputTokens, cachedTokens > 0 && `${short(cachedTokens)} cached`),
   );
 }
 
@@ -69,13 +73,19 @@ export function usagePage({ me, query, signal }) {
       const advice = `Nothing is on record for ${periodName(reports.day)}. Try a longer period, or fewer filters.`;
       return fill(body, h("div", "card", emptyState("usage", "No usage", advice)));
     }
-    const bars = barsOf(reports.day);
+    const [sums, bars] = [total(rows), barsOf(reports.day)];
+    const hasTokens = sums.inputTokens + sums.outputTokens > 0;
     const save = () => downloadCsv({ ...filters, since, until });
     fill(actions, actionButton({ class: "button" }, outcome, save, icon("download"), "Download CSV"));
     fill(
       body,
-      tiles(total(rows)),
-      h("div", "day-plots", dayPlot("Calls and requests", OUTCOMES, bars), dayPlot("Tokens", TOKENS, bars)),
+      tiles(sums),
+      h(
+        "div",
+        "day-plots",
+        dayPlot("Calls and requests", OUTCOMES, bars),
+        hasTokens && dayPlot("Tokens", TOKENS, bars),
+      ),
       tables.map((table) => usageTable(table, reports[table.by], (more) => addressWith(filters, more))),
     );
   }
