@@ -58,6 +58,7 @@ def test_an_admin_clears_a_callers_labels_only_after_a_warning(console, clerk):
     expect(card.get_by_role("term")).to_have_text(["Untrusted", "Private"])
     expect(card.get_by_role("definition").first).to_contain_text('shop__echo {"text":"<b>bold</b>')
 
+    expect(console.button("Clear…")).to_be_enabled()
     console.button("Clear…").press("Enter")
     expect(console.alert).to_contain_text("safe only once each of its clients has begun a new conversation")
     expect(console.button("Keep them")).to_be_focused()

@@ -4,6 +4,8 @@ import { link, webUrl } from "./address.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { textOf } from "./parts.js";
+import { steady } from "./steady.js";
+import { inTurn } from "./succession.js";
 import { consentOf, personOf } from "./task.js";
 import { actionButton, copyButton } from "./widgets.js";
 
@@ -36,9 +38,9 @@ export function consentCard(task, me, send) {
           `It goes on by itself once that is connected. The link works only for ${person}.`,
         ]
       : ["The task needs credentials", textOf(task.status.message?.parts)];
-  return h(
+  const card = h(
     "article",
-    { class: "card attention stack", "aria-label": "Credentials needed" },
+    { class: "card attention stack", "aria-label": "Credentials needed", tabindex: -1 },
     h("header", {}, icon("accounts"), h("div", {}, h("h2", {}, title), h("p", "text muted", text))),
     url &&
       h(
@@ -55,4 +57,5 @@ export function consentCard(task, me, send) {
       isOwn && account && url && connectLink(account, person, url),
     ),
   );
+  return inTurn(task, undefined, steady(card));
 }

@@ -3,20 +3,19 @@
 import { link } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
-import { moment } from "./format.js";
+import { moment, shortId } from "./format.js";
 import { reasons } from "./held-card.js";
 import { icon } from "./icons.js";
 import { jsonView } from "./json.js";
+import { pageLinks, pageQuery } from "./pager.js";
 import { poll } from "./poll.js";
 import { badge, emptyState, facts, loading } from "./widgets.js";
 
 /** @typedef {import("./types.js").PastDecision} PastDecision */
 
-const PAGE_SIZE = "50";
-
 /** @param {PastDecision} decision @param {import("./types.js").Me} me */
 function decisionRow({ task, owner, agent, call, approved, reason, at }, me) {
-  const [asker, id] = [call.caller ?? owner, h("span", { class: "mono", title: task }, task.slice(0, 8))];
+  const [asker, id] = [call.caller ?? owner, h("span", { class: "mono", title: task }, shortId(task))];
   const summary = h(
     "summary",
     { "data-row": true },
@@ -39,11 +38,8 @@ function decisionRow({ task, owner, agent, call, approved, reason, at }, me) {
 
 /** @param {import("./types.js").Visit} visit */
 export function decisionHistory({ me, query, signal }) {
-  const pageToken = query.get("pageToken");
-  const search = new URLSearchParams({ pageSize: PAGE_SIZE, ...(pageToken && { pageToken }) });
+  const search = new URLSearchParams(pageQuery(query));
   const body = h("div", "stack narrow", loading());
-  /** @param {string} label @param {Record<string, string>} place */
-  const pageLink = (label, place) => h("a", { class: "button", href: link(["approvals", "history"], place) }, label);
 
   const { trouble } = poll({
     signal,
@@ -57,8 +53,7 @@ export function decisionHistory({ me, query, signal }) {
       const list = rows.length
         ? h("ul", { class: "decisions", "aria-label": "Your decisions" }, rows)
         : emptyState("approvals", "No decisions", "A call appears here once you have approved or rejected it.");
-      const pager = [pageToken && pageLink("Newest", {}), next && pageLink("Older", { pageToken: next })];
-      fill(body, h("div", "card", list), h("div", "slot row", pager));
+      fill(body, h("div", "card", list), h("div", "slot row", pageLinks(["approvals", "history"], query, next)));
     },
   });
   return [trouble, body];

@@ -12,6 +12,9 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 /** @param {string} text */
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** The end of a UUID, since those of one minute begin alike. Any other id is left whole. @param {string} id */
+export const shortId = (id) => (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(id) ? id.slice(-8) : id);
+
 /** @param {import("./types.js").Usage} usage */
 export const tokens = ({ input, output }) => `${number(input)} in · ${number(output)} out`;
 

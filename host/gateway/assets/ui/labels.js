@@ -5,6 +5,7 @@ import { fill, h, update, updateList } from "./dom.js";
 import { capitalised, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { poll } from "./poll.js";
+import { steady } from "./steady.js";
 import { actionButton, badge, emptyState, loading, toast } from "./widgets.js";
 
 /** @typedef {import("./types.js").Labelled} Labelled */
@@ -65,12 +66,13 @@ function labelCard(labelled, refresh) {
     sourceRow("Untrusted", "waiting", labelled.untrusted),
     sourceRow("Private", "neutral", labelled.private),
   ];
-  return h(
+  const card = h(
     "article",
     { class: "card panel", "aria-label": `${capitalised(kind)} ${name}`, "data-row": true, tabindex: -1 },
     h("header", {}, h("h2", "label-holder", name), h("span", "hint", KINDS[kind].scope)),
     h("div", "padded stack", h("dl", "label-sources", sources), outcome, controls),
   );
+  return steady(card);
 }
 
 const nothing = () =>

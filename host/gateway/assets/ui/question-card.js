@@ -4,20 +4,30 @@ import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { partsView } from "./parts.js";
 import { schemaForm } from "./schema-form.js";
+import { steady } from "./steady.js";
+import { inTurn, markSettled } from "./succession.js";
 import { attempt, form, textBox } from "./widgets.js";
 
-/** @param {import("./types.js").Task} task @param {(answer: import("./types.js").Answer) => Promise<unknown>} send */
+/** @typedef {import("./types.js").Answer} Answer */
+
+/** @param {import("./types.js").Task} task @param {(answer: Answer) => Promise<unknown>} send Rejects if it was not taken. */
 export function questionCard(task, send) {
   const { messageId, parts = [], metadata = {} } = task.status.message ?? {};
   const fields = metadata.schema ? schemaForm(metadata.schema, "Answer") : null;
   const text = textBox({ "aria-label": "Answer", placeholder: "Your answer", required: true });
+  text.addEventListener("input", () => text.setCustomValidity(text.value.trim() ? "" : "Write an answer, or decline."));
   const outcome = h("div", "slot");
-  // Naming the question keeps this card from answering a later one of the same task.
-  const answer = (/** @type {import("./types.js").Answer} */ given) => send({ ...given, question: messageId });
+
+  /** @param {Answer} given */
+  async function answer(given) {
+    // Naming the question keeps this card from answering a later one of the same task.
+    await send({ ...given, question: messageId });
+    markSettled(task, messageId);
+  }
   const decline = () => attempt(card, outcome, () => answer({ decline: true }));
 
   const card = form(
-    { class: "card attention stack", "aria-label": "Question" },
+    { class: "card attention stack", "aria-label": "Question", tabindex: -1 },
     () => attempt(card, outcome, () => answer(fields ? { data: fields.read() } : { text: text.value })),
     h("header", {}, icon("question"), h("div", {}, h("h2", {}, "The task has a question"), partsView(parts))),
     fields?.element ?? text,
@@ -29,5 +39,5 @@ export function questionCard(task, send) {
       h("button", "button primary", "Send answer"),
     ),
   );
-  return card;
+  return inTurn(task, messageId, steady(card));
 }

@@ -1,7 +1,7 @@
 // What an A2A task says of itself.
 
 import { webUrl } from "./address.js";
-import { capitalised } from "./format.js";
+import { capitalised, shortId } from "./format.js";
 import { textOf } from "./parts.js";
 import { badge, failureNotice } from "./widgets.js";
 
@@ -48,6 +48,10 @@ export const needsCredentials = (task) => stateOf(task) === "auth-required";
 /** @param {Task} task */
 export const answerOf = (task) => (task.artifacts ?? []).flatMap((artifact) => artifact.parts);
 
+/** Who sent one of its messages from the caller's side. @param {Task} task @param {import("./types.js").Message} message */
+export const answererOf = (task, { messageId }) =>
+  new Map(Object.entries(task.metadata?.answeredBy ?? {})).get(messageId) ?? task.owner;
+
 /** @param {string} id @param {string} [action] */
 export const taskRoute = (id, action) => `tasks/${encodeURIComponent(id)}${action ? `/${action}` : ""}`;
 
@@ -71,7 +75,7 @@ export function requestOf(task) {
   const isSkill = typeof metadata.skill === "string" && metadata.skill !== "ai_chat";
   return isSkill
     ? { title: oneLine(metadata.skill), detail: words }
-    : { title: words || `Task ${task.id}`, detail: "" };
+    : { title: words || `Task ${shortId(task.id)}`, detail: "" };
 }
 
 /** Why it failed, if it did. @param {Task} task */
