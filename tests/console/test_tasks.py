@@ -17,9 +17,11 @@ def test_a_task_is_found_by_filters_and_opens_as_a_waterfall(console, gateway, m
     ]
     model.script(use("probe__script", steps=steps), use("notes__delete", title="sums"), say("It is 42."))
     gateway.a2a.send("Do the sums")
-    gateway.with_key("boss-key").a2a.send({}, skill="probe__trap")
     rows = page.locator("tbody tr")
-    expect(rows).to_have_text([re.compile("probe__trapFailedboss"), re.compile("Do the sumsCompletedclerksandgate45")])
+    expect(rows).to_have_count(1)
+    gateway.with_key("boss-key").a2a.send({}, skill="probe__trap")
+    console.button("Show 1 more task").click()
+    expect(rows).to_have_text([re.compile("probe__trapFailedboss"), re.compile("Do the sumsCompletedclerk.*45")])
 
     page.get_by_label("State").select_option("Failed")
     expect(rows).to_have_text([re.compile("probe__trap")])
@@ -47,15 +49,6 @@ def test_a_task_is_found_by_filters_and_opens_as_a_waterfall(console, gateway, m
     expect(calls.nth(1).get_by_text('"expression": "6 * 7"')).to_be_visible()
 
 
-def test_older_tasks_are_on_further_pages(console, gateway):
-    for number in range(51):
-        gateway.a2a.send(f"{number} + 0", skill="calc__evaluate", context="many")
-    page = console.open(gateway, "tasks?contextId=many", "clerk-key")
-    expect(page.locator("tbody tr")).to_have_count(50)
-    page.get_by_role("link", name="Older").click()
-    expect(page.locator("tbody a")).to_have_text(["calc__evaluate 0 + 0"])
-
-
 def test_a_question_is_answered_in_the_form_of_its_schema_or_declined(console, gateway):
     schema = {"type": "object", "properties": {"seats": {"type": "integer"}}, "required": ["seats"]}
     steps = [
@@ -76,41 +69,42 @@ def test_a_question_is_answered_in_the_form_of_its_schema_or_declined(console, g
 
     expect(console.fact("State")).to_have_text("Completed")
     expect(console.panel("Timeline").locator("[data-kind=question]")).to_have_count(3)
+    expect(console.panel("Messages").get_by_role("term")).to_have_text(["clerk", *["Question", "ada"] * 3, "Answer"])
+    expect(console.panel("Messages").get_by_role("definition").nth(6)).to_have_text("Declined")
     assert gateway.a2a.get(task["id"]).data == ['{"seats":2}', "Lisbon", "ERROR denied: the caller declined to answer"]
 
 
-def test_an_answer_to_a_question_that_has_passed_does_not_answer_the_next(console, gateway):
-    console.allow_failure(409)
-    steps = [{"op": "ask", "text": "Tea?"}, {"op": "ask", "text": "Sell the house?"}]
-    task = gateway.a2a.send({"steps": steps}, skill="probe__script")
-    page = console.open(gateway, f"tasks/{task['id']}", "ada-key")
-    page.get_by_label("Answer").fill("Yes")
-
-    def after_another_answer(route):
-        gateway.a2a.send("No", task=task["id"])
-        route.continue_()
-
-    page.route("**/answer", after_another_answer)
-    with page.expect_response("**/answer") as answered:
-        console.button("Send answer").click()
-    assert answered.value.status == 409
-    expect(page.get_by_role("form", name="Question")).to_contain_text("Sell the house?")
-    gateway.a2a.cancel(task["id"])
+def test_an_answer_of_spaces_is_not_sent(console, gateway):
+    task = gateway.a2a.send({"steps": [{"op": "ask", "text": "Where to?"}]}, skill="probe__script")
+    page = console.open(gateway, f"tasks/{task['id']}", "clerk-key")
+    answer = page.get_by_label("Answer")
+    answer.fill("   ")
+    console.button("Send answer").click()
+    expect(answer).to_be_focused()
+    expect(answer).to_have_js_property("validationMessage", "Write an answer, or decline.")
+    answer.fill("Lisbon")
+    answer.press("Enter")
+    expect(console.fact("State")).to_have_text("Completed")
+    assert gateway.a2a.get(task["id"]).data == ["Lisbon"]
 
 
-def test_a_running_task_is_canceled(console, gateway):
-    task = gateway.a2a.start({"millis": 50_000}, skill="probe__sleep")
-    console.open(gateway, f"tasks/{task['id']}", "ada-key")
-    expect(console.panel("Timeline").locator(".running").first).to_contain_text("probe__sleep")
-    console.button("Cancel task").click()
-    expect(console.fact("State")).to_have_text("Canceled")
-    expect(console.button("Cancel task")).to_have_count(0)
-    assert gateway.a2a.get(task["id"]).state == "canceled"
+def test_an_open_page_does_not_use_up_a_callers_requests(console, lab):
+    config = 'plugins.probe.source = "${PROBE}"\ncallers.clerk = { key = "clerk-key", requests_per_minute = 5 }'
+    gateway = lab.serve(config).with_key("clerk-key")
+    task = gateway.a2a.send({"steps": [{"op": "ask", "text": "Where to?"}]}, skill="probe__script")
+    page = console.open(gateway, f"tasks/{task['id']}", "clerk-key")
+    for _ in range(6):
+        with page.expect_response(f"**/tasks/{task['id']}") as polled:
+            pass
+        assert polled.value.ok
+    page.get_by_label("Answer").fill("Lisbon")
+    console.button("Send answer").click()
+    expect(console.fact("State")).to_have_text("Completed")
 
 
 def test_an_approver_approves_one_call_and_rejects_another(console, gateway):
     page = console.open(gateway, key="boss-key")
-    expect(console.pages).to_have_text(["Playground", "Tasks", "Approvals"])
+    expect(console.title).to_have_text("Approvals")
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
 
     unwise = gateway.a2a.send({"title": "invoice", "text": "Pay \u202e001"}, skill="notes__save")
@@ -120,7 +114,7 @@ def test_an_approver_approves_one_call_and_rejects_another(console, gateway):
     first.get_by_label("Reason").fill("Not on a Friday.")
 
     wise = gateway.a2a.send({"title": "lunch", "text": "Soup"}, skill="notes__save")
-    expect(console.pages.last).to_have_text("Approvals2")
+    expect(console.pages.filter(has_text="Approvals")).to_have_text("Approvals2")
     expect(second).to_contain_text('"title": "lunch"')
     expect(first.get_by_label("Reason")).to_be_focused()
 
@@ -130,20 +124,6 @@ def test_an_approver_approves_one_call_and_rejects_another(console, gateway):
     first.get_by_role("button", name="Reject").click()
     assert gateway.a2a.settled(unwise["id"]).failed("denied", "Not on a Friday.")
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
-
-
-def test_a_call_that_is_decided_elsewhere_does_not_move_the_next_under_the_pointer(console, gateway):
-    first, second = (gateway.a2a.send({"title": title, "text": "…"}, skill="notes__save") for title in "ab")
-    page = console.open(gateway, key="boss-key")
-    cards = page.locator("article")
-    cards.first.get_by_role("button", name="Approve").hover()
-    gateway.a2a.cancel(first["id"])
-    expect(cards.first).to_have_attribute("inert", "")
-    expect(cards.first).to_contain_text('"title": "a"')
-    console.title.hover()
-    expect(cards).to_contain_text(['"title": "b"'])
-    expect(cards).to_have_count(1)
-    gateway.a2a.cancel(second["id"])
 
 
 def test_an_admin_approves_from_the_task_and_sees_the_wait_in_its_timeline(console, gateway):

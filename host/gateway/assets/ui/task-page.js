@@ -4,14 +4,13 @@ import { link } from "./address.js";
 import { ApiError, get, now, post } from "./api.js";
 import { consentCard } from "./consent-card.js";
 import { fill, h, update } from "./dom.js";
-import { duration, moment, tokens } from "./format.js";
-import { heldCard, lateNotice } from "./held-card.js";
+import { duration, moment, shortId, tokens } from "./format.js";
+import { endingWords, heldCard, lateNotice } from "./held-card.js";
 import { icon } from "./icons.js";
-import { partsView, textOf } from "./parts.js";
+import { textOf } from "./parts.js";
 import { poll } from "./poll.js";
 import { questionCard } from "./question-card.js";
 import {
-  answerOf,
   hasEnded,
   isAsking,
   needsCredentials,
@@ -21,6 +20,7 @@ import {
   taskFailure,
   taskRoute,
 } from "./task.js";
+import { transcript } from "./task-messages.js";
 import { waterfall } from "./waterfall.js";
 import { attempt, copyButton, emptyState, facts, loading, panel, toast } from "./widgets.js";
 
@@ -39,27 +39,31 @@ function taskFacts(task, steps) {
     Updated: moment(task.status.timestamp),
     Took: took !== false && duration(Math.max(took, 0)),
     Tokens: usage && tokens(usage),
-    Context: h("a", { class: "mono", href: context, title: task.contextId }, task.contextId.slice(0, 8)),
+    Context: h("a", { class: "mono clip", href: context, title: task.contextId }, shortId(task.contextId)),
     Task: [
-      h("span", { class: "mono", title: task.id }, task.id.slice(0, 8)),
+      h("span", { class: "mono", title: task.id }, shortId(task.id)),
       copyButton("Copy the task's id", () => task.id),
     ],
   });
 }
 
-/** @param {Task} task */
-function transcript(task) {
-  /** @param {string} who @param {import("./dom.js").Child} what */
-  const entry = (who, what) => h("div", {}, h("dt", "clip", who), h("dd", {}, what));
-  const messages = (task.history ?? []).map(({ role, parts }) =>
-    entry(role === "ROLE_USER" ? (task.owner ?? "Caller") : "Question", partsView(parts)),
-  );
-  const decisions = (task.metadata?.decisions ?? []).map(({ by, approved, tool, reason }) =>
-    entry(by, h("p", "text", approved ? "Approved " : "Rejected ", h("code", {}, tool), reason && `: ${reason}`)),
-  );
-  const answer = answerOf(task);
-  return h("dl", "transcript", messages, decisions, answer.length > 0 && entry("Answer", partsView(answer)));
+/** @param {import("./dom.js").Child[]} words */
+const warning = (...words) =>
+  h("div", { class: "notice waiting", role: "alert" }, icon("alert"), h("p", "text", ...words));
+
+/** Who canceled it, and what that may not have stopped. @param {Task} task @param {Step[] | undefined} steps Only an admin has them. */
+function cancelNotice(task, steps) {
+  const by = task.metadata?.canceledBy;
+  const who = h("strong", {}, by ? `${by} canceled this task.` : "This task was canceled.");
+  const cutOff = [...new Set(steps?.filter((step) => step.mayHaveTakenEffect).map((step) => step.name))];
+  if (cutOff.length)
+    return warning(who, " What was under way may have taken effect: ", h("code", {}, cutOff.join(", ")));
+  const caveat = !steps && " If a call was under way, it may have taken effect.";
+  return h("div", "notice", h("p", "text", who, caveat));
 }
+
+/** Whether nothing happens in it until a person acts. @param {Task} task */
+const isParked = (task) => isAsking(task) || needsCredentials(task) || stateOf(task) === "held";
 
 /** @param {import("./types.js").Visit} visit */
 export function taskPage({ me, path: [id], signal }) {
@@ -87,12 +91,25 @@ export function taskPage({ me, path: [id], signal }) {
 
   /** @param {import("./types.js").Answer} answer */
   async function sendAnswer(answer) {
-    await post(taskRoute(id, "answer"), answer);
+    fill(outcome);
+    try {
+      await post(taskRoute(id, "answer"), answer);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 409) {
+        // The card that would tell of this is about to go.
+        fill(outcome, warning(`This answer was not taken: ${error.message}`));
+        await refresh();
+      }
+      throw error;
+    }
     await refresh();
   }
 
   /** An approver sees another caller's task only while it holds a call. @param {Task} task */
-  const afterDecision = (task) => (mayAct(task) ? refresh() : location.assign(link(["approvals"])));
+  function afterDecision(task) {
+    fill(outcome);
+    return mayAct(task) ? refresh() : location.assign(link(["approvals"]));
+  }
 
   /** @param {ApiError} error */
   async function late(error) {
@@ -100,8 +117,9 @@ export function taskPage({ me, path: [id], signal }) {
     await refresh();
   }
 
-  /** @param {Task} task */
-  function situationOf(task) {
+  /** @param {Task} task @param {Step[] | undefined} steps */
+  function situationOf(task, steps) {
+    if (stateOf(task) === "canceled") return cancelNotice(task, steps);
     if (isAsking(task)) return questionCard(task, sendAnswer);
     if (needsCredentials(task)) return consentCard(task, me, sendAnswer);
     if (stateOf(task) === "held") return heldCard(task, me, { decided: () => afterDecision(task), late });
@@ -109,39 +127,36 @@ export function taskPage({ me, path: [id], signal }) {
     return taskFailure(task) ?? (note && h("p", "notice text", note));
   }
 
-  /** What became of the call, which is all that an approver may know once it waits no more. */
-  let ending = "";
-
-  /** @param {unknown} error */
-  function unlessSettled(error) {
-    if (!(error instanceof ApiError && error.status === 409)) throw error;
-    ending = error.message;
-    return undefined;
-  }
-
-  function showSettled() {
+  /** What became of the call is all that an approver may know once it waits no more. @param {ApiError} ending */
+  function showSettled(ending) {
     const back = h("a", { href: link(["approvals"]) }, "See what is waiting.");
-    const note = emptyState("approvals", "This call no longer waits", `${ending}. `, back);
+    const note = emptyState("approvals", "This call no longer waits", endingWords(ending), " ", back);
     fill(body, outcome, h("div", "card", note));
   }
 
-  /** @returns {Promise<{task?: Task, steps: Step[]}>} */
+  /** @returns {Promise<{task?: Task, steps?: Step[], ending?: ApiError}>} */
   async function load() {
-    /** @type {Task | undefined} */
-    const task = await get(taskRoute(id), signal).catch(unlessSettled);
-    // After the task, so that one which has ended comes with all its steps.
-    /** @type {Step[]} */
-    const steps = me.admin ? (await get(taskRoute(id, "steps"), signal)).steps : [];
-    return { task, steps };
+    try {
+      const task = await get(taskRoute(id), signal);
+      // After the task, so that one which has ended comes with all its steps.
+      return { task, steps: me.admin ? (await get(taskRoute(id, "steps"), signal)).steps : undefined };
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      if (error.status === 409) return { ending: error };
+      // Polling ends here, so what is shown would stay, with its buttons.
+      if ([403, 404].includes(error.status)) fill(body);
+      throw error;
+    }
   }
 
   const { trouble, refresh } = poll({
     signal,
     load,
-    pause: 1000,
+    pause: (data) => (data?.task && isParked(data.task) ? 3000 : 1000),
     until: ({ task }) => !task || hasEnded(task),
-    show({ task, steps }) {
-      if (!task) return showSettled();
+    show({ task, steps, ending }) {
+      if (ending) showSettled(ending);
+      if (!task) return;
       update(body, null, () => [
         summary,
         outcome,
@@ -153,10 +168,10 @@ export function taskPage({ me, path: [id], signal }) {
         h("h1", {}, requestOf(task).title),
         !hasEnded(task) && mayAct(task) && cancelButton(),
       ]);
-      update(summary, [task.status, task.metadata?.usage], () => taskFacts(task, steps));
-      update(situation, [stateOf(task), task.status.message, task.metadata?.waiting], () => situationOf(task));
+      update(summary, [task.status, task.metadata?.usage], () => taskFacts(task, steps ?? []));
+      update(situation, [stateOf(task), task.status.message, task.metadata?.waiting], () => situationOf(task, steps));
       update(messages, [task.history, task.artifacts, task.metadata?.decisions], () => transcript(task));
-      timeline.show(steps, hasEnded(task) ? Date.parse(task.status.timestamp) : now(), !hasEnded(task));
+      timeline.show(steps ?? [], hasEnded(task) ? Date.parse(task.status.timestamp) : now(), !hasEnded(task));
     },
   });
   return [h("a", { class: "back", href: link(["tasks"]) }, icon("chevron"), "All tasks"), header, trouble, body];

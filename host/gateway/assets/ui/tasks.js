@@ -2,80 +2,63 @@
 
 import { link } from "./address.js";
 import { get } from "./api.js";
-import { h, update, updateList } from "./dom.js";
-import { moment, number } from "./format.js";
+import { fill, h, update } from "./dom.js";
+import { count } from "./format.js";
+import { pageLinks, pageQuery } from "./pager.js";
 import { poll } from "./poll.js";
-import { requestOf, STATES, stateBadge } from "./task.js";
+import { STATES } from "./task.js";
+import { taskRows } from "./task-rows.js";
 import { emptyState, form, loading, pageHeader } from "./widgets.js";
 
-const PAGE_SIZE = "50";
-const TEXT_FILTERS = { owner: "Caller", agent: "Agent", contextId: "Context" };
+/** @typedef {import("./types.js").TaskPage} TaskPage */
+
+const EXACT_FILTERS = { owner: "Caller", agent: "Agent", contextId: "Context" };
+/** The choices of state that the API has as flags. `rejected` also finds a task that went on after a rejected call. */
+const FLAGS = ["held", "rejected"];
 
 /** The filters that are set. @param {{get(name: string): unknown}} values */
 function filtersOf(values) {
-  const entries = ["state", ...Object.keys(TEXT_FILTERS)].map((name) => [name, String(values.get(name) ?? "").trim()]);
+  const names = ["q", "state", ...Object.keys(EXACT_FILTERS)];
+  const entries = names.map((name) => [name, String(values.get(name) ?? "").trim()]);
   return /** @type {Record<string, string>} */ (Object.fromEntries(entries.filter(([, value]) => value)));
 }
 
-/** @param {Record<string, string>} filters */
-function filterBar(filters) {
-  const apply = () => {
-    location.hash = link(["tasks"], filtersOf(new FormData(bar)));
-  };
+/** @param {Record<string, string>} filters @param {() => unknown} reload */
+function filterBar(filters, reload) {
+  function apply() {
+    const address = link(["tasks"], filtersOf(new FormData(bar)));
+    if (location.hash === address) reload();
+    else location.hash = address;
+  }
+  /** @param {string} name @param {string} label @param {import("./dom.js").Attributes} [more] */
+  const input = (name, label, more) =>
+    h("input", { name, value: filters[name], placeholder: label, "aria-label": label, "data-key": name, ...more });
   const states = Object.entries(STATES).map(([value, { label }]) =>
     h("option", { value, selected: value === filters.state }, label),
   );
-  const inputs = Object.entries(TEXT_FILTERS).map(([name, label]) =>
-    h("input", {
-      name,
-      value: filters[name],
-      placeholder: label,
-      "aria-label": label,
-      "data-key": name,
-      "data-entry": true,
-    }),
-  );
+  // Nobody types a whole context id: a task's page links here with it, and the search finds a part of one.
+  const exact = Object.entries(EXACT_FILTERS).filter(([name]) => name !== "contextId" || filters.contextId);
   const bar = form(
     { class: "filters", role: "search", autocomplete: "off" },
     apply,
+    input("q", "Search", { type: "search", placeholder: "Search by text or id", maxlength: 200, "data-entry": true }),
     h(
       "select",
       { name: "state", "aria-label": "State", "data-key": "state", onchange: apply },
       h("option", { value: "" }, "Any state"),
       states,
     ),
-    inputs,
+    exact.map(([name, label]) => input(name, label)),
     h("button", { class: "button", "data-key": "filter" }, "Filter"),
     Object.keys(filters).length > 0 && h("a", { href: link(["tasks"]) }, "Clear"),
   );
   return bar;
 }
 
-/** @param {import("./types.js").Task} task */
-function taskRow(task) {
-  const usage = task.metadata?.usage;
-  const { title, detail } = requestOf(task);
-  const opener = h(
-    "a",
-    { href: link(["tasks", task.id]), class: "clip", "data-row": true, "data-key": task.id },
-    title,
-    detail && h("span", "mono muted", ` ${detail}`),
-  );
-  return h(
-    "tr",
-    {},
-    h("td", "task-title", opener),
-    h("td", {}, stateBadge(task)),
-    h("td", "clip", task.owner),
-    h("td", "clip wide-only", task.agent),
-    h("td", "figure wide-only", usage && number(usage.input + usage.output)),
-    h("td", "figure", moment(task.status.timestamp)),
-  );
-}
-
 /** @param {boolean} filtered */
 function nothing(filtered) {
-  if (filtered) return emptyState("search", "No task matches", "A caller, agent or context must be given in full.");
+  const advice = "The search reads ids, skills and the start of each request. A caller or agent must be given in full.";
+  if (filtered) return emptyState("search", "No task matches", advice);
   const playground = h("a", { href: link(["playground"]) }, "Playground");
   return emptyState(
     "tasks",
@@ -89,41 +72,57 @@ function nothing(filtered) {
 /** @param {import("./types.js").Visit} visit */
 export function tasksPage({ me, query, signal }) {
   const filters = filtersOf(query);
-  const pageToken = query.get("pageToken");
-  const search = new URLSearchParams({ ...filters, pageSize: PAGE_SIZE, ...(pageToken && { pageToken }) });
-  if (filters.state === "held") {
+  const search = new URLSearchParams({ ...filters, ...pageQuery(query) });
+  if (FLAGS.includes(filters.state)) {
     search.delete("state");
-    search.set("held", "true");
+    search.set(filters.state, "true");
   }
 
-  const columns = {
-    Request: "",
-    State: "",
-    Caller: "",
-    Agent: "wide-only",
-    Tokens: "figure wide-only",
-    Updated: "figure",
-  };
-  const headings = Object.entries(columns).map(([title, classes]) => h("th", { class: classes, scope: "col" }, title));
-  const rows = h("tbody");
-  const table = h("table", { class: "task-table", hidden: true }, h("thead", {}, h("tr", {}, headings)), rows);
-  const note = h("div", "slot", loading());
-  const pager = h("div", "slot row");
+  const rows = taskRows(signal);
+  const [total, offer] = [h("span", "muted"), h("span", { role: "status" })];
+  const [note, pager] = [h("div", "slot", loading()), h("div", "slot row")];
+  let isStartingOver = true;
 
-  const { trouble } = poll({
+  function startOver() {
+    isStartingOver = true;
+    return refresh();
+  }
+
+  /** @param {TaskPage} page */
+  function show({ tasks, nextPageToken, total: matching }) {
+    if (isStartingOver || rows.element.hidden) {
+      isStartingOver = false;
+      rows.replace(tasks);
+      update(note, tasks.length === 0, () => tasks.length === 0 && nothing(Object.keys(filters).length > 0));
+      fill(pager, pageLinks(["tasks"], query, nextPageToken));
+    }
+    const others = rows.update(tasks).length;
+    const label =
+      others === tasks.length && nextPageToken ? "Show the latest tasks" : `Show ${count(others, "more task")}`;
+    const button = { type: "button", class: "button", onclick: startOver, "data-key": "more tasks" };
+    update(offer, others && label, () => others > 0 && h("button", button, label));
+    update(total, matching, () => matching !== undefined && matching > 0 && count(matching, "task"));
+  }
+
+  const { trouble, refresh } = poll({
     signal,
-    load: () => get(`tasks?${search}`, signal),
-    /** @param {import("./types.js").TaskPage} page */
-    show({ tasks, nextPageToken: next }) {
-      table.hidden = tasks.length === 0;
-      updateList(rows, tasks, taskRow);
-      update(note, table.hidden, () => table.hidden && nothing(Object.keys(filters).length > 0));
-      update(pager, next, () => [
-        pageToken && h("a", { class: "button", href: link(["tasks"], filters) }, "Newest"),
-        next && h("a", { class: "button", href: link(["tasks"], { ...filters, pageToken: next }) }, "Older"),
-      ]);
+    async load() {
+      /** @type {TaskPage} */
+      const page = await get(`tasks?${search}`, signal);
+      if (!isStartingOver) await rows.loadStrays(page.tasks);
+      return page;
     },
+    show,
+    // Each search counts against the user's `requests_per_minute`.
+    until: () => Boolean(filters.q),
   });
   const subtitle = me.admin ? "What each caller asked for, and how it went." : "What you asked for, and how it went.";
-  return [pageHeader("Tasks", subtitle), filterBar(filters), trouble, h("div", "card", table, note), pager];
+  return [
+    pageHeader("Tasks", subtitle),
+    filterBar(filters, startOver),
+    trouble,
+    h("div", "task-count", total, offer),
+    h("div", "card", rows.element, note),
+    pager,
+  ];
 }

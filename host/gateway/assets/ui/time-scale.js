@@ -14,7 +14,7 @@ function interpolate(xs, ys, x) {
 }
 
 /**
- * Maps times to places from 0 to 1, and back.
+ * Maps times to places from 0 to 1, and places to what the axis says there.
  * @param {number} start @param {number} end @param {[number, number][]} waits In order of their start.
  */
 export function timeScale(start, end, waits) {
@@ -28,14 +28,21 @@ export function timeScale(start, end, waits) {
   // The stretches between the times are work and waits in turn.
   const lengths = times.slice(1).map((time, place) => time - times[place]);
   const work = lengths.reduce((sum, length, place) => sum + (place % 2 ? 0 : length), 0);
-  const widths = lengths.map((length, place) => (place % 2 ? Math.min(length, work * WAIT_SHARE) : length));
+  // A task that has only waited has no work to make room for.
+  const longestWait = work > 1 ? work * WAIT_SHARE : Number.POSITIVE_INFINITY;
+  const widths = lengths.map((length, place) => (place % 2 ? Math.min(length, longestWait) : length));
   const whole = widths.reduce((sum, width) => sum + width);
   const places = [0];
   for (const width of widths) places.push(places[places.length - 1] + width / whole);
 
+  const folded = widths.some((width, place) => width < lengths[place]);
+  // Beside an hour's wait, every later moment of the work would read "1 h". So a folded axis counts only the work.
+  const readings = [0];
+  for (const [place, length] of lengths.entries()) readings.push(readings[place] + (folded && place % 2 ? 0 : length));
+
   return {
-    folded: widths.some((width, place) => width < lengths[place]),
+    folded,
     placeOf: (/** @type {number} */ time) => interpolate(times, places, time),
-    timeAt: (/** @type {number} */ place) => interpolate(places, times, place),
+    readingAt: (/** @type {number} */ place) => interpolate(places, readings, place),
   };
 }

@@ -8,15 +8,25 @@ import { timeScale } from "./time-scale.js";
 import { failureNotice, panel } from "./widgets.js";
 
 /** @typedef {import("./types.js").Step} Step */
-/** @typedef {{step: Step, depth: number, log?: import("./types.js").Log}} Row A step, or one line of its log. */
+/**
+ * A step, or one line of its log. A step is cut off if its task ended before it did.
+ * @typedef {{step: Step, depth: number, log?: import("./types.js").Log, isCutOff?: boolean}} Row
+ */
 
 /** A step's further log lines are only in its details. */
 const MAX_LOG_ROWS = 10;
 const SLOW_STORE_MICROS = 10_000;
 
-/** The gateway's own bookkeeping is worth a row only when it fails or is slow. @param {Step} step */
+/**
+ * The gateway's own bookkeeping is worth a row only when it fails or is slow. An account that is not yet connected is
+ * no failure, and the wait for it has its own row.
+ * @param {Step} step
+ */
 const isNotable = ({ kind, error, started, ended = Number.POSITIVE_INFINITY }) =>
-  kind !== "store" || error || ended - started > SLOW_STORE_MICROS;
+  kind !== "store" || (error && error.kind !== "input-required") || ended - started > SLOW_STORE_MICROS;
+
+/** @param {Step} step */
+const isWait = ({ kind }) => kind === "approval" || kind === "question";
 
 /** Each step, followed by its children and its log lines in order of time. @param {Step[]} steps */
 function rowsOf(steps) {
@@ -55,9 +65,13 @@ function verdictOf(output) {
   }
 }
 
-/** The few words that say how a step went. @param {Step} step */
-function remark({ kind, error, usage, output }) {
+/** The few words that say how a step went. @param {Row} row */
+function remark({ step, isCutOff }) {
+  const { kind, error, usage, output, mayHaveTakenEffect } = step;
+  if (mayHaveTakenEffect) return h("span", "remark waiting", "may have taken effect");
   if (error) return h("span", "remark bad", error.kind);
+  if (isCutOff) return h("span", "remark", "cut off");
+  if (isWait(step) && step.ended == null) return h("span", "remark waiting", "waiting");
   if (usage) return h("span", { class: "remark", title: "Tokens" }, tokens(usage));
   if (kind === "approval" && output) return h("span", "remark", `approved by ${output}`);
   const verdict = (kind === "policy" || kind === "review") && output && verdictOf(output);
@@ -81,7 +95,8 @@ function stepDetails({ path, input, output, error, logs = [] }) {
 }
 
 /** @param {Row} row @param {Set<string>} opened */
-function rowView({ step, depth, log }, opened) {
+function rowView(row, opened) {
+  const { step, depth, log } = row;
   const [track, took] = [h("span", "track", h("span", "bar")), h("span", "figure took")];
   if (log) {
     const line = h("span", { class: "clip mono", title: log.text }, log.text);
@@ -94,13 +109,14 @@ function rowView({ step, depth, log }, opened) {
   }
   const key = `${step.kind} ${step.path}`;
   const name = h("span", { class: "clip", title: step.name }, step.name);
-  const label = h("span", "step-label", icon("chevron"), h("span", "step-kind", step.kind), name, remark(step));
+  const label = h("span", "step-label", icon("chevron"), h("span", "step-kind", step.kind), name, remark(row));
   const element = h(
     "details",
     { class: step.error ? "step failed" : "step", "data-kind": step.kind, "--depth": depth, open: opened.has(key) },
     h("summary", { class: "step-row", "data-row": true, "data-key": key }, label, track, took),
     stepDetails(step),
   );
+  element.classList.toggle("cut-off", Boolean(row.isCutOff || step.mayHaveTakenEffect));
   element.addEventListener("toggle", () => (element.open ? opened.add(key) : opened.delete(key)));
   return element;
 }
@@ -123,21 +139,25 @@ export function waterfall() {
     const endOf = (step) => step.ended ?? Math.max(untilMillis * 1000, step.started);
     const start = steps[0].started;
     const end = steps.reduce((latest, step) => Math.max(latest, endOf(step)), start);
-    const waits = steps.filter(({ kind }) => kind === "approval" || kind === "question");
+    const waits = steps.filter(isWait);
     const scale = timeScale(
       start,
       end,
       waits.map((step) => [step.started, endOf(step)]),
     );
 
-    const ticks = [0, 0.25, 0.5, 0.75, 1].map((place) => duration((scale.timeAt(place) - start) / 1000));
-    const labels = () => ticks.map((tick, place) => h("span", { "--from": place / 4 }, tick));
+    const ticks = [0, 0.25, 0.5, 0.75, 1].map((place) => duration(scale.readingAt(place) / 1000));
+    const labels = () =>
+      ticks.map((tick, place) => tick !== ticks[place - 1] && h("span", { "--from": place / 4 }, tick));
     update(axis, ticks, () =>
       h("div", { class: "step-row axis", "aria-hidden": "true" }, h("span"), h("span", "track", labels())),
     );
-    note.textContent = count(steps.length, "step") + (scale.folded ? " · waits for people are drawn short" : "");
+    update(note, [steps.length, scale.folded], () => [
+      count(steps.length, "step"),
+      scale.folded && [" · waits for people are drawn short", h("span", "wide-only", ", and the axis leaves them out")],
+    ]);
 
-    const rows = rowsOf(steps);
+    const rows = rowsOf(steps).map((row) => ({ ...row, isCutOff: !running && row.step.ended == null }));
     updateList(
       list,
       rows,
