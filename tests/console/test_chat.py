@@ -100,6 +100,24 @@ def test_the_chat_takes_answers_waits_for_an_approver_and_can_be_stopped(console
     expect(console.button("Send")).to_be_visible()
 
 
+def test_calls_are_followed_after_a_form_is_sent_and_after_a_question_is_declined(console, gateway, model):
+    nights = {"type": "object", "properties": {"nights": {"type": "integer"}}}
+    model.script(use("probe__ask", text="How long?", schema=nights), use("probe__ask", text="Why?"), say("Booked."))
+    page = console.open(gateway, "playground", "clerk-key")
+    console.say("Book a room")
+    page.get_by_label("nights").fill("3")
+    console.button("Send answer").click()
+    expect(page.get_by_role("form", name="Question")).to_contain_text("Why?")
+    console.button("Decline").click()
+    expect(page.get_by_role("log")).to_contain_text("Booked.")
+    expect(mark(console, "Done")).to_have_count(1)
+    expect(mark(console, "Failed")).to_have_count(1)
+    said = ["Book a room", '{"nights":3}', "Declined"]
+    expect(page.locator(".said")).to_have_text(said)
+    page.reload()
+    expect(page.locator(".said")).to_have_text(said)
+
+
 def test_an_answer_that_comes_second_is_refused_and_not_shown_as_said(console, gateway, model):
     console.allow_failure(409)
     model.script(use("probe__ask", text="Which city?"), use("probe__ask", text="Which day?"))
@@ -202,7 +220,7 @@ def test_a_task_can_still_be_stopped_after_new_chat(console, gateway, model):
     task = task_id(console)
     console.button("New chat").click()
     expect(page.get_by_role("log")).to_contain_text("Talk to the agent")
-    notice = page.get_by_text("An earlier chat is still at work on: Take a nap")
+    notice = page.get_by_text("Still at work: Take a nap")
     expect(notice).to_be_visible()
     console.button("Stop it").click()
     expect(notice).to_have_count(0)

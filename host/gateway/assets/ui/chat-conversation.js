@@ -24,7 +24,7 @@ async function loadTasks(ids, signal) {
 }
 
 /**
- * It goes on from the `earlier` tasks. `changed` is called when it gains a task, or begins or ends a reply.
+ * It goes on from the `earlier` tasks. `changed` is called when it has loaded, gains a task, or begins or ends a reply.
  * @param {{me: import("./types.js").Me, agent: string, earlier: string[], signal: AbortSignal, changed: () => void}} options
  */
 export function conversation({ me, agent, earlier, signal, changed }) {
@@ -70,7 +70,12 @@ export function conversation({ me, agent, earlier, signal, changed }) {
   }
 
   if (isLoading) {
-    const { trouble } = poll({ signal, load: () => loadTasks(earlier, signal), show: begin, until: () => true });
+    /** @param {Task[]} found */
+    const show = (found) => {
+      begin(found);
+      changed();
+    };
+    const { trouble } = poll({ signal, load: () => loadTasks(earlier, signal), show, until: () => true });
     fill(element, trouble, loading());
   } else begin([]);
 

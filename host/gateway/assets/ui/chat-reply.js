@@ -14,7 +14,7 @@ import { questionCard } from "./question-card.js";
 import { answerOf, hasEnded, isAsking, needsCredentials, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
 import { errorNotice } from "./widgets.js";
 
-/** @typedef {{text: string, contextId?: string, taskId?: string, question?: string}} Message */
+/** @typedef {Answer & {contextId?: string, taskId?: string}} Message */
 /** @typedef {AsyncIterable<import("./types.js").StreamEvent>} Events */
 /** @typedef {import("./types.js").Answer} Answer */
 /** @typedef {import("./types.js").Task} Task */
@@ -75,18 +75,10 @@ export function reply(me, agent, signal, began) {
     })();
   }
 
-  /** Text can go as a message, which streams on. Anything else has its own route. @param {Task} asker @param {Answer} given */
-  async function deliver({ id, contextId }, given) {
-    const { text, question } = given;
-    if (text !== undefined) return openStream({ text, question, contextId, taskId: id });
-    await post(taskRoute(id, "answer"), given, signal);
-    return undefined;
-  }
-
   /** @param {Task} asker @param {Answer} given */
   async function sendAnswer(asker, given) {
     isAnswering = true;
-    const events = await deliver(asker, given)
+    const events = await openStream({ ...given, contextId: asker.contextId, taskId: asker.id })
       .catch((error) => {
         // The card is about to go, and would take its own notice with it.
         if (error instanceof ApiError && error.status === 409) steps.append(errorNotice(error));
@@ -98,8 +90,7 @@ export function reply(me, agent, signal, began) {
     const said = given.decline ? "Declined" : (given.text ?? JSON.stringify(given.data));
     steps.append(partsView(asker.status.message?.parts ?? []), saidView(said));
     update(situation, null, () => null);
-    if (events) streamOn(events);
-    else await refresh();
+    streamOn(events);
   }
 
   /** @param {Task} shown */

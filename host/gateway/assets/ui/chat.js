@@ -11,7 +11,7 @@ import { actionButton, form, textBox } from "./widgets.js";
 /** @param {import("./types.js").Me} me @param {AbortSignal} signal Aborts when the user signs out. */
 export function chat(me, signal) {
   const memory = chatMemory(me);
-  const options = (me.agents ?? []).map(({ id, name }) =>
+  const options = me.agents.map(({ id, name }) =>
     h("option", { value: id, selected: id === memory.lastAgent }, name || id),
   );
   const agent = h("select", { "aria-label": "Agent", hidden: options.length < 2, onchange: show }, options);
@@ -44,7 +44,7 @@ export function chat(me, signal) {
       "div",
       "notice waiting",
       icon("clock"),
-      h("p", "clip", "An earlier chat is still at work on: ", left.running()?.request()),
+      h("p", "clip", "Still at work: ", left.running()?.request()),
       actionButton({ class: "button" }, outcome, stopLeft, "Stop it"),
     );
   }
@@ -57,6 +57,7 @@ export function chat(me, signal) {
     leftBehind = leftBehind.filter(({ left }) => left.running());
     updateList(leftList, leftBehind, leftNotice, ({ id }) => id);
 
+    sendButton.ariaDisabled = String(shown.isBusy());
     const isRunning = shown.running() !== undefined;
     if (stopButton.hidden !== isRunning) return;
     const hadFocus = [sendButton, stopButton, document.body].some((element) => element === document.activeElement);
