@@ -271,3 +271,10 @@ def test_the_pages_of_an_account_fit_a_phone(console, team):
         assert page.evaluate("document.documentElement.scrollWidth") == 360, address
         expect(console.pages.last).to_be_in_viewport(ratio=1)
         assert console.pages.last.bounding_box()["height"] < 60, "a page's name is broken over two lines"
+
+
+def test_the_overview_counts_the_calls_that_wait_for_an_account(console, team):
+    team.park("ann")
+    page = console.open(team.gateway, key="ada-key")
+    page.get_by_role("link", name="Need credentials 1").click()
+    expect(page.locator("tbody tr")).to_contain_text(["hotel__brochure"])

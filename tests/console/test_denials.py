@@ -36,7 +36,7 @@ def test_the_line_after_a_redirect_names_the_refused_origin_and_keeps_the_first(
     assert gateway.call("probe__http", url=first.url).failed("denied")
     console.open_as_operator(gateway, "plugins")
     assert allow(console, lab, "replace allow.http in [plugins.probe]") == {"http": [first.url, second.url]}
-    assert "Here." in gateway.call("probe__http", url=first.url).text
+    assert gateway.call("probe__http", url=first.url).data["body"] == "Here."
 
 
 @pytest.mark.parametrize(

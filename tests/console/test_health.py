@@ -3,15 +3,20 @@
 import pytest
 from playwright.sync_api import expect
 
-from console.browser import MARKUP
 from harness import Raw, Response, say
-from upstreams.health import wait_until_down
 from upstreams.servers import Quiet
+
+
+def refuse_everything(model, status):
+    """Probes too, or the next would find the model up again. Gives the handler that it had."""
+    working = model.handler
+    model.handler = lambda _: Raw({"error": {"message": "No"}}, status, {"x-should-retry": "false"})
+    return working
 
 
 def test_an_upstream_and_a_model_are_shown_while_they_are_down(console, lab):
     crm = lab.web(Quiet())
-    model = lab.model(then=Raw({"error": {"message": "Overloaded"}}, 503, {"x-should-retry": "false"}))
+    model = lab.model(say("Hello."))
     gateway = lab.serve(model.config() + f'upstreams.crm = {{ mcp = "{crm.url}", probe_interval = "200ms" }}')
     page = console.open_as_operator(gateway)
     all_up, errors = page.get_by_text("Everything is up"), console.panel("Last errors")
@@ -23,11 +28,11 @@ def test_an_upstream_and_a_model_are_shown_while_they_are_down(console, lab):
     crm.handler = working
     expect(all_up).to_be_visible()
 
+    working = refuse_everything(model, 503)
     assert gateway.a2a.send("Hi").state == "failed"
-    reason = wait_until_down(gateway, "scripted:test", "models")
-    expect(errors.get_by_role("listitem").filter(has_text="scripted:test")).to_contain_text(reason)
+    expect(errors.get_by_role("listitem").filter(has_text="scripted:test")).to_contain_text("answered 503")
     expect(all_up).to_have_count(0)
-    model.script(say("Hello."))
+    model.handler = working
     assert gateway.a2a.send("Hi").text == "Hello."
     expect(all_up).to_be_visible()
 
@@ -43,17 +48,18 @@ def on_each_page(console):
 
 @pytest.mark.parametrize("status", [401, 500])
 def test_a_model_that_is_down_is_told_of_on_every_page(console, lab, status):
-    model = lab.model(then=Raw({"error": {"message": MARKUP}}, status, {"x-should-retry": "false"}))
+    model = lab.model(say("Hello."))
     gateway = lab.serve(model.config())
     page = console.open_as_operator(gateway)
     problems = console.panel("Gateway problems")
+    working = refuse_everything(model, status)
     assert gateway.a2a.send("Hi").state == "failed"
     expect(page.get_by_role("group", name="Agents")).to_contain_text("Down")
     for _ in on_each_page(console):
         expect(problems.get_by_text("The model scripted:test is down")).to_be_in_viewport()
-    expect(problems).to_contain_text(MARKUP)
+    expect(problems).to_contain_text(f"answered {status}")
 
-    model.script(say("Hello."))
+    model.handler = working
     assert gateway.a2a.send("Hi").text == "Hello."
     expect(problems).to_be_hidden()
 
@@ -67,7 +73,7 @@ def test_a_failed_reload_is_told_of_on_every_page_until_one_succeeds(console, la
     lab.write("sandgate.toml", config + "colour = true")
     expect(page.get_by_text("The last reload failed")).to_be_visible()
     for _ in on_each_page(console):
-        expect(problems.get_by_text("does not run the config as it is written")).to_be_in_viewport()
+        expect(problems.get_by_text("Reloading the config failed")).to_be_in_viewport()
     problems.get_by_text("Details").click()
     expect(problems.locator("pre", has_text="colour")).to_be_visible()
 

@@ -114,8 +114,8 @@ def test_arguments_typed_as_json_are_the_same_after_a_switch_to_the_form(console
 def test_the_form_sends_an_empty_text_an_empty_list_and_null(console, gateway, posts):
     page = console.open(gateway, "playground/tools/shop__find")
     page.get_by_label("suffix").fill(".txt")
-    empty_suffix, empty_tags = console.button("Empty").all()
-    for button in (empty_suffix, empty_tags, console.button("Null")):
+    empty_suffix, empty_tags = console.button("Set to empty").all()
+    for button in (empty_suffix, empty_tags, console.button("Set to null")):
         button.click()
     call(console)
     empty_suffix.click()

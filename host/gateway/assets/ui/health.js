@@ -32,14 +32,16 @@ function problemsOf({ reloadFailure, models }) {
   );
   if (!reloadFailure) return down;
   const { at, message } = reloadFailure;
-  return [{ title: "The gateway does not run the config as it is written", at, detail: message }, ...down];
+  return [{ title: "Reloading the config failed", at, detail: message }, ...down];
 }
 
 /** One line until it is opened, so that it moves the page below as little as it can. @param {Problem} problem */
 function problemView({ title, at, detail }) {
   const line = h("span", "clip", h("strong", {}, `${title}. `), h("span", "muted", detail.slice(0, 300)));
   const summary = h("summary", {}, icon("alert"), line, h("span", "hint", "Details"));
-  const when = at !== undefined && h("p", "hint", "Reloading failed ", moment(at * 1000), ".");
+  const when =
+    at !== undefined &&
+    h("p", "hint", "It failed ", moment(at * 1000), ", so the gateway does not run the config as it is written.");
   return h("details", "problem", summary, when, h("pre", "code", detail));
 }
 

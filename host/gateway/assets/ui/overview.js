@@ -40,7 +40,7 @@ function changesNotice({ name, changes = 0, lock }) {
 
 /** @param {Overview} overview */
 function tiles({ sources, tasks }) {
-  const { held = 0, working = 0, submitted = 0, "input-required": asking = 0 } = tasks;
+  const { held = 0, working = 0, submitted = 0, "input-required": asking = 0, "auth-required": parked = 0 } = tasks;
   const up = sources.filter((source) => source.ready).length;
   const tools = sources.reduce((sum, source) => sum + source.tools, 0);
   /** @param {string} label @param {string} value @param {string} note @param {string} href @param {string | false} tone */
@@ -56,7 +56,7 @@ function tiles({ sources, tasks }) {
       "Sources up",
       `${up} of ${sources.length}`,
       count(tools, "tool"),
-      link(["playground", "tools"]),
+      link(sources.some(({ kind, ready }) => kind === "upstream" && !ready) ? ["upstreams"] : ["playground", "tools"]),
       up < sources.length && "bad",
     ),
     tile(
@@ -68,6 +68,7 @@ function tiles({ sources, tasks }) {
     ),
     tile("Need approval", number(held), "", link(["approvals"]), held > 0 && "waiting"),
     tile("Need an answer", number(asking), "", link(["tasks"], { state: "input-required" }), asking > 0 && "waiting"),
+    parked > 0 && tile("Need credentials", number(parked), "", link(["tasks"], { state: "auth-required" }), "waiting"),
   ];
 }
 

@@ -157,7 +157,7 @@ function withBlanks(control, blanks, chosen, labelId) {
   const buttons = blanks.map((blank) => {
     const onclick = () => choose(blank === chosen ? undefined : blank);
     const attributes = { type: "button", class: "field-action", "aria-describedby": labelId, onclick };
-    return h("button", attributes, blank === null ? "Null" : "Empty");
+    return h("button", attributes, blank === null ? "Set to null" : "Set to empty");
   });
   /** @param {unknown} blank */
   function choose(blank) {
@@ -200,7 +200,7 @@ function field(given, place) {
   if (description) control.element.setAttribute("aria-describedby", descriptionId);
 
   const key = lettersOf(title) !== lettersOf(place.name) && place.name;
-  const traits = [key, ...demandsOf(shape), required && "required"].filter(Boolean).join(" · ");
+  const traits = new Set([key, ...demandsOf(shape), required && !place.action && "required"].filter(Boolean));
   const label = h(isGroup ? "span" : "label", { class: "label", id: labelId, for: !isGroup && id }, title);
   const value = withBlanks(control, blanks, blank, labelId);
   const hasInsides = control.kind === "json" && Object.values(schema).some((part) => part instanceof Object);
@@ -208,7 +208,7 @@ function field(given, place) {
     element: h(
       "div",
       isGroup ? { class: "schema-field nested", role: "group", "aria-labelledby": labelId } : "schema-field",
-      h("div", "row", label, h("span", "hint", traits)),
+      h("div", "row", label, h("span", "hint", [...traits].join(" · "))),
       isGroup ? [description, value.element] : [value.element, description],
       hasInsides && schemaView(schema),
       h("div", "field-actions", value.buttons, place.action),

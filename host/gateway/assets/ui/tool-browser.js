@@ -11,6 +11,8 @@ import { emptyState, form, loading } from "./widgets.js";
 /** @typedef {import("./types.js").Tool} Tool */
 
 const MAX_LISTED = 200;
+/** Each load counts against the caller's `requests_per_minute`, so the wait for a missing tool slows to this. */
+const MAX_PAUSE = 20_000;
 
 /** @param {string} name */
 function absence(name) {
@@ -36,6 +38,7 @@ export function toolBrowser(me, wanted, signal) {
   const forms = new Map();
   /** @type {Tool[]} */
   let tools = [];
+  const began = performance.now();
   let chosen = wanted;
   let isOpen = false;
 
@@ -108,7 +111,7 @@ export function toolBrowser(me, wanted, signal) {
     load: () => get("tools", signal),
     show,
     until: () => isOpen,
-    pause: 3000,
+    pause: () => Math.min(MAX_PAUSE, 2000 + (performance.now() - began) / 5),
   });
   search.addEventListener("focus", refresh);
   return [trouble, body];

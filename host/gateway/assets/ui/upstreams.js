@@ -27,9 +27,9 @@ function confinementView({ confinement }) {
   if (confinement === "default")
     return words(
       "Kept from the gateway only.",
-      "It can reach your other files and the network. That stops a careless server, but only ",
+      "It can still reach your other files and the network. To confine it, give it ",
       allow,
-      " stops a hostile one.",
+      " in the config.",
     );
   const warning = words("Not confined.", "It can reach all that the gateway can, its config, keys and store included.");
   return confinement === "none" && h("div", "notice waiting", icon("alert"), warning);
