@@ -122,6 +122,9 @@ export async function get(route, signal) {
   return parseJson(await (await request(route, { signal })).text());
 }
 
+/** A reply that is a file to save. @param {string} route @param {AbortSignal} [signal] */
+export const getBlob = async (route, signal) => (await request(route, { signal })).blob();
+
 /** @param {string} route @param {unknown} body @param {AbortSignal} [signal] */
 export async function post(route, body = {}, signal = undefined) {
   const response = await request(route, { body, signal });
