@@ -102,7 +102,7 @@ def test_a_call_that_moves_into_the_place_of_a_decided_one_takes_no_second_press
         expect(cards).to_have_count(4)
         assert is_at(console.button("Approve").nth(decided), place)
         # With a tap elsewhere between them, the browser does not count the two as a double one.
-        page.touchscreen.tap(5, 5)
+        page.touchscreen.tap(3, place[1])
         press_at(page, pointer, place)
     first = tasks.pop(decided)
     console.button("Reject").nth(decided).click()
