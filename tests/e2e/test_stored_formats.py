@@ -87,6 +87,7 @@ def test_tasks_conversations_and_notes_of_an_earlier_release_are_all_there(lab, 
     assert failed.failed("invalid", "division by zero")
     assert saved["history"][0]["parts"][1]["raw"] == "AAEC"
     assert answered.text == "FAKE_ANALYSED_RESPONSE:42"
+    assert [task["id"] for task in gateway.as_operator().get("/api/v1/tasks?q=NOTES__save")["tasks"]] == [saved["id"]]
 
     assert gateway.a2a.send("milk", skill="notes__read", context="kept").text == "2 litres"
     gateway.a2a.send("And again?", context="kept")
@@ -108,6 +109,20 @@ def test_tasks_that_an_earlier_release_parked_go_on_to_their_end(lab, restore, o
     assert gateway.a2a.settled(held["id"]).text == "did held"
     assert_replays(lab, gateway, asking)
     assert ledger.counts() == {"stored-shipped": 1, "held": 1}
+
+
+def test_what_the_released_version_parked_on_sqlite_goes_on_in_a_copy_on_postgres(
+    lab, restore, postgres, orders, ledger, model
+):
+    config, url = model.config() + ledger.config() + WAITS, postgres.database()
+    variables = {"ORDERS": orders, "LEDGER": ledger.url, "TRAVEL": lab.web(travel).url}
+    lab.write("sandgate.toml", restore(FOLDER / "waits-2.sql.gz") + config)
+    copied = lab.cli("store", "copy", url, **variables)
+    assert copied.returncode == 0, copied.stderr
+    gateway = lab.serve(f'store = "{url}"\n{config}', **variables)
+    [asking] = tasks_in(gateway, "skill")
+    assert gateway.a2a.send("Yes", task=asking["id"]).text == "Yes: shipped"
+    assert ledger.counts() == {"direct-shipped": 1}
 
 
 def test_a_skill_that_had_an_effect_and_asked_goes_on_and_replays(lab, serve_waits, ledger):

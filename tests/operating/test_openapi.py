@@ -23,9 +23,10 @@ parameters."path.name" = "peer"
 include-operation-id = "call_tool"
 parameters."path.name" = "calc__evaluate"
 
-# No schema can say which page tokens were given out, what a tool takes, or which context a task is in.
+# No schema can say which page tokens were given out, what a tool takes, which context a task is in, or which of two
+# days comes first.
 [[operations]]
-include-operation-id = ["list_tasks", "call_tool", "chat"]
+include-operation-id = ["list_tasks", "call_tool", "chat", "get_usage"]
 checks.positive_data_acceptance.expected-statuses = ["2xx", "400", "404", "409"]
 """
 

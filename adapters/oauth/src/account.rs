@@ -114,8 +114,7 @@ impl Account {
             scopes.extend((!scopes.contains(&scope)).then_some(scope));
         }
 
-        // The server is a stranger's, so the state does not say who the person is.
-        let slot = format!("{}.{}", self.id, digest(&format!("{} {person}", self.id)));
+        let slot = consent_slot(&self.id, person);
         let (state, proof) = (format!("{slot}.{}", new_id()), new_id());
         let asking = Asking { redirect, state: &state, scopes, resource: None };
         let (flow, url) = CodeFlow::begin(server, &self.settings, asking).await?;
@@ -204,6 +203,12 @@ impl Account {
         };
         Consent { account, holder: person.into(), url, advice, at: Utc::now() }.missing()
     }
+}
+
+/// What a person's open consent to a service is stored under, and its state begins with. The server is a stranger's, so
+/// this does not say who the person is.
+pub(crate) fn consent_slot(service_id: &str, person: &str) -> String {
+    format!("{service_id}.{}", digest(&format!("{service_id} {person}")))
 }
 
 #[async_trait]

@@ -19,6 +19,7 @@ mod consents;
 mod exchange;
 mod lister;
 mod login;
+mod owners;
 mod server;
 mod sign_in;
 mod subjects;
@@ -32,6 +33,7 @@ pub use self::{
     code_flow::Callback,
     consents::PersonalTokens,
     exchange::Exchange,
+    owners::TokenIndex,
     sign_in::{ConsoleSignIn, Started},
     subjects::Subjects,
     vault::{KEY_VARIABLE, Vault},

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Vault, digest};
 
-const PREFIX: &str = "subject/";
+pub(crate) const PREFIX: &str = "subject/";
 
 /// How long a token that has been noted is not looked at again, and how many such are remembered.
 const NOTED_FOR: TimeDelta = TimeDelta::seconds(30);

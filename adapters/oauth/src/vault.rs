@@ -14,13 +14,13 @@ use crate::login::Login;
 pub const KEY_VARIABLE: &str = "SANDGATE_STORE_KEY";
 
 /// Whose data the records are. No plugin's name has a control character.
-const OWNER: &str = "\u{1}tokens";
+pub(crate) const OWNER: &str = "\u{1}tokens";
 
 /// Whose the logins of format 2 are, which were not encrypted.
 const PLAIN_OWNER: &str = "\u{1}logins";
 
 const QUOTA: usize = 1 << 30;
-const PAGE: u32 = 1000;
+pub(crate) const PAGE: u32 = 1000;
 
 /// The store's tokens.
 pub struct Vault {
@@ -105,6 +105,7 @@ impl Vault {
         let expected = Some(before.map(|before| &before.sealed[..]));
         let write = Write::Value {
             owner: OWNER,
+            caller: None,
             key: name,
             value: sealed.as_deref(),
             expected,
@@ -136,9 +137,20 @@ impl Vault {
     }
 }
 
-async fn remove(store: &dyn Store, owner: &str, key: &str) -> Result<()> {
+pub(crate) async fn remove(store: &dyn Store, owner: &str, key: &str) -> Result<()> {
     store
-        .write(Write::Value { owner, key, value: None, expected: None, quota: QUOTA, labels: Default::default() }, None)
+        .write(
+            Write::Value {
+                owner,
+                caller: None,
+                key,
+                value: None,
+                expected: None,
+                quota: QUOTA,
+                labels: Default::default(),
+            },
+            None,
+        )
         .await
         .map(drop)
 }

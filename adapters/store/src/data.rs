@@ -149,8 +149,8 @@ fn labels_in(row: &Row) -> Result<LabelSet> {
 
 fn statements_of(write: Write<'_>) -> Result<Vec<Statement>> {
     match write {
-        Write::Value { owner, key, value, expected, quota, labels } => {
-            Ok(put(owner, key, value, expected, quota, labels))
+        Write::Value { owner, caller, key, value, expected, quota, labels } => {
+            Ok(put(owner, caller, key, value, expected, quota, labels))
         }
         Write::Turn { conversation, task, turn, whole } => Ok([activity(conversation)]
             .into_iter()
@@ -199,6 +199,7 @@ fn set_link(LinkId { conversation, upstream, tool }: LinkId<'_>, link: &Link) ->
 
 fn put(
     owner: &str,
+    caller: Option<&str>,
     key: &str,
     value: Option<&[u8]>,
     expected: Option<Option<&[u8]>>,
@@ -220,10 +221,11 @@ fn put(
         WHERE plugin = $1 AND ({growth} <= 0 OR bytes + {growth} <= $5) RETURNING 1"
     );
     let count = sql!(count, owner, key(), value.map_or(0, |value| overhead + value.len()), overhead, quota);
-    let upsert = "INSERT INTO kv (plugin, key, value, untrusted, private) VALUES ($1, $2, $3, $4, $5)
-        ON CONFLICT (plugin, key) DO UPDATE SET value = excluded.value, untrusted = $4, private = $5";
+    let upsert = "INSERT INTO kv (plugin, key, value, untrusted, private, caller) VALUES ($1, $2, $3, $4, $5, $6)
+        ON CONFLICT (plugin, key) DO UPDATE
+        SET value = excluded.value, untrusted = $4, private = $5, caller = coalesce(kv.caller, $6)";
     let change = match value {
-        Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private),
+        Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private, caller),
         None => sql!(format!("DELETE {ROW}"), owner, key()),
     };
     [sql!(lock, owner)]

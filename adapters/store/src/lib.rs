@@ -5,11 +5,14 @@
 //!
 //! Each operation is written once, as statements that both databases take. `sqlite` and `postgres` only run them.
 
+mod copy;
 mod data;
+mod erasure;
 mod history;
 mod hooks;
 mod json;
 mod labels;
+mod listing;
 mod migrations;
 mod postgres;
 mod sql;
@@ -19,12 +22,14 @@ mod tasks;
 mod tests;
 mod totals;
 mod upkeep;
+mod usage;
 
 use std::{collections::HashMap, path::Path, time::Instant};
 
 use parking_lot::Mutex;
 use sandgate_core::Result;
 
+pub use self::erasure::{Belongings, StoredKey};
 use self::{sql::Database, totals::Totals};
 
 /// The store.

@@ -30,6 +30,7 @@ pub(crate) fn rewrites(format: i32) -> &'static [Rewrite] {
                 change: step_3,
             },
         ],
+        4 => &[Rewrite { table: "tasks", columns: &["body", "gist"], only: "true", change: gist_4 }],
         _ => &[],
     }
 }
@@ -181,6 +182,20 @@ fn envelope_3(content: &mut Value) {
         (_, found @ Value::Array(_)) => json!({ "found": found }),
         _ => return,
     };
+}
+
+fn gist_4(row: &mut [Value]) {
+    let [task, gist] = row else { return };
+    let content = &task["history"][0]["content"];
+    let words = |part: &Value| part["text"].as_str().map(String::from).or(part.get("data").map(Value::to_string));
+    let skill = content["metadata"]["skill"].as_str().map(String::from);
+    let mut text = skill
+        .into_iter()
+        .chain(content["parts"].as_array().into_iter().flatten().filter_map(words))
+        .collect::<Vec<_>>()
+        .join(" ");
+    text.truncate(text.floor_char_boundary(500));
+    *gist = text.to_lowercase().into();
 }
 
 #[cfg(test)]

@@ -37,6 +37,16 @@ pub(crate) trait Database: Send + Sync {
         Ok(())
     }
 
+    /// Rewrites the database without what was deleted from it. A server sees to that by itself, in time.
+    async fn vacuum(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the next turn's number follow those that were inserted with one.
+    async fn continue_numbering(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Tells every other process that listens.
     async fn notify(&self, payload: String) -> Result<()>;
 
@@ -92,6 +102,29 @@ impl Statement {
     pub(crate) fn of_task(self, id: &str) -> Self {
         Self { task: Some(id.into()), ..self }
     }
+}
+
+/// A `WHERE` clause, and its parameters.
+pub(crate) struct Conditions {
+    pub(crate) text: String,
+    pub(crate) values: Vec<Cell>,
+}
+
+impl Conditions {
+    /// Joins those that have a value, for which each `?` in them stands.
+    pub(crate) fn all<'a>(conditions: impl IntoIterator<Item = (&'a str, Option<Cell>)>) -> Self {
+        let (mut text, mut values) = (String::from("true"), Vec::new());
+        for (condition, value) in conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?))) {
+            values.push(value);
+            text.push_str(&format!(" AND {}", condition.replace('?', &format!("${}", values.len()))));
+        }
+        Self { text, values }
+    }
+}
+
+/// `($3, $4)` for two parameters after two others.
+pub(crate) fn places(before: usize, count: usize) -> String {
+    format!("({})", (before + 1..=before + count).map(|place| format!("${place}")).collect::<Vec<_>>().join(", "))
 }
 
 /// The statement with its `{values …}` as `rows` writes those. It must have no `{now}` left.

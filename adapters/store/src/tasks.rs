@@ -6,13 +6,13 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, future::join_all, stream::BoxStream};
 use sandgate_core::{
-    Admission, Admitted, ConversationId, Custody, FailureKind, Guard, Lease, Result, Save, Saved, Signal, Status, Step,
-    Task, TaskFilter, TaskPage, TaskRecord, TaskState, TaskStore, Unattended,
+    Admission, Admitted, ConversationId, Custody, Guard, Lease, Result, Save, Saved, Signal, Status, Step, Task,
+    TaskFilter, TaskPage, TaskRecord, TaskState, TaskStore, Unattended,
 };
 
 use crate::{
-    SqlStore, hooks, json,
-    sql::{Cell, Row, Statement, Transacted, sql},
+    SqlStore, hooks, json, listing,
+    sql::{Cell, Row, Statement, Transacted, places, sql},
 };
 
 pub(crate) const FENCED: &str = "fenced";
@@ -128,36 +128,7 @@ impl TaskStore for SqlStore {
     }
 
     async fn tasks(&self, filter: &TaskFilter) -> Result<TaskPage> {
-        let conditions = [
-            ("agent = ?", filter.agent.as_ref().map(Cell::from)),
-            ("owner = ?", filter.owner.as_ref().map(Cell::from)),
-            ("context_id = ?", filter.context_id.as_ref().map(Cell::from)),
-            ("state = ?", filter.state.map(|state| state.as_str().into())),
-            ("state = 'working' AND held = ?", filter.held.then(|| true.into())),
-            ("id IN (SELECT task FROM decisions WHERE approver = ?)", filter.decided_by.as_ref().map(Cell::from)),
-            ("changed >= ?", filter.since.map(|since| since.timestamp_micros().into())),
-        ];
-        let (mut matching, mut values) = (String::from("FROM tasks WHERE true"), Vec::new());
-        for (condition, value) in conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?))) {
-            values.push(value);
-            matching.push_str(&format!(" AND {}", condition.replace('?', &format!("${}", values.len()))));
-        }
-        let count = Statement { values: values.clone(), ..sql!(format!("SELECT count(*) {matching}")) };
-        let (changed, id) = filter.page_token.as_deref().map_or(Ok((i64::MAX, "")), position)?;
-        let (size, last) = (filter.page_size.max(1), values.len());
-        values.extend([changed.into(), id.into(), (size + 1).into()]);
-        let select = format!(
-            "SELECT body {matching} AND (changed, id) < (${}, ${}) ORDER BY changed DESC, id DESC LIMIT ${}",
-            last + 1,
-            last + 2,
-            last + 3
-        );
-        let (total, rows) = futures::try_join!(
-            self.totals.count(&*self.db, count),
-            self.db.read(Statement { values, ..sql!(select) })
-        )?;
-        let tasks = rows.into_iter().map(|mut row| json::decode(&row.text(0)?)).collect::<Result<_>>()?;
-        Ok(TaskPage { total, ..TaskPage::first(size, tasks) })
+        self.list(filter).await
     }
 
     async fn versions(&self, ids: &[String]) -> Result<Vec<(String, i64)>> {
@@ -166,10 +137,9 @@ impl TaskStore for SqlStore {
         }
         // A fixed number of parameters makes it one prepared statement.
         const AT_ONCE: usize = 64;
-        let places: Vec<_> = (1..=AT_ONCE).map(|number| format!("${number}")).collect();
         let mut versions = Vec::new();
         for ids in ids.chunks(AT_ONCE) {
-            let select = sql!(format!("SELECT id, version FROM tasks WHERE id IN ({})", places.join(", ")));
+            let select = sql!(format!("SELECT id, version FROM tasks WHERE id IN {}", places(0, AT_ONCE)));
             let values = ids.iter().cycle().take(AT_ONCE).map(Cell::from).collect();
             let rows = self.db.read(Statement { values, ..select }).await?;
             versions.extend(ids_and_versions(rows)?);
@@ -289,8 +259,8 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
         );
     }
     let insert = sql!(
-        "INSERT INTO tasks (id, agent, owner, context_id, state, changed, runner, body, plan, turn, message_key)
-        {values $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11} ON CONFLICT DO NOTHING RETURNING 1",
+        "INSERT INTO tasks (id, agent, owner, context_id, state, changed, runner, body, plan, turn, message_key, gist)
+        {values $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12} ON CONFLICT DO NOTHING RETURNING 1",
         &task.id,
         &task.agent,
         &task.owner,
@@ -302,6 +272,7 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
         json::encode(new.plan)?,
         runner.is_some(),
         new.key,
+        listing::gist(task)?,
     );
     statements.push(insert.or("conflict"));
     if let Some(hook) = new.hook {
@@ -315,9 +286,10 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
 fn indexing(Task { id, control, .. }: &Task) -> impl Iterator<Item = Statement> {
     let by_key = "UPDATE tasks SET message_key = $2
         WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM tasks other WHERE other.message_key = $2)";
-    let by_approver = "INSERT INTO decisions (approver, task) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    let by_approver = "INSERT INTO decisions (approver, task, rejected) VALUES ($1, $2, $3)
+        ON CONFLICT (approver, task) DO UPDATE SET rejected = 1 WHERE $3 = 1";
     let key = control.request_key.as_ref().filter(|_| control.waits_elsewhere()).map(|key| sql!(by_key, id, key));
-    key.into_iter().chain(control.rulings.last().map(|ruling| sql!(by_approver, &ruling.by, id)))
+    key.into_iter().chain(control.rulings.last().map(|ruling| sql!(by_approver, &ruling.by, id, !ruling.approved)))
 }
 
 fn in_context(select: &str, condition: &str, ConversationId { agent, owner, id }: &ConversationId) -> Statement {
@@ -360,9 +332,4 @@ fn record(mut row: Row) -> Result<TaskRecord> {
 
 pub(crate) fn ids_and_versions(rows: Vec<Row>) -> Result<Vec<(String, i64)>> {
     rows.into_iter().map(|mut row| Ok((row.text(0)?, row.number(1)?))).collect()
-}
-
-fn position(token: &str) -> Result<(i64, &str)> {
-    let parsed = token.split_once('-').and_then(|(changed, id)| Some((changed.parse().ok()?, id)));
-    parsed.ok_or_else(|| FailureKind::Invalid.because("the page token is not one that this gateway gave"))
 }

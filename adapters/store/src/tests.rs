@@ -42,6 +42,8 @@ macro_rules! on_both {
     )*};
 }
 
+mod operating;
+
 fn task(id: &str, context: &str) -> Task {
     Task {
         id: id.into(),
@@ -82,11 +84,20 @@ fn step(path: &str) -> [Arc<Step>; 1] {
 }
 
 fn set<'a>(key: &'a str, value: &'a [u8]) -> Write<'a> {
-    Write::Value { owner: "plugin", key, value: Some(value), expected: None, quota: 200, labels: LabelSet::NONE }
+    Write::Value {
+        owner: "plugin",
+        caller: None,
+        key,
+        value: Some(value),
+        expected: None,
+        quota: 200,
+        labels: LabelSet::NONE,
+    }
 }
 
 fn swap<'a>(expected: Option<&'a [u8]>, value: &'a [u8]) -> Write<'a> {
     Write::Value {
+        caller: None,
         owner: "plugin",
         key: "k",
         value: Some(value),
@@ -301,7 +312,7 @@ on_both! {
         store.write(set("a", &[0; 100]), None).await.unwrap();
         assert_eq!(store.write(set("b", &[0; 100]), None).await.unwrap_err().kind, FailureKind::OverLimit);
         store.write(set("a", &[1; 100]), None).await.unwrap();
-        store.write(Write::Value { owner: "plugin", key: "a", value: None, expected: None, quota: 200, labels: LabelSet::NONE }, None).await.unwrap();
+        store.write(Write::Value { owner: "plugin", caller: None, key: "a", value: None, expected: None, quota: 200, labels: LabelSet::NONE }, None).await.unwrap();
         assert_eq!(store.write(set("b", &[0; 100]), None).await, Ok(Written::Done));
     }
 

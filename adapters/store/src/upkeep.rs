@@ -53,7 +53,7 @@ impl SqlStore {
             (SELECT context_id, agent, owner, id FROM calls
             WHERE added < $1 AND (arguments IS NOT NULL OR result IS NOT NULL) LIMIT 200) RETURNING 1";
         while self.db.write(vec![sql!(calls, before).or("none")]).await?.is_ok() {}
-        self.forget_label_arguments(before).await?;
+        self.forget_label_arguments(before, |_| true).await?;
         // A row with no agent has labels that only a person may clear.
         let idle = "(context_id, agent, owner) IN (SELECT context_id, agent, owner FROM conversations c
             WHERE active < $1 AND agent <> '' AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.context_id = c.context_id)

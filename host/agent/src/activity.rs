@@ -51,13 +51,14 @@ pub struct LastError {
 }
 
 /// Something that a component tried without a grant.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Denial {
-    at: i64,
-    message: String,
-    /// The line of config that would allow it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<String>,
+    /// Unix seconds.
+    pub at: i64,
+    /// What it tried.
+    pub message: String,
+    /// The line of config that would allow it, if it had no other grant.
+    pub line: Option<String>,
 }
 
 impl Activity {

@@ -30,6 +30,7 @@ mod subscriptions;
 mod tasks;
 #[cfg(test)]
 mod testing;
+mod usage;
 
 pub use activity::{Activity, Recent};
 pub use generation::Generation;

@@ -21,10 +21,14 @@ impl Runtime {
         Ok(TaskPage { tasks: page.tasks.into_iter().map(|task| self.as_seen_by(caller, task)).collect(), ..page })
     }
 
+    /// Whether this caller may decide the call that the task holds.
+    pub fn may_decide(&self, caller: &Caller, task: &Task) -> bool {
+        (caller.admin || approves(caller, task)) && !is_own_call(caller, task, self.generation().approvals)
+    }
+
     /// Only an admin, and whoever may decide a held call, sees what the policies have made of its arguments.
     fn as_seen_by(&self, caller: &Caller, task: Task) -> Task {
-        let decides = approves(caller, &task) && !is_own_call(caller, &task, self.generation().approvals);
-        if caller.admin || decides { task.for_approver() } else { task }
+        if caller.admin || self.may_decide(caller, &task) { task.for_approver() } else { task }
     }
 
     async fn visible_tasks(&self, caller: &Caller, filter: TaskFilter) -> Result<TaskPage> {
@@ -61,7 +65,10 @@ impl Runtime {
             }
         }
         tasks.extend(self.own_tasks(caller, TaskFilter { page_size: size + 1, ..filter }).await?.tasks);
-        tasks.sort_by_cached_key(|task| std::cmp::Reverse((task.status.at.timestamp_micros(), task.id.clone())));
+        tasks.sort_by_cached_key(|task| (task.status.at.timestamp_micros(), task.id.clone()));
+        if !held.oldest_first {
+            tasks.reverse();
+        }
         let page = TaskPage::first(size, tasks);
         Ok(TaskPage { total: page.tasks.len(), ..page })
     }
@@ -79,7 +86,7 @@ impl Runtime {
     /// Cancels the caller's own task, or for an admin anyone's.
     pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<Task> {
         self.require_own(caller, id, "cancel").await?;
-        self.runner.cancel(id).await
+        self.runner.cancel(id, caller).await
     }
 
     /// Answers the question of the caller's own task, or for an admin anyone's. With `question`, only that one.
@@ -87,7 +94,7 @@ impl Runtime {
         self.require_own(caller, id, "answer").await?;
         Ok(self
             .runner
-            .answer(id, Message { id: new_id(), role: Role::User, content: content.into() }, question, None)
+            .answer(id, caller, Message { id: new_id(), role: Role::User, content: content.into() }, question, None)
             .await?
             .task)
     }
@@ -139,8 +146,7 @@ impl Runtime {
 
     /// The steps of any task.
     pub async fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
-        self.runner.task(id).await?;
-        self.runner.timeline(id).await
+        self.runner.timeline(&self.runner.task(id).await?).await
     }
 
     /// Runs a task's plugins again over its journal, with no outside effect, and fails with the first difference.

@@ -21,6 +21,9 @@ use crate::{
     tasks::Runner,
 };
 
+/// How long a gateway that stops waits for its store.
+const LAST_WRITE: Duration = Duration::from_secs(3);
+
 /// A running gateway.
 pub struct Runtime {
     pub(crate) runner: Arc<Runner>,
@@ -37,6 +40,7 @@ impl Runtime {
             store,
             callers,
             activity: Activity::default(),
+            usage: Default::default(),
             model_health: Default::default(),
             stored_lately: Default::default(),
             current,
@@ -71,6 +75,11 @@ impl Runtime {
     /// What this process has seen lately.
     pub fn activity(&self) -> &Activity {
         &self.runner.services.activity
+    }
+
+    /// Stores the usage that this process has counted so far, which it otherwise does each second.
+    pub async fn flush_usage(&self) -> Result<()> {
+        self.runner.services.usage.flush(&**self.store()).await
     }
 
     /// The health of each model that an agent has.
@@ -182,6 +191,9 @@ impl Runtime {
     /// Gives running tasks `grace` to end, hands the rest back to the store, and stops the upstreams' processes.
     pub async fn shutdown(&self, grace: Duration) {
         self.runner.drain(grace).await;
+        if !matches!(tokio::time::timeout(LAST_WRITE, self.flush_usage()).await, Ok(Ok(()))) {
+            tracing::warn!("the store did not take the last calls' usage");
+        }
         self.notifications.close();
         join_all(self.generation().sources.iter().map(|source| source.close())).await;
     }

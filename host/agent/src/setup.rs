@@ -39,6 +39,8 @@ pub struct TaskSettings {
     pub lease: Duration,
     /// How long an ended task is kept.
     pub retention: Option<Duration>,
+    /// How long a day's usage is kept.
+    pub usage_retention: Duration,
     /// Whether a message that is sent twice counts once.
     pub deduplicate: bool,
     /// Whether the store outlives the process.

@@ -8,7 +8,6 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use sandgate_core::{Failure, FailureKind, Result, abridge};
 use sandgate_net::{GuestWeb, web_url};
-use serde::Serialize;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -27,9 +26,10 @@ const FIRST_WORDS: Duration = Duration::from_secs(60);
 const TLS: u8 = 0x16;
 
 /// An origin that a program was refused.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Denial {
-    at: i64,
+    /// Unix seconds.
+    pub at: i64,
     /// What it tried.
     pub message: String,
     /// The line of config that would allow it.

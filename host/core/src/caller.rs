@@ -66,7 +66,7 @@ pub struct CallerSecrets(Option<Arc<BTreeMap<String, String>>>);
 /// How much a caller may use. What is not set has no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Quotas {
-    /// HTTP requests, on each replica.
+    /// HTTP requests, at all replicas together.
     pub requests_per_minute: Option<u32>,
     /// Tasks that neither wait for a person nor have ended; and apart from those, plain calls on each replica.
     pub concurrent_tasks: Option<u32>,

@@ -61,6 +61,12 @@ pub enum Cause {
         /// The line of config that would give it.
         line: String,
     },
+    /// A request was for this origin, which is not granted.
+    UngrantedOrigin(String),
+    /// A request was for a granted name, whose address is private.
+    PrivateAddress,
+    /// The policy of this name said no.
+    Policy(String),
     /// An approver said no.
     Rejected {
         /// Who did.

@@ -29,6 +29,9 @@ pub struct Step {
     /// What a replay gets in its place. A step that ended without one is run again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Result<Box<RawValue>>>,
+    /// Whether it is a request to the outside that is known to change nothing there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_reads: bool,
     /// The component that ran.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
@@ -112,6 +115,7 @@ impl Step {
             started: Utc::now().timestamp_micros(),
             ended: None,
             outcome: None,
+            only_reads: false,
             digest: None,
             usage: None,
         }

@@ -63,7 +63,7 @@ pub use journal::{Step, StepKind, Suspension, Usage};
 pub use json::{decode, find_number};
 pub use labels::{EarlierCall, Holder, LabelSet, LabelSource, Labels, Reach, Sender};
 pub use model::{Answer, ModelOptions, Models, Prompt, TokenMeter, ToolRequest, ToolResponse, Turn};
-pub use pattern::Patterns;
+pub use pattern::{Patterns, has_word};
 pub use plugin::{
     AgentInfo, Changes, Claimant, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review,
     Verdict,
@@ -72,9 +72,9 @@ pub use pool::{Allowance, Pool, Share};
 pub use reading::{Media, Piece, Reading, estimate_tokens, within_tokens};
 pub use schema::{inline_refs, self_contained};
 pub use store::{
-    Admission, Admitted, Custody, DataStore, Delivery, Guard, HookStore, LabelStore, Lease, News, ReplicaStore, Save,
-    Saved, Signal, Store, StoredSession, TaskFilter, TaskPage, TaskRecord, TaskStore, Trail, Unattended, Write,
-    Written,
+    Admission, Admitted, Custody, DataStore, Delivery, Dimension, Guard, HookStore, LabelStore, Lease, News,
+    ReplicaStore, Save, Saved, Signal, Store, StoredSession, Tally, TaskFilter, TaskPage, TaskRecord, TaskStore, Trail,
+    Unattended, UsageKey, UsageQuery, UsageRow, UsageStore, Write, Written,
 };
 pub use task::{
     Control, Event, MAX_ID, Message, Role, Status, Task, TaskState, Wait, new_id, new_ordered_id, require_label,

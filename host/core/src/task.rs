@@ -1,6 +1,6 @@
 //! Tasks, and what happens to them.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -74,6 +74,12 @@ pub struct Control {
     /// What the same request finds it by, once it has waited for an approver or for consent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_key: Option<String>,
+    /// Who gave each answer that its owner did not, by the id of that message.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub answered_by: BTreeMap<String, String>,
+    /// The caller that canceled it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub canceled_by: Option<String>,
     /// Its models' tokens.
     pub usage: Usage,
     /// Those of what it had read when its status last changed.

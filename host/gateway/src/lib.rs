@@ -26,6 +26,7 @@ mod private_file;
 mod reload;
 mod storage;
 mod telemetry;
+mod usage;
 mod webhooks;
 mod wiring;
 

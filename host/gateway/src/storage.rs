@@ -24,25 +24,54 @@ pub(crate) enum Storage {
 
 impl Storage {
     pub(crate) fn of(config: &Config) -> Result<Self> {
-        match config.settings.store.split_once(':') {
-            None if config.settings.store == "memory" => Ok(Self::Memory),
-            Some(("sqlite", ":memory:")) => Ok(Self::Memory),
+        Self::at(&config.settings.store, |path| config.path(path))
+            .ok_or_else(|| config.fault("store", "it must be \"sqlite:PATH\", \"postgres://…\" or \"memory\""))
+    }
+
+    /// The store at this URL. `resolve` finds a SQLite file.
+    pub(crate) fn at(url: &str, resolve: impl Fn(&str) -> PathBuf) -> Option<Self> {
+        match url.split_once(':') {
+            None if url == "memory" => Some(Self::Memory),
+            Some(("sqlite", ":memory:")) => Some(Self::Memory),
             Some(("sqlite", path)) if !path.is_empty() => {
-                Ok(Self::File(config.path(path.strip_prefix("//").unwrap_or(path))))
+                Some(Self::File(resolve(path.strip_prefix("//").unwrap_or(path))))
             }
-            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres),
-            _ => Err(config.fault("store", "it must be \"sqlite:PATH\", \"postgres://…\" or \"memory\"")),
+            Some(("postgres" | "postgresql", _)) => Some(Self::Postgres),
+            _ => None,
         }
     }
 
-    pub(crate) async fn open(config: &Config) -> Result<Arc<dyn Store>> {
-        Ok(Arc::new(match Self::of(config)? {
-            Self::Memory => SqlStore::in_memory()?,
-            Self::Postgres => SqlStore::postgres(&config.settings.store, &config.directory).await?,
+    pub(crate) async fn open(config: &Config) -> Result<Arc<SqlStore>> {
+        let store = Self::of(config)?.connect(&config.settings.store, &config.directory).await?;
+        store.require_whole().await.map(|()| Arc::new(store))
+    }
+
+    /// Opens the store that is [at](Self::at) this URL, whose other files are relative to `directory`.
+    pub(crate) async fn connect(self, url: &str, directory: &Path) -> Result<SqlStore> {
+        match self {
+            Self::Memory => SqlStore::in_memory(),
+            Self::Postgres => SqlStore::postgres(url, directory).await,
             Self::File(path) => tokio::task::spawn_blocking(move || SqlStore::sqlite(&path))
                 .await
-                .map_err(|error| FailureKind::Failed.because(error))??,
-        }))
+                .map_err(|error| FailureKind::Failed.because(error))?,
+        }
+    }
+
+    /// The file beside a SQLite store that has the key to its tokens, unless the variable has that.
+    pub(crate) fn key_file(database: &Path) -> PathBuf {
+        format!("{}{KEY_SUFFIX}", database.display()).into()
+    }
+
+    /// For a command that works on what a gateway has stored. It makes no database.
+    pub(crate) async fn open_existing(config: &Config) -> Result<Arc<SqlStore>> {
+        Self::require_lasting(config)?;
+        match Self::of(config)? {
+            Self::File(file) if !file.exists() => Err(FailureKind::NotFound.because(format!(
+                "there is no store at {}; run this in the gateway's folder, or pass its --config",
+                file.display()
+            ))),
+            _ => Self::open(config).await,
+        }
     }
 
     /// The store's tokens. Replicas must share a key, so none is made for PostgreSQL.
@@ -52,7 +81,7 @@ impl Storage {
             (None, Self::Postgres) => None,
             (None, Self::Memory) => Some(new_key()),
             (None, Self::File(database)) => {
-                let file = PathBuf::from(format!("{}{KEY_SUFFIX}", database.display()));
+                let file = Self::key_file(&database);
                 let unkept =
                     |error| config.fault("store", format_args!("{}: {error}; or set {KEY_VARIABLE}", file.display()));
                 Some(kept_key(&file).map_err(unkept)?)

@@ -10,7 +10,7 @@ use reqwest::{
     Client, Method, Response, StatusCode, dns,
     header::{self, HeaderMap, HeaderValue},
 };
-use sandgate_core::{Caller, Effect, Failure, FailureKind, HttpRequest, HttpResponse, Result, Web, abridge};
+use sandgate_core::{Caller, Cause, Effect, Failure, FailureKind, HttpRequest, HttpResponse, Result, Web, abridge};
 use url::Url;
 
 use crate::{
@@ -107,11 +107,9 @@ impl GuestWeb {
     }
 
     pub(crate) fn private(&self, url: &Url) -> Failure {
-        FailureKind::Denied.because(format!(
-            "{} is a private address; {}",
-            url.origin().ascii_serialization(),
-            self.fix
-        ))
+        FailureKind::Denied
+            .because(format!("{} is a private address; {}", url.origin().ascii_serialization(), self.fix))
+            .caused_by(Cause::PrivateAddress)
     }
 
     async fn follow(&self, caller: &Caller, request: HttpRequest, redactor: &mut Redactor) -> Result<Response> {
@@ -180,7 +178,8 @@ impl GuestWeb {
         }
         let origin = url.origin().ascii_serialization();
         if !self.is_granted(url) {
-            return Err(FailureKind::Denied.because(format!("{origin} is not granted; add it to `allow.http`")));
+            let failure = FailureKind::Denied.because(format!("{origin} is not granted; add it to `allow.http`"));
+            return Err(failure.caused_by(Cause::UngrantedOrigin(origin)));
         }
         let may_be_private = self.may_be_private(url);
         if !may_be_private && (is_loopback(url) || literal(url).is_some_and(|address| !is_public(address))) {

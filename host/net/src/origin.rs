@@ -19,7 +19,8 @@ pub enum OriginPattern {
 }
 
 impl OriginPattern {
-    pub(crate) fn matches(&self, url: &Url) -> bool {
+    /// Whether the URL is within it.
+    pub fn matches(&self, url: &Url) -> bool {
         match self {
             Self::Exact(origin) => url.origin() == *origin,
             Self::Below(parent) => {

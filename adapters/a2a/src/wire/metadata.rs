@@ -12,7 +12,7 @@ pub(crate) fn public(mut metadata: Object) -> Object {
     metadata
 }
 
-/// A task's: `waiting` while a call is held or lacks an account, `decisions` once one was decided, and `usage` once a model has run.
+/// A task's: what it waits for, what people have done to it, and its models' tokens. Each key is there only if it applies.
 pub(crate) fn of_task(control: &Control) -> Object {
     let mut metadata = Object::new();
     if let Some(hold) = control.hold() {
@@ -23,6 +23,12 @@ pub(crate) fn of_task(control: &Control) -> Object {
     }
     if !control.rulings.is_empty() {
         metadata.insert("decisions".into(), json!(control.rulings));
+    }
+    if !control.answered_by.is_empty() {
+        metadata.insert("answeredBy".into(), json!(control.answered_by));
+    }
+    if let Some(name) = &control.canceled_by {
+        metadata.insert("canceledBy".into(), json!(name));
     }
     if control.usage != Usage::default() {
         metadata.insert("usage".into(), json!(control.usage));

@@ -14,8 +14,11 @@ use crate::{
 };
 
 /// Each migration, and the format that it makes. A released one is never changed.
-const MIGRATIONS: [(i32, &str); 2] =
-    [(2, include_str!("../../migrations/postgres/2.sql")), (3, include_str!("../../migrations/postgres/3.sql"))];
+const MIGRATIONS: [(i32, &str); 3] = [
+    (2, include_str!("../../migrations/postgres/2.sql")),
+    (3, include_str!("../../migrations/postgres/3.sql")),
+    (4, include_str!("../../migrations/postgres/4.sql")),
+];
 
 const CONNECTIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -78,6 +78,12 @@ impl Database for Postgres {
         }
     }
 
+    async fn continue_numbering(&self) -> Result<()> {
+        let set =
+            "SELECT setval(pg_get_serial_sequence('turns', 'number'), coalesce(max(number), 0) + 1, false) FROM turns";
+        self.read(sql!(set)).await.map(drop)
+    }
+
     async fn notify(&self, payload: String) -> Result<()> {
         self.notify_on(CHANNEL, payload).await
     }

@@ -59,6 +59,14 @@ impl Database for Sqlite {
         self.writer.run(false, vec![sql!("PRAGMA wal_checkpoint(TRUNCATE)")]).await.map(drop)
     }
 
+    async fn vacuum(&self) -> Result<()> {
+        // The new copy is made in the temporary store, and may not fit in memory.
+        for command in ["PRAGMA temp_store = FILE", "VACUUM", "PRAGMA temp_store = MEMORY"] {
+            self.writer.run(false, vec![sql!(command)]).await.map(drop)?;
+        }
+        self.empty_log().await
+    }
+
     async fn notify(&self, _: String) -> Result<()> {
         Ok(())
     }

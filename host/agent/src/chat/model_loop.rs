@@ -173,11 +173,17 @@ impl Loop<'_> {
             tell(Progress::ToolCall { id: id.clone(), tool: name.clone(), arguments: arguments.clone() });
         }
         let own_step = || scope.cursor.begin(StepKind::Call, name, arguments);
+        // A call that is refused here has a step only for its timeline, so a dry run does without.
+        let refuse = async |failure: Failure| {
+            let step = own_step().filter(|_| !scope.cursor.is_dry_run());
+            scope.cursor.record(step, Durability::Pure, async { Outcome::Err(failure) }).await
+        };
         let outcome = match self.tools {
             _ if place >= MAX_PARALLEL_CALLS => {
-                Err(FailureKind::OverLimit.because(format!("one turn may call at most {MAX_PARALLEL_CALLS} tools")))
+                refuse(FailureKind::OverLimit.because(format!("one turn may call at most {MAX_PARALLEL_CALLS} tools")))
+                    .await
             }
-            _ if !arguments.is_object() => Err(FailureKind::Invalid.because(CUT_OFF)),
+            _ if !arguments.is_object() => refuse(FailureKind::Invalid.because(CUT_OFF)).await,
             Offered::AllAnd(own, serve) if own.name == *name => serve(arguments),
             _ if name == search => {
                 scope

@@ -33,7 +33,7 @@ impl Journal {
     }
 }
 
-fn is_effect(step: &Step) -> bool {
+pub(super) fn is_effect(step: &Step) -> bool {
     step.kind == StepKind::Upstream || (step.kind == StepKind::Host && step.name == "http.send")
 }
 

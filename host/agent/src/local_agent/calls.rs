@@ -53,6 +53,7 @@ impl Tools for LocalAgent {
             None,
             0,
         ));
+        let is_mcp = call.client.is_some();
         let work = match primitive {
             Some(primitive) => {
                 let scope = Scope::root(self.site.clone(), principal.clone(), None, watcher.clone()).named("route");
@@ -66,7 +67,7 @@ impl Tools for LocalAgent {
         if !defers && patience.is_none() && !self.site.generation.may_wait() {
             return job.run(None, watcher).await.map(CallOutcome::Done).map_err(Stop::without_task);
         }
-        run_promotable(&self.runtime.runner, job, Promotion { defers, patience, key }, watcher, as_task).await
+        run_promotable(&self.runtime.runner, job, Promotion { defers, is_mcp, patience, key }, watcher, as_task).await
     }
 
     fn model_tools(&self, caller: &Caller) -> Vec<(SourceStatus, Vec<Tool>)> {

@@ -137,7 +137,7 @@ impl Tasks for LocalAgent {
         if let Some(earlier) = task.control.request_key.as_ref().filter(|_| request_key.is_some()) {
             self.store().replace_key(task_id, earlier, None).await?;
         }
-        self.runtime.runner.answer(task_id, message, incoming.question_id, request_key).await
+        self.runtime.runner.answer(task_id, &caller, message, incoming.question_id, request_key).await
     }
 
     async fn task(&self, caller: &Caller, task_id: &str) -> Result<Task> {
@@ -152,7 +152,7 @@ impl Tasks for LocalAgent {
 
     async fn cancel(&self, caller: &Caller, task_id: &str) -> Result<Task> {
         self.task(caller, task_id).await?;
-        self.runtime.runner.cancel(task_id).await
+        self.runtime.runner.cancel(task_id, caller).await
     }
 
     fn may_decide(&self, caller: &Caller, task: &Task) -> bool {

@@ -54,6 +54,9 @@ impl<'a> Access<'a> {
             }
             if let Some((source, _)) = scope.generation().trouble_of(name) {
                 super::audit::count(scope, &source.name, &abridge(name, 100), began.elapsed(), Some(&failure));
+                // The name is the caller's own text, which the store does not keep.
+                let any_tool = format!("{}__*", source.name);
+                scope.services().usage.call(scope.caller().id(), &any_tool, began.elapsed(), Some(&failure));
             }
             failure
         };
@@ -84,9 +87,13 @@ impl<'a> Access<'a> {
         Err(match self {
             _ if self.includes(scope.caller(), id) => return Ok(()),
             Self::Plugin(mount) if mount.grants.tools.contains(id) => left_out(scope.caller(), id),
-            Self::Plugin(mount) => {
-                super::host::not_granted(mount, format_args!("call {id}"), format_args!("tools = [\"{id}\"]"))
-            }
+            Self::Plugin(mount) => super::host::not_listed(
+                mount,
+                format_args!("call {id}"),
+                "tools",
+                id.as_str(),
+                !mount.grants.tools.is_empty(),
+            ),
             Self::Agent { tools, except } if tools.contains(id) && !except.contains(id) => left_out(scope.caller(), id),
             _ => self.miss(scope, &entry.tool.name),
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sandgate_core::{Content, FailureKind, Protocol, Result, StepKind, ToolCall, UpstreamCall};
+use sandgate_core::{Content, FailureKind, Protocol, Result, Step, StepKind, ToolCall, UpstreamCall};
 use serde_json::Value;
 
 use super::{Scope, guest, raw, relay::Relay, remote::AgentCall, vigil::Vigil};
@@ -113,6 +113,7 @@ impl<'a> Route<'a> {
         let with = UpstreamCall { caller: scope.caller(), watcher: &scope.frame.watcher, model: Some(&scope), message };
         let send = |cursor: Cursor, call: ToolCall| async move {
             let step = cursor.begin(StepKind::Upstream, self.item.entry.id.as_str(), &call.arguments);
+            let step = step.map(|step| Step { only_reads: self.item.entry.tool.has_hint("readOnlyHint"), ..step });
             let sending = match self.item.source_tool.raw {
                 Some(Raw::Primitive(primitive)) => server.consult(with, primitive, call),
                 _ => server.call_tool(with, call),

@@ -1,6 +1,9 @@
 //! One turn of a model, whoever asks for it: within the caller's quota, counted, and with a fallback.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Instant,
+};
 
 use async_trait::async_trait;
 use chrono::{Timelike, Utc};
@@ -71,7 +74,16 @@ impl Scope {
         on_text: OnText<'_>,
     ) -> Result<Answer> {
         let scope = self.with_current_rights()?;
-        scope.require_tokens().await?;
+        let count = |refusal: &Failure| {
+            scope.services().usage.turn(
+                scope.caller().id(),
+                model,
+                Default::default(),
+                Default::default(),
+                Some(refusal),
+            );
+        };
+        scope.require_tokens().await.inspect_err(count)?;
         scope.ask_model(model, prompt, tools, on_text).await
     }
 
@@ -103,14 +115,15 @@ impl Scope {
             gen_ai.usage.cache_read.input_tokens = Empty,
             error.type = Empty,
         );
-        let mut bill = Bill { scope: self, meter: TokenMeter::default() };
+        let mut bill =
+            Bill { scope: self, model, began: Instant::now(), meter: TokenMeter::default(), is_closed: false };
         let answer = self
             .generation()
             .models
             .complete(model, prompt, tools, on_text, &bill.meter)
             .instrument(span.clone())
             .await;
-        if let Some(charging) = bill.charge() {
+        if let Some(charging) = bill.close(answer.as_ref()) {
             // The next turn must find it counted. An error is a panic, which has been logged.
             drop(charging.await);
         }
@@ -140,13 +153,21 @@ impl Scope {
 /// What one turn costs its caller. One that is dropped with its turn is charged too.
 struct Bill<'a> {
     scope: &'a Scope,
+    model: &'a str,
+    began: Instant,
     meter: TokenMeter,
+    is_closed: bool,
 }
 
 impl Bill<'_> {
-    /// Counts the tokens so far against the caller's quota, in the background.
-    fn charge(&mut self) -> Option<JoinHandle<()>> {
-        let (caller, tokens) = (self.scope.caller(), std::mem::take(&mut self.meter).tokens());
+    /// Counts the turn in the usage, and its tokens against the caller's quota. The latter goes on in the background.
+    fn close(&mut self, ending: Result<&Answer, &Failure>) -> Option<JoinHandle<()>> {
+        self.is_closed = true;
+        let (caller, tokens) = (self.scope.caller(), self.meter.tokens());
+        // What the provider has not told apart, such as the estimate for a turn that was cut off, counts as input.
+        let mut usage = ending.map(Answer::usage).unwrap_or_default();
+        usage.input = usage.input.max(tokens.saturating_sub(usage.output));
+        self.scope.services().usage.turn(caller.id(), self.model, self.began.elapsed(), usage, ending.err());
         if tokens == 0 || caller.quotas.tokens_per_day.is_none() {
             return None;
         }
@@ -161,7 +182,9 @@ impl Bill<'_> {
 
 impl Drop for Bill<'_> {
     fn drop(&mut self) {
-        self.charge();
+        if !self.is_closed {
+            self.close(Err(&FailureKind::Canceled.because("the turn was called off")));
+        }
     }
 }
 

@@ -55,9 +55,9 @@ pub(super) async fn judge<'a>(scope: &Scope, item: &'a CatalogTool, call: &mut T
                     return Ok(Judged { answer: Some(content), ..judged });
                 }
                 Verdict::Deny(reason) => {
-                    return Err(
-                        FailureKind::Denied.because(format!("policy {} denied {}: {reason}", policy.name, entry.id))
-                    );
+                    let denial =
+                        FailureKind::Denied.because(format!("policy {} denied {}: {reason}", policy.name, entry.id));
+                    return Err(denial.caused_by(Cause::Policy(policy.name.clone())));
                 }
             }
         }

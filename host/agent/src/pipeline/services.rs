@@ -15,6 +15,7 @@ pub(crate) struct Services {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) callers: Arc<dyn Directory>,
     pub(crate) activity: Activity,
+    pub(crate) usage: crate::usage::UsageCounter,
     pub(crate) model_health: crate::model_health::ModelHealth,
     pub(crate) stored_lately: super::labels::StoredLately,
     pub(crate) current: Current,

@@ -173,6 +173,7 @@ impl Definitions {
         let write = Write::Value {
             labels: Default::default(),
             owner: OWNER,
+            caller: None,
             key: &key,
             value: Some(value.as_bytes()),
             expected: Some(before),

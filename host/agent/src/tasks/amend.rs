@@ -4,15 +4,11 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use sandgate_core::{
-    Caller, Consent, Content, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Status,
-    Suspension, Task, TaskRecord, TaskState,
+    Caller, Consent, Content, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Suspension,
+    Task, TaskRecord,
 };
 
-use super::{
-    Decision, Plan, Runner,
-    run::Interrupt,
-    transitions::{self, move_on},
-};
+use super::{Decision, Plan, Runner, run::Interrupt, transitions};
 use crate::AUDIT;
 
 /// What a change comes to.
@@ -29,18 +25,19 @@ impl Runner {
     pub(crate) async fn answer(
         self: &Arc<Self>,
         id: &str,
+        by: &Caller,
         message: Message,
         question: Option<String>,
         request_key: Option<String>,
     ) -> Result<Following> {
-        let deduplicates = self.services.generation().tasks.deduplicate;
+        let (deduplicates, by) = (self.services.generation().tasks.deduplicate, by.id().to_owned());
         let answering = move |record: &mut TaskRecord| {
             if deduplicates && is_repeat(&record.task, &message) {
                 return Ok(Amendment::Nothing);
             }
             let own_key = &mut record.task.control.request_key;
             *own_key = request_key.clone().or(own_key.take());
-            transitions::answer(&mut record.task, &message, question.as_deref()).map(Amendment::Reply)
+            transitions::answer(&mut record.task, &by, &message, question.as_deref()).map(Amendment::Reply)
         };
         Ok(self.amend(id, answering).await?.0)
     }
@@ -83,17 +80,18 @@ impl Runner {
     }
 
     /// Calls a task off, and returns it. One that had ended comes back as it was.
-    pub(crate) async fn cancel(self: &Arc<Self>, id: &str) -> Result<Task> {
+    pub(crate) async fn cancel(self: &Arc<Self>, id: &str, by: &Caller) -> Result<Task> {
+        let by = by.id().to_owned();
         // A run here ends the task itself, with all that it has done. One elsewhere finds its lease gone.
         if let Some(run) = self.known_feed(id).and_then(|feed| feed.run()) {
-            run.stop(Interrupt::Cancel);
+            run.stop(Interrupt::Cancel { by: by.clone() });
             drop(tokio::time::timeout(std::time::Duration::from_secs(5), run.ended()).await);
         }
-        let canceling = |record: &mut TaskRecord| {
+        let canceling = move |record: &mut TaskRecord| {
             if record.task.status.state.is_terminal() {
                 return Ok(Amendment::Nothing);
             }
-            move_on(&mut record.task, Status::now(TaskState::Canceled, None));
+            transitions::cancel(&mut record.task, &by);
             Ok(Amendment::End)
         };
         let (following, waited) = self.amend(id, canceling).await?;

@@ -18,6 +18,8 @@ use crate::{
 pub(crate) struct Promotion {
     /// Whether a question does.
     pub(crate) defers: bool,
+    /// Whether the caller is an MCP client, which can answer a stateless upstream by making the call again.
+    pub(crate) is_mcp: bool,
     /// Running for longer does.
     pub(crate) patience: Option<Duration>,
     /// The call's request key. If a task has that already, the call joins it.
@@ -28,7 +30,7 @@ pub(crate) struct Promotion {
 pub(crate) async fn run_promotable(
     runner: &Arc<Runner>,
     job: Job,
-    Promotion { defers, patience, key }: Promotion,
+    Promotion { defers, is_mcp, patience, key }: Promotion,
     watcher: Arc<dyn Watcher>,
     as_task: impl FnOnce(&Job, &str) -> Task,
 ) -> Result<CallOutcome> {
@@ -36,6 +38,7 @@ pub(crate) async fn run_promotable(
     let promotable = Arc::new(Promotable {
         caller: watcher,
         defers,
+        is_mcp,
         needs_task: SetOnce::new(),
         detached: Notify::new(),
         task: SetOnce::new(),
@@ -108,6 +111,7 @@ pub(crate) async fn run_promotable(
 struct Promotable {
     caller: Arc<dyn Watcher>,
     defers: bool,
+    is_mcp: bool,
     /// The first wait that does.
     needs_task: SetOnce<Asked>,
     detached: Notify,
@@ -137,9 +141,9 @@ impl Watcher for Promotable {
     async fn wait_for(&self, asked: Asked) -> Outcome {
         let needs_task = match &asked {
             Asked::Approval(_) | Asked::Consent(_) => true,
-            // The caller of a stateless upstream can come back with the answer by itself.
             Asked::Question(question) => {
-                self.defers && question.relayed.as_ref().is_none_or(|relayed| relayed.round.is_none())
+                self.defers
+                    && !(self.is_mcp && question.relayed.as_ref().is_some_and(|relayed| relayed.round.is_some()))
             }
         };
         let watcher = if needs_task { self.task(&asked).await } else { self.watcher() };

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use parking_lot::Mutex;
-use sandgate_core::{Content, FailureKind, Result, Step, TaskState, Update, Watcher, abridge};
+use sandgate_core::{Content, FailureKind, Result, Step, Task, TaskState, Update, Watcher, abridge};
 
 use super::{Plan, Runner};
 use crate::{
@@ -23,12 +23,16 @@ pub struct Replayed {
 }
 
 impl Runner {
-    pub(crate) async fn timeline(&self, id: &str) -> Result<Vec<TimelineEntry>> {
+    pub(crate) async fn timeline(&self, task: &Task) -> Result<Vec<TimelineEntry>> {
+        let id = &task.id;
         let run = self.known_feed(id).and_then(|feed| feed.run());
         let unsaved = run.and_then(|run| Some(run.journal.get()?.unsaved())).unwrap_or_default();
         let mut steps = self.store().steps(id).await?;
         steps.retain(|stored| unsaved.iter().all(|newer| newer.path != stored.path));
-        Ok(journal::timeline(steps.into_iter().chain(unsaved.iter().map(|step| Step::clone(step))).collect()))
+        Ok(journal::timeline(
+            &task.status,
+            steps.into_iter().chain(unsaved.iter().map(|step| Step::clone(step))).collect(),
+        ))
     }
 
     /// Fails with the first difference. `build` stands in for the plugin that it names, or for the only one.
@@ -50,7 +54,7 @@ impl Runner {
             };
             replacements.insert(name.to_owned(), self.services.generation().load_build(name, bytes).await?);
         }
-        let (count, streamed) = (journal::timeline(steps.clone()).len(), Arc::new(Streamed::default()));
+        let (count, streamed) = (journal::timeline(&task.status, steps.clone()).len(), Arc::new(Streamed::default()));
         let journal = Arc::new(Journal::for_dry_run(steps, replacements));
         let outcome = tokio::select! {
             flow = plan.resume(&self.services, &task, journal.clone(), streamed.clone()) => Some(flow.map_err(Stop::without_task)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use sandgate_core::{
     Asked, Caller, Cause, Content, Ending, Failure, FailureKind, Hold, HoldEvent, Message, Outcome, PastHold, Question,
-    Result, Ruling, Status, Suspension, Task, TaskState, Wait, abridge, new_id,
+    Result, Role, Ruling, Status, Suspension, Task, TaskState, Wait, abridge, new_id,
 };
 use serde_json::{Value, json};
 
@@ -35,6 +35,12 @@ pub struct Decision {
 pub(super) fn move_on(task: &mut Task, status: Status) {
     end_wait(task, Ending::Canceled);
     task.status = status;
+}
+
+/// Ends the task for the caller `by`.
+pub(super) fn cancel(task: &mut Task, by: &str) {
+    move_on(task, Status::now(TaskState::Canceled, None));
+    task.control.canceled_by = Some(by.into());
 }
 
 /// Ends a wait whose time is up.
@@ -91,8 +97,11 @@ pub(super) fn wait(task: &mut Task, parked: &Parked, approvals: Approvals) -> Su
     Suspension { step: parked.step.clone(), until, lapse, upstream_tasks: parked.upstream_tasks.clone() }
 }
 
-/// Takes the caller's answer, and gives the question's outcome. `question` is the id of the one that was read.
-pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>) -> Result<Outcome> {
+/// Takes the answer of the caller `by`, and gives the question's outcome. `question` is the id of the one that was read.
+pub(super) fn answer(task: &mut Task, by: &str, message: &Message, question: Option<&str>) -> Result<Outcome> {
+    if let Some(earlier) = question.and_then(|question| answerer(task, question)) {
+        return Err(conflict(&format!("{earlier} has already answered that question")));
+    }
     let state = task.status.state;
     if state.is_terminal() {
         let reason = format!("that task is {}; send the message with no task id", state.as_str());
@@ -112,11 +121,21 @@ pub(super) fn answer(task: &mut Task, message: &Message, question: Option<&str>)
         return Err(conflict("that task now asks another question; read it first"));
     }
     task.history.push(message.clone());
+    if by != task.owner {
+        task.control.answered_by.insert(message.id.clone(), by.into());
+    }
     work_on(task);
     Ok(match message.content.metadata.get(Question::DECLINE) {
         Some(Value::Bool(true)) => Err(FailureKind::Denied.because(refusal)),
         _ => Ok(Content::clone(&message.content)),
     })
+}
+
+/// Who answered the question with this id, if anyone has.
+fn answerer<'a>(task: &'a Task, question: &str) -> Option<&'a String> {
+    let asked = task.history.iter().position(|message| message.role == Role::Agent && message.id == question)?;
+    let answer = task.history.get(asked + 1).filter(|next| next.role == Role::User)?;
+    Some(task.control.answered_by.get(&answer.id).unwrap_or(&task.owner))
 }
 
 /// Takes an approver's decision, and gives the approver's name or the rejection.
@@ -183,7 +202,7 @@ pub(crate) fn is_own_call(approver: &Caller, task: &Task, approvals: Approvals) 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use sandgate_core::{ConversationId, Event, Held, Role, Step, StepKind, ToolId};
+    use sandgate_core::{ConversationId, Event, Held, Step, StepKind, ToolId};
 
     use super::*;
 
@@ -220,7 +239,7 @@ mod tests {
                         true
                     }
                     2 => {
-                        prop_assert_eq!(answer(&mut task, &message(), None).is_ok(), asks);
+                        prop_assert_eq!(answer(&mut task, "ann", &message(), None).is_ok(), asks);
                         std::mem::take(&mut asks)
                     }
                     3 => {

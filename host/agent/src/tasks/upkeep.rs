@@ -33,6 +33,9 @@ impl Runner {
             }
         });
         self.every(TICK, |runner| async move { quietly(runner.poll_feeds().await) });
+        self.every(crate::usage::INTERVAL, |runner| async move {
+            quietly(runner.services.usage.flush(runner.store()).await)
+        });
         // Another replica may be the one that prunes.
         self.every(
             prune_interval(retention) / 2,
@@ -68,9 +71,11 @@ impl Runner {
             }
         });
         self.every(prune_interval(settings.retention), |runner| async move {
-            let before = runner.services.generation().tasks.retention.map(|kept| Utc::now() - kept);
+            let TaskSettings { retention, usage_retention, .. } = runner.services.generation().tasks;
+            let before = retention.map(|kept| Utc::now() - kept);
             let pruning = async {
                 runner.keep_conversations_active().await?;
+                runner.store().prune_usage((Utc::now() - usage_retention).date_naive()).await?;
                 runner.store().prune(before).await
             };
             pruning.await.unwrap_or_else(|failure| tracing::error!("nothing was pruned: {failure}"));

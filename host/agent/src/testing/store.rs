@@ -261,6 +261,21 @@ impl DataStore for Machine {
 }
 
 #[async_trait]
+impl sandgate_core::UsageStore for Machine {
+    async fn add_usage(&self, _: &str, _: i64, _: &[(sandgate_core::UsageKey, sandgate_core::Tally)]) -> Result<()> {
+        Ok(())
+    }
+
+    async fn usage(&self, _: &sandgate_core::UsageQuery) -> Result<Vec<sandgate_core::UsageRow>> {
+        unimplemented!("no test reads usage")
+    }
+
+    async fn prune_usage(&self, _: chrono::NaiveDate) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[async_trait]
 impl HookStore for Machine {
     async fn take_due_hooks(&self, _: usize, _: Duration) -> Result<Vec<Delivery>> {
         Ok(Vec::new())

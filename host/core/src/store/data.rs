@@ -60,9 +60,10 @@ pub trait DataStore: Send + Sync {
 #[allow(missing_docs, reason = "the fields are what their names say")]
 pub enum Write<'a> {
     /// Sets or removes a value of an owner, whose data may grow to `quota` bytes. With `expected`, only if that is
-    /// what the key holds.
+    /// what the key holds. With `caller`, the value is deleted when that caller is forgotten.
     Value {
         owner: &'a str,
+        caller: Option<&'a str>,
         key: &'a str,
         value: Option<&'a [u8]>,
         expected: Option<Option<&'a [u8]>>,

@@ -19,6 +19,12 @@ pub struct TaskFilter {
     pub held: bool,
     /// Only those with a call that this caller has decided.
     pub decided_by: Option<String>,
+    /// Only those that the agent has rejected, or in which an approver has rejected a call.
+    pub rejected: bool,
+    /// Only those with this text, in any case, in an id, in their skill's name or early in their first message.
+    pub search: Option<String>,
+    /// Whether the list starts with the task that changed longest ago, and not with the latest.
+    pub oldest_first: bool,
     /// Only those whose status is no older than this.
     pub since: Option<DateTime<Utc>>,
     /// The [`TaskPage::next`] of the page before.

@@ -6,10 +6,11 @@ mod labels;
 mod listing;
 mod replicas;
 mod tasks;
+mod usage;
 
-pub use self::{data::*, hooks::*, labels::*, listing::*, replicas::*, tasks::*};
+pub use self::{data::*, hooks::*, labels::*, listing::*, replicas::*, tasks::*, usage::*};
 
 /// Everything that is stored. A write that has returned is durable.
-pub trait Store: TaskStore + HookStore + DataStore + LabelStore {}
+pub trait Store: TaskStore + HookStore + DataStore + LabelStore + UsageStore {}
 
-impl<T: TaskStore + HookStore + DataStore + LabelStore> Store for T {}
+impl<T: TaskStore + HookStore + DataStore + LabelStore + UsageStore> Store for T {}

@@ -3,6 +3,7 @@
 import { now } from "./api.js";
 import { h, svg, update } from "./dom.js";
 import { count, number } from "./format.js";
+import { healthOf } from "./standing.js";
 import { panel } from "./widgets.js";
 
 /** @typedef {import("./types.js").Overview} Overview */
@@ -37,8 +38,9 @@ function column(title, classes, nodes, none) {
 }
 
 /** @param {Source} source */
-function sourceNote({ kind, ready, error, tools, protocols = [], confinement }) {
-  if (!ready) return error ? "Down" : "Starting";
+function sourceNote(source) {
+  const { kind, ready, tools, protocols = [], confinement } = source;
+  if (!ready) return healthOf(source)[0];
   if (kind === "policy") return "Up";
   const what = protocols.join(", ").toUpperCase() || (kind === "plugin" ? "Plugin" : "Upstream");
   return `${confinement === "none" ? "Not confined · " : ""}${what} · ${count(tools, "tool")}`;
@@ -99,10 +101,10 @@ export function gatewayMap(signal, choose) {
 
     /** @param {(typeof sources)[number]} source */
     function sourceNode(source) {
-      const dot = h("span", `dot ${source.ready ? "good" : source.error ? "bad" : "waiting"}`);
+      const dot = h("span", `dot ${healthOf(source)[1]}`);
       const content = [dot, label(source.name, sourceNote(source), source.calls)];
       if (source.kind === "policy") return h("div", "node", content);
-      const wire = source.error ? "down" : source.live && "live";
+      const wire = healthOf(source)[1] === "bad" ? "down" : source.live && "live";
       const pressed = String(source.name === chosen);
       const onclick = () => choose(source.name);
       return h(

@@ -8,6 +8,7 @@ import { isSilence } from "./health.js";
 import { icon } from "./icons.js";
 import { gatewayMap } from "./map.js";
 import { poll } from "./poll.js";
+import { healthOf, isDown } from "./standing.js";
 import { untilAccepted } from "./tool-changes.js";
 import { trafficPanel } from "./traffic.js";
 import { badge, loading, pageHeader, panel } from "./widgets.js";
@@ -18,11 +19,13 @@ import { badge, loading, pageHeader, panel } from "./widgets.js";
 /** @param {Overview} overview */
 function health({ sources, models, reloadFailure }) {
   if (reloadFailure) return badge("The last reload failed", "bad");
-  const down = [...sources, ...models].filter((source) => source.error);
+  const down = [...sources, ...models].filter(isDown);
   const others = down.length - 1;
   if (down.length)
     return badge(others ? `${down[0].name} and ${others} more are down` : `${down[0].name} is down`, "bad");
-  return sources.every((source) => source.ready) ? badge("Everything is up", "good") : badge("Starting", "waiting");
+  const unready = sources.find((source) => !source.ready);
+  if (unready?.awaitsAccount) return badge(`${unready.name} needs an account`, "waiting");
+  return unready ? badge("Starting", "waiting") : badge("Everything is up", "good");
 }
 
 /** @param {Source} source */
@@ -57,7 +60,7 @@ function tiles({ sources, tasks }) {
       `${up} of ${sources.length}`,
       count(tools, "tool"),
       link(sources.some(({ kind, ready }) => kind === "upstream" && !ready) ? ["upstreams"] : ["playground", "tools"]),
-      up < sources.length && "bad",
+      up < sources.length && (sources.some(isDown) ? "bad" : "waiting"),
     ),
     tile(
       "Running",
@@ -79,8 +82,8 @@ function tiles({ sources, tasks }) {
 function errorList(sources, models, chosen) {
   /** @param {string} name @param {string} message @param {Node} when */
   const entry = (name, message, when) => h("li", {}, h("strong", "mono clip", name), h("p", "text", message), when);
-  const down = [...sources, ...models].flatMap(({ name, error }) =>
-    error ? entry(name, error, badge("Down", "bad")) : [],
+  const down = [...sources, ...models].flatMap((source) =>
+    source.error ? entry(source.name, source.error, badge(...healthOf(source))) : [],
   );
   const failed = sources.flatMap(({ lastError }) => lastError ?? []).sort((a, b) => b.at - a.at);
   const entries = [...down, ...failed.map(({ tool, message, at }) => entry(tool, message, moment(at * 1000)))];

@@ -38,7 +38,7 @@
  *
  * @typedef {{name: string, kind: string, ready: boolean, tools: number, error?: string, protocols?: string[],
  *   lastError?: {at: number, tool: string, message: string}, changes?: number, lock?: boolean,
- *   confinement?: "grants" | "default" | "none", denials?: Denial[]}} Source
+ *   confinement?: "grants" | "default" | "none", denials?: Denial[], awaitsAccount?: boolean}} Source
  * @typedef {{digest: string, changes: {tool: string, protocol: string, change: "added" | "changed" | "removed",
  *   diff: string}[]}} Changes
  * @typedef {{at: number, calls: number, errors: number, millis: number, maxMillis: number}} Bucket

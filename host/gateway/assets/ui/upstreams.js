@@ -6,6 +6,7 @@ import { h, update, updateList } from "./dom.js";
 import { number } from "./format.js";
 import { icon } from "./icons.js";
 import { poll } from "./poll.js";
+import { healthOf } from "./standing.js";
 import { changesReview, loadChanges } from "./tool-changes.js";
 import { badge, emptyState, facts, failureNotice, loading, pageHeader } from "./widgets.js";
 
@@ -49,12 +50,6 @@ function aboutView(source) {
   ];
 }
 
-/** @param {Source} source */
-function statusBadge({ ready, error }) {
-  if (ready) return badge("Up", "good");
-  return error ? badge("Down", "bad") : badge("Starting", "waiting");
-}
-
 /** @param {string} name @param {() => Promise<unknown>} refresh */
 function upstreamCard(name, refresh) {
   const [status, about, refused] = [h("div"), h("div", "stack"), h("div", "slot")];
@@ -69,7 +64,7 @@ function upstreamCard(name, refresh) {
   /** @param {Upstream} upstream */
   function show({ source, changes }) {
     const { ready, error, protocols, tools, lock, confinement, denials = [] } = source;
-    update(status, [ready, error], () => statusBadge(source));
+    update(status, [ready, error], () => badge(...healthOf(source)));
     update(about, [error, protocols, tools, lock, confinement], () => aboutView(source));
     update(refused, denials, () => denialsView(denials, `[upstreams.${name}]`));
     review.show(changes, lock);

@@ -35,6 +35,11 @@ pub(super) struct Target {
 }
 
 impl Target {
+    /// Whether a flag names the gateway, which then need not be the config's.
+    pub(super) fn is_elsewhere(&self) -> bool {
+        self.server.is_some()
+    }
+
     pub(super) fn api(&self, common: &Common) -> Done<Api> {
         Api::new(common, self.server.clone(), key_or_variable(self.key.clone()))
     }
@@ -55,6 +60,10 @@ impl Api {
         let mut base = server_url(&server.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:"))?;
         let key = key.or_else(|| operators_key(config.as_ref()?, &mut base));
         Ok(Self { base, key })
+    }
+
+    pub(super) fn has_key(&self) -> bool {
+        self.key.is_some()
     }
 
     /// The URL of a path below `/api/v1`.

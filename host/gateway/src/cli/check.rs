@@ -50,7 +50,9 @@ pub(super) async fn run(common: &Common) -> Done {
     let findings = with_gateway(config, async |gateway| {
         let deployment = gateway.deployment();
         let (sources, models) = tokio::join!(sources(&deployment), models(&gateway.runtime));
-        Ok([finding(Verdict::Ok, name)].into_iter().chain(sources).chain(models).collect::<Vec<_>>())
+        let left_behind = super::callers::left_behind(&deployment.config, &gateway.foundation.store).await?;
+        let notes = left_behind.map(|note| finding(Verdict::Note, note));
+        Ok([finding(Verdict::Ok, name)].into_iter().chain(sources).chain(models).chain(notes).collect::<Vec<_>>())
     })
     .await?;
 

@@ -2,6 +2,7 @@
 
 mod api;
 mod call;
+mod callers;
 mod chat;
 mod check;
 mod console;
@@ -14,9 +15,11 @@ mod plugin;
 mod remote;
 mod serve;
 mod signals;
+mod store;
 mod tasks;
 mod terminal;
 mod upstream;
+mod usage;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -90,6 +93,14 @@ enum Command {
     Tasks(tasks::Tasks),
     /// See and clear what a running gateway's callers have read
     Labels(labels::Labels),
+    /// Add up who called what, what failed, and the models' tokens
+    Usage(usage::Usage),
+    /// Erase what the store has of a caller
+    #[command(subcommand)]
+    Callers(callers::CallersCommand),
+    /// Move to another database
+    #[command(subcommand)]
+    Store(store::StoreCommand),
     /// Print a link that signs the operator in to a running gateway's console
     Console(console::Console),
     /// Print the script that completes commands in a shell
@@ -156,6 +167,9 @@ async fn run(common: Common, command: Command) -> Done {
         Command::Upstream(command) => command.run(&common).await,
         Command::Tasks(tasks) => tasks.run(&common).await,
         Command::Labels(labels) => labels.run(&common).await,
+        Command::Usage(usage) => usage.run(&common).await,
+        Command::Callers(command) => command.run(&common).await,
+        Command::Store(command) => command.run(&common).await,
         Command::Console(console) => console.run(&common).await,
     }
 }

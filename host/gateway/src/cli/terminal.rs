@@ -31,13 +31,14 @@ pub(super) fn put_json(value: &Value) {
 }
 
 /// Rows in aligned columns.
-pub(super) fn put_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| abridge(&cell, usize::MAX))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
+pub(super) fn put_table<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) {
+    let one_line = |row: Row| row.as_ref().iter().map(|cell| abridge(cell, usize::MAX)).collect();
+    let rows: Vec<Vec<_>> = rows.into_iter().map(one_line).collect();
+    let width = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
     for row in rows {
-        let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
-        put_line(row.iter().zip(widths).map(padded).collect::<String>().trim_end());
+        let padded = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
+        put_line(row.iter().zip(&widths).map(padded).collect::<String>().trim_end());
     }
 }
 

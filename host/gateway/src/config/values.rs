@@ -43,7 +43,14 @@ impl<'de> Deserialize<'de> for Span {
 
 impl Serialize for Span {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&humantime::format_duration(self.0))
+        const DAY: u64 = 24 * 3600;
+        match self.0.as_secs() / DAY {
+            // humantime's months have 30.44 days, which makes a riddle of 90.
+            days @ 31.. if self.0 == Duration::from_secs(days * DAY) => {
+                serializer.collect_str(&format_args!("{days}d"))
+            }
+            _ => serializer.collect_str(&humantime::format_duration(self.0)),
+        }
     }
 }
 

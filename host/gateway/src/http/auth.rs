@@ -16,7 +16,7 @@ use sandgate_core::{Allowance, Caller, Failure, FailureKind, Share, trace};
 use tracing::{Instrument, field::Empty};
 
 use super::{
-    App, Problem, budget::Charge, completions, credentials::Credentials, guard::header, mcp, resource,
+    App, Problem, api, budget::Charge, completions, credentials::Credentials, guard::header, mcp, resource,
     revocation::Admission,
 };
 
@@ -72,7 +72,10 @@ async fn admit(
     let count =
         |reason: &'static str| metrics::counter!("sandgate_requests_refused_total", "reason" => reason).increment(1);
     let mut caller = credentials.identify(app).await.inspect_err(|_| count("unauthenticated"))?;
-    app.rates.admit(&caller, app.replicas.as_deref()).await.inspect_err(|_| count("requests_per_minute"))?;
+    app.rates
+        .admit(&caller, api::is_poll(head), app.replicas.as_deref())
+        .await
+        .inspect_err(|_| count("requests_per_minute"))?;
     if let Some(id) = header(&head.headers, "x-agent-id") {
         caller.claim(id)?;
     }

@@ -69,7 +69,7 @@ async fn link(
         return Ok(to_console("..", pairs).into_response());
     }
     let caller = credentials.identify(&app).await?;
-    app.rates.admit(&caller, app.replicas.as_deref()).await?;
+    app.rates.admit(&caller, false, app.replicas.as_deref()).await?;
     let (cookie, url) = begin(&app, &caller, &name, made_for.as_deref()).await?;
     Ok((cookie, Redirect::to(url.as_str())).into_response())
 }

@@ -103,6 +103,16 @@ impl Parameters {
         self.0.remove(key).filter(|value| !value.is_empty())
     }
 
+    /// False if it is left out.
+    pub(super) fn flag(&mut self, key: &str) -> Result<bool, Failure> {
+        Ok(self.read(key, "true or false", |flag| flag.parse().ok())?.unwrap_or_default())
+    }
+
+    /// Whether the key is there, even with no value.
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
     /// `wanted` says what `parse` takes.
     pub(super) fn read<T>(
         &mut self,

@@ -102,7 +102,7 @@ pub(crate) async fn serve(gateway: &Gateway, listener: TcpListener, stop: impl F
     if makes_links && !address.ip().is_loopback() && config.settings.public_url.is_none() {
         tracing::warn!("set `public_url`: without it, sign-ins and consents lead to {served_at}");
     }
-    let replicas = gateway.foundation.store.replicas();
+    let replicas = gateway.runtime.store().replicas();
     let app = App(Arc::new(Shared {
         gateway: gateway.clone(),
         is_loopback: address.ip().is_loopback(),

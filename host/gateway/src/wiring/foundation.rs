@@ -2,16 +2,17 @@
 
 use std::sync::{Arc, OnceLock};
 
-use sandgate_core::{Result, Store};
+use sandgate_core::Result;
 use sandgate_oauth::{Home, Subjects, Vault};
 use sandgate_sandbox::Sandbox;
+use sandgate_store::SqlStore;
 use url::Url;
 
 use crate::{Config, storage::Storage};
 
 pub(crate) struct Foundation {
     pub(crate) sandbox: Arc<Sandbox>,
-    pub(crate) store: Arc<dyn Store>,
+    pub(crate) store: Arc<SqlStore>,
     pub(crate) vault: Arc<Vault>,
     pub(crate) subjects: Arc<Subjects>,
     /// Where this machine finds the listener, once there is one.

@@ -22,7 +22,7 @@ use std::{
 };
 
 use sandgate_agent::{Approvals, Generation, Hints, Setup, Source, TaskSettings};
-use sandgate_confine::Confinement;
+use sandgate_confine::{Confinement, Denial};
 use sandgate_core::{FailureKind, Patterns, Result, TokenSource};
 use sandgate_llm::Providers;
 use sandgate_mcp::McpClient;
@@ -58,6 +58,8 @@ pub(crate) struct Part {
     pub(crate) loader: Option<Arc<Loader>>,
     pub(crate) mcp: Option<Arc<McpClient>>,
     pub(crate) confinement: Option<Arc<Confinement>>,
+    /// What its program was refused under the config before.
+    earlier_denials: Vec<Denial>,
     /// What people log in to for it.
     accounts: Vec<Arc<Account>>,
     /// All that it was made from. A reload keeps the part if this is the same.
@@ -168,6 +170,22 @@ pub(crate) fn account(
     })
 }
 
+/// Every account that people log in to. Nothing is started.
+pub(crate) fn accounts(config: &Config, foundation: &Foundation) -> Result<Vec<Arc<Account>>> {
+    let wiring = Wiring { config, foundation, providers: &providers::all(config)?, home: foundation.home(None) };
+    Ok(wiring.plans()?.into_iter().flat_map(|plan| plan.accounts).collect())
+}
+
+impl Part {
+    /// The origins that its program was refused, the latest first. None if it has no program.
+    pub(crate) fn denials(&self) -> Option<Vec<Denial>> {
+        let latest = self.confinement.as_ref()?.denials();
+        let earlier =
+            self.earlier_denials.iter().filter(|earlier| latest.iter().all(|own| own.message != earlier.message));
+        Some(latest.iter().chain(earlier).cloned().collect())
+    }
+}
+
 impl Plan {
     fn start_or_keep(self, kept: &[Arc<Part>], public_url: Option<&Url>) -> Arc<Part> {
         let stamps: Vec<_> = self.files.iter().map(|file| stamp(file)).collect();
@@ -175,7 +193,18 @@ impl Plan {
         let links_to = public_url.filter(|_| !accounts.is_empty());
         let recipe = json!([name, settings, stamps, links_to, confinement.as_deref().map(Confinement::fixed_at_start)]);
         let Some(part) = kept.iter().find(|part| part.recipe == recipe) else {
-            return Arc::new(Part { name, source: start(), loader, mcp, confinement, accounts, recipe });
+            let before = kept.iter().filter(|part| part.name == name).find_map(|part| part.confinement.as_deref());
+            let earlier_denials = before.map(Confinement::denials).unwrap_or_default();
+            return Arc::new(Part {
+                name,
+                source: start(),
+                loader,
+                mcp,
+                confinement,
+                earlier_denials,
+                accounts,
+                recipe,
+            });
         };
         part.confinement.iter().zip(&confinement).for_each(|(running, newer)| running.follow(newer));
         part.clone()
@@ -217,6 +246,7 @@ impl Wiring<'_> {
         Ok(TaskSettings {
             lease: tasks.lease.0,
             retention: tasks.retention.map(|kept| kept.0),
+            usage_retention: self.config.settings.usage.retention.0,
             deduplicate: tasks.deduplicate,
             durable: Storage::of(self.config)? != Storage::Memory,
         })

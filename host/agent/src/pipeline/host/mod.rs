@@ -15,7 +15,7 @@ use std::{
 use async_trait::async_trait;
 use sandgate_core::{
     Cause, Failure, FailureKind, Host, HostReply, HttpRequest, HttpResponse, KvRequest, Progress, Prompt, Request,
-    Result, StepKind, Update, some_at_once,
+    Result, Step, StepKind, Update, some_at_once,
 };
 use tokio::sync::{RwLock, SetOnce};
 
@@ -159,6 +159,7 @@ impl GuestHost {
                 let repeatable = ["GET", "HEAD", "OPTIONS"].iter().any(|safe| method.eq_ignore_ascii_case(safe));
                 let send = |cursor: Cursor, request: Request| async move {
                     let step = cursor.begin(StepKind::Host, request.function(), &request);
+                    let step = step.map(|step| Step { only_reads: repeatable, ..step });
                     cursor.record(step, Durability::Effect { repeatable }, self.answer(scope, request)).await
                 };
                 return Box::pin(scope.with_consent(request, send)).await;
@@ -272,14 +273,20 @@ impl GuestHost {
 
     async fn http(&self, scope: &Scope, request: HttpRequest) -> Result<HttpResponse> {
         scope.with_current_rights()?;
-        let line = format!("http = [{:?}]", origin(&request.url));
-        let Some(web) = &self.mount.grants.web else { return Err(not_granted(&self.mount, "reach any host", line)) };
+        let line = |origin: &str| format!("http = [{origin:?}]");
+        let Some(web) = &self.mount.grants.web else {
+            return Err(not_granted(&self.mount, "reach any host", line(&origin(&request.url))));
+        };
         if let Some(call) = self.own_call() {
             call.read_network(scope, &self.mount.grants).await?;
         }
-        web.send_for(scope.caller(), request).await.map_err(|failure| match failure.kind {
-            FailureKind::Denied => failure.caused_by(missing_grant(&self.mount, line)),
-            _ => failure,
+        web.send_for(scope.caller(), request).await.map_err(|failure| {
+            let line = match failure.cause() {
+                Some(Cause::UngrantedOrigin(refused)) => line(refused),
+                Some(Cause::PrivateAddress) => "private_network = true".into(),
+                _ => return failure,
+            };
+            failure.caused_by(missing_grant(&self.mount, line))
         })
     }
 
@@ -326,7 +333,7 @@ impl GuestHost {
             Some(model) => Err(not_granted(
                 &self.mount,
                 format_args!("use the model {model:?}"),
-                format_args!("llm.models = [{model:?}]"),
+                format_args!("llm.models = {:?}", [granted, std::slice::from_ref(&model)].concat()),
             )),
             None => granted.first().map_or_else(|| self.scope.own_model(), |first| Ok(first)).map(Into::into),
         }
@@ -357,6 +364,16 @@ fn outward_calls(request: &Request) -> usize {
 /// Names what was refused, and the line of config that would allow it.
 pub(super) fn not_granted(mount: &Mount, action: impl Display, line: impl Display) -> Failure {
     let reason = format!("{} may not {action}; the grant would be `allow.{line}`", mount.name);
+    FailureKind::Denied.because(reason).caused_by(missing_grant(mount, line))
+}
+
+/// The same for an item of the list `key`. If that list has others, a line with just this one would drop them.
+pub(super) fn not_listed(mount: &Mount, action: impl Display, key: &str, item: &str, has_others: bool) -> Failure {
+    let line = format!("{key} = [{item:?}]");
+    if !has_others {
+        return not_granted(mount, action, line);
+    }
+    let reason = format!("{} may not {action}; add {item:?} to `allow.{key}`", mount.name);
     FailureKind::Denied.because(reason).caused_by(missing_grant(mount, line))
 }
 

@@ -7,7 +7,7 @@ use sandgate_core::{
 };
 use serde_json::{Value, json};
 
-use super::{GuestHost, not_granted};
+use super::{GuestHost, not_listed};
 use crate::{
     catalog::CatalogTool,
     journal::Flow,
@@ -20,11 +20,8 @@ impl GuestHost {
         if self.mount.grants.upstreams.iter().any(|granted| granted == upstream || granted == "*") {
             return Ok(());
         }
-        Err(not_granted(
-            &self.mount,
-            format_args!("reach upstream {upstream:?}"),
-            format_args!("upstreams = [{upstream:?}]"),
-        ))
+        let has_others = !self.mount.grants.upstreams.is_empty();
+        Err(not_listed(&self.mount, format_args!("reach upstream {upstream:?}"), "upstreams", upstream, has_others))
     }
 
     pub(super) async fn mcp(&self, scope: &Scope, upstream: &str, request: McpRequest) -> Flow<HostReply> {

@@ -10,9 +10,11 @@ use tokio::sync::{Notify, SetOnce};
 use crate::journal::Journal;
 
 /// Why a run is ended from outside.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(in crate::tasks) enum Interrupt {
-    Cancel,
+    Cancel {
+        by: String,
+    },
     /// The process is stopping.
     HandBack,
     /// The task is no longer this run's.

@@ -144,8 +144,8 @@ impl Run {
             halt
         };
         let interrupted = async {
-            let interrupt = *self.handle.stopped.wait().await;
-            if !matches!(interrupt, Interrupt::Cancel) && self.runner.services.generation().tasks.durable {
+            let interrupt = self.handle.stopped.wait().await.clone();
+            if !matches!(interrupt, Interrupt::Cancel { .. }) && self.runner.services.generation().tasks.durable {
                 self.handle.journal.get().into_iter().for_each(|journal| journal.hand_on());
             }
             interrupt
@@ -167,7 +167,13 @@ impl Run {
         let end = |status| self.set(Custody::Release(None), status);
         let stored = match ending {
             Err(Interrupt::Lost) => return self.lost().await,
-            Err(Interrupt::Cancel) => end(Status::now(TaskState::Canceled, None)).await,
+            Err(Interrupt::Cancel { by }) => {
+                let canceling = |task: &mut Task| {
+                    transitions::cancel(task, &by);
+                    None
+                };
+                self.save(Custody::Release(None), canceling).await
+            }
             Err(Interrupt::HandBack) if !self.runner.services.generation().tasks.durable => {
                 end(Status::failed(&interrupted())).await
             }

@@ -9,7 +9,7 @@ use crate::cli::terminal::put_line;
 
 /// One of `/api/v1/tasks/ID/steps`. Its times are in microseconds.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Step {
     path: String,
     kind: String,
@@ -19,6 +19,7 @@ pub(super) struct Step {
     input: String,
     output: Option<String>,
     error: Option<Failure>,
+    may_have_taken_effect: bool,
     logs: Vec<LogLine>,
 }
 
@@ -56,6 +57,7 @@ impl Step {
             (Some(error), _) => format!("✗ {error}"),
             // A turn in which a model only calls tools starts with an arrow of its own.
             (None, Some(output)) => format!("→ {}", output.strip_prefix("→ ").unwrap_or(output)),
+            (None, None) if self.may_have_taken_effect => "✗ cut off; it may have taken effect".into(),
             (None, None) => String::new(),
         };
         let (input, came) = (abridge(&self.input, 60), abridge(&came, 100));

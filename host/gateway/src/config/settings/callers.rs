@@ -23,7 +23,7 @@ tables! {
         agents: Option<Vec<String>>,
         approve: Vec<String>,
         admin: bool,
-        /// On each replica.
+        /// At all replicas together.
         requests_per_minute: Option<NonZeroU32>,
         /// Tasks that neither wait for a person nor have ended.
         concurrent_tasks: Option<u32>,
@@ -40,7 +40,7 @@ tables! {
         /// The tools whose held calls it may decide.
         approve: Vec<String>,
         admin: bool,
-        /// On each replica.
+        /// At all replicas together.
         requests_per_minute: Option<NonZeroU32>,
         /// Tasks that neither wait for a person nor have ended.
         concurrent_tasks: Option<u32>,

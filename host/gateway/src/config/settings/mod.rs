@@ -38,6 +38,7 @@ tables! {
         jwt: Option<Jwt>,
         log: Log,
         audit: Audit,
+        usage: Usage,
         tasks: Tasks,
         push: Push,
         sandbox: Sandbox,

@@ -39,6 +39,12 @@ tables! {
         file: Option<PathBuf>,
     }
 
+    /// The daily counts of calls, failures and tokens.
+    Usage {
+        /// A day's counts are deleted at this age.
+        retention: Span = Span::seconds(90 * 24 * 3600),
+    }
+
     /// How tasks are run and kept.
     Tasks {
         /// Ended tasks and conversations' turns are deleted at this age. By default they are kept.

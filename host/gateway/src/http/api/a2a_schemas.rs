@@ -26,6 +26,9 @@ pub(super) struct Task {
     /// The agent that runs it. Given when a task is listed or fetched.
     #[schema(required = false)]
     agent: String,
+    /// Whether the caller may decide the call that it holds. Given when a task that holds one is listed or fetched.
+    #[schema(required = false, rename = "mayDecide")]
+    may_decide: bool,
 }
 
 #[derive(ToSchema)]
@@ -64,6 +67,12 @@ struct TaskMetadata {
     waiting: Suspension,
     #[schema(required = false)]
     usage: Usage,
+    /// Who gave each answer that the task's owner did not, by that message's id.
+    #[schema(required = false, rename = "answeredBy")]
+    answered_by: std::collections::BTreeMap<String, String>,
+    /// The caller that canceled it.
+    #[schema(required = false, rename = "canceledBy")]
+    canceled_by: String,
 }
 
 /// What a task waits for. A held call has its tool and arguments, and a consent its account.

@@ -11,15 +11,18 @@ use axum::{
 use sandgate_a2a::{content_json, task_events};
 use sandgate_agent::Generation;
 use sandgate_core::{
-    AgentReply, CallOutcome, Caller, Content, Incoming, MAX_ID, Outgoing, Sender, TaskState, Tool, ToolCall, Unwatched,
-    new_id, require_label,
+    AgentReply, CallOutcome, Caller, Content, FailureKind, Incoming, MAX_ID, Outgoing, PlainCall, Sender, TaskState,
+    Tool, ToolCall, Unwatched, new_id, require_label,
 };
 use sandgate_net::serve_json_events;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Answer, a2a_schemas, schemas, tasks::shown};
+use super::{
+    Answer, a2a_schemas, schemas,
+    tasks::{answer_of, shown},
+};
 use crate::http::{
     App, Problem,
     auth::AdminOrLoopback,
@@ -72,11 +75,12 @@ struct HeldCall {
     params(
         ("name" = String, Path, example = "calc__evaluate"),
         ("protocol" = Option<schemas::Protocol>, Query, description = "For an upstream that speaks several."),
+        ("questions" = Option<bool>, Query, description = "If the tool asks a question, the call becomes a task that waits for the answer. Otherwise it fails."),
     ),
     request_body(content = Object, example = json!({"expression": "6 * 7"})),
     responses(
         (status = 200, description = "The result.", body = a2a_schemas::Content),
-        (status = 202, description = "The call waits for an approver or for consent, and has become a task.", body = HeldCall),
+        (status = 202, description = "The call waits for an approver, for consent or for an answer, and has become a task.", body = HeldCall),
     ),
 )]
 pub(super) async fn call_tool(
@@ -88,8 +92,9 @@ pub(super) async fn call_tool(
     body: Body,
 ) -> Result<Response, Problem> {
     let protocol = query.take("protocol").map(|name| name.parse()).transpose()?;
-    let call = ToolCall { protocol, ..ToolCall::new(name, body.json()?) };
-    Ok(match app.gateway.runtime.operators_agent().call(caller, call.into(), Arc::new(Unwatched)).await? {
+    let defers = query.flag("questions")?;
+    let call = PlainCall { defers, ..ToolCall { protocol, ..ToolCall::new(name, body.json()?) }.into() };
+    Ok(match app.gateway.runtime.operators_agent().call(caller, call, Arc::new(Unwatched)).await? {
         CallOutcome::Done(content) => Json(content_json(&content)).into_response(),
         CallOutcome::Task(following) | CallOutcome::Joined(following) => {
             let url = format!("{}/api/v1/tasks/{}", addressed.base_path(&app), following.task.id);
@@ -114,16 +119,25 @@ struct Words {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Message {
-    text: String,
+    /// Only an answer may do without it.
+    #[schema(nullable = false)]
+    text: Option<String>,
+    /// With `taskId`: the answer to a form.
+    data: Option<Value>,
+    /// With `taskId`: declines the question.
+    #[serde(default)]
+    decline: bool,
     /// Continues this context.
     context_id: Option<String>,
     /// Answers this task's question.
     task_id: Option<String>,
     /// That question's `messageId`. If the task now asks another, the answer is refused.
     question: Option<String>,
+    /// The id of the agent. By default it is the main one.
+    agent: Option<String>,
 }
 
-/// Sends a message to the main agent, and streams its task.
+/// Sends a message to an agent, and streams its task.
 #[utoipa::path(
     post, path = "/api/v1/messages", operation_id = "chat", tag = "caller",
     request_body(content = Message, example = json!({"text": "What is 6 * 7?"})),
@@ -139,18 +153,23 @@ pub(super) async fn send_message(
     Extension(caller): Extension<Caller>,
     body: Body,
 ) -> Result<impl IntoResponse, Problem> {
-    let Message { text, context_id, task_id, question: question_id } = body.json()?;
+    let Message { text, data, decline, context_id, task_id, question: question_id, agent } = body.json()?;
+    let runtime = &app.gateway.runtime;
+    let unknown = || FailureKind::NotFound.because("there is no such agent; /api/v1/me lists yours");
+    let agent = agent.map_or_else(|| Some(runtime.main_agent()), |id| runtime.agent(&id)).ok_or_else(unknown)?;
     context_id.as_deref().map(|id| require_label(Some(id), "`contextId`", MAX_ID)).transpose()?;
     let (context_id, task_id) = (context_id.filter(|id| !id.is_empty()), task_id.filter(|id| !id.is_empty()));
-    let message = Incoming {
-        message_id: new_id(),
-        content: Content::text(text),
-        context_id,
-        task_id,
-        question_id,
-        ..Incoming::default()
+    let content = match text {
+        text if task_id.is_some() => answer_of(text, data, decline)?,
+        Some(text) if data.is_none() && !decline => Content::text(text),
+        _ => {
+            return Err(FailureKind::Invalid
+                .because("a message has `text`; `data` and `decline` go with a `taskId`")
+                .into());
+        }
     };
-    Ok(serve_json_events(task_events(app.gateway.runtime.main_agent().send(caller, message).await?)))
+    let message = Incoming { message_id: new_id(), content, context_id, task_id, question_id, ..Incoming::default() };
+    Ok(serve_json_events(task_events(agent.send(caller, message).await?)))
 }
 
 /// An upstream agent's reply: a result, with where the conversation stands.

@@ -7,6 +7,7 @@ mod accounts;
 mod calls;
 mod changes;
 mod decisions;
+mod denials;
 mod issuer;
 mod labels;
 mod openapi;
@@ -15,10 +16,11 @@ mod plugins;
 mod schemas;
 mod sign_in;
 mod tasks;
+mod usage;
 
 use axum::{
     Json, Router,
-    http::header,
+    http::{Method, header, request::Parts},
     routing::{get, post},
 };
 
@@ -48,6 +50,7 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/decisions", get(decisions::list))
         .route("/api/v1/labels", get(labels::list))
         .route("/api/v1/labels/clear", post(labels::clear))
+        .route("/api/v1/usage", get(usage::report))
         .route("/api/v1/tasks", get(tasks::list))
         .route("/api/v1/tasks/{id}", get(tasks::get))
         .route("/api/v1/tasks/{id}/steps", get(tasks::steps))
@@ -55,6 +58,17 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/tasks/{id}/answer", post(tasks::answer))
         .route("/api/v1/tasks/{id}/approve", post(tasks::approve))
         .route("/api/v1/tasks/{id}/reject", post(tasks::reject))
+}
+
+/// Whether the request only reads how things stand, as an open page of the console does every few seconds.
+pub(super) fn is_poll(head: &Parts) -> bool {
+    let Some(path) = head.uri.path().strip_prefix("/api/v1/").filter(|_| head.method == Method::GET) else {
+        return false;
+    };
+    let searches =
+        || url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).any(|(key, _)| key == "q");
+    let polled = ["accounts", "decisions", "labels", "overview", "plugins", "sources", "tasks", "upstreams"];
+    path.split('/').next().is_some_and(|first| polled.contains(&first)) && !searches()
 }
 
 /// Those that need no key.

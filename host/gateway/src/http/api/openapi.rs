@@ -49,6 +49,7 @@ pub(super) static DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
         decisions::list,
         labels::list,
         labels::clear,
+        super::usage::report,
         calls::list_tools,
         calls::call_tool,
         calls::send_message,

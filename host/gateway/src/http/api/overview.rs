@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{Extension, Json, extract::State, response::IntoResponse};
 use sandgate_agent::{Activity, Recent};
-use sandgate_confine::{Confinement, Denial, Level};
+use sandgate_confine::Level;
 use sandgate_core::{Caller, Object, SourceStatus};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use utoipa::{
     openapi::{ObjectBuilder, schema::SchemaType},
 };
 
-use super::{Answer, schemas};
+use super::{Answer, denials::Denial, schemas};
 use crate::{
     http::{App, auth::Admin},
     reload::ReloadFailure,
@@ -34,6 +34,14 @@ pub(super) struct Me {
     decides_own: bool,
     #[schema(schema_with = SignInMethod::schema)]
     sign_in: SignInMethod,
+    /// The agents that it may use, the main one first.
+    agents: Vec<AgentName>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentName {
+    id: String,
+    name: String,
 }
 
 #[derive(Serialize)]
@@ -62,7 +70,10 @@ pub(super) async fn me(State(app): State<App>, Extension(caller): Extension<Call
     let approve = caller.admin || !caller.approve.is_empty();
     let decides_own = approve && (caller.is_local() || app.gateway.deployment().config.settings.approvals.allow_self);
     let sign_in = if app.gateway.gate.operator().is_some() { SignInMethod::Link } else { SignInMethod::Key };
-    Json(Me { name: caller.name, admin: caller.admin, roles: caller.roles, approve, decides_own, sign_in })
+    let generation = app.gateway.runtime.generation();
+    let profiles = generation.agents().map(|agent| &agent.profile).filter(|profile| caller.agents.matches(&profile.id));
+    let agents = profiles.map(|profile| AgentName { id: profile.id.clone(), name: profile.name.clone() }).collect();
+    Json(Me { name: caller.name, admin: caller.admin, roles: caller.roles, approve, decides_own, sign_in, agents })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -120,8 +131,12 @@ struct Source {
     confinement: Option<&'static str>,
     /// The origins that it was refused. Only in the overview.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Vec<schemas::Denial>)]
+    #[schema(nullable = false)]
     denials: Option<Vec<Denial>>,
+    /// True if it is not ready only because nobody has connected an account yet. Only in the overview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    awaits_account: Option<bool>,
 }
 
 impl From<SourceStatus> for Source {
@@ -139,6 +154,7 @@ impl From<SourceStatus> for Source {
             lock: None,
             confinement: None,
             denials: None,
+            awaits_account: None,
         }
     }
 }
@@ -247,7 +263,8 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
             Level::Default => "default",
             Level::Grants(_) => "grants",
         }),
-        denials: part.confinement.as_deref().map(Confinement::denials),
+        denials: denials(&deployment, part),
+        awaits_account: part.source.lacks_lister().then_some(true),
         protocols: Some(protocols(&deployment, &status)),
         last_error: errors.get(&status.name).filter(|_| status.kind != "policy").map(|error| json!(error)),
         ..Source::from(status)
@@ -266,6 +283,11 @@ pub(super) async fn overview(State(app): State<App>, _: Admin) -> Answer<Overvie
         activity: json!(calls),
         reload_failure: app.gateway.reload_failure.load_full(),
     }))
+}
+
+fn denials(deployment: &Deployment, part: &Part) -> Option<Vec<Denial>> {
+    let allow = json!(deployment.config.settings.upstreams.get(&part.name).map(|own| &own.allow));
+    Some(part.denials()?.into_iter().map(|own| Denial::new(own.at, own.message, Some(&own.line), &allow)).collect())
 }
 
 fn protocols(deployment: &Deployment, source: &SourceStatus) -> Vec<&'static str> {

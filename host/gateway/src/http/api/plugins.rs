@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::schemas;
+use super::{denials::Denial, schemas};
 use crate::{
     http::{App, auth::Admin},
     plugins::{
@@ -36,8 +36,7 @@ struct Plugin {
     /// Its grants, without the values of environment variables.
     #[schema(value_type = Object)]
     allow: Value,
-    #[schema(value_type = Vec<schemas::Denial>)]
-    denials: Value,
+    denials: Vec<Denial>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,7 +65,9 @@ pub(super) async fn list(State(app): State<App>, _: Admin) -> Json<PluginList> {
         };
         let (component, mut allow) = (loader.component(), json!(loader.settings.allow));
         allow["env"] = loader.settings.allow.env.keys().map(String::as_str).collect();
-        let denials = recent.denials.get(&format!("{title} {}", status.name)).cloned().unwrap_or_default();
+        let denials = recent.denials.get(&format!("{title} {}", status.name)).into_iter().flatten();
+        let denials =
+            denials.map(|own| Denial::new(own.at, own.message.clone(), own.line.as_deref(), &allow)).collect();
         Plugin {
             name: status.name,
             kind,
@@ -78,7 +79,7 @@ pub(super) async fn list(State(app): State<App>, _: Admin) -> Json<PluginList> {
                 .map(|component| imports::against_grants(component, &loader.settings.allow))
                 .unwrap_or_default(),
             allow,
-            denials: json!(denials),
+            denials,
         }
     };
     let components = deployment

@@ -111,6 +111,9 @@ pub(super) struct Step {
     output: String,
     #[schema(required = false)]
     error: StepError,
+    /// True for a request to the outside that could change something there, and whose outcome never came.
+    #[schema(required = false, rename = "mayHaveTakenEffect")]
+    may_have_taken_effect: bool,
     #[schema(required = false)]
     usage: Usage,
     #[schema(required = false)]
@@ -192,16 +195,6 @@ pub(super) struct Import {
     #[schema(required)]
     grant: Option<String>,
     granted: bool,
-}
-
-/// Something that a component tried without a grant.
-#[derive(ToSchema)]
-pub(super) struct Denial {
-    /// Unix seconds.
-    at: i64,
-    message: String,
-    /// The config line that would allow it.
-    line: Option<String>,
 }
 
 /// How an upstream's last list of tools differs from the accepted one.

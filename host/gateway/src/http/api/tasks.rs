@@ -15,11 +15,21 @@ use crate::http::{
 };
 
 const MAX_PAGE: usize = 100;
+const MAX_SEARCH: usize = 200;
 
 /// A task in the A2A 1.0 form, with whose it is.
 pub(super) fn shown(task: &Task) -> Value {
     let mut json = sandgate_a2a::task_json(task);
     (json["owner"], json["agent"]) = (json!(task.owner), json!(task.agent));
+    json
+}
+
+/// The same for a caller who looks it up, with whether that caller may decide the call that it holds.
+fn shown_to(app: &App, caller: &Caller, task: &Task) -> Value {
+    let mut json = shown(task);
+    if task.is_held() {
+        json["mayDecide"] = app.gateway.runtime.may_decide(caller, task).into();
+    }
     json
 }
 
@@ -37,6 +47,10 @@ pub(super) struct TaskList {
     tasks: Vec<Value>,
     /// Empty on the last page.
     next_page_token: String,
+    /// How many match, on all pages. It is left out for an approver that is no admin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    total: Option<usize>,
 }
 
 /// Lists the caller's tasks, or all for an admin, the most recently changed first.
@@ -48,6 +62,9 @@ pub(super) struct TaskList {
         ("agent" = Option<String>, Query, description = "Only this agent's tasks."),
         ("contextId" = Option<String>, Query, description = "Only the tasks of this context."),
         ("held" = Option<bool>, Query, description = "Only tasks that wait for an approver."),
+        ("rejected" = Option<bool>, Query, description = "Only tasks that are rejected, or in which an approver rejected a call."),
+        ("q" = Option<String>, Query, description = "Only tasks with this text, in any case, in their id, their context's id, their skill's name or the first 500 bytes of their first message.", max_length = 200),
+        ("order" = Option<String>, Query, description = "`newest`, the default, or `oldest`."),
         ("pageSize" = Option<usize>, Query, description = "The most tasks on a page.", minimum = 1, maximum = 100),
         ("pageToken" = Option<String>, Query, description = "The nextPageToken of the page before."),
     ),
@@ -59,16 +76,26 @@ pub(super) async fn list(
     mut query: Parameters,
 ) -> Answer<TaskList> {
     let state = |name: &str| TaskState::ALL.into_iter().find(|state| state.as_str() == name);
+    let is_oldest = |order: &str| ["newest", "oldest"].contains(&order).then_some(order == "oldest");
     let filter = TaskFilter {
         state: query.read("state", "a state, such as working or input-required", state)?,
-        held: query.read("held", "true or false", |flag| flag.parse().ok())?.unwrap_or_default(),
+        held: query.flag("held")?,
+        rejected: query.flag("rejected")?,
+        search: query
+            .read("q", "at most 200 bytes long", |text| (text.len() <= MAX_SEARCH).then(|| text.trim().into()))?,
+        oldest_first: query.read("order", "newest or oldest", is_oldest)?.unwrap_or_default(),
         owner: query.take("owner"),
         agent: query.take("agent"),
         context_id: query.take("contextId"),
         ..page(&mut query)?
     };
     let page = app.gateway.runtime.tasks(&caller, filter).await?;
-    Ok(Json(TaskList { tasks: page.tasks.iter().map(shown).collect(), next_page_token: page.next.unwrap_or_default() }))
+    let total = (caller.admin || caller.approve.is_empty()).then_some(page.total);
+    Ok(Json(TaskList {
+        tasks: page.tasks.iter().map(|task| shown_to(&app, &caller, task)).collect(),
+        next_page_token: page.next.unwrap_or_default(),
+        total,
+    }))
 }
 
 /// Gets a task.
@@ -82,7 +109,7 @@ pub(super) async fn get(
     Extension(caller): Extension<Caller>,
     Named(id): Named,
 ) -> Answer<Value> {
-    Ok(Json(shown(&app.gateway.runtime.task(&caller, &id).await?)))
+    Ok(Json(shown_to(&app, &caller, &app.gateway.runtime.task(&caller, &id).await?)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -150,15 +177,24 @@ pub(super) async fn answer(
     body: Body,
 ) -> Answer<Value> {
     let Reply { text, data, decline, question } = body.json()?;
+    let content = answer_of(text, data, decline)?;
+    Ok(Json(shown(&app.gateway.runtime.answer(&caller, &id, content, question).await?)))
+}
+
+/// What a person says to a question.
+pub(super) fn answer_of(text: Option<String>, data: Option<Value>, decline: bool) -> sandgate_core::Result<Content> {
+    if !decline && data.is_none() && text.as_ref().is_some_and(|text| !text.is_empty() && text.trim().is_empty()) {
+        return Err(FailureKind::Invalid.because("that answer is only white space; write one, or decline"));
+    }
     let text = text.or_else(|| (decline && data.is_none()).then(String::new));
     let mut content = Content::from(Vec::from_iter(text.map(Part::Text).into_iter().chain(data.map(Part::Data))));
     if content.parts.is_empty() {
-        return Err(FailureKind::Invalid.because("an answer has `text`, `data` or `decline`").into());
+        return Err(FailureKind::Invalid.because("an answer has `text`, `data` or `decline`"));
     }
     if decline {
         content.metadata.insert(Question::DECLINE.into(), true.into());
     }
-    Ok(Json(shown(&app.gateway.runtime.answer(&caller, &id, content, question).await?)))
+    Ok(content)
 }
 
 #[derive(Deserialize, ToSchema)]

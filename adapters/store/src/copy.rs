@@ -1,0 +1,173 @@
+//! Copying a whole store into an empty one, of either database.
+
+use std::time::Duration;
+
+use sandgate_core::{FailureKind, Result, new_id};
+
+use crate::{
+    SqlStore,
+    sql::{Cell, Row, Statement, places, refused, sql},
+};
+
+/// The owner of the value that a store has for as long as it is only part of a copy.
+const UNFINISHED: &str = "\u{1}copy";
+
+/// What is in memory at once, unless one row is larger.
+const PAGE_ROWS: usize = 500;
+const PAGE_BYTES: i64 = 16 << 20;
+
+/// The rows of one `INSERT`.
+const AT_ONCE: usize = 50;
+
+/// The columns that are text in SQLite, and bytes in PostgreSQL.
+const KEYS: [(&str, &str); 2] = [("kv", "key"), ("results", "call_id")];
+
+/// What a gateway leaves in a store by merely starting does not count, such as its upstreams' lists of tools.
+const HAS_DATA: &str = "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM conversations)
+    OR EXISTS (SELECT 1 FROM kv WHERE plugin <> '\u{1}tools') OR EXISTS (SELECT 1 FROM usage WHERE tool <> '')";
+
+struct Table {
+    name: String,
+    /// Those of its primary key come first.
+    columns: Vec<(String, Kind)>,
+    key_length: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Integer,
+    Text,
+    Bytes,
+    Key,
+}
+
+impl SqlStore {
+    /// Copies everything into `target`, which must be empty or hold a copy that was cut off. No gateway may be using
+    /// either store. `copied` is told of each table, with its number of rows.
+    pub async fn copy_into(&self, target: &Self, mut copied: impl FnMut(&str, u64)) -> Result<()> {
+        let last_lease = self.wait_until_unused().await.map_err(|failure| failure.about("the config's store"))?;
+        target.wait_until_unused().await.map_err(|failure| failure.about("the new store"))?;
+        if !target.is_unfinished().await? && !target.db.read(sql!(HAS_DATA)).await?.is_empty() {
+            return Err(FailureKind::Invalid.because("the new store already has data; name an empty database"));
+        }
+        let mark = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3)";
+        target.db.write(vec![sql!(mark, UNFINISHED, Cell::Key(new_id()), &b""[..])]).await.map(drop)?;
+        let unmark = || target.db.write(vec![sql!("DELETE FROM kv WHERE plugin = $1", UNFINISHED)]);
+        if self.is_unfinished().await? {
+            unmark().await.map(drop)?;
+            return Err(FailureKind::Invalid.because("that is the config's own store; name another"));
+        }
+
+        for table in tables().await? {
+            let spared = if table.name == "kv" { format!("WHERE plugin <> '{UNFINISHED}'") } else { String::new() };
+            target.db.write(vec![sql!(format!("DELETE FROM {} {spared}", table.name))]).await.map(drop)?;
+            copied(&table.name, self.copy_table(&table, target).await.map_err(|failure| failure.about(&table.name))?);
+        }
+        target.db.continue_numbering().await?;
+        if self.last_lease().await? > last_lease {
+            return Err(
+                FailureKind::Failed.because("a gateway used the config's store meanwhile; stop it, and copy again")
+            );
+        }
+        unmark().await.map(drop)
+    }
+
+    /// Fails for a store that has only part of a copy.
+    pub async fn require_whole(&self) -> Result<()> {
+        if self.is_unfinished().await? {
+            let reason =
+                "this store has only part of a copy; run `sandgate store copy` again, with the old store's config";
+            return Err(FailureKind::Invalid.because(reason));
+        }
+        Ok(())
+    }
+
+    async fn is_unfinished(&self) -> Result<bool> {
+        Ok(!self.db.read(sql!("SELECT 1 FROM kv WHERE plugin = $1 LIMIT 1", UNFINISHED)).await?.is_empty())
+    }
+
+    /// When the lease that lasts longest ends.
+    async fn last_lease(&self) -> Result<i64> {
+        let rows = self.db.read(sql!("SELECT coalesce(max(expires), 0) FROM runners")).await?;
+        rows.first().map_or(Ok(0), |row| row.number(0))
+    }
+
+    /// The lease of a process that has ended runs out, and that of a live one is renewed. Gives the last one's end.
+    async fn wait_until_unused(&self) -> Result<i64> {
+        let last = self.last_lease().await?;
+        while !self.db.read(sql!("SELECT 1 FROM runners WHERE expires >= {now} LIMIT 1")).await?.is_empty() {
+            if self.last_lease().await? > last {
+                return Err(FailureKind::Invalid
+                    .because("a gateway is using it; stop that first, or its new work would be lost"));
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(last)
+    }
+
+    /// Gives the number of rows.
+    async fn copy_table(&self, table: &Table, target: &Self) -> Result<u64> {
+        let names: Vec<_> = table.columns.iter().map(|(name, _)| name.as_str()).collect();
+        let (all, key) = (names.join(", "), names[..table.key_length].join(", "));
+        let sized = table.columns.iter().filter(|(_, kind)| *kind != Kind::Integer);
+        let size: String = sized.map(|(name, _)| format!(" + coalesce(octet_length({name}), 0)")).collect();
+        let (mut last, mut count) = (Vec::new(), 0);
+        loop {
+            let after = if last.is_empty() { "true".into() } else { format!("({key}) > {}", places(0, last.len())) };
+            let select = |columns: &str, rows: usize| {
+                let select = format!("SELECT {columns} FROM {} WHERE {after} ORDER BY {key} LIMIT {rows}", table.name);
+                self.db.read(Statement { values: last.clone(), ..sql!(select) })
+            };
+            let (mut rows, mut bytes) = (0, 0);
+            for row in select(&format!("0{size}"), PAGE_ROWS).await? {
+                (rows, bytes) = (rows + usize::from(bytes < PAGE_BYTES), bytes + row.number(0)?);
+            }
+            let page = select(&all, rows).await?.into_iter().map(|row| table.typed(row)).collect::<Result<Vec<_>>>()?;
+            let Some(end) = page.last() else { return Ok(count) };
+            (last, count) = (end[..table.key_length].into(), count + page.len() as u64);
+            let insert = |rows: &[Vec<Cell>]| {
+                let tuples: Vec<_> = (0..rows.len()).map(|row| places(row * names.len(), names.len())).collect();
+                let insert = format!("INSERT INTO {} ({all}) VALUES {}", table.name, tuples.join(", "));
+                Statement { values: rows.concat(), ..sql!(insert) }
+            };
+            let written = target.db.write(page.chunks(AT_ONCE).map(insert).collect()).await?;
+            written.map_err(|_| refused("two rows have the same key"))?;
+        }
+    }
+}
+
+impl Table {
+    /// The row's cells with their columns' types, which SQLite does not tell apart.
+    fn typed(&self, mut row: Row) -> Result<Vec<Cell>> {
+        let cell = |(column, (_, kind)): (usize, &(String, Kind))| match kind {
+            Kind::Integer => row.optional_number(column).map(Cell::Integer),
+            Kind::Text => row.optional_text(column).map(Cell::Text),
+            Kind::Bytes => row.bytes(column).map(|bytes| Cell::Bytes(Some(bytes))),
+            Kind::Key => row.text(column).map(Cell::Key),
+        };
+        self.columns.iter().enumerate().map(cell).collect()
+    }
+}
+
+/// The tables of a new SQLite store, so that no later one can be forgotten here. Leases end with their processes, and
+/// so does all that only PostgreSQL has.
+async fn tables() -> Result<Vec<Table>> {
+    let select = "SELECT t.name, c.name, c.type, c.pk FROM sqlite_schema t, pragma_table_info(t.name) c
+        WHERE t.type = 'table' AND t.name <> 'runners' ORDER BY t.name, c.pk = 0, c.pk, c.cid";
+    let mut tables = Vec::<Table>::new();
+    for mut row in SqlStore::in_memory()?.db.read(sql!(select)).await? {
+        let (name, column) = (row.text(0)?, row.text(1)?);
+        let kind = match row.text(2)?.as_str() {
+            _ if KEYS.contains(&(&name, &column)) => Kind::Key,
+            "INTEGER" => Kind::Integer,
+            "BLOB" => Kind::Bytes,
+            _ => Kind::Text,
+        };
+        let mut table =
+            tables.pop_if(|last| last.name == name).unwrap_or(Table { name, columns: Vec::new(), key_length: 0 });
+        table.key_length += usize::from(row.number(3)? > 0);
+        table.columns.push((column, kind));
+        tables.push(table);
+    }
+    Ok(tables)
+}

@@ -1,0 +1,162 @@
+//! Finding what is one caller's, and deleting it.
+
+use std::collections::BTreeSet;
+
+use sandgate_core::{DataStore, Holder, LabelSet, Result, Write, has_word};
+
+use crate::{
+    SqlStore,
+    sql::{Cell, Row, Statement, places, sql},
+    usage::OR_ADD,
+};
+
+/// The name that a forgotten caller's usage and decisions go to, so that the totals stay true. No caller can have it.
+const FORGOTTEN: &str = "(forgotten)";
+
+/// The rows of the caller `$1` in the tables of conversations. A memory's row has its source for an owner.
+const OWN: &str = "owner = $1 AND (agent <> '' OR context_id = 'caller')";
+
+const TASKS_AT_ONCE: usize = 200;
+const PAGE: usize = 1000;
+
+/// What the store has of one caller.
+#[derive(Debug, Default, PartialEq)]
+pub struct Belongings {
+    /// Its tasks.
+    pub tasks: u64,
+    /// Those of them that a gateway is running now.
+    pub running: u64,
+    /// Its conversations, beside those that have nothing but tasks.
+    pub conversations: u64,
+    /// Its rows of usage and of labels, and its decisions on held calls.
+    pub records: u64,
+    /// Plugins' values that are its own.
+    pub values: Vec<StoredKey>,
+    /// Plugins' values that are nobody's, and whose keys have its name somewhere.
+    pub mentions: Vec<StoredKey>,
+}
+
+/// Where a plugin's value is.
+#[derive(Debug, PartialEq)]
+pub struct StoredKey {
+    /// The plugin, `policy/NAME` or `translator/NAME`.
+    pub plugin: String,
+    /// Its key.
+    pub key: String,
+}
+
+impl SqlStore {
+    /// Every caller that has tasks, conversations or plugins' values.
+    pub async fn owners(&self) -> Result<BTreeSet<String>> {
+        let select =
+            "SELECT owner FROM tasks UNION SELECT owner FROM conversations WHERE agent <> '' OR context_id = 'caller'";
+        let rows = self.db.read(sql!(select)).await?;
+        let mut owners: BTreeSet<_> = rows.into_iter().map(|mut row| row.text(0)).collect::<Result<_>>()?;
+        self.each_key(|stored, writer| owners.extend(writer.or(counted_name(&stored.key).map(Into::into)))).await?;
+        Ok(owners)
+    }
+
+    /// What [`SqlStore::forget_caller`] would delete.
+    pub async fn belongings(&self, caller: &str) -> Result<Belongings> {
+        let count = async |rows: &str| {
+            let counted = self.db.read(sql!(format!("SELECT count(*) FROM {rows}"), caller)).await?;
+            counted.first().map_or(Ok(0), |row| row.number(0)).map(i64::unsigned_abs)
+        };
+        let mut found = Belongings {
+            tasks: count("tasks WHERE owner = $1").await?,
+            running: count("tasks WHERE owner = $1 AND runner IN (SELECT id FROM runners WHERE expires >= {now})")
+                .await?,
+            conversations: count("conversations WHERE owner = $1 AND agent <> ''").await?,
+            records: count("usage WHERE caller = $1").await?
+                + count("decisions WHERE approver = $1").await?
+                + count("conversations WHERE owner = $1 AND agent = '' AND context_id = 'caller'").await?,
+            ..Belongings::default()
+        };
+        self.each_key(|stored, writer| match (writer.as_deref(), counted_name(&stored.key)) {
+            (Some(own), _) | (None, Some(own)) if own == caller => found.values.push(stored),
+            (None, None) if begins_with_name(&stored.key, caller) => found.values.push(stored),
+            (None, None) if has_word(&stored.key, caller) => found.mentions.push(stored),
+            _ => {}
+        })
+        .await?;
+        Ok(found)
+    }
+
+    /// Deletes the caller's tasks and conversations, and these values. If it is cut off, a second try does the rest.
+    pub async fn forget_caller(&self, caller: &str, values: &[StoredKey]) -> Result<()> {
+        let tasks = self.db.read(sql!("SELECT id FROM tasks WHERE owner = $1", caller)).await?;
+        let ids: Vec<_> = tasks.into_iter().map(|mut row| row.text(0).map(Cell::from)).collect::<Result<_>>()?;
+        for ids in ids.chunks(TASKS_AT_ONCE) {
+            let listed = places(0, ids.len());
+            let delete = |rows| Statement { values: ids.into(), ..sql!(format!("DELETE FROM {rows} IN {listed}")) };
+            let rows = ["tasks WHERE id", "steps WHERE task", "hooks WHERE task", "decisions WHERE task"];
+            self.db.write(rows.map(delete).into()).await.map(drop)?;
+        }
+        for table in ["turns", "results", "links", "questions", "calls", "words", "conversations"] {
+            self.db.write(vec![sql!(format!("DELETE FROM {table} WHERE {OWN}"), caller)]).await.map(drop)?;
+        }
+        for page in values.chunks(PAGE) {
+            futures::future::try_join_all(page.iter().map(|StoredKey { plugin, key }| {
+                let (value, expected, labels) = (None, None, LabelSet::NONE);
+                self.write(Write::Value { owner: plugin, caller: None, key, value, expected, quota: 0, labels }, None)
+            }))
+            .await?;
+        }
+        // A memory keeps its labels, which may quote a call of this caller.
+        self.forget_label_arguments(i64::MAX, |holder| matches!(holder, Holder::Memory { .. })).await?;
+
+        let usage = format!(
+            "INSERT INTO usage SELECT day, $2, tool, model, failure, count, micros, input_tokens, output_tokens, cached_tokens
+            FROM usage own WHERE caller = $1 {OR_ADD}"
+        );
+        let decisions = "INSERT INTO decisions (approver, task, rejected) SELECT $2, task, rejected FROM decisions own
+            WHERE approver = $1 ON CONFLICT (approver, task) DO UPDATE SET rejected = 1 WHERE excluded.rejected = 1";
+        let renaming = vec![
+            sql!(usage, caller, FORGOTTEN),
+            sql!("DELETE FROM usage WHERE caller = $1", caller),
+            sql!(decisions, caller, FORGOTTEN),
+            sql!("DELETE FROM decisions WHERE approver = $1", caller),
+            sql!("DELETE FROM spending WHERE owner = $1", caller),
+        ];
+        self.db.write(renaming).await.map(drop)
+    }
+
+    /// Leaves nothing that was deleted in a SQLite file. Other processes cannot write meanwhile.
+    pub async fn vacuum(&self) -> Result<()> {
+        self.db.vacuum().await
+    }
+
+    /// Visits each of the plugins' keys, with the caller that wrote it as their own.
+    async fn each_key(&self, mut visit: impl FnMut(StoredKey, Option<String>)) -> Result<()> {
+        let select = format!(
+            "SELECT plugin, key, caller FROM kv WHERE (plugin, key) > ($1, $2) ORDER BY plugin, key LIMIT {PAGE}"
+        );
+        let (mut plugin, mut key) = (String::new(), String::new());
+        loop {
+            let page: Vec<Row> = self.db.read(sql!(select.clone(), &plugin, Cell::Key(key.clone()))).await?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            for mut row in page {
+                (plugin, key) = (row.text(0)?, row.text(1)?);
+                if !plugin.starts_with(char::is_control) {
+                    visit(StoredKey { plugin: plugin.clone(), key: key.clone() }, row.optional_text(2)?);
+                }
+            }
+        }
+    }
+}
+
+/// The caller in a key such as `3:ann/title`, as `builtin:notes` writes them.
+fn counted_name(key: &str) -> Option<&str> {
+    let (length, rest) = key.split_once(':')?;
+    let (scope, _) = rest.split_at_checked(length.parse().ok()?).filter(|(_, after)| after.starts_with('/'))?;
+    Some(if scope.starts_with("anonymous:") { "anonymous" } else { scope }).filter(|name| !name.is_empty())
+}
+
+/// Whether the key is the name, or goes on after it with a character that no longer name would have there. Only the
+/// names that tokens give, `jwt:…`, have colons.
+fn begins_with_name(key: &str, name: &str) -> bool {
+    let others = if name.split(':').next() == Some("jwt") { "_-.@:+=" } else { "_-.@" };
+    key.strip_prefix(name).is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || others.contains(c)))
+}
