@@ -1,1 +1,1 @@
-"""Measures Sandgate beside its peers. `bench/run` is the command, and docs/performance.md gives the method."""
+"""Measures Sandgate beside its peers. `bench/run` is the command, and docs/benchmarks.md gives the method."""

@@ -40,7 +40,7 @@ def parse() -> argparse.Namespace:
     add("--contenders", default=",".join(CONTENDERS), metavar="A,B", help=f"of {', '.join(CONTENDERS)}; default: all")
     add("--brief", action="store_true", help="tiny sizes and no warm-up: shows only that the benchmark works")
     add("--results", type=Path, metavar="DIR", help="gets SCENARIO.json; default: .cache/bench/results")
-    add("--publish", action="store_true", help="measures nothing, and writes the saved results to docs/performance.md")
+    add("--publish", action="store_true", help="measures nothing, and writes the saved results into the manual")
     add = parser.add_argument_group("one more contender in the scenario mcp").add_argument
     add("--mcp-url", metavar="URL", help="a Streamable HTTP server of your own, which is put under full load")
     add("--mcp-tool", default="count_words", metavar="NAME", help="default: %(default)s")

@@ -55,7 +55,7 @@ APART: dict[str, Scenario] = {
     "postgres": databases.postgres,
 }
 DEFAULT = JOINT | APART
-# These give the tables of other pages than docs/performance.md.
+# `--publish` leaves these out; each prints its own table.
 ALL = DEFAULT | {
     "parked": parked.parked,
     "plugin-costs": plugin_costs.plugin_costs,

@@ -1,4 +1,4 @@
-"""The memory that parked tasks add, for docs/operating.md.
+"""The memory that parked tasks add, for docs/performance.md.
 
 Half of the tasks are skills that wait for an answer, and half are calls that wait for an approver.
 """

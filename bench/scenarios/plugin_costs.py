@@ -1,4 +1,4 @@
-"""What the skill template costs to build, compile and call in each language, for docs/plugin-reference.md."""
+"""What the skill template costs to build, compile and call in each language, for docs/benchmarks.md."""
 
 import json
 import re
