@@ -1,5 +1,7 @@
 """A model's Markdown in the chat, which is a stranger's text."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -75,3 +77,16 @@ def test_marks_that_nest_deeply_or_never_close_lose_no_text(answer):
     view = answer("\n\n".join(lines))
     for words in ("quoted", "listed", "[" * 5000, "The end"):
         expect(view).to_contain_text(words)
+
+
+def test_a_row_with_too_many_cells_widens_no_table_and_loses_no_text(answer):
+    view = answer("|a|b|\n|-|-|\n|1|2|3|" + "|" * 20_000 + "4|\n" + "|5|\n" * 900)
+    cells = view.locator("tbody tr").first.locator("td")
+    expect(cells).to_have_count(2)
+    expect(cells.last).to_have_text(re.compile(r"^2 \| 3 [ |]+ 4$"))
+
+
+def test_a_text_of_thousands_of_lines_is_shown_as_it_was_written(answer):
+    view = answer("1. again\n" * 5000 + "The end")
+    expect(view).to_contain_text("1. again The end")
+    expect(view.locator("li")).to_have_count(0)

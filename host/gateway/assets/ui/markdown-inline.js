@@ -1,10 +1,9 @@
 // The Markdown within a line. It is a stranger's text, so it loads nothing, and each link shows where it goes.
 
-import { webUrl } from "./address.js";
 import { h } from "./dom.js";
+import { linkView } from "./link-view.js";
 
 const MAX_DEPTH = 5;
-const MAX_PATH_SHOWN = 60;
 
 // Each span has a greatest length, so that a text of openings that never close takes linear time.
 const SPANS = [
@@ -19,22 +18,6 @@ const SPANS = [
   /~~(?=\S)(?<struck>.{1,1000}?)(?<=\S)~~/,
 ];
 const SPAN = new RegExp(SPANS.map(({ source }) => source).join("|"), "gs");
-
-/** The real host in full, with no user name to disguise it, and the start of the rest. @param {URL} url */
-function destination({ origin, pathname, search, hash }) {
-  const rest = `${pathname}${search}${hash}`.replace(/^\/$/, "");
-  return origin + (rest.length > MAX_PATH_SHOWN ? `${rest.slice(0, MAX_PATH_SHOWN)}…` : rest);
-}
-
-/** Nothing, unless the target is http(s). @param {string} target @param {(Node | string)[]} [label] */
-function linkView(target, label) {
-  const url = webUrl(target);
-  if (!url) return undefined;
-  const attributes = { href: url.href, title: url.href, target: "_blank", rel: "noreferrer" };
-  // Only the address is a link, and `bdi` keeps the label from reordering it.
-  const anchor = h("bdi", { dir: "ltr" }, h("a", attributes, destination(url)));
-  return label?.length ? h("span", {}, h("bdi", {}, label), " (", anchor, ")") : anchor;
-}
 
 /** How many spans a text is inside, and whether one is a link. @typedef {{depth: number, inLink: boolean}} Nesting */
 

@@ -8,6 +8,8 @@ import { inlineNodes } from "./markdown-inline.js";
 
 /** A longer text is shown as it was written. */
 const MAX_LENGTH = 50_000;
+/** So is one of more lines, since Chromium takes seconds to number a list of thousands. */
+const MAX_LINES = 1000;
 const MAX_DEPTH = 8;
 const MAX_COLUMNS = 30;
 
@@ -95,7 +97,10 @@ function readTable(lines, start) {
   const isFigure = cellsOf(lines[start + 1]).map((cell) => /^-+:$/.test(cell));
   /** @param {"th" | "td"} tag @param {string} line */
   function row(tag, line) {
-    const cells = cellsOf(line).map((cell, place) => h(tag, { class: isFigure[place] && "figure" }, inlineNodes(cell)));
+    // One wide row would widen them all, and laying that out can crash the tab.
+    const texts = cellsOf(line);
+    if (texts.length > isFigure.length) texts.push(texts.splice(isFigure.length - 1).join(" | "));
+    const cells = texts.map((text, place) => h(tag, { class: isFigure[place] && "figure" }, inlineNodes(text)));
     return h("tr", {}, cells);
   }
   const end = endOf(lines, start + 2, (line) => line.includes("|"));
@@ -133,5 +138,7 @@ function blocks(lines, depth) {
 
 /** @param {string} text */
 export function markdownView(text) {
-  return text.length > MAX_LENGTH ? h("p", "text", text) : h("div", "markdown", blocks(text.split(/\r?\n/), 0));
+  const lines = text.split(/\r?\n/, MAX_LINES + 1);
+  const isTooLong = text.length > MAX_LENGTH || lines.length > MAX_LINES;
+  return h("div", "markdown", isTooLong ? h("p", "text", text) : blocks(lines, 0));
 }

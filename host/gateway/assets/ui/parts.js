@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { jsonView, textOrJsonView } from "./json.js";
+import { linkView } from "./link-view.js";
 
 /** @typedef {import("./types.js").Part} Part */
 
@@ -18,8 +19,7 @@ function fileView({ raw, url = "", filename, mediaType = "" }) {
     const href = `data:application/octet-stream;base64,${raw}`;
     return h("p", {}, h("a", { href, download: filename ?? "file" }, filename ?? "Save the file"), type);
   }
-  const isWeb = /^https?:\/\//i.test(url);
-  return h("p", {}, isWeb ? h("a", { href: url, target: "_blank", rel: "noreferrer" }, url) : h("code", {}, url), type);
+  return h("p", {}, linkView(url) ?? h("code", {}, url), type);
 }
 
 /** @param {string} text */
