@@ -134,8 +134,21 @@ def test_an_answer_that_comes_second_is_refused_and_not_shown_as_said(console, g
     console.button("Send answer").click()
     console.button("Show it").click()
     expect(page.get_by_role("form", name="Question")).to_contain_text("Which day?")
-    expect(console.alert).to_be_visible()
+    expect(console.alert).to_contain_text("This answer was not taken")
     expect(page.locator(".said")).to_have_text(["Plan a trip"])
+
+
+def test_a_question_does_not_take_the_rest_of_a_message_that_is_being_typed(console, gateway, model):
+    typing = threading.Event()
+    model.script(lambda _: typing.wait(PATIENCE) and use("probe__ask", text="Sell the house?"))
+    page = console.open(gateway, "playground", "clerk-key")
+    console.say("Tidy up")
+    page.get_by_label("Message").press_sequentially("Tea? ")
+    typing.set()
+    expect(page.get_by_role("form", name="Question")).to_be_visible()
+    page.keyboard.type("Yes\n")
+    expect(page.get_by_label("Message")).to_have_value("Tea? Yes")
+    expect(page.get_by_label("Answer")).to_be_empty()
 
 
 def test_a_call_whose_end_is_not_streamed_does_not_stay_running(console, gateway, model):
@@ -230,9 +243,11 @@ def test_a_task_can_still_be_stopped_after_new_chat(console, gateway, model):
 def test_stop_waits_for_a_message_that_is_still_on_its_way(console, gateway, model):
     model.script(NAP)
     page = console.open(gateway, "playground", "clerk-key")
-    sendings = []
-    page.route("**/messages", lambda route: sendings.append(route))
+
+    def stop_first(route):
+        console.button("Stop").click()
+        route.continue_()
+
+    page.route("**/messages", stop_first)
     console.say("Take a nap")
-    console.button("Stop").click()
-    sendings[0].continue_()
     expect(page.get_by_role("log")).to_contain_text("Canceled")

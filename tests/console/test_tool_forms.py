@@ -24,6 +24,10 @@ TOOLS = {
         "lines": {"type": "array", "items": {"$ref": "#/$defs/Line"}},
         "payment": {"oneOf": [{"required": ["iban"]}, {"required": ["card"]}]},
     },
+    "wide": {
+        "note": {"type": "string", "maxLength": 2**63 - 1},
+        "days": {"type": "array", "items": {"enum": ["Mon", "Tue"]}, "maxItems": 2**63 - 1},
+    },
     "long": {f"field{number}": STRING for number in range(30)},
 }
 PLANS = [{"const": "p1", "title": "Basic"}, {"const": "p2", "title": "Premium"}]
@@ -35,6 +39,11 @@ SIGN_UP = form(
     s={"type": "string", "title": "Size", "enum": ["s", "l"], "enumNames": ["Small", "Large"]},
     x={"type": "array", "title": "Trials", "items": {"anyOf": PLANS}},
 )
+SHARED = {
+    "Code": {"type": "string", "enum": [f"code-{number}" for number in range(900)], "description": "Long. " * 3000},
+    "Either": {"oneOf": [{"required": [f"key{number}"]} for number in range(500)]},
+}
+DISGUISED = "https://bank.example@files.example/\u202efdp.exe"
 WRITTEN = '{"price":1.10,"2":1e400,"1":"a, b: {\\u0063}","1":[]}'
 
 
@@ -46,6 +55,12 @@ def shop():
         shop.tool("Takes anything.", inputSchema=schema)(lambda _: text("Taken."), name)
     shop.tool("Quotes.")(lambda _: text(WRITTEN), "quote")
     shop.tool("Asks.")(lambda call: text(json.dumps(call.ask(who=SIGN_UP)["who"]["content"])), "sign_up")
+    where = form("Where to?", city=STRING)
+    shop.tool("Asks.")(lambda call: text(call.ask(where=where)["where"]["content"]["city"]), "ask")
+    sharing = {f"{kind}{number}": {"$ref": f"#/$defs/{kind}"} for kind in SHARED for number in range(100)}
+    schema = {"type": "object", "properties": sharing, "$defs": SHARED}
+    shop.tool("Takes much.", inputSchema=schema)(lambda _: text("Taken."), "vast")
+    shop.tool("Links.")(lambda _: {"content": [{"type": "resource_link", "uri": DISGUISED, "name": "bill"}]}, "link")
     return shop
 
 
@@ -145,6 +160,43 @@ def test_a_tool_with_no_arguments_has_nothing_to_fill_in(console, gateway):
     expect(console.panel("Result")).to_contain_text("[]")
 
 
+def test_a_second_enter_in_the_search_does_not_call_a_tool_that_has_no_fields(console, gateway, posts):
+    page = console.open(gateway, "playground/tools/shop__write")
+    page.get_by_label("Search tools").press_sequentially("notes__list\n\n")
+    expect(page.get_by_role("form", name="notes__list")).to_be_focused()
+    page.keyboard.press("Control+Enter")
+    expect(console.panel("Result")).to_be_visible()
+    assert posts == [{}]
+
+
+def test_a_limit_too_large_for_a_double_does_not_break_the_form(console, gateway, posts):
+    page = console.open(gateway, "playground/tools/shop__wide")
+    page.get_by_label("note").fill("Soon")
+    page.get_by_label("Tue").check()
+    call(console)
+    assert posts == [{"note": "Soon", "days": ["Tue"]}]
+
+
+def test_fields_that_share_a_large_definition_do_not_each_write_it_out(console, gateway, posts):
+    page = console.open(gateway, "playground/tools/shop__vast")
+    expect(page.locator(".schema-field")).to_have_count(200)
+    elements, characters = page.locator("form[aria-label=shop__vast]").evaluate(
+        "form => [form.querySelectorAll('*').length, form.textContent.length]"
+    )
+    assert elements < 10_000
+    assert characters < 500_000
+    page.get_by_label("Code0", exact=True).select_option("code-1")
+    page.get_by_label("Code99", exact=True).fill("code-2")
+    call(console)
+    assert posts == [{"Code0": "code-1", "Code99": "code-2"}]
+
+
+def test_a_link_in_a_result_shows_where_it_goes(console, gateway):
+    console.open(gateway, "playground/tools/shop__link")
+    console.button("Call").click()
+    expect(console.panel("Result").get_by_role("link")).to_have_text("https://files.example/%E2%80%AEfdp.exe")
+
+
 def test_json_that_comes_as_text_is_shown_as_it_was_written(console, gateway):
     page = console.open(gateway, "playground/tools/shop__quote")
     console.button("Call").click()
@@ -174,6 +226,22 @@ def test_a_tools_question_is_asked_with_its_titles_and_checks(console, gateway):
     console.button("Send answer").click()
     answer = json.loads(console.panel("Result").locator("pre").inner_text())
     assert answer == {"n": "Alma", "e": "alma@example.com", "p": "p2", "s": "l", "x": ["p1"]}
+
+
+def test_an_answer_that_comes_second_is_not_passed_off_as_the_one_behind_the_result(console, gateway):
+    console.allow_failure(409)
+    page = console.open(gateway, "playground/tools/shop__ask")
+    console.button("Call").click()
+    page.get_by_label("city").fill("Lisbon")
+
+    def answer_first(route):
+        assert gateway.post(route.request.url.removeprefix(gateway.url), {"data": {"city": "Porto"}}).status == 200
+        route.continue_()
+
+    page.route("**/answer", answer_first)
+    console.button("Send answer").click()
+    expect(console.panel("Result")).to_contain_text("Porto")
+    expect(console.alert).to_contain_text("This answer was not taken")
 
 
 def test_a_form_keeps_what_was_typed_when_its_tool_is_chosen_again(console, gateway):

@@ -4,13 +4,13 @@ import { link } from "./address.js";
 import { ApiError, get, post, stream } from "./api.js";
 import { toolCalls } from "./chat-calls.js";
 import { consentCard } from "./consent-card.js";
-import { fill, focusFirstField, h, update } from "./dom.js";
+import { fill, focusFirstField, h, isWriting, update } from "./dom.js";
 import { tokens } from "./format.js";
 import { heldCard, lateNotice } from "./held-card.js";
 import { markdownView } from "./markdown.js";
 import { appended, partsView, textOf } from "./parts.js";
 import { poll } from "./poll.js";
-import { questionCard } from "./question-card.js";
+import { notTakenNotice, questionCard } from "./question-card.js";
 import { answerOf, hasEnded, isAsking, needsCredentials, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
 import { errorNotice } from "./widgets.js";
 
@@ -80,8 +80,7 @@ export function reply(me, agent, signal, began) {
     isAnswering = true;
     const events = await openStream({ ...given, contextId: asker.contextId, taskId: asker.id })
       .catch((error) => {
-        // The card is about to go, and would take its own notice with it.
-        if (error instanceof ApiError && error.status === 409) steps.append(errorNotice(error));
+        if (error instanceof ApiError && error.status === 409) steps.append(notTakenNotice(error));
         throw error;
       })
       .finally(() => {
@@ -113,7 +112,8 @@ export function reply(me, agent, signal, began) {
     calls.markUnfinished(shown, isStreamed);
     const asked = (isAsking(shown) || needsCredentials(shown)) && shown.status;
     update(situation, [state, shown.metadata?.waiting, asked], () => situationOf(shown));
-    if (isNewQuestion) focusFirstField(situation);
+    // The rest of a message that is being typed, and its Enter, would answer the question.
+    if (isNewQuestion && !isWriting()) focusFirstField(situation);
     update(footer, [state, note, usage], () => [
       state === "working" ? h("span", "activity clip", note) : state !== "completed" && stateBadge(shown),
       (me.admin || me.name) && h("a", { href: link(["tasks", shown.id]), "data-key": shown.id }, "Open task"),

@@ -54,10 +54,21 @@ function keepingFocus(change) {
   if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
 }
 
-/** Or its main button, if it has no field. @param {Element} parent */
+/**
+ * Or its main button, if it has no field. A form that must not be sent by a stray key has a `tabindex`, and takes the
+ * focus in its button's place.
+ * @param {Element} parent
+ */
 export function focusFirstField(parent) {
   const first = parent.querySelector("input, textarea, select, .primary");
-  if (first instanceof HTMLElement) first.focus();
+  const target = (first?.matches(".primary") && first.closest("form[tabindex]")) || first;
+  if (target instanceof HTMLElement) target.focus();
+}
+
+/** Whether the focus is in a text that has been begun. */
+export function isWriting() {
+  const field = document.activeElement;
+  return (field instanceof HTMLTextAreaElement || field instanceof HTMLInputElement) && field.value !== "";
 }
 
 /** Replaces an element's children. @param {Element} parent @param {Child[]} children */

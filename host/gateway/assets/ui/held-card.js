@@ -9,7 +9,7 @@ import { jsonView } from "./json.js";
 import { steady } from "./steady.js";
 import { inTurn, markSettled } from "./succession.js";
 import { heldOf, requestOf, taskRoute } from "./task.js";
-import { attempt, facts, toast } from "./widgets.js";
+import { attempt, facts, toast, warning } from "./widgets.js";
 
 /** @typedef {import("./types.js").Task} Task */
 /** @typedef {import("./types.js").Me} Me */
@@ -29,10 +29,7 @@ export function endingWords({ message, extra }) {
 }
 
 /** Tells an approver whose decision came too late what had happened. @param {ApiError} error */
-export function lateNotice(error) {
-  const text = h("p", "text", "Your decision came too late. ", endingWords(error));
-  return h("div", { class: "notice waiting", role: "alert" }, icon("alert"), text);
-}
+export const lateNotice = (error) => warning("Your decision came too late. ", endingWords(error));
 
 /** Why a policy holds a call. Several lines are several reasons. @param {string} summary */
 export function reasons(summary) {

@@ -3,12 +3,15 @@
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { partsView } from "./parts.js";
-import { schemaForm } from "./schema-form.js";
+import { schemaForm, submitOnCtrlEnter } from "./schema-form.js";
 import { steady } from "./steady.js";
 import { inTurn, markSettled } from "./succession.js";
-import { attempt, form, textBox } from "./widgets.js";
+import { attempt, form, textBox, warning } from "./widgets.js";
 
 /** @typedef {import("./types.js").Answer} Answer */
+
+/** Says why an answer got a 409. It goes outside the card, which is about to go. @param {Error} error */
+export const notTakenNotice = ({ message }) => warning(`This answer was not taken: ${message}`);
 
 /** @param {import("./types.js").Task} task @param {(answer: Answer) => Promise<unknown>} send Rejects if it was not taken. */
 export function questionCard(task, send) {
@@ -27,7 +30,12 @@ export function questionCard(task, send) {
   const decline = () => attempt(card, outcome, () => answer({ decline: true }));
 
   const card = form(
-    { class: "card attention stack", "aria-label": "Question", tabindex: -1 },
+    {
+      class: "card attention stack",
+      "aria-label": "Question",
+      tabindex: -1,
+      onkeydown: fields ? submitOnCtrlEnter : undefined,
+    },
     () => attempt(card, outcome, () => answer(fields ? { data: fields.read() } : { text: text.value })),
     h("header", {}, icon("question"), h("div", {}, h("h2", {}, "The task has a question"), partsView(parts))),
     fields?.element ?? text,

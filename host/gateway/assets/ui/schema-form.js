@@ -26,18 +26,23 @@ import {
  * @property {unknown} value To start from.
  * @property {number} depth
  * @property {Schema} root
- * @property {{fields: number}} room How many more fields the form may have.
+ * @property {{fields: number, choices: number}} room How many more the form may have.
  * @property {HTMLElement} [action] Shown beside the label.
  */
 
 /** Deeper values are typed as JSON, which also ends a schema that refers to itself. */
 const MAX_DEPTH = 4;
-const MAX_FIELDS = 300;
+const ROOM = { fields: 300, choices: 5000 };
+const MAX_DESCRIPTION = 2000;
 const MAX_CHECKS = 30;
 const YES_OR_NO = [{ value: true }, { value: false }];
 
-/** @param {Schema} schema */
-export const schemaView = (schema) => h("details", "schema", h("summary", "hint", "Schema"), jsonView(schema));
+/** Written out only when it is opened, since every field of a form may refer to one large schema. @param {Schema} schema */
+export function schemaView(schema) {
+  const view = h("details", "schema", h("summary", "hint", "Schema"));
+  view.addEventListener("toggle", () => view.append(jsonView(schema)), { once: true });
+  return view;
+}
 
 /** @param {Record<string, unknown>} properties @param {Schema} schema @param {Place} place @returns {Field} */
 function objectControl(properties, schema, place) {
@@ -62,7 +67,7 @@ function listControl({ items: itemSchema }, values, place) {
   /** @type {Set<Field>} */
   const items = new Set();
   const list = h("div", "slot stack");
-  const onclick = () => focusFirstField(addItem(undefined, { fields: MAX_FIELDS }));
+  const onclick = () => focusFirstField(addItem(undefined, { ...ROOM }));
   const add = h("button", { type: "button", class: "button", onclick }, "Add an item");
   let added = 0;
 
@@ -123,8 +128,10 @@ const exact = (control, value) => (isSame(control.read(), value) ? control : und
 /** @param {Shape} shape @param {Place} place @returns {Control} */
 function controlFor(shape, place) {
   const { schema, type } = shape;
-  const { name, value } = place;
-  const choices = shape.choices ?? (type === "boolean" ? YES_OR_NO : undefined);
+  const { name, value, room } = place;
+  const listed = shape.choices && shape.choices.length <= room.choices ? shape.choices : undefined;
+  room.choices -= listed?.length ?? 0;
+  const choices = listed ?? (type === "boolean" ? YES_OR_NO : undefined);
   const usual = choices?.find((choice) => isSame(choice.value, schema.default)) ?? { value: schema.default };
   const placeholder = usual.value == null ? "" : `Default: ${nameOf(usual)}`;
 
@@ -192,8 +199,10 @@ function field(given, place) {
   const required = place.required && assumed === undefined;
   const title = (place.depth > 0 && !place.action && asText(schema.title)) || place.name;
   const [id, labelId, descriptionId] = [uniqueId(), uniqueId(), uniqueId()];
+  const words = asText(schema.description);
+  const isCut = words !== undefined && words.length > MAX_DESCRIPTION;
   const description =
-    asText(schema.description) && h("p", { class: "hint text", id: descriptionId }, schema.description);
+    words && h("p", { class: "hint text", id: descriptionId }, words.slice(0, MAX_DESCRIPTION), isCut && "…");
   const isGroup = control.kind === "several";
   control.element.id = id;
   if (!isGroup) control.element.toggleAttribute("required", required);
@@ -210,7 +219,7 @@ function field(given, place) {
       isGroup ? { class: "schema-field nested", role: "group", "aria-labelledby": labelId } : "schema-field",
       h("div", "row", label, h("span", "hint", [...traits].join(" · "))),
       isGroup ? [description, value.element] : [value.element, description],
-      hasInsides && schemaView(schema),
+      (hasInsides || isCut) && schemaView(schema),
       h("div", "field-actions", value.buttons, place.action),
     ),
     read() {
@@ -229,8 +238,5 @@ export function submitOnCtrlEnter(event) {
 }
 
 /** @param {Schema} schema @param {string} name Labels a value that is no object. @param {unknown} [value] To start from. */
-export function schemaForm(schema, name, value) {
-  const root = field(schema, { name, required: true, value, depth: 0, root: schema, room: { fields: MAX_FIELDS } });
-  root.element.addEventListener("keydown", submitOnCtrlEnter);
-  return root;
-}
+export const schemaForm = (schema, name, value) =>
+  field(schema, { name, required: true, value, depth: 0, root: schema, room: { ...ROOM } });

@@ -5,6 +5,8 @@
 /** @typedef {{schema: Schema, type?: string, nullable: boolean, choices?: Choice[]}} Shape */
 
 const MAX_HOPS = 8;
+const MAX_CHOICES = 1000;
+const LIMITS = ["minLength", "maxLength", "minItems", "maxItems"];
 
 /** A number that `parseJson` keeps raw has no prototype. @param {unknown} value @returns {value is Record<string, any>} */
 export const isObject = (value) => value instanceof Object && !Array.isArray(value);
@@ -39,13 +41,16 @@ export function shapeOf(given, root) {
   const all = [schema.type ?? (schema.properties ? "object" : [])].flat();
   const types = all.filter((type) => type !== "null");
   const values = schema.const === undefined ? schema.enum : [schema.const];
+  // A limit such as 2^63 is kept raw by `parseJson`, and comparing with it would throw.
+  const unusable = LIMITS.filter((limit) => limit in schema && typeof schema[limit] !== "number");
   return {
-    schema,
+    schema: Object.fromEntries(Object.entries(schema).filter(([key]) => !unusable.includes(key))),
     type: types.length === 1 ? asText(types[0]) : undefined,
     nullable: nullable || types.length < all.length || schema.nullable === true,
-    choices: Array.isArray(values)
-      ? values.map((value, place) => ({ value, title: asText(schema.enumNames?.[place]) }))
-      : undefined,
+    choices:
+      Array.isArray(values) && values.length <= MAX_CHOICES
+        ? values.map((value, place) => ({ value, title: asText(schema.enumNames?.[place]) }))
+        : undefined,
   };
 }
 

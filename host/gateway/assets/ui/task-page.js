@@ -9,7 +9,7 @@ import { endingWords, heldCard, lateNotice } from "./held-card.js";
 import { icon } from "./icons.js";
 import { textOf } from "./parts.js";
 import { poll } from "./poll.js";
-import { questionCard } from "./question-card.js";
+import { notTakenNotice, questionCard } from "./question-card.js";
 import {
   hasEnded,
   isAsking,
@@ -22,7 +22,7 @@ import {
 } from "./task.js";
 import { transcript } from "./task-messages.js";
 import { waterfall } from "./waterfall.js";
-import { attempt, copyButton, emptyState, facts, loading, panel, toast } from "./widgets.js";
+import { attempt, copyButton, emptyState, facts, loading, panel, toast, warning } from "./widgets.js";
 
 /** @typedef {import("./types.js").Task} Task */
 /** @typedef {import("./types.js").Step} Step */
@@ -46,10 +46,6 @@ function taskFacts(task, steps) {
     ],
   });
 }
-
-/** @param {import("./dom.js").Child[]} words */
-const warning = (...words) =>
-  h("div", { class: "notice waiting", role: "alert" }, icon("alert"), h("p", "text", ...words));
 
 /** Who canceled it, and what that may not have stopped. @param {Task} task @param {Step[] | undefined} steps Only an admin has them. */
 function cancelNotice(task, steps) {
@@ -96,8 +92,7 @@ export function taskPage({ me, path: [id], signal }) {
       await post(taskRoute(id, "answer"), answer);
     } catch (error) {
       if (error instanceof ApiError && error.status === 409) {
-        // The card that would tell of this is about to go.
-        fill(outcome, warning(`This answer was not taken: ${error.message}`));
+        fill(outcome, notTakenNotice(error));
         await refresh();
       }
       throw error;

@@ -23,7 +23,7 @@ function curl(me, route, body) {
 function jsonEditor(schema, value) {
   const { element, read } = jsonControl("Arguments", "{}", value);
   element.ariaLabel = "Arguments";
-  return { element: h("div", { class: "field", onkeydown: submitOnCtrlEnter }, element, schemaView(schema)), read };
+  return { element: h("div", "field", element, schemaView(schema)), read };
 }
 
 /** @param {Me} me @param {import("./types.js").Tool} tool @param {AbortSignal} signal */
@@ -69,7 +69,7 @@ export function toolForm(me, { name, description, inputSchema, annotations = {},
       ? badge("Read-only", "good")
       : annotations.destructiveHint === true && badge("Destructive", "bad");
   const element = form(
-    { class: "card padded stack", "aria-label": name },
+    { class: "card padded stack", "aria-label": name, tabindex: -1, onkeydown: submitOnCtrlEnter },
     () => attempt(element, result, call).then(reveal),
     h(
       "div",

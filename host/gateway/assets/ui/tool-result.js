@@ -1,13 +1,13 @@
 // What comes back from a tool's form: a result, or a task that waits for an answer, an account or an approver.
 
 import { link } from "./address.js";
-import { get, post } from "./api.js";
+import { ApiError, get, post } from "./api.js";
 import { consentCard } from "./consent-card.js";
 import { fill, h, update } from "./dom.js";
 import { heldCard, lateNotice } from "./held-card.js";
 import { partsView, textOf } from "./parts.js";
 import { poll } from "./poll.js";
-import { questionCard } from "./question-card.js";
+import { notTakenNotice, questionCard } from "./question-card.js";
 import { answerOf, hasEnded, isAsking, needsCredentials, stateBadge, stateOf, taskFailure, taskRoute } from "./task.js";
 import { copyButton, panel } from "./widgets.js";
 
@@ -30,8 +30,18 @@ export function resultPanel(parts, aside) {
 export function taskResult(me, id, signal, reveal) {
   const [outcome, view] = [h("div", "slot"), h("div", "stack")];
   /** @param {import("./types.js").Answer} answer @returns {Promise<void>} */
-  const send = (answer) => post(taskRoute(id, "answer"), answer).then(refresh);
-  /** @param {import("./api.js").ApiError} error */
+  async function send(answer) {
+    fill(outcome);
+    await post(taskRoute(id, "answer"), answer).catch(async (error) => {
+      if (error instanceof ApiError && error.status === 409) {
+        fill(outcome, notTakenNotice(error));
+        await refresh();
+      }
+      throw error;
+    });
+    await refresh();
+  }
+  /** @param {ApiError} error */
   const late = (error) => fill(outcome, lateNotice(error));
   /** @param {Task} task */
   function situation(task) {

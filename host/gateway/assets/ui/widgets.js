@@ -35,6 +35,10 @@ export function failureNotice(message, kind, advice) {
   return h("div", "notice bad", icon("alert"), text, kind && h("code", {}, kind));
 }
 
+/** @param {Child[]} words */
+export const warning = (...words) =>
+  h("div", { class: "notice waiting", role: "alert" }, icon("alert"), h("p", "text", ...words));
+
 /** Tells of a request that failed. @param {unknown} error @param {string} [advice] */
 export function errorNotice(error, advice) {
   const message = error instanceof Error ? error.message : String(error);
