@@ -278,3 +278,19 @@ def test_the_overview_counts_the_calls_that_wait_for_an_account(console, team):
     page = console.open(team.gateway, key="ada-key")
     page.get_by_role("link", name="Need credentials 1").click()
     expect(page.locator("tbody tr")).to_contain_text(["hotel__brochure"])
+
+
+def test_an_upstream_that_only_waits_for_an_account_is_not_down(console, team):
+    page = console.open(team.gateway, key="ada-key")
+    expect(page.get_by_text("hotel needs an account")).to_be_visible()
+    expect(console.panel("Map").get_by_role("button", name="hotel")).to_contain_text("Needs an account")
+    expect(page.get_by_role("main").get_by_text(re.compile(r"\bdown\b", re.IGNORECASE))).to_have_count(0)
+
+    console.go("Upstreams")
+    hotel = page.get_by_role("article", name="hotel")
+    expect(hotel.locator(".badge")).to_have_text("Needs an account")
+    expect(hotel.locator(".bad")).to_have_count(0)
+    hotel.get_by_role("link", name="Open Accounts").click()
+    connect(console)
+    console.go("Overview")
+    expect(page.get_by_text("Everything is up")).to_be_visible()

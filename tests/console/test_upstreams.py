@@ -123,6 +123,8 @@ def test_it_says_how_each_program_is_confined_and_what_it_was_refused(console, l
     expect(strict).to_contain_text("To allow it, replace allow.http in [upstreams.strict]")
     expect(page.get_by_text("Recent denials")).to_have_count(1)
 
+    expect(strict).not_to_contain_text("Now allowed")
     assert paste(lab, strict.locator(".config-line code")) == {"http": [granted, refused.url]}
+    expect(strict.locator(".denials li")).to_contain_text("Now allowed")
     expect(strict.locator(".config-line")).to_have_count(0)
     assert eventually(lambda: refused.requests)

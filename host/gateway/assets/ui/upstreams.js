@@ -1,5 +1,6 @@
 // The Upstreams page: how each server is confined, what it was refused, and how its tools have changed.
 
+import { link } from "./address.js";
 import { ApiError, get } from "./api.js";
 import { denialsView } from "./denials.js";
 import { h, update, updateList } from "./dom.js";
@@ -36,11 +37,17 @@ function confinementView({ confinement }) {
   return confinement === "none" && h("div", "notice waiting", icon("alert"), warning);
 }
 
+/** @param {string} reason */
+function accountNotice(reason) {
+  const text = h("p", "text", reason, " ", h("a", { href: link(["accounts"]) }, "Open Accounts"));
+  return h("div", "notice waiting", icon("accounts"), text);
+}
+
 /** @param {Source} source */
 function aboutView(source) {
-  const { error, protocols = [], tools, lock } = source;
+  const { error, awaitsAccount, protocols = [], tools, lock } = source;
   return [
-    error && failureNotice(error),
+    error && (awaitsAccount ? accountNotice(error) : failureNotice(error)),
     facts({
       Protocols: protocols.join(", ").toUpperCase(),
       Tools: number(tools),
