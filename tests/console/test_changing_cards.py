@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import Locator, Page, expect
@@ -28,8 +29,12 @@ def console(browser, gateway):
 
 @contextlib.contextmanager
 def in_one_instant(page: Page) -> Iterator[None]:
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
+    """The clock stops without a jump, which would time out a health check under way and so move the page."""
+    now = datetime.now(UTC)
+    page.clock.set_fixed_time(now)
+    page.clock.pause_at(now)
     yield
+    page.clock.set_system_time(datetime.now(UTC))
     page.clock.resume()
 
 
@@ -95,6 +100,7 @@ def test_a_call_that_moves_into_the_place_of_a_decided_one_takes_no_second_press
     cards, posts = page.get_by_role("article"), posts_of(page)
     expect(cards).to_have_count(5)
     page.evaluate("(end) => scrollTo(0, end * document.body.scrollHeight)", decided == -1)
+    expect(console.button("Approve").nth(decided)).to_be_enabled()
     place = centre(console.button("Approve").nth(decided))
 
     with in_one_instant(page):
