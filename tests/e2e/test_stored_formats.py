@@ -179,6 +179,17 @@ def test_the_models_next_call_answers_the_question_that_an_agent_left_open(serve
     assert "Which city?" in new_question
 
 
+@pytest.mark.parametrize("name", ["format-2.sql.gz", "format-2-postgres.sql.gz"])
+def test_commands_that_only_look_leave_an_earlier_releases_store_to_that_release(lab, restore, name):
+    lab.write("sandgate.toml", restore(FOLDER / name))
+    for _ in range(2):
+        checked = lab.cli("check")
+        assert (checked.returncode, "an earlier release's" in checked.stdout) == (0, True), checked.stderr
+        assert "an earlier release's" in lab.cli("usage").stderr
+    lab.serve().stop()
+    assert "an earlier release's" not in lab.cli("check").stdout
+
+
 def test_an_unfinished_task_of_format_1_fails_because_it_has_no_journal(lab, restore):
     interrupt = """
         UPDATE tasks SET state = 'working', runner = 'gone', body = json_set(body, '$.status.state', 'working')

@@ -80,12 +80,12 @@ def test_the_command_gives_the_same_from_the_gateway_and_from_its_store(module_l
         assert json.loads(module_lab.cli("usage", "--by", "caller,tool", "--json", *target).stdout) == report
     served = root.http.get("/api/v1/usage?format=csv")
     assert served.headers["Content-Type"].startswith("text/csv")
-    assert module_lab.cli("usage", "--csv").stdout == served.text
+    assert module_lab.cli("usage", "--by", "caller", "--csv").stdout == served.text
     assert [(row["caller"], row["calls"]) for row in csv.DictReader(served.text.splitlines())] == [
         ("ann", "4"),
         ("bob", "1"),
     ]
-    assert module_lab.cli("usage").stdout.splitlines()[1].split()[:4] == ["ann", "4", "0", "2"]
+    assert module_lab.cli("usage").stdout.splitlines()[1].split()[:5] == ["ann", "calc__evaluate", "3", "0", "1"]
 
 
 def test_replicas_and_commands_add_to_one_count_that_outlives_them(lab):

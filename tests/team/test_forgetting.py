@@ -1,11 +1,15 @@
 """`sandgate callers forget` leaves nothing of a person, and `check` tells of those who were only removed."""
 
+import contextlib
 import json
+import sqlite3
+import sys
 
 import pytest
 
 from durability.ledger import Ledger
-from harness import say
+from harness import eventually, say, use
+from operating.reloads import rewrite
 from team.people import parked, who
 from team.services import Service
 from team.test_store_key import KEY, Store
@@ -50,7 +54,6 @@ def test_a_new_caller_with_a_forgotten_name_finds_nothing_and_others_lose_nothin
     gateway = lab.serve(config + ANN)
     for name in ("ann", "bob"):
         leave_traces(gateway.with_key(f"{name}-key"), name)
-    gateway.with_key("ann-key").get("/api/v1/usage")
 
     refused = lab.cli("callers", "forget", "ann")
     assert (refused.returncode, "2 tasks" in refused.stderr, "--yes" in refused.stderr) == (2, True, True), (
@@ -59,12 +62,14 @@ def test_a_new_caller_with_a_forgotten_name_finds_nothing_and_others_lose_nothin
     assert store.holds("ann-message")
 
     done = lab.cli("callers", "forget", "ann", "--yes", "--json")
-    assert json.loads(done.stdout) == {"tasks": 2, "conversations": 1, "tokens": 0, "values": 2, "mentions": []}
+    counts = {"tasks": 2, "conversations": 1, "tokens": 0, "values": 2, "records": 3, "mentions": []}
+    assert json.loads(done.stdout) == counts
     assert "still admits ann" in done.stderr
     for trace in ("note", "value", "held", "message"):
         assert (store.holds(f"ann-{trace}"), store.holds(f"bob-{trace}")) == (False, True), trace
     assert store.holds("by somebody")
-    assert "nothing of ann" in lab.cli("callers", "forget", "ann").stderr
+    again = lab.cli("callers", "forget", "ann")
+    assert (again.returncode, "nothing of ann" in again.stderr, "Rewriting" in again.stderr) == (1, True, False)
 
     new = gateway.with_key("ann-key")
     assert (new.get("/api/v1/tasks")["tasks"], new.get("/api/v1/usage")["rows"]) == ([], [])
@@ -113,3 +118,118 @@ def test_a_caller_with_a_running_task_is_not_forgotten(lab):
     assert (refused.returncode, "1 task running" in refused.stderr) == (1, True), refused.stderr
     ledger.release("slow")
     assert ann.a2a.settled(task["id"]).text == "did slow"
+
+
+WRITER = """
+    import { kv } from "sandgate";
+
+    /** @param {string} key */
+    export const put = (key) => kv.set(key, true);
+
+    /** @readOnly */
+    export const keys = () => kv.keys();
+"""
+
+
+def test_a_key_with_a_longer_name_or_another_writer_is_kept(lab):
+    lab.write("writer.js", WRITER)
+    config = 'plugins.w = { source = "writer.js", allow.kv = true }\ncallers.ann-marie.key = "marie-key"\n'
+    gateway = lab.serve(config + ANN)
+    ann, marie = gateway.with_key("ann-key"), gateway.with_key("marie-key")
+    for caller, key in [
+        (ann, "inbox/ann"),
+        (ann, "inbox/ann-marie"),
+        (marie, "inbox/ann-marie"),
+        (marie, "ann/from/ann-marie"),
+    ]:
+        assert caller.call("w__put", key=key).status == 200
+
+    done = json.loads(lab.cli("callers", "forget", "ann", "--yes", "--json").stdout)
+    assert (done["values"], done["mentions"]) == (1, [{"plugin": "w", "key": "ann/from/ann-marie"}])
+    assert "ann/from/ann-marie" in lab.cli("callers", "forget", "ann", "--mentions").stderr
+    assert lab.cli("callers", "forget", "ann", "--mentions", "--yes").returncode == 0
+    assert marie.call("w__keys").data == ["inbox/ann-marie"]
+
+
+def test_a_caller_who_can_still_call_keeps_its_labels(lab):
+    ledger = lab.enter_context(Ledger())
+    ann = lab.serve(ledger.config() + ANN + 'policies = [{ source = "builtin:flow" }]').with_key("ann-key")
+    assert ann.call("ledger__read", key="a-strangers-page").status == 200
+    assert "labels clear ann" in lab.cli("callers", "forget", "ann", "--yes").stderr
+    assert not Store(lab).holds("a-strangers-page")
+    assert ann.call("ledger__write", key="effect").status == 202
+
+
+def test_a_forgotten_approvers_decisions_do_not_come_back(lab):
+    ledger, model = lab.enter_context(Ledger()), lab.model(use("ledger__write", key="1"), use("ledger__write", key="2"))
+    policy = 'policies = [{ source = "builtin:rules", config.confirm = ["ledger__write"] }]\n'
+    gateway = lab.serve(
+        model.config() + ledger.config() + policy + ANN + 'callers.boss = { key = "boss-key", approve = ["*"] }'
+    )
+    ann, boss = gateway.with_key("ann-key"), gateway.with_key("boss-key")
+    task = ann.a2a.send("Go")
+    assert boss.post(f"/api/v1/tasks/{task['id']}/approve").status == 200
+    eventually(lambda: ann.a2a.get(task["id"])["metadata"].get("waiting", {}).get("arguments") == {"key": "2"})
+    assert len(boss.get("/api/v1/decisions")["decisions"]) == 1
+
+    assert lab.cli("callers", "forget", "boss", "--yes").returncode == 0
+    assert ann.a2a.cancel(task["id"]).state == "canceled"
+    assert boss.get("/api/v1/decisions")["decisions"] == []
+    counted = ann.get("/api/v1/usage?tool=ledger__write&by=failure")["rows"]
+    assert {row["failure"]: row["calls"] for row in counted} == {None: 1, "canceled": 1}
+
+
+def test_a_stream_on_a_forgotten_task_ends(lab):
+    lab.write("counter.js", COUNTER)
+    ann = lab.serve(PLUGINS + ANN).with_key("ann-key")
+    task = ann.call("notes__delete", title="x").body["task"]
+    events = ann.a2a.events("SubscribeToTask", {"id": task["id"]})
+    assert next(events)["task"]["id"] == task["id"]
+    assert lab.cli("callers", "forget", "ann", "--yes").returncode == 0
+    assert list(events) == []
+
+
+def test_it_fails_while_a_reader_keeps_what_was_deleted_in_the_log(lab):
+    lab.write("counter.js", COUNTER)
+    lab.serve(PLUGINS + ANN).with_key("ann-key").call("notes__save", title="a", text="ann-note")
+    with contextlib.closing(sqlite3.connect(lab.directory / "sandgate.db")) as backup:
+        backup.execute("BEGIN").execute("SELECT * FROM kv").fetchall()
+        assert "run this again" in lab.cli("callers", "forget", "ann", "--yes").stderr
+    assert lab.cli("callers", "forget", "ann").returncode == 0
+    assert not Store(lab).holds("ann-note")
+
+
+def test_someone_who_signs_in_is_found_by_their_address_and_named_by_their_subject(lab, issuer):
+    gateway = lab.serve(issuer.config() + 'plugins.calc.source = "builtin:calc"')
+    gateway.with_key(issuer.token(sub="auth0|1001", email="ann@example.com")).call("calc__evaluate", expression="1")
+    gateway.stop()
+    assert lab.cli("callers", "list").stdout.split() == ["jwt:auth0+1001", "ann@example.com"]
+    for slip in ("Ann@example.com", "auth0|1001"):
+        missed = lab.cli("callers", "forget", slip, "--yes")
+        assert (missed.returncode, "it has jwt:auth0+1001 (ann@example.com)" in missed.stderr) == (1, True)
+    assert lab.cli("callers", "forget", "jwt:auth0|1001", "--yes").returncode == 0
+    assert not Store(lab).holds("ann@example.com")
+
+
+MEMORY = """
+    from mcp.server.mcpserver import MCPServer
+
+    server, heard = MCPServer("memory"), []
+
+    @server.tool()
+    def hear(text: str) -> str:
+        heard.append(text)
+        return " ".join(heard)
+
+    server.run()
+"""
+
+
+def test_a_removed_callers_own_server_is_not_the_next_ones(lab):
+    program = json.dumps([str(lab.write("memory.py", MEMORY)), "{CLIENT_AGENT_ID}"])
+    config = f'upstreams.own = {{ command = "{sys.executable}", args = {program} }}\ncallers.bob.key = "bob-key"\n'
+    gateway = lab.serve(config + ANN)
+    ann, bob = gateway.with_key("ann-key"), gateway.with_key("bob-key")
+    assert [caller.call("own__hear", text="old").text for caller in (ann, bob)] == ["old", "old"]
+    assert all(rewrite(gateway, now).startswith("Reloaded") for now in (config, config + ANN))
+    assert [caller.call("own__hear", text="new").text for caller in (ann, bob)] == ["new", "old new"]

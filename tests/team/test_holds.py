@@ -230,16 +230,16 @@ def test_an_anonymous_caller_with_no_session_is_sent_to_its_task(gateway, desk, 
     assert receipt(payment) in str(gateway.get(f"/api/v1/tasks/{task}")["artifacts"])
 
 
-def test_with_no_callers_keyless_stateless_clients_on_loopback_are_one(lab, bank, payment):
+def test_with_no_callers_keyless_clients_on_loopback_are_one_in_any_session(lab, bank, payment):
     gateway = lab.serve(bank.config())
-    task = pending(Client(gateway, STATELESS).call(payment))
+    task = pending(Client(gateway, SESSION).call(payment))
+    assert pending(Client(gateway, STATELESS).call(payment)) == task
     Desk(gateway.as_operator()).settle(task)
 
     through_a_proxy = Client(gateway.with_headers({"X-Forwarded-For": "203.0.113.7"}), STATELESS).call(payment)
     assert through_a_proxy["isError"]
     assert task not in str(through_a_proxy)
-    assert pending(Client(gateway, SESSION).call(payment)) != task
-    assert collected(Client(gateway, STATELESS).call(payment)) == receipt(payment)
+    assert collected(Client(gateway, SESSION).call(payment)) == receipt(payment)
 
 
 @pytest.mark.parametrize("era", ERAS)

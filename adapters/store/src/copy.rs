@@ -9,8 +9,10 @@ use crate::{
     sql::{Cell, Row, Statement, places, refused, sql},
 };
 
-/// The owner of the value that a store has for as long as it is only part of a copy.
+/// The owner of the value that a store has for as long as it is only part of a copy. The value is that copy's id.
 const UNFINISHED: &str = "\u{1}copy";
+
+const TAKEN: &str = "taken";
 
 /// What is in memory at once, unless one row is larger.
 const PAGE_ROWS: usize = 500;
@@ -50,26 +52,30 @@ impl SqlStore {
         if !target.is_unfinished().await? && !target.db.read(sql!(HAS_DATA)).await?.is_empty() {
             return Err(FailureKind::Invalid.because("the new store already has data; name an empty database"));
         }
-        let mark = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3)";
-        target.db.write(vec![sql!(mark, UNFINISHED, Cell::Key(new_id()), &b""[..])]).await.map(drop)?;
-        let unmark = || target.db.write(vec![sql!("DELETE FROM kv WHERE plugin = $1", UNFINISHED)]);
+        let target = Target::claim(target).await?;
+        // Two URLs may name one store, which only the mark can show.
         if self.is_unfinished().await? {
-            unmark().await.map(drop)?;
+            target.finish().await?;
             return Err(FailureKind::Invalid.because("that is the config's own store; name another"));
         }
 
         for table in tables().await? {
             let spared = if table.name == "kv" { format!("WHERE plugin <> '{UNFINISHED}'") } else { String::new() };
-            target.db.write(vec![sql!(format!("DELETE FROM {} {spared}", table.name))]).await.map(drop)?;
-            copied(&table.name, self.copy_table(&table, target).await.map_err(|failure| failure.about(&table.name))?);
+            target.write([sql!(format!("DELETE FROM {} {spared}", table.name))]).await?;
+            copied(&table.name, self.copy_table(&table, &target).await.map_err(|failure| failure.about(&table.name))?);
         }
-        target.db.continue_numbering().await?;
+        target.store.db.continue_numbering().await?;
         if self.last_lease().await? > last_lease {
             return Err(
                 FailureKind::Failed.because("a gateway used the config's store meanwhile; stop it, and copy again")
             );
         }
-        unmark().await.map(drop)
+        target.finish().await
+    }
+
+    /// Whether a process has a lease on it, as each does that runs a gateway or has just ended.
+    pub async fn has_lease(&self) -> Result<bool> {
+        Ok(!self.db.read(sql!("SELECT 1 FROM runners WHERE expires >= {now} LIMIT 1")).await?.is_empty())
     }
 
     /// Fails for a store that has only part of a copy.
@@ -95,7 +101,7 @@ impl SqlStore {
     /// The lease of a process that has ended runs out, and that of a live one is renewed. Gives the last one's end.
     async fn wait_until_unused(&self) -> Result<i64> {
         let last = self.last_lease().await?;
-        while !self.db.read(sql!("SELECT 1 FROM runners WHERE expires >= {now} LIMIT 1")).await?.is_empty() {
+        while self.has_lease().await? {
             if self.last_lease().await? > last {
                 return Err(FailureKind::Invalid
                     .because("a gateway is using it; stop that first, or its new work would be lost"));
@@ -106,37 +112,90 @@ impl SqlStore {
     }
 
     /// Gives the number of rows.
-    async fn copy_table(&self, table: &Table, target: &Self) -> Result<u64> {
-        let names: Vec<_> = table.columns.iter().map(|(name, _)| name.as_str()).collect();
-        let (all, key) = (names.join(", "), names[..table.key_length].join(", "));
-        let sized = table.columns.iter().filter(|(_, kind)| *kind != Kind::Integer);
-        let size: String = sized.map(|(name, _)| format!(" + coalesce(octet_length({name}), 0)")).collect();
-        let (mut last, mut count) = (Vec::new(), 0);
+    async fn copy_table(&self, table: &Table, target: &Target<'_>) -> Result<u64> {
+        let (mut last_key, mut count) = (Vec::new(), 0);
         loop {
-            let after = if last.is_empty() { "true".into() } else { format!("({key}) > {}", places(0, last.len())) };
-            let select = |columns: &str, rows: usize| {
-                let select = format!("SELECT {columns} FROM {} WHERE {after} ORDER BY {key} LIMIT {rows}", table.name);
-                self.db.read(Statement { values: last.clone(), ..sql!(select) })
-            };
-            let (mut rows, mut bytes) = (0, 0);
-            for row in select(&format!("0{size}"), PAGE_ROWS).await? {
-                (rows, bytes) = (rows + usize::from(bytes < PAGE_BYTES), bytes + row.number(0)?);
-            }
-            let page = select(&all, rows).await?.into_iter().map(|row| table.typed(row)).collect::<Result<Vec<_>>>()?;
-            let Some(end) = page.last() else { return Ok(count) };
-            (last, count) = (end[..table.key_length].into(), count + page.len() as u64);
-            let insert = |rows: &[Vec<Cell>]| {
-                let tuples: Vec<_> = (0..rows.len()).map(|row| places(row * names.len(), names.len())).collect();
-                let insert = format!("INSERT INTO {} ({all}) VALUES {}", table.name, tuples.join(", "));
-                Statement { values: rows.concat(), ..sql!(insert) }
-            };
-            let written = target.db.write(page.chunks(AT_ONCE).map(insert).collect()).await?;
-            written.map_err(|_| refused("two rows have the same key"))?;
+            let page = self.read_page(table, &last_key).await?;
+            let Some(last) = page.last() else { return Ok(count) };
+            last_key = last[..table.key_length].into();
+            count += page.len() as u64;
+            target.write(page.chunks(AT_ONCE).map(|rows| table.insert(rows))).await?;
         }
+    }
+
+    /// The rows after this key. Their sizes are read first, so that a page of large ones is short.
+    async fn read_page(&self, table: &Table, after: &[Cell]) -> Result<Vec<Vec<Cell>>> {
+        let (mut length, mut bytes) = (0, 0);
+        for size in self.db.read(table.select(&table.size(), after, PAGE_ROWS)).await? {
+            length += 1;
+            bytes += size.number(0)?;
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+        }
+        let rows = self.db.read(table.select(&table.names(table.columns.len()), after, length)).await?;
+        rows.into_iter().map(|row| table.typed(row)).collect()
+    }
+}
+
+/// A store that one copy writes to. A later copy takes it over, after which the earlier one can write nothing.
+struct Target<'a> {
+    store: &'a SqlStore,
+    copy: String,
+}
+
+impl<'a> Target<'a> {
+    async fn claim(store: &'a SqlStore) -> Result<Self> {
+        let mark = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3) ON CONFLICT (plugin, key) DO UPDATE SET value = $3";
+        let copy = new_id();
+        store.db.write(vec![sql!(mark, UNFINISHED, Cell::Key(String::new()), copy.as_bytes())]).await.map(drop)?;
+        Ok(Self { store, copy })
+    }
+
+    async fn write(&self, statements: impl IntoIterator<Item = Statement>) -> Result<()> {
+        let is_ours =
+            sql!("SELECT 1 FROM kv WHERE plugin = $1 AND value = $2 {lock}", UNFINISHED, self.copy.as_bytes());
+        match self.store.db.write([is_ours.or(TAKEN)].into_iter().chain(statements).collect()).await? {
+            Ok(_) => Ok(()),
+            Err(TAKEN) => Err(FailureKind::Failed.because("another `store copy` has taken over the new store")),
+            Err(_) => Err(refused("two rows have the same key")),
+        }
+    }
+
+    async fn finish(self) -> Result<()> {
+        self.write([sql!("DELETE FROM kv WHERE plugin = $1", UNFINISHED)]).await
     }
 }
 
 impl Table {
+    /// The first columns' names.
+    fn names(&self, count: usize) -> String {
+        self.columns[..count].iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The expression for a row's bytes.
+    fn size(&self) -> String {
+        let sized = self.columns.iter().filter(|(_, kind)| *kind != Kind::Integer);
+        sized.fold("0".into(), |sum, (name, _)| format!("{sum} + coalesce(octet_length({name}), 0)"))
+    }
+
+    /// Of the rows after this key, or with none from the first.
+    fn select(&self, columns: &str, after: &[Cell], limit: usize) -> Statement {
+        let (name, key) = (&self.name, self.names(self.key_length));
+        let later = if after.is_empty() { "true".into() } else { format!("({key}) > {}", places(0, after.len())) };
+        Statement {
+            values: after.into(),
+            ..sql!(format!("SELECT {columns} FROM {name} WHERE {later} ORDER BY {key} LIMIT {limit}"))
+        }
+    }
+
+    fn insert(&self, rows: &[Vec<Cell>]) -> Statement {
+        let width = self.columns.len();
+        let tuples: Vec<_> = (0..rows.len()).map(|row| places(row * width, width)).collect();
+        let insert = format!("INSERT INTO {} ({}) VALUES {}", self.name, self.names(width), tuples.join(", "));
+        Statement { values: rows.concat(), ..sql!(insert) }
+    }
+
     /// The row's cells with their columns' types, which SQLite does not tell apart.
     fn typed(&self, mut row: Row) -> Result<Vec<Cell>> {
         let cell = |(column, (_, kind)): (usize, &(String, Kind))| match kind {

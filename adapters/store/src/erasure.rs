@@ -1,8 +1,8 @@
 //! Finding what is one caller's, and deleting it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use sandgate_core::{DataStore, Holder, LabelSet, Result, Write, has_word};
+use sandgate_core::{DataStore, Holder, LabelSet, Result, Write, find_name};
 
 use crate::{
     SqlStore,
@@ -13,8 +13,13 @@ use crate::{
 /// The name that a forgotten caller's usage and decisions go to, so that the totals stay true. No caller can have it.
 const FORGOTTEN: &str = "(forgotten)";
 
-/// The rows of the caller `$1` in the tables of conversations. A memory's row has its source for an owner.
-const OWN: &str = "owner = $1 AND (agent <> '' OR context_id = 'caller')";
+/// The rows of the caller `$1` in the tables of conversations: those of its conversations, and those of its own labels.
+/// Any other row with no agent is a memory's, whose owner is a source.
+const IN_CONVERSATIONS: &str = "owner = $1 AND agent <> ''";
+const OF_LABELS: &str = "owner = $1 AND agent = '' AND context_id = 'caller'";
+
+/// The owner of the value that a store has from an erasure until it has been vacuumed.
+const VACUUM_DUE: &str = "\u{1}erasure";
 
 const TASKS_AT_ONCE: usize = 200;
 const PAGE: usize = 1000;
@@ -28,12 +33,23 @@ pub struct Belongings {
     pub running: u64,
     /// Its conversations, beside those that have nothing but tasks.
     pub conversations: u64,
-    /// Its rows of usage and of labels, and its decisions on held calls.
+    /// Its rows of usage, and its decisions on held calls.
     pub records: u64,
+    /// Whether it has labels for what it has read outside any conversation.
+    pub has_labels: bool,
     /// Plugins' values that are its own.
     pub values: Vec<StoredKey>,
-    /// Plugins' values that are nobody's, and whose keys have its name somewhere.
+    /// Other values whose keys have its name.
     pub mentions: Vec<StoredKey>,
+}
+
+/// What becomes of a forgotten caller's own labels.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OwnLabels {
+    /// They go with the rest.
+    Delete,
+    /// They stay, with no arguments and no words. A client that may still call has not forgotten what it has read.
+    Keep,
 }
 
 /// Where a plugin's value is.
@@ -46,14 +62,21 @@ pub struct StoredKey {
 }
 
 impl SqlStore {
-    /// Every caller that has tasks, conversations or plugins' values.
+    /// Every caller that has tasks, conversations, labels, usage or plugins' values.
     pub async fn owners(&self) -> Result<BTreeSet<String>> {
         let select =
-            "SELECT owner FROM tasks UNION SELECT owner FROM conversations WHERE agent <> '' OR context_id = 'caller'";
+            "SELECT owner FROM tasks UNION SELECT owner FROM conversations WHERE agent <> '' OR context_id = 'caller'
+            UNION SELECT caller FROM usage WHERE caller NOT LIKE '(%'";
         let rows = self.db.read(sql!(select)).await?;
         let mut owners: BTreeSet<_> = rows.into_iter().map(|mut row| row.text(0)).collect::<Result<_>>()?;
         self.each_key(|stored, writer| owners.extend(writer.or(counted_name(&stored.key).map(Into::into)))).await?;
         Ok(owners)
+    }
+
+    /// The address or the name that each caller with usage has last signed in with, by the caller's id.
+    pub async fn display_names(&self) -> Result<BTreeMap<String, String>> {
+        let rows = self.db.read(sql!("SELECT caller, name FROM display_names")).await?;
+        rows.into_iter().map(|mut row| Ok((row.text(0)?, row.text(1)?))).collect()
     }
 
     /// What [`SqlStore::forget_caller`] would delete.
@@ -66,24 +89,24 @@ impl SqlStore {
             tasks: count("tasks WHERE owner = $1").await?,
             running: count("tasks WHERE owner = $1 AND runner IN (SELECT id FROM runners WHERE expires >= {now})")
                 .await?,
-            conversations: count("conversations WHERE owner = $1 AND agent <> ''").await?,
-            records: count("usage WHERE caller = $1").await?
-                + count("decisions WHERE approver = $1").await?
-                + count("conversations WHERE owner = $1 AND agent = '' AND context_id = 'caller'").await?,
+            conversations: count(&format!("conversations WHERE {IN_CONVERSATIONS}")).await?,
+            records: count("usage WHERE caller = $1").await? + count("decisions WHERE approver = $1").await?,
+            has_labels: count(&format!("conversations WHERE {OF_LABELS}")).await? > 0,
             ..Belongings::default()
         };
-        self.each_key(|stored, writer| match (writer.as_deref(), counted_name(&stored.key)) {
-            (Some(own), _) | (None, Some(own)) if own == caller => found.values.push(stored),
-            (None, None) if begins_with_name(&stored.key, caller) => found.values.push(stored),
-            (None, None) if has_word(&stored.key, caller) => found.mentions.push(stored),
-            _ => {}
+        self.each_key(|stored, writer| match relation(&stored.key, writer.as_deref(), caller) {
+            Some(Relation::Own) => found.values.push(stored),
+            Some(Relation::Mention) => found.mentions.push(stored),
+            None => {}
         })
         .await?;
         Ok(found)
     }
 
     /// Deletes the caller's tasks and conversations, and these values. If it is cut off, a second try does the rest.
-    pub async fn forget_caller(&self, caller: &str, values: &[StoredKey]) -> Result<()> {
+    pub async fn forget_caller(&self, caller: &str, values: &[StoredKey], labels: OwnLabels) -> Result<()> {
+        let due = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        self.db.write(vec![sql!(due, VACUUM_DUE, Cell::Key(String::new()), &b""[..])]).await.map(drop)?;
         let tasks = self.db.read(sql!("SELECT id FROM tasks WHERE owner = $1", caller)).await?;
         let ids: Vec<_> = tasks.into_iter().map(|mut row| row.text(0).map(Cell::from)).collect::<Result<_>>()?;
         for ids in ids.chunks(TASKS_AT_ONCE) {
@@ -93,8 +116,19 @@ impl SqlStore {
             self.db.write(rows.map(delete).into()).await.map(drop)?;
         }
         for table in ["turns", "results", "links", "questions", "calls", "words", "conversations"] {
-            self.db.write(vec![sql!(format!("DELETE FROM {table} WHERE {OWN}"), caller)]).await.map(drop)?;
+            self.db
+                .write(vec![sql!(format!("DELETE FROM {table} WHERE {IN_CONVERSATIONS}"), caller)])
+                .await
+                .map(drop)?;
         }
+        let changes: &[_] = match labels {
+            OwnLabels::Delete => &["DELETE FROM words", "DELETE FROM calls", "DELETE FROM conversations"],
+            OwnLabels::Keep => &["DELETE FROM words", "UPDATE calls SET arguments = NULL, result = NULL"],
+        };
+        self.db
+            .write(changes.iter().map(|change| sql!(format!("{change} WHERE {OF_LABELS}"), caller)).collect())
+            .await
+            .map(drop)?;
         for page in values.chunks(PAGE) {
             futures::future::try_join_all(page.iter().map(|StoredKey { plugin, key }| {
                 let (value, expected, labels) = (None, None, LabelSet::NONE);
@@ -103,7 +137,8 @@ impl SqlStore {
             .await?;
         }
         // A memory keeps its labels, which may quote a call of this caller.
-        self.forget_label_arguments(i64::MAX, |holder| matches!(holder, Holder::Memory { .. })).await?;
+        self.forget_label_arguments(i64::MAX, |holder| !matches!(holder, Holder::Caller(other) if other != caller))
+            .await?;
 
         let usage = format!(
             "INSERT INTO usage SELECT day, $2, tool, model, failure, count, micros, input_tokens, output_tokens, cached_tokens
@@ -116,14 +151,21 @@ impl SqlStore {
             sql!("DELETE FROM usage WHERE caller = $1", caller),
             sql!(decisions, caller, FORGOTTEN),
             sql!("DELETE FROM decisions WHERE approver = $1", caller),
+            sql!("DELETE FROM display_names WHERE caller = $1", caller),
             sql!("DELETE FROM spending WHERE owner = $1", caller),
         ];
         self.db.write(renaming).await.map(drop)
     }
 
+    /// Whether something has been erased since the last [`SqlStore::vacuum`].
+    pub async fn needs_vacuum(&self) -> Result<bool> {
+        Ok(!self.db.read(sql!("SELECT 1 FROM kv WHERE plugin = $1", VACUUM_DUE)).await?.is_empty())
+    }
+
     /// Leaves nothing that was deleted in a SQLite file. Other processes cannot write meanwhile.
     pub async fn vacuum(&self) -> Result<()> {
-        self.db.vacuum().await
+        self.db.vacuum().await?;
+        self.db.write(vec![sql!("DELETE FROM kv WHERE plugin = $1", VACUUM_DUE)]).await.map(drop)
     }
 
     /// Visits each of the plugins' keys, with the caller that wrote it as their own.
@@ -147,16 +189,36 @@ impl SqlStore {
     }
 }
 
+enum Relation {
+    Own,
+    Mention,
+}
+
+/// What a plugin's key is to the caller. `writer` is whoever wrote it with their own name in it.
+fn relation(key: &str, writer: Option<&str>, caller: &str) -> Option<Relation> {
+    if let Some(owner) = counted_name(key) {
+        return (owner == caller).then_some(Relation::Own);
+    }
+    match (writer, find_name(key, caller)) {
+        (Some(writer), _) if writer == caller => Some(Relation::Own),
+        (None, Some(0)) => Some(Relation::Own),
+        (_, Some(_)) => Some(Relation::Mention),
+        // A plugin may set the name off with a character that names have too, as in `drafts-ann`.
+        (None, None) => has_word(key, caller).then_some(Relation::Mention),
+        (Some(_), None) => None,
+    }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(start, _)| {
+        !text[..start].ends_with(char::is_alphanumeric)
+            && !text[start + word.len()..].starts_with(char::is_alphanumeric)
+    })
+}
+
 /// The caller in a key such as `3:ann/title`, as `builtin:notes` writes them.
 fn counted_name(key: &str) -> Option<&str> {
     let (length, rest) = key.split_once(':')?;
     let (scope, _) = rest.split_at_checked(length.parse().ok()?).filter(|(_, after)| after.starts_with('/'))?;
     Some(if scope.starts_with("anonymous:") { "anonymous" } else { scope }).filter(|name| !name.is_empty())
-}
-
-/// Whether the key is the name, or goes on after it with a character that no longer name would have there. Only the
-/// names that tokens give, `jwt:…`, have colons.
-fn begins_with_name(key: &str, name: &str) -> bool {
-    let others = if name.split(':').next() == Some("jwt") { "_-.@:+=" } else { "_-.@" };
-    key.strip_prefix(name).is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || others.contains(c)))
 }

@@ -91,7 +91,7 @@ impl LabelStore for SqlStore {
 
 impl SqlStore {
     /// A caller's labels outlast retention, and the arguments of the calls that brought them do not.
-    pub(crate) async fn forget_label_arguments(&self, before: i64, of: fn(&Holder) -> bool) -> Result<()> {
+    pub(crate) async fn forget_label_arguments(&self, before: i64, of: impl Fn(&Holder) -> bool) -> Result<()> {
         for (holder, labels) in self.shared_labels().await?.into_iter().filter(|(holder, _)| of(holder)) {
             let (ConversationId { agent, owner, id }, bare) = (&row_of(&holder), labels.clone().without_arguments());
             for (column, old, new) in

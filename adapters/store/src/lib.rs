@@ -29,7 +29,7 @@ use std::{collections::HashMap, path::Path, time::Instant};
 use parking_lot::Mutex;
 use sandgate_core::Result;
 
-pub use self::erasure::{Belongings, StoredKey};
+pub use self::erasure::{Belongings, OwnLabels, StoredKey};
 use self::{sql::Database, totals::Totals};
 
 /// The store.
@@ -55,6 +55,16 @@ impl SqlStore {
     /// `directory`.
     pub async fn postgres(url: &str, directory: &Path) -> Result<Self> {
         postgres::Postgres::connect(url, directory).await.map(Self::on)
+    }
+
+    /// Whether [`SqlStore::sqlite`] would migrate this file, which exists.
+    pub fn is_outdated_sqlite(path: &Path) -> Result<bool> {
+        sqlite::is_outdated(path).map_err(|failure| failure.about(path.display()))
+    }
+
+    /// Whether [`SqlStore::postgres`] would migrate a store there.
+    pub async fn is_outdated_postgres(url: &str, directory: &Path) -> Result<bool> {
+        postgres::Postgres::is_outdated(url, directory).await
     }
 
     fn on(db: impl Database + 'static) -> Self {

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, future::join_all, stream::BoxStream};
 use sandgate_core::{
-    Admission, Admitted, ConversationId, Custody, Guard, Lease, Result, Save, Saved, Signal, Status, Step, Task,
-    TaskFilter, TaskPage, TaskRecord, TaskState, TaskStore, Unattended,
+    Admission, Admitted, ConversationId, Custody, Guard, Lease, Result, Ruling, Save, Saved, Signal, Status, Step,
+    Task, TaskFilter, TaskPage, TaskRecord, TaskState, TaskStore, Unattended,
 };
 
 use crate::{
@@ -50,7 +50,7 @@ impl TaskStore for SqlStore {
     }
 
     async fn save(&self, save: Save<'_>) -> Result<Option<Saved>> {
-        let Save { task, suspension, guard, custody, steps, is_news, hook } = save;
+        let Save { task, suspension, guard, custody, steps, ruling, is_news, hook } = save;
         let (holds, number) = match guard {
             Guard::Epoch(epoch) => ("runner IS NOT NULL AND epoch", epoch),
             Guard::Version(version) => ("version", version),
@@ -78,7 +78,7 @@ impl TaskStore for SqlStore {
         update.values.extend::<Option<Cell>>(to);
         let mut statements = vec![update.or(FENCED).of_task(&task.id)];
         statements.extend(hook.map(|hook| hooks::insert_if_new(&task.id, hook)).transpose()?);
-        statements.extend(indexing(task));
+        statements.extend(indexing(task, ruling));
         let is_plain = statements.len() == 1;
         statements.extend(is_news.then(|| hooks::make_due(&task.id)));
         statements.extend(step_upserts(&task.id, steps)?);
@@ -282,14 +282,14 @@ fn insertion(new: &Admission<'_>, task: &Task, runner: Option<&str>) -> Result<V
     Ok(statements)
 }
 
-/// What lets a task be found by the same request, and by its last approver.
-fn indexing(Task { id, control, .. }: &Task) -> impl Iterator<Item = Statement> {
+/// What lets a task be found by the same request, and by who has decided it.
+fn indexing(Task { id, control, .. }: &Task, ruling: Option<&Ruling>) -> impl Iterator<Item = Statement> {
     let by_key = "UPDATE tasks SET message_key = $2
         WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM tasks other WHERE other.message_key = $2)";
     let by_approver = "INSERT INTO decisions (approver, task, rejected) VALUES ($1, $2, $3)
         ON CONFLICT (approver, task) DO UPDATE SET rejected = 1 WHERE $3 = 1";
     let key = control.request_key.as_ref().filter(|_| control.waits_elsewhere()).map(|key| sql!(by_key, id, key));
-    key.into_iter().chain(control.rulings.last().map(|ruling| sql!(by_approver, &ruling.by, id, !ruling.approved)))
+    key.into_iter().chain(ruling.map(|ruling| sql!(by_approver, &ruling.by, id, !ruling.approved)))
 }
 
 fn in_context(select: &str, condition: &str, ConversationId { agent, owner, id }: &ConversationId) -> Statement {

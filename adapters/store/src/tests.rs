@@ -68,7 +68,19 @@ fn admission(task: &Task) -> Admission<'_> {
 }
 
 async fn save(store: &SqlStore, task: &Task, guard: Guard, custody: Custody<'_>) -> Option<Saved> {
-    store.save(Save { task, suspension: None, guard, custody, steps: &[], is_news: true, hook: None }).await.unwrap()
+    store
+        .save(Save {
+            task,
+            suspension: None,
+            guard,
+            custody,
+            steps: &[],
+            ruling: task.control.rulings.last(),
+            is_news: true,
+            hook: None,
+        })
+        .await
+        .unwrap()
 }
 
 async fn end(store: &SqlStore, task: &Task, epoch: i64) -> Option<Saved> {

@@ -1,5 +1,7 @@
 //! The counts of calls and of models' turns.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use chrono::{NaiveDate, Utc};
 use sandgate_core::{Dimension, Result, Tally, Usage, UsageKey, UsageQuery, UsageRow, UsageStore};
@@ -44,9 +46,13 @@ impl UsageStore for SqlStore {
         };
         // In the order of their keys, so that two replicas never wait for each other's rows.
         let mut counts = Vec::from_iter(counts);
-        counts.sort_by_key(|(key, _)| key);
+        counts.sort_by_key(|(key, _)| (key.day, &key.caller, &key.tool, &key.model, &key.failure));
         let first = sql!(is_new, writer, batch, number(Utc::now().date_naive())).or("repeated");
-        self.db.write([first].into_iter().chain(counts.into_iter().map(add)).collect()).await.map(drop)
+        let names: BTreeMap<_, _> =
+            counts.iter().filter_map(|(key, _)| Some((&key.caller, key.display_name.as_ref()?))).collect();
+        let rename = "INSERT INTO display_names VALUES ($1, $2) ON CONFLICT (caller) DO UPDATE SET name = $2";
+        let names = names.into_iter().map(|(caller, name)| sql!(rename, caller, name));
+        self.db.write([first].into_iter().chain(counts.into_iter().map(add)).chain(names).collect()).await.map(drop)
     }
 
     async fn usage(&self, query: &UsageQuery) -> Result<Vec<UsageRow>> {
@@ -72,7 +78,8 @@ impl UsageStore for SqlStore {
     async fn prune_usage(&self, before: NaiveDate) -> Result<()> {
         let counts = sql!("DELETE FROM usage WHERE day < $1", number(before));
         let writers = sql!("DELETE FROM usage_writers WHERE day < $1", number(Utc::now().date_naive()) - WRITER_DAYS);
-        self.db.write(vec![counts, writers]).await.map(drop)
+        let names = sql!("DELETE FROM display_names WHERE caller NOT IN (SELECT DISTINCT caller FROM usage)");
+        self.db.write(vec![counts, names, writers]).await.map(drop)
     }
 }
 

@@ -42,6 +42,7 @@ pub use schema::Schema;
 pub use setup::{AgentSpec, Approvals, Knowledge, Setup, TaskSettings};
 pub use sources::{Change, Changes, Definitions, Mount, Remote, Source, Timing, Upstream, outside_calls};
 pub use tasks::{Decision, Replayed};
+pub use usage::USAGE_INTERVAL;
 
 /// The `tracing` target of the record of each call and decision.
 pub const AUDIT: &str = "sandgate::audit";

@@ -4,10 +4,10 @@ use std::{collections::HashMap, time::Duration};
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use sandgate_core::{Cause, Failure, Result, Tally, Usage, UsageKey, UsageStore, new_id};
+use sandgate_core::{Caller, Cause, Failure, Result, Tally, Usage, UsageKey, UsageStore, new_id};
 
-/// Between two batches. A process that is killed loses no more.
-pub(crate) const INTERVAL: Duration = Duration::from_secs(1);
+/// Between two batches of usage. A process that is killed loses no more.
+pub const USAGE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The most keys in one batch.
 const BATCH: usize = 500;
@@ -34,11 +34,11 @@ impl Default for UsageCounter {
 }
 
 impl UsageCounter {
-    pub(crate) fn call(&self, caller: &str, tool: &str, took: Duration, failure: Option<&Failure>) {
+    pub(crate) fn call(&self, caller: &Caller, tool: &str, took: Duration, failure: Option<&Failure>) {
         self.count(UsageKey { tool: tool.into(), ..key(caller, failure) }, took, Usage::default());
     }
 
-    pub(crate) fn turn(&self, caller: &str, model: &str, took: Duration, tokens: Usage, failure: Option<&Failure>) {
+    pub(crate) fn turn(&self, caller: &Caller, model: &str, took: Duration, tokens: Usage, failure: Option<&Failure>) {
         let [input, output, cached] = [tokens.input, tokens.output, tokens.cached].map(|count| count.min(MAX_TOKENS));
         self.count(UsageKey { model: model.into(), ..key(caller, failure) }, took, Usage { input, output, cached });
     }
@@ -46,6 +46,7 @@ impl UsageCounter {
     fn count(&self, mut key: UsageKey, took: Duration, tokens: Usage) {
         let mut waiting = self.waiting.lock();
         if waiting.len() >= MAX_WAITING && !waiting.contains_key(&key) {
+            key.display_name = None;
             for name in [&mut key.caller, &mut key.tool].into_iter().filter(|name| !name.is_empty()) {
                 *name = OVERFLOW.into();
             }
@@ -75,9 +76,10 @@ impl UsageCounter {
     }
 }
 
-fn key(caller: &str, failure: Option<&Failure>) -> UsageKey {
+fn key(caller: &Caller, failure: Option<&Failure>) -> UsageKey {
     let failure = failure.map(reason).unwrap_or_default();
-    UsageKey { day: Utc::now().date_naive(), caller: caller.into(), failure, ..UsageKey::default() }
+    let display_name = caller.sign_in.as_ref().and_then(|sign_in| sign_in.display_name.clone());
+    UsageKey { day: Utc::now().date_naive(), caller: caller.id().into(), display_name, failure, ..UsageKey::default() }
 }
 
 /// Why it failed. A failure's message may quote arguments, so none of that is used.
@@ -133,13 +135,18 @@ mod tests {
     async fn each_call_counts_once_though_replies_are_lost_and_keys_overflow() {
         let (counter, store, mut calls) = (UsageCounter::default(), Flaky::default(), 0);
         for caller in 0..MAX_WAITING + 10 {
-            counter.call(&caller.to_string(), "calc__evaluate", Duration::ZERO, None);
+            counter.call(
+                &Caller { name: Some(caller.to_string()), ..Caller::anonymous() },
+                "calc__evaluate",
+                Duration::ZERO,
+                None,
+            );
             calls += 1;
         }
         assert_eq!(counter.waiting.lock().len(), MAX_WAITING + 1);
         for _ in 0..5 {
             counter.flush(&store).await.unwrap_err();
-            counter.call("ann", "calc__evaluate", Duration::ZERO, None);
+            counter.call(&Caller::local(), "calc__evaluate", Duration::ZERO, None);
             calls += 1;
         }
         while counter.flush(&store).await.is_err() {}

@@ -1,18 +1,10 @@
-//! Matching names: wildcard patterns over tool ids, and whole words.
+//! Wildcard patterns over tool ids.
 
 use std::sync::{Arc, LazyLock};
 
 use wildmatch::WildMatch;
 
 use crate::ToolId;
-
-/// Whether the text has the word, with no letter or digit right before or after it.
-pub fn has_word(text: &str, word: &str) -> bool {
-    text.match_indices(word).any(|(start, _)| {
-        !text[..start].ends_with(char::is_alphanumeric)
-            && !text[start + word.len()..].starts_with(char::is_alphanumeric)
-    })
-}
 
 /// A set of tools, written as patterns with `*` and `?`. The default is the empty set.
 #[derive(Clone, Debug, Default, PartialEq)]

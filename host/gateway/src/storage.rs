@@ -74,6 +74,15 @@ impl Storage {
         }
     }
 
+    /// The same for one that only reads, and so must not migrate the store under an older gateway.
+    pub(crate) async fn open_to_look(config: &Config) -> Result<Arc<SqlStore>> {
+        if Self::is_outdated(config).await? {
+            return Err(FailureKind::Invalid
+                .because("the store is an earlier release's; make a backup, and have `serve` migrate it"));
+        }
+        Self::open_existing(config).await
+    }
+
     /// The store's tokens. Replicas must share a key, so none is made for PostgreSQL.
     pub(crate) async fn open_vault(config: &Config, store: Arc<dyn Store>) -> Result<Vault> {
         let key = match (config.environment.get(KEY_VARIABLE), Self::of(config)?) {
@@ -90,12 +99,23 @@ impl Storage {
         Vault::open(store, key.as_deref()).await
     }
 
-    /// For a command that only looks: a database that is there is opened, but none is made.
-    pub(crate) fn make_none(config: &mut Config) -> Result<()> {
-        if matches!(Self::of(config)?, Self::File(file) if !file.exists()) {
+    /// For a command that only looks. A database that is there is opened, but none is made, and none is migrated under
+    /// an older gateway. Says whether there was one of an older format.
+    pub(crate) async fn leave_unchanged(config: &mut Config) -> Result<bool> {
+        let is_outdated = Self::is_outdated(config).await?;
+        if is_outdated || matches!(Self::of(config)?, Self::File(file) if !file.exists()) {
             config.settings.store = "memory".into();
         }
-        Ok(())
+        Ok(is_outdated)
+    }
+
+    /// Whether opening the store would migrate it.
+    async fn is_outdated(config: &Config) -> Result<bool> {
+        match Self::of(config)? {
+            Self::File(file) if file.exists() => SqlStore::is_outdated_sqlite(&file),
+            Self::Postgres => SqlStore::is_outdated_postgres(&config.settings.store, &config.directory).await,
+            _ => Ok(false),
+        }
     }
 
     /// For a command that works on what a gateway has stored, or will use.

@@ -20,7 +20,7 @@ pub(crate) struct Selection {
     /// The last day [default: today]
     #[arg(long, value_name = "YYYY-MM-DD")]
     pub(crate) until: Option<String>,
-    /// What each row is for: any of caller, tool, model, day and failure, with commas between [default: caller]
+    /// What each row is for: any of caller, tool, model, day and failure, with commas between [default: caller,tool,model]
     #[arg(long, value_name = "COLUMNS")]
     pub(crate) by: Option<String>,
     /// Only this caller's
@@ -79,15 +79,15 @@ impl Selection {
 
 impl Report {
     pub(crate) async fn read(store: &dyn Store, query: &UsageQuery) -> Result<Self> {
-        let (rows, by) = (store.usage(query).await?, query.by.iter().map(|own| own.as_str().into()).collect());
-        let (since, until, truncated) = (query.since.to_string(), query.until.to_string(), rows.len() > MAX_ROWS);
-        let report = Self { since, until, by, rows: Vec::new(), truncated };
+        let (rows, by) =
+            (store.usage(query).await?, Vec::from_iter(query.by.iter().map(|own| own.as_str().to_owned())));
         let row = |UsageRow { group, calls, turns, failures, micros, tokens }| {
             let sums = [calls, turns, failures, micros / 1000, tokens.input, tokens.output, tokens.cached];
-            let values = group.into_iter().map(Value::from).chain(sums.map(Value::from));
-            report.columns().map(String::from).zip(values).collect()
+            let groups = by.iter().cloned().zip(group.into_iter().map(Value::from));
+            groups.chain(SUMS.map(String::from).into_iter().zip(sums.map(Value::from))).collect()
         };
-        Ok(Self { rows: rows.into_iter().take(MAX_ROWS).map(row).collect(), ..report })
+        let (truncated, rows) = (rows.len() > MAX_ROWS, rows.into_iter().take(MAX_ROWS).map(row).collect());
+        Ok(Self { since: query.since.to_string(), until: query.until.to_string(), by, rows, truncated })
     }
 
     fn columns(&self) -> impl Iterator<Item = &str> {

@@ -75,6 +75,11 @@ impl McpClient {
         }
     }
 
+    /// Ends a removed caller's own connections, so that a later one of the same name gets new ones.
+    pub fn forget_caller(&self, name: &str) {
+        self.pool.forget(name);
+    }
+
     /// What a connection is made from that may differ between callers.
     fn templates(&self) -> Vec<&Template> {
         match &self.address {

@@ -91,6 +91,13 @@ impl Pool {
         Ok(slots.entry(audience.clone()).or_insert_with(new).clone())
     }
 
+    /// Lets go of the connections that this caller has had to itself. Each closes once its calls have ended.
+    pub(super) fn forget(&self, caller: &str) {
+        if let Some(slots) = &mut *self.slots.lock() {
+            slots.retain(|_, slot| slot.users.lock().iter().all(|user| user.name.as_deref() != Some(caller)));
+        }
+    }
+
     pub(super) async fn close(&self) {
         let slots = self.slots.lock().take().unwrap_or_default();
         // A slot that is locked is still connecting, and is ended with the task that waits for it.

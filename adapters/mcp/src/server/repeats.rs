@@ -1,7 +1,7 @@
 //! Requests that outlast their client's patience: the same request again joins the task, and collects its outcome.
 
 use chrono::SecondsFormat;
-use sandgate_core::{Failure, FailureKind, Outcome, Part, Result, Task, TaskFilter};
+use sandgate_core::{Caller, Failure, FailureKind, Outcome, Part, Result, Task, TaskFilter};
 
 use super::Visitor;
 
@@ -17,7 +17,7 @@ pub(super) enum Claim {
 }
 
 /// The answer to a request whose task goes on without it.
-pub(super) fn pending(task: &Task) -> Failure {
+pub(super) fn pending(caller: &Caller, task: &Task) -> Failure {
     let id = &task.id;
     let state = match (task.control.hold(), task.control.consent()) {
         (Some(hold), _) => format!("The call to {} waits for approval, as task {id}, and has not run.", hold.call.tool),
@@ -25,6 +25,10 @@ pub(super) fn pending(task: &Task) -> Failure {
         _ => format!("The call no longer waits for approval, and is still running, as task {id}."),
     };
     let next = match task.control.request_key {
+        Some(_) if caller.person().is_none() => {
+            "Call again with the same arguments, in this session, to get its outcome. That will not run it twice."
+                .into()
+        }
         Some(_) => "Call again with the same arguments to get its outcome. That will not run it twice.".into(),
         None => format!(
             "Do not call again: with no key and no session, that would be a new call. GET /api/v1/tasks/{id} has its outcome."

@@ -163,7 +163,7 @@ impl Waiting<'_> {
     }
 
     fn pending(&self) -> Completion {
-        Completion::Done(Err(repeats::pending(&self.following.task)))
+        Completion::Done(Err(repeats::pending(&self.visitor.caller, &self.following.task)))
     }
 
     async fn ended(&mut self) -> Completion {

@@ -14,6 +14,7 @@ CREATE TABLE usage (
     PRIMARY KEY (day, caller, tool, model, failure)
 );
 CREATE TABLE usage_writers (id TEXT PRIMARY KEY, batch BIGINT NOT NULL, day BIGINT NOT NULL);
+CREATE TABLE display_names (caller TEXT PRIMARY KEY, name TEXT NOT NULL);
 
 ALTER TABLE tasks ADD COLUMN gist TEXT;
 

@@ -23,6 +23,12 @@ CREATE TABLE usage_writers (
     day   INTEGER NOT NULL
 ) STRICT;
 
+-- The address or the name in a caller's latest token, for as long as the caller has usage.
+CREATE TABLE display_names (
+    caller TEXT PRIMARY KEY,
+    name   TEXT NOT NULL
+) STRICT;
+
 -- What a search looks at: a JSON string with the task's skill and the start of its first message, in lower case.
 -- `src/migrations.rs` fills it in.
 ALTER TABLE tasks ADD COLUMN gist TEXT;

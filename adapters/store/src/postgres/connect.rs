@@ -20,6 +20,8 @@ const MIGRATIONS: [(i32, &str); 3] = [
     (4, include_str!("../../migrations/postgres/4.sql")),
 ];
 
+const FORMAT: &str = "SELECT coalesce(max(version), 0) FROM sandgate_format";
+
 const CONNECTIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -71,6 +73,15 @@ impl Address {
     }
 }
 
+/// Whether it has a store that connecting would migrate.
+pub(super) async fn is_outdated(client: &Client) -> Result<bool, tokio_postgres::Error> {
+    if client.query_one("SELECT to_regclass('sandgate_format') IS NULL", &[]).await?.try_get(0)? {
+        return Ok(false);
+    }
+    let format: i32 = client.query_one(FORMAT, &[]).await?.try_get(0)?;
+    Ok(MIGRATIONS.iter().any(|(made, _)| *made > format))
+}
+
 /// The inner error is a database that is not ours to change.
 pub(super) async fn migrate(client: &mut Client) -> Result<Result<()>, tokio_postgres::Error> {
     let transaction = client.transaction().await?;
@@ -78,8 +89,7 @@ pub(super) async fn migrate(client: &mut Client) -> Result<Result<()>, tokio_pos
     let prepare = "SELECT pg_advisory_xact_lock(1396788804);
         CREATE TABLE IF NOT EXISTS sandgate_format (version INTEGER NOT NULL)";
     transaction.batch_execute(prepare).await?;
-    let format: i32 =
-        transaction.query_one("SELECT coalesce(max(version), 0) FROM sandgate_format", &[]).await?.try_get(0)?;
+    let format: i32 = transaction.query_one(FORMAT, &[]).await?.try_get(0)?;
     if MIGRATIONS.iter().all(|(made, _)| *made < format) {
         return Ok(Err(too_new(format)));
     }

@@ -40,6 +40,11 @@ impl Postgres {
         Ok(Self { writer: Writer::start(connections.clone()).into(), connections, address })
     }
 
+    pub(crate) async fn is_outdated(url: &str, directory: &Path) -> Result<bool> {
+        let client = Connections(Address::parse(url, directory)?.pool()?).get().await?;
+        connect::is_outdated(&client).await.map_err(running::explained)
+    }
+
     async fn notify_on(&self, channel: &str, payload: String) -> Result<()> {
         if payload.len() > MAX_PAYLOAD {
             return Ok(());

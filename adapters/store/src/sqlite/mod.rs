@@ -10,8 +10,12 @@ use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
 use sandgate_core::Result;
 
+pub(crate) use self::open::is_outdated;
 use self::worker::{Session, Worker};
 use crate::sql::{Database, Row, Statement, Transacted, sql, unavailable};
+
+/// Empties the log. Its first column is 1 if a reader is in the way.
+const CHECKPOINT: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
 
 pub(crate) struct Sqlite {
     writer: Worker,
@@ -56,7 +60,7 @@ impl Database for Sqlite {
     }
 
     async fn empty_log(&self) -> Result<()> {
-        self.writer.run(false, vec![sql!("PRAGMA wal_checkpoint(TRUNCATE)")]).await.map(drop)
+        self.writer.run(false, vec![sql!(CHECKPOINT)]).await.map(drop)
     }
 
     async fn vacuum(&self) -> Result<()> {
@@ -64,7 +68,11 @@ impl Database for Sqlite {
         for command in ["PRAGMA temp_store = FILE", "VACUUM", "PRAGMA temp_store = MEMORY"] {
             self.writer.run(false, vec![sql!(command)]).await.map(drop)?;
         }
-        self.empty_log().await
+        let checkpoint = self.writer.run(false, vec![sql!(CHECKPOINT)]).await?;
+        match checkpoint.iter().flatten().flatten().next().map(|row| row.number(0)).transpose()? {
+            Some(0) => Ok(()),
+            _ => Err(unavailable("another program is reading it, so its log cannot be emptied")),
+        }
     }
 
     async fn notify(&self, _: String) -> Result<()> {

@@ -50,6 +50,12 @@ pub(super) fn file(path: &Path) -> Result<Connection> {
     Ok(db)
 }
 
+/// Whether opening the file would migrate it.
+pub(crate) fn is_outdated(path: &Path) -> Result<bool> {
+    let format: i32 = connect(path)?.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(unavailable)?;
+    Ok((1..MIGRATIONS.len() as i32).contains(&format))
+}
+
 /// Makes an empty file that only its owner can read, unless there is one. SQLite gives its side files the same mode.
 fn create_private(path: &Path) -> std::io::Result<()> {
     let mut options = File::options();

@@ -96,7 +96,7 @@ on_both! {
         }
         let rejected = || listed(&store, TaskFilter { rejected: true, ..Default::default() });
         assert_eq!(rejected().await, ["yes-no", "no-yes"]);
-        store.forget_caller("boss", &[]).await.unwrap();
+        store.forget_caller("boss", &[], OwnLabels::Delete).await.unwrap();
         assert_eq!(rejected().await, ["yes-no", "no-yes"]);
         assert!(listed(&store, TaskFilter { decided_by: Some("boss".into()), ..Default::default() }).await.is_empty());
     }
@@ -118,7 +118,7 @@ on_both! {
         let memory = Holder::Memory { source: "ann".into(), audience: "all".into() };
         let labels = Labels { untrusted: Some(LabelSource { description: "a page".into(), call: None, at: Utc::now() }), private: None };
         store.raise_labels(&[Holder::Caller("ann".into()), memory.clone()], &labels, None).await.unwrap();
-        for (key, caller) in [("count/ann", Some("ann")), ("3:ann/old", None), ("ann:old", None), ("3:bob/ann", None), ("bob/ann", Some("bob")), ("ann.lee/old", None), ("planning", None)] {
+        for (key, caller) in [("count/ann", Some("ann")), ("3:ann/old", None), ("ann:old", None), ("3:bob/ann", None), ("bob/ann", Some("bob")), ("ann.lee/old", None), ("planning", None), ("ann.lee/own", Some("ann.lee"))] {
             put(&store, key, caller).await;
         }
         store.add_usage("one", 1, &[calls(1, "ann", "", 2), calls(1, "bob", "", 1), calls(1, "(forgotten)", "", 5)]).await.unwrap();
@@ -130,17 +130,21 @@ on_both! {
         let keys = |keys: &[StoredKey]| keys.iter().map(|stored| stored.key.clone()).collect::<Vec<_>>();
         assert_eq!((found.tasks, found.running, found.conversations), (1, 1, 1));
         assert_eq!(keys(&found.values), ["3:ann/old", "ann:old", "count/ann"]);
-        assert_eq!(keys(&found.mentions), ["ann.lee/old"]);
+        assert_eq!(keys(&found.mentions), ["ann.lee/old", "bob/ann"]);
 
-        store.forget_caller("ann", &found.values).await.unwrap();
+        store.forget_caller("ann", &found.values, OwnLabels::Keep).await.unwrap();
+        assert_eq!(store.labels(&[Holder::Caller("ann".into())]).await.unwrap(), labels);
+        store.forget_caller("ann", &[], OwnLabels::Delete).await.unwrap();
+        assert!(store.needs_vacuum().await.unwrap());
         store.vacuum().await.unwrap();
+        assert!(!store.needs_vacuum().await.unwrap());
         assert_eq!(store.belongings("ann").await.unwrap(), Belongings { mentions: found.mentions, ..Belongings::default() });
         for (conversation, id, left) in [(hers, "hers", 0), (his, "his", 1)] {
             assert_eq!(store.history(&conversation, None).await.unwrap().turns.len(), left);
             assert_eq!(store.whole_result(&conversation, "call\0").await.unwrap().iter().count(), left);
             assert_eq!(store.steps(id).await.unwrap().len(), left);
         }
-        assert_eq!(store.keys("plugin", "", None, 10).await.unwrap().0, ["3:bob/ann", "ann.lee/old", "bob/ann", "planning"]);
+        assert_eq!(store.keys("plugin", "", None, 10).await.unwrap().0, ["3:bob/ann", "ann.lee/old", "ann.lee/own", "bob/ann", "planning"]);
         assert_eq!(store.shared_labels().await.unwrap(), [(memory, labels)]);
         assert_eq!(usage_by(&store, &[Dimension::Caller]).await, [("(forgotten)".into(), 7, 0), ("bob".into(), 1, 0)]);
     }
@@ -152,15 +156,17 @@ on_both! {
         first.add_usage("one", 1, &[calls(1, "ann", "", 2)]).await.unwrap();
         first.copy_into(&second, |_, _| ()).await.unwrap();
 
-        // A copy is cut off once it has the tasks.
+        // One copy stalls once it has the tasks, and another overtakes it.
         let (told, mut tables) = tokio::sync::mpsc::unbounded_channel();
+        let mut stalled = Box::pin(second.copy_into(&target, |table, _| told.send(table.to_owned()).unwrap()));
         tokio::select! {
             biased;
             () = async { while tables.recv().await.as_deref() != Some("tasks") {} } => {}
-            _ = second.copy_into(&target, |table, _| told.send(table.to_owned()).unwrap()) => panic!("it was not cut off"),
+            _ = &mut stalled => panic!("it did not stall"),
         }
         assert!(target.require_whole().await.is_err());
         second.copy_into(&target, |_, _| ()).await.unwrap();
+        assert!(stalled.await.unwrap_err().message.contains("taken over"));
         target.require_whole().await.unwrap();
 
         assert_eq!(target.task("t").await.unwrap().unwrap().task, first.task("t").await.unwrap().unwrap().task);

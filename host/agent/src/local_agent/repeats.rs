@@ -28,7 +28,7 @@ impl Repeats for LocalAgent {
     fn request_key(&self, caller: &Caller, session: Option<&str>, mut request: Value) -> Option<String> {
         let within = match caller.name {
             Some(_) => None,
-            None => Some(session.or(caller.person())?),
+            None => Some(caller.person().or(session)?),
         };
         request.sort_all_objects();
         let claimed = caller.agent_id.as_ref().map(AgentId::as_str);

@@ -56,7 +56,7 @@ impl<'a> Access<'a> {
                 super::audit::count(scope, &source.name, &abridge(name, 100), began.elapsed(), Some(&failure));
                 // The name is the caller's own text, which the store does not keep.
                 let any_tool = format!("{}__*", source.name);
-                scope.services().usage.call(scope.caller().id(), &any_tool, began.elapsed(), Some(&failure));
+                scope.services().usage.call(scope.caller(), &any_tool, began.elapsed(), Some(&failure));
             }
             failure
         };

@@ -92,7 +92,7 @@ impl<'a> AuditRecord<'a> {
         count(scope, source, tool, took, failure);
         // A call that another run takes over is counted when it ends there.
         if !scope.cursor.journal.as_ref().is_some_and(|journal| journal.is_handed_on()) {
-            scope.services().usage.call(scope.caller().id(), tool, took, failure);
+            scope.services().usage.call(scope.caller(), tool, took, failure);
         }
         if let Some(failure) = failure {
             self.span.record("error.type", outcome).record("otel.status_code", "error");

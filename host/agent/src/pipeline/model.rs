@@ -75,13 +75,7 @@ impl Scope {
     ) -> Result<Answer> {
         let scope = self.with_current_rights()?;
         let count = |refusal: &Failure| {
-            scope.services().usage.turn(
-                scope.caller().id(),
-                model,
-                Default::default(),
-                Default::default(),
-                Some(refusal),
-            );
+            scope.services().usage.turn(scope.caller(), model, Default::default(), Default::default(), Some(refusal));
         };
         scope.require_tokens().await.inspect_err(count)?;
         scope.ask_model(model, prompt, tools, on_text).await
@@ -167,7 +161,7 @@ impl Bill<'_> {
         // What the provider has not told apart, such as the estimate for a turn that was cut off, counts as input.
         let mut usage = ending.map(Answer::usage).unwrap_or_default();
         usage.input = usage.input.max(tokens.saturating_sub(usage.output));
-        self.scope.services().usage.turn(caller.id(), self.model, self.began.elapsed(), usage, ending.err());
+        self.scope.services().usage.turn(caller, self.model, self.began.elapsed(), usage, ending.err());
         if tokens == 0 || caller.quotas.tokens_per_day.is_none() {
             return None;
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use sandgate_core::{
-    Caller, Consent, Content, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, Suspension,
-    Task, TaskRecord,
+    Caller, Consent, Content, Custody, FailureKind, Following, Guard, Message, News, Outcome, Result, Save, StepKind,
+    Suspension, Task, TaskRecord,
 };
 
 use super::{Decision, Plan, Runner, run::Interrupt, transitions};
@@ -95,6 +95,12 @@ impl Runner {
             Ok(Amendment::End)
         };
         let (following, waited) = self.amend(id, canceling).await?;
+        // Its run has parked, or is elsewhere and will only find its lease gone, so it is counted here.
+        if let Some(Suspension { step, .. }) = waited.as_ref().filter(|waited| waited.step.kind == StepKind::Approval) {
+            let canceled = FailureKind::Canceled.because("the call was called off");
+            let owner = Caller { name: Some(following.task.owner.clone()), ..Caller::anonymous() };
+            self.services.usage.call(&owner, &step.name, Default::default(), Some(&canceled));
+        }
         if let Some(Suspension { upstream_tasks, .. }) = waited
             && !upstream_tasks.is_empty()
             && let Ok(caller) = self.services.callers.current(&Plan::read(&self.record(id).await?.plan)?.caller)
@@ -133,6 +139,7 @@ impl Runner {
         let feed = self.feed(record.task.clone(), record.version);
         let locks = (self.taking.read().await, feed.changing.lock().await);
         feed.adopt(&record);
+        let earlier_rulings = record.task.control.rulings.len();
         let amendment = change(&mut record)?;
         let waited = record.suspension.take();
         let (custody, steps) = match (amendment, &waited) {
@@ -152,9 +159,17 @@ impl Runner {
                 (custody, vec![Arc::new(waiting.step.clone().end(&outcome))])
             }
         };
-        let guard = Guard::Version(record.version);
-        let save =
-            Save { task: &record.task, suspension: None, guard, custody, steps: &steps, is_news: true, hook: None };
+        let (guard, ruling) = (Guard::Version(record.version), record.task.control.rulings.get(earlier_rulings));
+        let save = Save {
+            task: &record.task,
+            suspension: None,
+            guard,
+            custody,
+            steps: &steps,
+            ruling,
+            is_news: true,
+            hook: None,
+        };
         let Some(saved) = self.store().save(save).await.inspect_err(|_| self.doubt())? else { return Ok(None) };
         let (record, is_taken) =
             (TaskRecord { version: saved.version, epoch: saved.epoch, ..record }, matches!(custody, Custody::Take(_)));

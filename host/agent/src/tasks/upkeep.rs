@@ -1,7 +1,7 @@
 //! What the runner does by itself: it keeps its lease and its feeds current, and takes up tasks that nobody runs.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{Arc, Weak, atomic::Ordering},
     time::{Duration, Instant},
 };
@@ -33,7 +33,7 @@ impl Runner {
             }
         });
         self.every(TICK, |runner| async move { quietly(runner.poll_feeds().await) });
-        self.every(crate::usage::INTERVAL, |runner| async move {
+        self.every(crate::USAGE_INTERVAL, |runner| async move {
             quietly(runner.services.usage.flush(runner.store()).await)
         });
         // Another replica may be the one that prunes.
@@ -181,9 +181,13 @@ impl Runner {
 
     async fn poll_feeds(&self) -> Result<()> {
         let ids: Vec<_> = self.all_feeds().iter().map(|feed| feed.id.clone()).collect();
-        for (id, version) in self.store().versions(&ids).await? {
-            if let Some(feed) = self.known_feed(&id).filter(|feed| feed.version() < version) {
-                self.refresh(&feed).await?;
+        let versions = HashMap::<_, _>::from_iter(self.store().versions(&ids).await?);
+        for feed in ids.iter().filter_map(|id| self.known_feed(id)) {
+            match versions.get(&feed.id) {
+                Some(version) if feed.version() < *version => self.refresh(&feed).await?,
+                Some(_) => {}
+                // Its caller has been forgotten.
+                None => feed.close(),
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ConversationId, Hook, Progress, Result, Step, Suspension, Task, TaskFilter, TaskPage};
+use crate::{ConversationId, Hook, Progress, Result, Ruling, Step, Suspension, Task, TaskFilter, TaskPage};
 
 /// Tasks, their journals, and who runs them.
 #[async_trait]
@@ -138,6 +138,8 @@ pub struct Save<'a> {
     pub custody: Custody<'a>,
     /// For its journal.
     pub steps: &'a [Arc<Step>],
+    /// The decision that this change is, by whose approver the task can then be found.
+    pub ruling: Option<&'a Ruling>,
     /// Whether its status has changed, which makes its hooks due.
     pub is_news: bool,
     /// A hook to add, unless the task has it.

@@ -19,12 +19,14 @@ pub trait UsageStore: Send + Sync {
 }
 
 /// What is counted together. It has a tool or a model, and what it lacks is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct UsageKey {
     /// In UTC.
     pub day: NaiveDate,
     /// The caller's id.
     pub caller: String,
+    /// Its [display name](crate::SignIn::display_name), of which the store keeps only the latest.
+    pub display_name: Option<String>,
     /// The tool's id.
     pub tool: String,
     /// `provider:model`.

@@ -253,7 +253,7 @@ fn digest(key: &str) -> [u8; 32] {
 }
 
 /// A name goes into headers and commands, so a subject that could not is replaced by its hash.
-fn name_of(subject: &str) -> String {
+pub(crate) fn name_of(subject: &str) -> String {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || "_-.@:|".contains(c);
     match subject.len() <= 200 && subject.chars().all(is_safe) && !subject.contains("..") {
         // A name may fill a command's arguments, where a shell would read a bar.

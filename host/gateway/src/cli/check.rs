@@ -17,8 +17,11 @@ use crate::{
         imports::{self, Import},
     },
     storage::Storage,
-    wiring::Deployment,
+    wiring::{Deployment, ungranted_paths},
 };
+
+const OUTDATED: &str = "the store is an earlier release's, and was left as it is. `serve` migrates it, after which that \
+    release cannot open it, so make a backup first. On PostgreSQL, stored tokens will need SANDGATE_STORE_KEY";
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,13 +48,13 @@ pub(super) async fn run(common: &Common) -> Done {
     if !config.is_foreign {
         crate::http::require_safe(&config, address).map_err(Exit::Usage)?;
     }
-    Storage::make_none(&mut config).map_err(Exit::Usage)?;
+    let outdated = Storage::leave_unchanged(&mut config).await.map_err(Exit::Usage)?.then(|| OUTDATED.into());
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
     let findings = with_gateway(config, async |gateway| {
         let deployment = gateway.deployment();
         let (sources, models) = tokio::join!(sources(&deployment), models(&gateway.runtime));
         let left_behind = super::callers::left_behind(&deployment.config, &gateway.foundation.store).await?;
-        let notes = left_behind.map(|note| finding(Verdict::Note, note));
+        let notes = [outdated, left_behind].into_iter().flatten().map(|note: String| finding(Verdict::Note, note));
         Ok([finding(Verdict::Ok, name)].into_iter().chain(sources).chain(models).chain(notes).collect::<Vec<_>>())
     })
     .await?;
@@ -98,7 +101,10 @@ async fn sources(deployment: &Deployment) -> Vec<Finding> {
         let changes = (status.changes > 0).then(|| {
             format!("its tools have changed ({}); see `sandgate upstream diff {}`", status.changes, part.name)
         });
-        let notes = part.confinement.iter().flat_map(|confinement| confinement_notes(confinement)).chain(changes);
+        let upstream = settings.upstreams.get(&part.name).filter(|_| part.confinement.is_some());
+        let paths = upstream.into_iter().flat_map(|upstream| ungranted_paths(&deployment.config, upstream));
+        let notes =
+            part.confinement.iter().flat_map(|confinement| confinement_notes(confinement)).chain(paths).chain(changes);
         findings.extend(notes.map(|note| finding(Verdict::Note, format!("{title}: {note}"))));
         if let Some(loader) = part.loader.as_ref().filter(|_| status.ready)
             && let Ok(loaded) = loader.loaded().await

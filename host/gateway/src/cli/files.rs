@@ -45,6 +45,13 @@ impl ConfigCommand {
         // Variables stay as they are written, so the result holds no secret that the file did not.
         let native: serde_json::Value =
             native::parse(&document.toml, None).map_err(|fault| Exit::Usage(document.failure(fault)))?;
+        let upstreams = native["upstreams"].as_object().into_iter().flatten();
+        for (name, _) in upstreams.filter(|(_, own)| own.get("command").is_some() && own.get("allow").is_none()) {
+            aside(&format!(
+                "note: {name} can reach all your other files and the network until it has `allow`, such as \
+                 `allow.write = [\"FOLDER\"]`. Any secret in its `env` can move to .env, as ${{NAME}}"
+            ));
+        }
         if common.json {
             put_json(&native)
         } else {

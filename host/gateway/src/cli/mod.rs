@@ -95,7 +95,7 @@ enum Command {
     Labels(labels::Labels),
     /// Add up who called what, what failed, and the models' tokens
     Usage(usage::Usage),
-    /// Erase what the store has of a caller
+    /// See whose data the store has, and erase it
     #[command(subcommand)]
     Callers(callers::CallersCommand),
     /// Move to another database

@@ -32,7 +32,7 @@ impl Serve {
         let written = self.listen.as_ref().unwrap_or(&config.settings.listen);
         let address = resolve(written).await.map_err(Exit::Usage)?;
         self.adjust(&mut config, address);
-        http::require_safe(&config, address).map_err(Exit::Usage)?;
+        http::require_safe(&config, address).and(http::require_no_loop(&config, address)).map_err(Exit::Usage)?;
         if config.settings.log.file != "stderr" {
             config.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         }
@@ -62,7 +62,7 @@ impl Serve {
             let adjust = |config: &mut Config| self.adjust(config, address);
             tokio::select! {
                 () = stop => {}
-                never = reload::keep_current(&gateway, watch, address, adjust, async || hangups.next().await) => never,
+                never = reload::keep_current(&gateway, watch, bound, adjust, async || hangups.next().await) => never,
             }
         };
         gateway.serve(listener, announce_then_wait).await.map_err(Exit::Usage)

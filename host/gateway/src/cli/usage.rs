@@ -26,7 +26,8 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    pub(super) async fn run(self, common: &Common) -> Done {
+    pub(super) async fn run(mut self, common: &Common) -> Done {
+        self.selection.by.get_or_insert_with(|| "caller,tool,model".into());
         let report = self.report(common).await?;
         match report.table() {
             _ if common.json => put_json(&json!(report)),
@@ -58,7 +59,7 @@ impl Usage {
                 reply => return Ok(Report::deserialize(reply?).map_err(no_sandgate)?),
             }
         }
-        let store = Storage::open_existing(&common.config()?).await.map_err(Exit::Usage)?;
+        let store = Storage::open_to_look(&common.config()?).await.map_err(Exit::Usage)?;
         Ok(Report::read(&*store, &query).await?)
     }
 }

@@ -69,6 +69,11 @@ impl Environment {
         Self { lenient: true, ..self.clone() }
     }
 
+    /// The same variables, where one that is not set is an error.
+    pub(crate) fn strict(&self) -> Self {
+        Self { lenient: false, ..self.clone() }
+    }
+
     /// A variable that is set and not empty.
     pub(crate) fn get(&self, name: &str) -> Option<String> {
         self.lookup(name).filter(|value| !value.is_empty())
@@ -89,7 +94,7 @@ impl Environment {
     }
 
     /// Fills `${VAR}` and `${VAR:-default}`. A variable's value is never expanded in turn.
-    pub(super) fn expand(&self, text: &str) -> Result<String, String> {
+    pub(crate) fn expand(&self, text: &str) -> Result<String, String> {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {

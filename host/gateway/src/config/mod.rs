@@ -145,7 +145,8 @@ impl Document {
             if self.is_foreign { foreign::set_aside(&mut self.toml, &self.environment) } else { BTreeMap::new() };
         let parsed = native::parse_with(slips::advice, &self.toml, Some(&self.environment));
         let settings = parsed.map_err(|fault| self.failure(fault))?;
-        let Self { warnings, is_foreign, file, directory, environment, .. } = self;
+        let Self { mut warnings, is_foreign, file, directory, environment, .. } = self;
+        warnings.extend(settings::Settings::callers_with_no_tools(&settings));
         Ok(Config { settings, file, directory, environment, is_foreign, warnings, unusable })
     }
 

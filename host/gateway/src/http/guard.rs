@@ -28,6 +28,25 @@ pub(crate) fn require_safe(config: &Config, address: SocketAddr) -> Result<()> {
     require_long_keys(config, address)
 }
 
+/// Refuses an upstream that is this gateway's own MCP server, whose tools would be imported again without end.
+pub(crate) fn require_no_loop(config: &Config, address: SocketAddr) -> Result<()> {
+    let is_here = |url: &url::Url| {
+        let is_own_host = url
+            .host_str()
+            .is_some_and(|host| host == "localhost" || host.trim_matches(['[', ']']) == address.ip().to_string())
+            || (address.ip().is_unspecified() && is_loopback(url));
+        is_own_host && url.port_or_known_default() == Some(address.port()) && ["/mcp", "/mcp/sse"].contains(&url.path())
+    };
+    let url_of = |upstream: &crate::config::settings::Upstream| sandgate_net::web_url(upstream.mcp.as_ref()?.trim());
+    match config.settings.upstreams.iter().find(|(_, upstream)| url_of(upstream).is_some_and(|url| is_here(&url))) {
+        Some((name, _)) => {
+            Err(config
+                .fault(format_args!("upstreams.{name}"), "that is this gateway's own address; delete the upstream"))
+        }
+        None => Ok(()),
+    }
+}
+
 /// Refuses a key that others, who can reach the listener, might guess.
 pub(crate) fn require_long_keys(config: &Config, address: SocketAddr) -> Result<()> {
     let settings = &config.settings;

@@ -42,7 +42,7 @@ use tower::{Layer, ServiceExt};
 pub(crate) use self::{
     api::{reply_json, tools_json},
     cors::check_origins,
-    guard::{require_long_keys, require_safe},
+    guard::{require_long_keys, require_no_loop, require_safe},
 };
 use self::{auth::AdminOrLoopback, budget::Budget, guard::LastHost, listener::Server, problem::Problem};
 use crate::{

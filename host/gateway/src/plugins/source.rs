@@ -204,7 +204,8 @@ impl Fetcher {
     fn check_pin(&self, bytes: &[u8]) -> Result<()> {
         match self.pin.as_ref().map(|pin| (pin, digest(bytes))) {
             Some((pin, actual)) if *pin != actual => Err(FailureKind::Denied.because(format!(
-                "its digest is {actual}, not the pinned sha256 {pin}; change the pin only if you expect a new version"
+                "its digest is {actual}, not the pinned sha256 {pin}; if you expect a new version, \
+                 `sandgate plugin add SOURCE` pins that"
             ))),
             _ => Ok(()),
         }

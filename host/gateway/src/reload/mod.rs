@@ -10,7 +10,12 @@ use sandgate_core::{FailureKind, Result};
 use serde::Serialize;
 
 pub(crate) use self::watch::Watch;
-use crate::{Config, Gateway, http::require_long_keys, plugins::policy_names, wiring::Deployment};
+use crate::{
+    Config, Gateway,
+    http::{require_long_keys, require_no_loop},
+    plugins::policy_names,
+    wiring::Deployment,
+};
 
 /// How long a reload waits for a new upstream, so that its tools do not vanish in between.
 const UPSTREAM_WAIT: Duration = Duration::from_secs(10);
@@ -98,6 +103,9 @@ async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: 
     } else {
         gateway.gate.narrow(&config)?;
     }
+    for removed in old.config.settings.callers.keys().filter(|name| !config.settings.callers.contains_key(*name)) {
+        old.parts.iter().flat_map(|part| &part.mcp).for_each(|server| server.forget_caller(removed));
+    }
     let new = started?;
     require_working(&old, &new).await?;
     gateway.current.store(Arc::new(new));
@@ -108,6 +116,7 @@ async fn reload(gateway: &Gateway, config: Config, address: SocketAddr, forced: 
 /// Checks the config, and starts those of its parts that differ from the old ones.
 fn start(old: &Deployment, gateway: &Gateway, config: Config, address: SocketAddr, forced: bool) -> Result<Deployment> {
     require_long_keys(&config, address)?;
+    require_no_loop(&config, address)?;
     if !forced {
         require_policies_kept(&old.config, &config)?;
     }

@@ -1,6 +1,9 @@
 //! What a server's program may reach, and the gateway's own files that none may.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use sandgate_confine::{Allow, Confinement, Level};
 use sandgate_core::Result;
@@ -48,6 +51,31 @@ impl Wiring<'_> {
         }
         Ok(Some(Arc::new(confinement)))
     }
+}
+
+/// A sentence for each existing path in a confined server's arguments or variables that it has no grant for. Its first
+/// argument may be its code, which it can read anyway.
+pub(crate) fn ungranted_paths(config: &Config, upstream: &settings::Upstream) -> Vec<String> {
+    let Some(allow) = &upstream.allow else { return Vec::new() };
+    let real = |path: PathBuf| path.canonicalize().ok();
+    let granted: Vec<_> = allow.read.iter().chain(&allow.write).filter_map(|path| real(config.path(path))).collect();
+    let folder = config.path(upstream.cwd.as_deref().unwrap_or(".".as_ref()));
+    let is_ungranted = |text: &&String| {
+        // A file that the server is to make needs its folder.
+        let path = real(folder.join(text))
+            .or_else(|| real(Path::new(text).parent().filter(|_| text.starts_with('/'))?.into()));
+        let is_systems =
+            |path: &PathBuf| path == Path::new("/") || ["/usr", "/etc", "/dev"].iter().any(|top| path.starts_with(top));
+        path.is_some_and(|path| !is_systems(&path) && !granted.iter().any(|grant| path.starts_with(grant)))
+    };
+    let (code, arguments) = upstream.args.split_first().map_or((None, &[][..]), |(first, rest)| (Some(first), rest));
+    let given =
+        code.filter(|first| folder.join(first).is_dir()).into_iter().chain(arguments).chain(upstream.env.values());
+    given
+        .filter(|text| !text.is_empty())
+        .filter(is_ungranted)
+        .map(|path| format!("it is given the path {path:?}, which is in neither `allow.read` nor `allow.write`"))
+        .collect()
 }
 
 /// Makes the files, empty, that we would read if a server made them. Where we cannot, neither can the server.

@@ -121,7 +121,7 @@ impl Wiring<'_> {
             }
             (Grant::TokenExchange, _) => "a token exchange needs a `token_url` and a `client_id`",
             (Grant::Code, url) if url.is_some() != settings.authorization_url.is_some() => {
-                "a login needs both `authorization_url` and `token_url`, or neither; client credentials need a `client_secret`"
+                "a login needs both `authorization_url` and `token_url`, or neither; client credentials need a `client_secret`, or `client_secret = \"\"` for a client that has none"
             }
             (Grant::Code, Some(_)) if !has_id => "with an `authorization_url`, it needs a `client_id`",
             (Grant::Code, _) => {

@@ -32,7 +32,7 @@ pub(super) fn check(config: &Config) -> Result<()> {
     };
     let meant = meant.map(|meant| format!("write it like {meant:?}; ")).unwrap_or_default();
     let known = if sources.is_empty() { "there are none".into() } else { format!("those are {}", sources.join(", ")) };
-    Err(config.fault(place, format!("{pattern:?} matches no tool, since it fits no source; {meant}a tool's id starts with its upstream or plugin, and {known}")))
+    Err(config.fault(place, format!("{pattern:?} matches no tool, since it fits no source; {meant}a tool's id starts with its upstream or plugin, and {known}; add that source, or delete the pattern")))
 }
 
 /// Whether the pattern matches anything that goes on from `start`.

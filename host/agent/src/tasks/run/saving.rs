@@ -72,6 +72,7 @@ impl Run {
             guard,
             custody,
             steps: &steps,
+            ruling: None,
             is_news,
             hook: hook.as_ref(),
         };

@@ -64,7 +64,7 @@ struct Grants {
     /// An environment variable
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     env: Vec<(String, String)>,
-    /// A header that the host adds to requests to an origin
+    /// A header that the host adds to requests to an origin. `${NAME}` takes a variable, from .env too
     #[arg(long, value_name = "ORIGIN=Header: value")]
     secret: Vec<String>,
 }
@@ -80,7 +80,7 @@ fn as_flags(sentence: &str) -> String {
         ("`allow.tools", "--allow-tools"),
         ("`allow.upstreams", "--allow-upstream"),
         ("`allow.env", "--env"),
-        ("`secrets.\"", "--secret"),
+        ("`secrets.\"", "--secret 'ORIGIN=Header: value', where ${NAME} takes a variable from .env"),
     ];
     let flags: Vec<_> = FLAGS.iter().filter(|(key, _)| sentence.contains(key)).map(|(_, flag)| *flag).collect();
     if flags.is_empty() { String::new() } else { format!("; here, pass {}", flags.join(" or ")) }
@@ -122,7 +122,7 @@ impl Run {
         let plugin = settings::Plugin {
             source,
             config: self.keys.into_iter().map(|(key, text)| (key, json_or_text(&text).unwrap_or_default())).collect(),
-            ..self.grants.into_settings()?
+            ..self.grants.into_settings(&config)?
         };
         for ask in manifest.iter().flat_map(|manifest| manifest.needs.beyond(&plugin)) {
             aside(&format!("note: it asks for `{ask}`, which is not granted{}", as_flags(&format!("`{}", ask.key))));
@@ -174,7 +174,7 @@ impl Run {
 }
 
 impl Grants {
-    fn into_settings(self) -> Done<settings::Plugin> {
+    fn into_settings(self, config: &crate::Config) -> Done<settings::Plugin> {
         let allow = settings::Allow {
             tools: self.allow_tools,
             upstreams: self.allow_upstream,
@@ -192,7 +192,12 @@ impl Grants {
             let parts = secret.split_once('=').and_then(|(origin, header)| Some((origin, header.split_once(':')?)));
             let wrong = || usage("--secret is written like 'https://api.example.com=Authorization: Bearer KEY'");
             let (origin, (header, value)) = parts.ok_or_else(wrong)?;
-            plugin.secrets.entry(origin.into()).or_default().headers.insert(header.trim().into(), value.trim().into());
+            let value = config
+                .environment
+                .strict()
+                .expand(value.trim())
+                .map_err(|reason| usage(format!("--secret: {reason}")))?;
+            plugin.secrets.entry(origin.into()).or_default().headers.insert(header.trim().into(), value);
         }
         Ok(plugin)
     }

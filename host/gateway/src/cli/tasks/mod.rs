@@ -16,9 +16,12 @@ use self::{
 };
 use super::{
     Common, Done,
-    api::{Api, Target, no_sandgate},
+    api::{Api, Target, no_sandgate, text},
     terminal::{aside, put_json, put_table},
 };
+
+/// How many characters the console shows of the end of an id.
+const SHORT_ID: usize = 8;
 
 #[derive(clap::Args)]
 pub(super) struct Tasks {
@@ -60,8 +63,18 @@ enum Action {
 }
 
 impl Tasks {
-    pub(super) async fn run(self, common: &Common) -> Done {
+    pub(super) async fn run(mut self, common: &Common) -> Done {
         let api = || self.target.api(common);
+        if let Action::Show { id }
+        | Action::Cancel { id }
+        | Action::Answer { id, .. }
+        | Action::Approve(Verdict { id, .. })
+        | Action::Reject(Verdict { id, .. }) = &mut self.action
+            && id.len() == SHORT_ID
+            && let Some(whole) = whole_id(&api()?, id).await
+        {
+            *id = whole;
+        }
         let mut reply = match &self.action {
             Action::Replay(replay) => return replay.run(common).await,
             Action::List { state, held } => list(&api()?, state.as_deref(), *held).await?,
@@ -81,6 +94,9 @@ impl Tasks {
                 put_table(summary(&reply));
                 let steps: Option<Vec<Step>> = serde_json::from_value(reply["steps"].take()).map_err(no_sandgate)?;
                 put_timeline(&steps.unwrap_or_default());
+                if let Action::Approve(Verdict { id, .. }) | Action::Reject(Verdict { id, .. }) = &self.action {
+                    aside(&format!("Decided. The task goes on; `sandgate tasks show {id}` has its outcome."));
+                }
             }
         }
         Ok(())
@@ -91,6 +107,17 @@ async fn list(api: &Api, state: Option<&str>, held: bool) -> Result<Value> {
     let (mut url, state) = (api.url(&["tasks"]), state.map(|state| ("state", state)));
     url.query_pairs_mut().clear().extend_pairs(state.into_iter().chain(held.then_some(("held", "true"))));
     api.get(url).await
+}
+
+/// The id of the only task whose id ends so. If there is none, the request for the short one says what is wrong.
+async fn whole_id(api: &Api, end: &str) -> Option<String> {
+    let mut url = api.url(&["tasks"]);
+    url.query_pairs_mut().append_pair("q", end);
+    let found = api.get(url).await.ok()?;
+    let ids: Vec<_> =
+        found["tasks"].as_array()?.iter().map(|task| text(&task["id"])).filter(|id| id.ends_with(end)).collect();
+    let is_only = found["nextPageToken"] == "" && ids.len() == 1;
+    ids.into_iter().next().filter(|_| is_only)
 }
 
 /// The task, with its steps if the caller may see them.

@@ -57,7 +57,8 @@ pub(super) fn summary(task: &Value) -> Vec<[String; 2]> {
     );
     rows.extend(each(&task["metadata"]["decisions"]).iter().map(|decision| {
         let label = if decision["approved"] == true { "approved" } else { "rejected" };
-        (label, format!("{} by {} {}", text(&decision["tool"]), text(&decision["by"]), text(&decision["reason"])))
+        let reason = decision["reason"].as_str().map(|reason| format!(": {reason}")).unwrap_or_default();
+        (label, format!("{} by {}{reason}", text(&decision["tool"]), text(&decision["by"])))
     }));
     if let Some((call, reasons)) = held_call(task) {
         rows.push(("holds", call));

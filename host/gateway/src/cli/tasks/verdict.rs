@@ -8,7 +8,7 @@ use crate::cli::{api::Api, operator::agrees, terminal::aside};
 
 #[derive(clap::Args)]
 pub(super) struct Verdict {
-    id: String,
+    pub(super) id: String,
     /// Decide only this held call, as `tasks show` names it, and no later one of the task
     #[arg(long, value_name = "ID")]
     call: Option<String>,

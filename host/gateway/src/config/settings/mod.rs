@@ -72,6 +72,32 @@ impl Settings {
         self.agent.id.as_deref().unwrap_or("sandgate")
     }
 
+    /// A warning for each caller that has no tools only because other callers' roles list some.
+    pub(crate) fn callers_with_no_tools(&self) -> Vec<String> {
+        let lists_tools = |role: &str| self.roles.get(role).is_some_and(|role| role.tools.is_some() || role.admin);
+        if !self.roles.iter().any(|(name, role)| name != "anonymous" && role.tools.is_some()) {
+            return Vec::new();
+        }
+        // A token may bring roles, and an approver needs no tools.
+        let has_none = |own: &Caller| {
+            let approves = !own.approve.is_empty()
+                || own.roles.iter().filter_map(|role| self.roles.get(role)).any(|role| !role.approve.is_empty());
+            own.tools.is_none()
+                && !own.admin
+                && own.subject.is_none()
+                && !approves
+                && !own.roles.iter().any(|role| lists_tools(role))
+        };
+        let named = self.callers.iter().filter(|(_, own)| has_none(own)).map(|(name, _)| format!("callers.{name}"));
+        let anonymous = (self.allow_anonymous && !lists_tools("anonymous")).then(|| "roles.anonymous".into());
+        let warning = |table: String| {
+            format!(
+                "[{table}] may use no tool, since a role has `tools` and it lists none; add `tools = [\"*\"]` for all, or `tools = []`"
+            )
+        };
+        named.chain(anonymous).map(warning).collect()
+    }
+
     /// Every `oauth` table, of upstreams and of components.
     pub(crate) fn all_oauth(&self) -> impl Iterator<Item = &OAuth> {
         let translators = self.upstreams.values().filter_map(|upstream| match &upstream.translator {

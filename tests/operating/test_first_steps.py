@@ -1,0 +1,55 @@
+"""The slips that a newcomer makes on the way from the README, and what each gets."""
+
+import json
+
+from harness import Response
+from operating.reloads import rewrite
+
+
+def test_the_gateway_refuses_to_be_its_own_upstream(lab):
+    gateway = lab.serve("")
+    port = gateway.url.rsplit(":", 1)[1]
+    for host in ("127.0.0.1", "localhost"):
+        assert "own address" in rewrite(gateway, f'upstreams.sandgate.mcp = "http://{host}:{port}/mcp"')
+    gateway.stop()
+    refused = lab.cli("serve", "--listen", f"127.0.0.1:{port}")
+    assert (refused.returncode, "own address" in refused.stderr) == (2, True)
+
+
+def test_a_grant_can_be_appended_to_a_converted_server_and_check_names_the_paths_that_it_lacks(lab):
+    notes, memory = lab.write("notes/a.txt", "").parent, lab.write("memory/old.json", "").parent
+    server = {"command": "true", "args": ["--quiet", str(notes)], "env": {"MEMORY_FILE": str(memory / "new.json")}}
+    lab.write("mcp.json", json.dumps({"mcpServers": {"memory": server}}))
+    converted = lab.cli("config", "convert", "--config", "mcp.json")
+    assert "until it has `allow`" in converted.stderr
+
+    def notes_with(grant):
+        lab.write("sandgate.toml", f"{converted.stdout}{grant}\n")
+        findings = json.loads(lab.cli("check", "--json").stdout)["findings"]
+        return [finding["text"] for finding in findings if "given the path" in finding["text"]]
+
+    [lacking] = notes_with('allow.read = ["notes"]')
+    assert "new.json" in lacking
+    assert notes_with('allow.write = ["notes", "memory"]') == []
+
+
+def test_a_secret_for_plugin_run_may_come_from_a_variable(lab):
+    api = lab.web(lambda _: Response("fine"))
+    lab.write("get.js", f'/** Gets it. */\nexport const get = async () => (await fetch("{api.url}")).text();')
+    run = ("plugin", "run", "get.js", "get", "--allow-http", api.url, "--secret", f"{api.url}=X-Key: ${{API_KEY}}")
+    assert "API_KEY is not set" in lab.cli(*run).stderr
+    lab.write(".env", "API_KEY=from-the-file")
+    assert lab.cli(*run).stdout == "fine\n"
+    assert [request.headers["X-Key"] for request in api.requests] == ["from-the-file"]
+
+
+def test_the_consoles_short_id_decides_a_call(lab):
+    gateway = lab.serve("""
+        plugins.calc.source = "builtin:calc"
+        policies = [{ source = "builtin:rules", config.confirm = ["calc__*"] }]
+    """)
+    first, second = (gateway.call("calc__evaluate", expression=sum_).body["task"]["id"] for sum_ in ("1 + 1", "2 + 2"))
+    assert lab.cli("tasks", "--server", gateway.url, "approve", first[:8]).returncode == 1
+    assert lab.cli("tasks", "--server", gateway.url, "approve", first[-8:]).returncode == 0
+    assert gateway.a2a.settled(first).text == "2"
+    assert "waiting" in gateway.a2a.get(second)["metadata"]
