@@ -54,6 +54,20 @@ def test_an_id_written_without_its_n_is_refused(run):
     assert run("""return `${JSON.parse("[1234567890123456789]")[0]}`""").text == "1234567890123456789"
 
 
+@pytest.mark.parametrize(
+    ("collection", "expected"),
+    [
+        ("new Set(['a', 'b', 'a'])", ["a", "b"]),
+        ("new Map([['ann', new Set([1])], ['bob', {}]])", {"ann": [1], "bob": {}}),
+        ("new Map([[1, 'one']])", [[1, "one"]]),
+        ("[1, 2].values()", [1, 2]),
+    ],
+)
+def test_a_collection_is_not_emptied_in_a_result_or_an_argument(run, collection, expected):
+    assert run(f"return {{ value: {collection} }}").data == {"value": expected}
+    assert run(f"return tools.own__echo({{ value: {collection} }})").data == {"value": expected}
+
+
 def test_a_failure_after_an_effect_names_it_and_invites_no_retry(run):
     assert run("await tools.own__down()").failed("unavailable", "It is down.")
     reply = run("await tools.ledger__write({ key: 'charge' }); await tools.own__down()")

@@ -9,7 +9,7 @@
 
 import { sendAll } from "sandgate:engine/script";
 import type * as http from "sandgate:plugin/http@0.1.0";
-import { load } from "../../../sdk/javascript/src/json";
+import { load, spelledOut } from "../../../sdk/javascript/src/json";
 import { sleep } from "../../../sdk/javascript/src/task";
 import { call, callAll } from "../../../sdk/javascript/src/tools";
 import { type Content, Failure, type JsonObject, type ToolCall } from "../../../sdk/javascript/src/values";
@@ -59,7 +59,8 @@ function callOne({ name, arguments: args }: ToolCall): Content | Failure {
 
 export async function callTool(name: string, args: JsonObject): Promise<Content> {
   // A copy, since the script may change the object before the batch goes out.
-  return calls.add({ name, arguments: load(JSON.stringify(args, refuseRounded)) });
+  const copy = JSON.stringify(args, (key, value) => spelledOut(refuseRounded(key, value)));
+  return calls.add({ name, arguments: load(copy) });
 }
 
 /** Such a number was most likely an id, and is now another's. From 1e21 on, it is written as the float that it is. */

@@ -22,9 +22,20 @@ Object.defineProperty(BigInt.prototype, "toJSON", {
 
 /** Half a surrogate pair, as slicing a text may leave, becomes U+FFFD: the host's text is UTF-8. */
 export function dump(value: unknown): string {
-  const text = JSON.stringify(value) ?? "null";
+  let text = JSON.stringify(value) ?? "null";
+  // A replacer is slow, so it runs only where a collection may have been written as empty.
+  if (text.includes("{}")) text = JSON.stringify(value, (_, inner) => spelledOut(inner));
   if (!text.includes("\\ud")) return text;
   return text.replace(/\\(?:\\|ud[89a-f]..)/g, (escaped) => (escaped.length > 2 ? "\ufffd" : escaped));
+}
+
+/** `JSON.stringify` writes these as `{}`. A `Map` with text for keys becomes an object, and any other an array. */
+export function spelledOut(value: unknown): unknown {
+  const isCollection = typeof value === "object" && value !== null && Symbol.iterator in value;
+  if (!isCollection || Array.isArray(value) || Object.keys(value).length > 0) return value;
+  const items = [...(value as Iterable<unknown>)];
+  const isRecord = value instanceof Map && [...value.keys()].every((key) => typeof key === "string");
+  return isRecord ? Object.fromEntries(value) : items;
 }
 
 /** An integer that a `number` would round becomes a `bigint`, and any other such number a `longDecimal`. */
