@@ -162,6 +162,21 @@ def test_a_call_whose_end_is_not_streamed_does_not_stay_running(console, gateway
     expect(page.get_by_role("log")).to_contain_text("Canceled")
 
 
+def test_a_stream_that_breaks_during_a_call_still_ends_with_the_answer(console, gateway, model):
+    model.script(use("calc__evaluate", expression="6 * 7"), say("It is 42."))
+    page = console.open(gateway, "playground", "clerk-key")
+
+    def break_before_the_result(route):
+        before, result, _ = route.fetch().text().partition('"tool-result"')
+        assert result
+        route.fulfill(content_type="text/event-stream", body=before)
+
+    page.route("**/messages", break_before_the_result)
+    console.say("What is six times seven?")
+    expect(page.locator(".reply.ended")).to_contain_text("It is 42.")
+    expect(mark(console, "Outcome not seen")).to_be_visible()
+
+
 @pytest.mark.parametrize("key", ["ada-key", "clerk-key"])
 def test_a_calls_result_is_shown_to_an_admin_only(console, gateway, model, key):
     nested = use("probe__call", name="calc__evaluate", arguments={"expression": "6 * 7"})
