@@ -30,7 +30,7 @@ jobs:
         run: |
           name=sandgate-$GITHUB_REF_NAME-$(uname -m)-linux
           mkdir -p "$name/completions"
-          cp -R target/release/sandgate LICENSE README.md docs deploy "$name"
+          cp -R target/release/sandgate LICENSE README.md CHANGELOG.md docs deploy "$name"
           for shell in bash fish zsh; do "$name/sandgate" completions $shell >"$name/completions/sandgate.$shell"; done
           tar --create --gzip --file "$name.tar.gz" "$name"
       - uses: actions/upload-artifact@v4
@@ -139,9 +139,32 @@ jobs:
       CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
     steps:
       - uses: actions/checkout@v5
-      - run: cargo publish --locked --workspace
-      - run: cargo publish --manifest-path sdk/rust/macros/Cargo.toml
-      - run: cargo publish --manifest-path sdk/rust/Cargo.toml
+      # crates.io takes five new crates at once, and then one every ten minutes, so a first release takes some hours.
+      # Cargo neither waits for that nor skips a crate that is already published.
+      - name: Publish the crates that are missing
+        shell: bash
+        run: |
+          is_published() {
+            curl --silent --retry 5 "https://index.crates.io/${1:0:2}/${1:2:2}/$1" |
+              grep --fixed-strings "\"vers\":\"${GITHUB_REF_NAME#v}\"" >/dev/null
+          }
+          # Takes an option for Cargo, and the manifests of the crates.
+          publish() {
+            local manifest name missing=()
+            for manifest in "${@:2}"; do
+              name=$(grep --max-count 1 '^name = ' "$manifest" | cut --delimiter '"' --fields 2)
+              is_published "$name" || missing+=(--package "$name")
+            done
+            ((${#missing[@]})) || return 0
+            cargo publish "$1" "${missing[@]}" 2>&1 | tee "$RUNNER_TEMP/publish.log" && return
+            grep --quiet "429 Too Many Requests" "$RUNNER_TEMP/publish.log" || exit 1
+            sleep 600
+            publish "$@"
+          }
+          publish --locked host/*/Cargo.toml adapters/*/Cargo.toml
+          for manifest in sdk/rust/macros/Cargo.toml sdk/rust/Cargo.toml; do
+            publish "--manifest-path=$manifest" "$manifest"
+          done
 
   pypi:
     needs: image
