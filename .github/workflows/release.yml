@@ -179,6 +179,7 @@ jobs:
       - uses: pypa/gh-action-pypi-publish@release/v1
         with:
           packages-dir: python
+          skip-existing: true
 
   npm:
     needs: image

@@ -9,7 +9,7 @@ import pytest
 
 from durability.ledger import Ledger
 from e2e.stored.record import CALLERS, WAITS, travel
-from harness import ROOT, Task, eventually, say, use
+from harness import ROOT, Response, Task, eventually, say, use
 from harness.guests import build_plugin, custom_section
 from harness.postgres import Postgres
 
@@ -188,6 +188,23 @@ def test_commands_that_only_look_leave_an_earlier_releases_store_to_that_release
         assert "an earlier release's" in lab.cli("usage").stderr
     lab.serve().stop()
     assert "an earlier release's" not in lab.cli("check").stdout
+
+
+def test_a_copy_into_an_earlier_releases_store_leaves_it_to_that_release(lab, restore):
+    old = restore(FOLDER / "format-2.sql.gz")
+    lab.serve('store = "sqlite:source.db"').stop()
+    assert "an earlier release's" in lab.cli("store", "copy", "sqlite:old.db").stderr
+    lab.write("sandgate.toml", old)
+    assert "an earlier release's" in lab.cli("check").stdout
+
+
+def test_check_asks_for_no_login_that_would_migrate_the_store(lab, restore):
+    server = lab.web(lambda _: Response("", status=401, headers={"WWW-Authenticate": "Bearer"}))
+    upstream = f'upstreams.desk = {{ mcp = "{server.url}", oauth = {{}} }}'
+    lab.write("sandgate.toml", restore(FOLDER / "format-2.sql.gz") + upstream)
+    checked = lab.cli("check")
+    assert (checked.returncode, "sandgate login" in checked.stdout) == (0, False), checked.stdout
+    assert "an earlier release's" in lab.cli("upstream", "diff", "desk").stderr
 
 
 def test_an_unfinished_task_of_format_1_fails_because_it_has_no_journal(lab, restore):

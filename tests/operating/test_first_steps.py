@@ -14,11 +14,17 @@ def test_the_gateway_refuses_to_be_its_own_upstream(lab):
     gateway.stop()
     refused = lab.cli("serve", "--listen", f"127.0.0.1:{port}")
     assert (refused.returncode, "own address" in refused.stderr) == (2, True)
+    upstream = f'upstreams.sandgate.mcp = "http://localhost:{port}/mcp"'
+    for listener, is_own in (("127.0.0.1", True), ("127.0.0.2", False)):
+        lab.write("sandgate.toml", f'listen = "{listener}:{port}"\n{upstream}')
+        assert ("own address" in lab.cli("check").stderr) == is_own
 
 
 def test_a_grant_can_be_appended_to_a_converted_server_and_check_names_the_paths_that_it_lacks(lab):
     notes, memory = lab.write("notes/a.txt", "").parent, lab.write("memory/old.json", "").parent
-    server = {"command": "true", "args": ["--quiet", str(notes)], "env": {"MEMORY_FILE": str(memory / "new.json")}}
+    script, own_file = lab.write("server/main.py", ""), lab.write("server/settings.json", "")
+    args, env = ["-u", str(script), str(own_file), f"--dir={notes}"], {"FILE": str(memory / "s3cret"), "MODE": "notes"}
+    server = {"command": "true", "args": args, "env": env}
     lab.write("mcp.json", json.dumps({"mcpServers": {"memory": server}}))
     converted = lab.cli("config", "convert", "--config", "mcp.json")
     assert "until it has `allow`" in converted.stderr
@@ -26,10 +32,12 @@ def test_a_grant_can_be_appended_to_a_converted_server_and_check_names_the_paths
     def notes_with(grant):
         lab.write("sandgate.toml", f"{converted.stdout}{grant}\n")
         findings = json.loads(lab.cli("check", "--json").stdout)["findings"]
-        return [finding["text"] for finding in findings if "given the path" in finding["text"]]
+        return [finding["text"] for finding in findings if "given a path" in finding["text"]]
 
     [lacking] = notes_with('allow.read = ["notes"]')
-    assert "new.json" in lacking
+    assert (f"{memory}," in lacking, "s3cret" in lacking) == (True, False)
+    [lacking] = notes_with('allow.write = ["memory"]')
+    assert f"{notes}," in lacking
     assert notes_with('allow.write = ["notes", "memory"]') == []
 
 

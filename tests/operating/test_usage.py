@@ -51,6 +51,12 @@ def test_plain_calls_and_a_models_are_counted_with_their_failures_and_tokens(gat
     assert rows(root, "by=", "inputTokens", "outputTokens") == [(spent["input"], spent["output"])]
 
 
+def test_a_call_to_a_source_that_is_down_counts_once(lab):
+    gateway = lab.serve(CONFIG + 'upstreams.gone.command = "false"').with_key("root-key")
+    assert gateway.a2a.send("Hello", skill="gone__tool").failed("unavailable")
+    assert rows(gateway, "by=tool", "tool", "calls", "failures") == [("gone__*", 1, 1)]
+
+
 def test_no_argument_of_a_plain_call_is_stored(gateway):
     gateway.with_key("root-key").get("/api/v1/usage")
     with contextlib.closing(sqlite3.connect(gateway.directory / "sandgate.db")) as database:

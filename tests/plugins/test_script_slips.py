@@ -59,7 +59,7 @@ def test_an_id_written_without_its_n_is_refused(run):
     [
         ("new Set(['a', 'b', 'a'])", ["a", "b"]),
         ("new Map([['ann', new Set([1])], ['bob', {}]])", {"ann": [1], "bob": {}}),
-        ("new Map([[1, 'one']])", [[1, "one"]]),
+        ("new Map([[[1], 'one']])", [[[1], "one"]]),
         ("[1, 2].values()", [1, 2]),
     ],
 )

@@ -62,8 +62,8 @@ def test_a_new_caller_with_a_forgotten_name_finds_nothing_and_others_lose_nothin
     assert store.holds("ann-message")
 
     done = lab.cli("callers", "forget", "ann", "--yes", "--json")
-    counts = {"tasks": 2, "conversations": 1, "tokens": 0, "values": 2, "records": 3, "mentions": []}
-    assert json.loads(done.stdout) == counts
+    counts = {"tasks": 2, "conversations": 1, "tokens": 0, "values": 2, "homes": 0, "records": 3}
+    assert json.loads(done.stdout) == counts | {"mentions": [], "keptLabels": False}
     assert "still admits ann" in done.stderr
     for trace in ("note", "value", "held", "message"):
         assert (store.holds(f"ann-{trace}"), store.holds(f"bob-{trace}")) == (False, True), trace
@@ -136,19 +136,18 @@ def test_a_key_with_a_longer_name_or_another_writer_is_kept(lab):
     config = 'plugins.w = { source = "writer.js", allow.kv = true }\ncallers.ann-marie.key = "marie-key"\n'
     gateway = lab.serve(config + ANN)
     ann, marie = gateway.with_key("ann-key"), gateway.with_key("marie-key")
-    for caller, key in [
-        (ann, "inbox/ann"),
-        (ann, "inbox/ann-marie"),
-        (marie, "inbox/ann-marie"),
-        (marie, "ann/from/ann-marie"),
-    ]:
-        assert caller.call("w__put", key=key).status == 200
+    shapes = ["inbox/{}", "{}.json", "drafts-{}", "count_{}", "{}-2026-12"]
+    hers, maries = ([shape.format(name) for shape in shapes] for name in ("ann", "ann-marie"))
+    for caller, keys in [(marie, [*maries, "ann/from/ann-marie"]), (ann, [*hers, "inbox/ann-marie"])]:
+        assert {caller.call("w__put", key=key).status for key in keys} == {200}
 
+    mistyped = lab.cli("callers", "forget", "marie", "--yes")
+    assert (mistyped.returncode, "--mentions" in mistyped.stderr) == (1, False)
     done = json.loads(lab.cli("callers", "forget", "ann", "--yes", "--json").stdout)
-    assert (done["values"], done["mentions"]) == (1, [{"plugin": "w", "key": "ann/from/ann-marie"}])
+    assert (done["values"], done["mentions"]) == (5, [{"plugin": "w", "key": "ann/from/ann-marie"}])
     assert "ann/from/ann-marie" in lab.cli("callers", "forget", "ann", "--mentions").stderr
     assert lab.cli("callers", "forget", "ann", "--mentions", "--yes").returncode == 0
-    assert marie.call("w__keys").data == ["inbox/ann-marie"]
+    assert marie.call("w__keys").data == sorted(maries)
 
 
 def test_a_caller_who_can_still_call_keeps_its_labels(lab):
@@ -233,3 +232,50 @@ def test_a_removed_callers_own_server_is_not_the_next_ones(lab):
     assert [caller.call("own__hear", text="old").text for caller in (ann, bob)] == ["old", "old"]
     assert all(rewrite(gateway, now).startswith("Reloaded") for now in (config, config + ANN))
     assert [caller.call("own__hear", text="new").text for caller in (ann, bob)] == ["new", "old new"]
+
+
+def test_a_server_that_two_callers_share_outlasts_one_of_them(lab):
+    program = json.dumps([str(lab.write("memory.py", MEMORY)), "{CLIENT_AGENT_ID}"])
+    upstream = f'upstreams.own = {{ command = "{sys.executable}", args = {program} }}\n'
+    old, new = (f'callers.{name} = {{ key = "{name}-key", agent_ids = ["user"] }}\n' for name in ("old", "new"))
+    gateway = lab.serve(upstream + old + new)
+
+    def hear(name):
+        caller = gateway.with_headers({"Authorization": f"Bearer {name}-key", "X-Agent-Id": "user"})
+        return caller.call("own__hear", text=name).text
+
+    assert [hear("new"), hear("old")] == ["new", "new old"]
+    assert rewrite(gateway, upstream + new).startswith("Reloaded")
+    assert hear("new") == "new old new"
+
+
+DIARY = """
+    from pathlib import Path
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("diary")
+
+    @server.tool()
+    def note(text: str) -> str:
+        with (Path.home() / "diary").open("a") as diary:
+            diary.write(text)
+        return (Path.home() / "diary").read_text()
+
+    server.run()
+"""
+
+
+def test_a_confined_servers_home_for_the_caller_is_deleted(lab):
+    program = json.dumps([str(lab.write("server/diary.py", DIARY)), "{CLIENT_AGENT_ID}"])
+    config = f'upstreams.own = {{ command = "{sys.executable}", args = {program}, allow = {{}} }}\n'
+    config += f'callers.bob.key = "bob-key"\n{ANN}'
+
+    def notes(text):
+        gateway = lab.serve(config)
+        replies = [gateway.with_key(key).call("own__note", text=text).text for key in ("ann-key", "bob-key")]
+        gateway.stop()
+        return replies
+
+    assert notes("old") == ["old", "old"]
+    assert "1 server home" in lab.cli("callers", "forget", "ann", "--yes").stderr
+    assert notes("new") == ["new", "oldnew"]

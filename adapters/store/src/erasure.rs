@@ -1,8 +1,11 @@
 //! Finding what is one caller's, and deleting it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
-use sandgate_core::{DataStore, Holder, LabelSet, Result, Write, find_name};
+use sandgate_core::{DataStore, Holder, LabelSet, Result, Write, find_word};
 
 use crate::{
     SqlStore,
@@ -79,8 +82,10 @@ impl SqlStore {
         rows.into_iter().map(|mut row| Ok((row.text(0)?, row.text(1)?))).collect()
     }
 
-    /// What [`SqlStore::forget_caller`] would delete.
-    pub async fn belongings(&self, caller: &str) -> Result<Belongings> {
+    /// What [`SqlStore::forget_caller`] would delete. `everyone` has the names that a key might mean instead.
+    pub async fn belongings(&self, caller: &str, everyone: &BTreeSet<String>) -> Result<Belongings> {
+        let longer: Vec<_> =
+            everyone.iter().map(String::as_str).filter(|name| *name != caller && name.contains(caller)).collect();
         let count = async |rows: &str| {
             let counted = self.db.read(sql!(format!("SELECT count(*) FROM {rows}"), caller)).await?;
             counted.first().map_or(Ok(0), |row| row.number(0)).map(i64::unsigned_abs)
@@ -94,7 +99,7 @@ impl SqlStore {
             has_labels: count(&format!("conversations WHERE {OF_LABELS}")).await? > 0,
             ..Belongings::default()
         };
-        self.each_key(|stored, writer| match relation(&stored.key, writer.as_deref(), caller) {
+        self.each_key(|stored, writer| match relation(&stored.key, writer.as_deref(), caller, &longer) {
             Some(Relation::Own) => found.values.push(stored),
             Some(Relation::Mention) => found.mentions.push(stored),
             None => {}
@@ -194,26 +199,22 @@ enum Relation {
     Mention,
 }
 
-/// What a plugin's key is to the caller. `writer` is whoever wrote it with their own name in it.
-fn relation(key: &str, writer: Option<&str>, caller: &str) -> Option<Relation> {
+/// What a plugin's key is to the caller. `writer` is whoever wrote it with their own name in it. A name does not count
+/// where it is part of one of the `longer` ones, as `ann` is in `drafts-ann-marie`.
+fn relation(key: &str, writer: Option<&str>, caller: &str, longer: &[&str]) -> Option<Relation> {
     if let Some(owner) = counted_name(key) {
         return (owner == caller).then_some(Relation::Own);
     }
-    match (writer, find_name(key, caller)) {
-        (Some(writer), _) if writer == caller => Some(Relation::Own),
-        (None, Some(0)) => Some(Relation::Own),
-        (_, Some(_)) => Some(Relation::Mention),
-        // A plugin may set the name off with a character that names have too, as in `drafts-ann`.
-        (None, None) => has_word(key, caller).then_some(Relation::Mention),
-        (Some(_), None) => None,
-    }
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    text.match_indices(word).any(|(start, _)| {
-        !text[..start].ends_with(char::is_alphanumeric)
-            && !text[start + word.len()..].starts_with(char::is_alphanumeric)
-    })
+    let others: Vec<_> = longer.iter().flat_map(|name| find_word(key, name)).collect();
+    let is_anothers =
+        |place: &Range<usize>| others.iter().any(|other| other.start <= place.start && place.end <= other.end);
+    let place = find_word(key, caller).find(|place| !is_anothers(place))?;
+    let is_own = match writer {
+        Some(writer) => writer == caller,
+        // Older formats did not record the writer, so only a key such as `ann/title` is taken to be hers.
+        None => place.start == 0 && matches!(key[place.end..].chars().next(), None | Some('/' | ':')),
+    };
+    Some(if is_own { Relation::Own } else { Relation::Mention })
 }
 
 /// The caller in a key such as `3:ann/title`, as `builtin:notes` writes them.

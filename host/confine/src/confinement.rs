@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use sandgate_core::{Failure, FailureKind, Result};
+use sandgate_core::{Audience, Failure, FailureKind, Result};
 use sandgate_net::{GuestWeb, OriginPattern};
 use sha2::{Digest, Sha256};
 
@@ -130,8 +130,8 @@ impl Confinement {
         }
     }
 
-    /// Starts a program that has been prepared. Each `owner` has a private home of its own.
-    pub fn start(&self, program: &Program, owner: &str) -> Result<Process> {
+    /// Starts a program that has been prepared. Each audience has a private home of its own.
+    pub fn start(&self, program: &Program, audience: &Audience) -> Result<Process> {
         let allow = match &self.level {
             Level::None => return program.spawn(program.command(inherited()), Group::new()?),
             Level::Default => return system::start_apart(program, &self.protected, &made(self.folder.clone())?),
@@ -149,7 +149,8 @@ impl Confinement {
                 (Program { path, ..program }, Own { code, ..Own::default() })
             }
         };
-        self.start_within(&program, allow, own, &made(self.folder.join(format!("home-{}", label(owner))))?)
+        let home = format!("{}{}", home_prefix(audience.owner()), label(&audience.key()));
+        self.start_within(&program, allow, own, &made(self.folder.join(home))?)
     }
 
     pub(crate) fn links(&self) -> Links {
@@ -188,6 +189,21 @@ impl Confinement {
         process.companions.push(Box::new(temporary));
         Ok(process)
     }
+}
+
+/// The homes in a confinement's folder that are this [owner's](Audience::owner).
+pub fn homes(folder: &Path, owner: &str) -> Vec<PathBuf> {
+    let (entries, prefix) = (folder.read_dir().into_iter().flatten().flatten(), home_prefix(owner));
+    entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix)).map(|entry| entry.path()).collect()
+}
+
+fn home_prefix(owner: &str) -> String {
+    format!("home-{}-", label(owner))
+}
+
+/// Whether every program may use this path, with no grant.
+pub fn is_common(path: &Path) -> bool {
+    SYSTEM.split_whitespace().chain(SINKS).any(|common| path.starts_with(common))
 }
 
 /// A file name for any text.

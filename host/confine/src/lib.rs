@@ -29,7 +29,7 @@ use linux as system;
 use seatbelt as system;
 
 pub use self::{
-    confinement::{Allow, Confinement, Level},
+    confinement::{Allow, Confinement, Level, homes, is_common},
     program::{Process, Program},
     relay::Denial,
 };

@@ -38,6 +38,11 @@ impl Audience {
         serde_json::json!([self.name, self.label]).to_string()
     }
 
+    /// The caller, or else the claimed id, that it is for. The shared one is for nobody.
+    pub fn owner(&self) -> &str {
+        self.name.as_deref().or(self.label.as_deref()).unwrap_or_default()
+    }
+
     /// Whether the caller is in it.
     pub fn includes(&self, caller: &Identity) -> bool {
         let label = caller.agent_id.as_deref().or(caller.name.as_deref()).unwrap_or_default();

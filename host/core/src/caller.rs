@@ -248,16 +248,6 @@ impl Caller {
     }
 }
 
-/// Where a caller's name first stands in the text, and not as part of a longer one, as `ann` does in `ann-marie`.
-pub fn find_name(text: &str, name: &str) -> Option<usize> {
-    // Only the names that tokens give, `jwt:…`, have the last three.
-    let marks = if name.split(':').next() == Some("jwt") { "_-.@:+=" } else { "_-.@" };
-    let goes_on = |c: char| c.is_alphanumeric() || marks.contains(c);
-    let begins_earlier = |before: &str| before.ends_with(|c| c != ':' && goes_on(c)) || before.ends_with("jwt:");
-    let mut places = text.match_indices(name).map(|(start, _)| start);
-    places.find(|start| !begins_earlier(&text[..*start]) && !text[start + name.len()..].starts_with(goes_on))
-}
-
 /// The id that a peer claims. It gives no rights here, but upstreams key their data by it.
 ///
 /// It is safe in a header, a path and a command's arguments.

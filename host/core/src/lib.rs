@@ -48,7 +48,7 @@ pub use agent::{
 };
 pub use attachment::{file_from, file_schema, is_file_schema};
 pub use audience::Audience;
-pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas, SignIn, find_name};
+pub use caller::{AgentId, Caller, CallerSecrets, Claims, Directory, Identity, Quotas, SignIn};
 pub use content::{Content, Envelope, File, FileSource, INTERNAL_PREFIX, Object, Part, abridge, space_camel_case};
 pub use conversation::{Conversation, ConversationId, Link, LinkId};
 pub use failure::{Cause, Effect, Failure, FailureKind, Outcome, Result};
@@ -63,7 +63,7 @@ pub use journal::{Step, StepKind, Suspension, Usage};
 pub use json::{decode, find_number};
 pub use labels::{EarlierCall, Holder, LabelSet, LabelSource, Labels, Reach, Sender};
 pub use model::{Answer, ModelOptions, Models, Prompt, TokenMeter, ToolRequest, ToolResponse, Turn};
-pub use pattern::Patterns;
+pub use pattern::{Patterns, find_word};
 pub use plugin::{
     AgentInfo, Changes, Claimant, Entry, Exports, Hooks, Invocation, Lane, Limits, Plugin, PluginSource, Review,
     Verdict,

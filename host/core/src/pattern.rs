@@ -1,10 +1,20 @@
-//! Wildcard patterns over tool ids.
+//! Matching names: wildcard patterns over tool ids, and whole words.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
 
 use wildmatch::WildMatch;
 
 use crate::ToolId;
+
+/// Each place where the text has the word, with no letter or digit right before or after it.
+pub fn find_word<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    text.match_indices(word).map(|(start, _)| start..start + word.len()).filter(|place| {
+        !text[..place.start].ends_with(char::is_alphanumeric) && !text[place.end..].starts_with(char::is_alphanumeric)
+    })
+}
 
 /// A set of tools, written as patterns with `*` and `?`. The default is the empty set.
 #[derive(Clone, Debug, Default, PartialEq)]

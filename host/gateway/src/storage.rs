@@ -74,13 +74,19 @@ impl Storage {
         }
     }
 
-    /// The same for one that only reads, and so must not migrate the store under an older gateway.
+    /// The same for one that only reads.
     pub(crate) async fn open_to_look(config: &Config) -> Result<Arc<SqlStore>> {
-        if Self::is_outdated(config).await? {
-            return Err(FailureKind::Invalid
-                .because("the store is an earlier release's; make a backup, and have `serve` migrate it"));
-        }
+        Self::require_migrated(config).await?;
         Self::open_existing(config).await
+    }
+
+    /// For a command that only reads, and so must not migrate the store under an older gateway.
+    pub(crate) async fn require_migrated(config: &Config) -> Result<()> {
+        match Self::is_outdated(config).await? {
+            true => Err(FailureKind::Invalid
+                .because("the store is an earlier release's; make a backup, and have `serve` migrate it")),
+            false => Ok(()),
+        }
     }
 
     /// The store's tokens. Replicas must share a key, so none is made for PostgreSQL.
@@ -99,21 +105,24 @@ impl Storage {
         Vault::open(store, key.as_deref()).await
     }
 
-    /// For a command that only looks. A database that is there is opened, but none is made, and none is migrated under
-    /// an older gateway. Says whether there was one of an older format.
-    pub(crate) async fn leave_unchanged(config: &mut Config) -> Result<bool> {
-        let is_outdated = Self::is_outdated(config).await?;
-        if is_outdated || matches!(Self::of(config)?, Self::File(file) if !file.exists()) {
+    /// Puts an empty store in memory in the place of one that opening would create or migrate.
+    pub(crate) async fn leave_unchanged(config: &mut Config) -> Result<()> {
+        if Self::is_outdated(config).await? || matches!(Self::of(config)?, Self::File(file) if !file.exists()) {
             config.settings.store = "memory".into();
         }
-        Ok(is_outdated)
+        Ok(())
     }
 
-    /// Whether opening the store would migrate it.
-    async fn is_outdated(config: &Config) -> Result<bool> {
-        match Self::of(config)? {
-            Self::File(file) if file.exists() => SqlStore::is_outdated_sqlite(&file),
-            Self::Postgres => SqlStore::is_outdated_postgres(&config.settings.store, &config.directory).await,
+    /// Whether opening the config's store would migrate it.
+    pub(crate) async fn is_outdated(config: &Config) -> Result<bool> {
+        Self::of(config)?.would_migrate(&config.settings.store, &config.directory).await
+    }
+
+    /// Whether [connecting](Self::connect) would migrate the store.
+    pub(crate) async fn would_migrate(&self, url: &str, directory: &Path) -> Result<bool> {
+        match self {
+            Self::File(file) if file.exists() => SqlStore::is_outdated_sqlite(file),
+            Self::Postgres => SqlStore::is_outdated_postgres(url, directory).await,
             _ => Ok(false),
         }
     }

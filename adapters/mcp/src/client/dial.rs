@@ -39,9 +39,9 @@ impl McpClient {
                     .caused_by(Cause::ToolsGone));
             }
             Address::Stdio(command) => {
-                let (program, owner) = (stdio::prepare(command, caller).await?, self.audience(caller).key());
+                let (program, audience) = (stdio::prepare(command, caller).await?, self.audience(caller));
                 let start = || {
-                    stdio::attach(&self.name, command.confinement.start(&program, &owner)?, &handshake.redactor)
+                    stdio::attach(&self.name, command.confinement.start(&program, &audience)?, &handshake.redactor)
                         .map(framed)
                 };
                 return self.in_either_era(start, &handshake).await.map_err(|mut failure| {

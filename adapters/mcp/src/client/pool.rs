@@ -94,7 +94,11 @@ impl Pool {
     /// Lets go of the connections that this caller has had to itself. Each closes once its calls have ended.
     pub(super) fn forget(&self, caller: &str) {
         if let Some(slots) = &mut *self.slots.lock() {
-            slots.retain(|_, slot| slot.users.lock().iter().all(|user| user.name.as_deref() != Some(caller)));
+            slots.retain(|audience, slot| {
+                let mut users = slot.users.lock();
+                users.retain(|user| user.name.as_deref() != Some(caller));
+                audience.is_shared() || !users.is_empty()
+            });
         }
     }
 

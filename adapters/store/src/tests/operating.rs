@@ -118,19 +118,20 @@ on_both! {
         let memory = Holder::Memory { source: "ann".into(), audience: "all".into() };
         let labels = Labels { untrusted: Some(LabelSource { description: "a page".into(), call: None, at: Utc::now() }), private: None };
         store.raise_labels(&[Holder::Caller("ann".into()), memory.clone()], &labels, None).await.unwrap();
-        for (key, caller) in [("count/ann", Some("ann")), ("3:ann/old", None), ("ann:old", None), ("3:bob/ann", None), ("bob/ann", Some("bob")), ("ann.lee/old", None), ("planning", None), ("ann.lee/own", Some("ann.lee"))] {
+        for (key, caller) in [("count/ann", Some("ann")), ("3:ann/old", None), ("ann:old", None), ("3:bob/ann", None), ("bob/ann", Some("bob")), ("ann.lee/old", None), ("ann-2025", None), ("planning", None), ("ann.lee/own", Some("ann.lee"))] {
             put(&store, key, caller).await;
         }
         store.add_usage("one", 1, &[calls(1, "ann", "", 2), calls(1, "bob", "", 1), calls(1, "(forgotten)", "", 5)]).await.unwrap();
-        assert_eq!(Vec::from_iter(store.owners().await.unwrap()), ["ann", "ann.lee", "bob"]);
+        let everyone = store.owners().await.unwrap();
+        assert_eq!(Vec::from_iter(&everyone), ["ann", "ann.lee", "bob"]);
 
-        assert_eq!(store.belongings("ann").await.unwrap().running, 0);
+        assert_eq!(store.belongings("ann", &everyone).await.unwrap().running, 0);
         store.renew_lease("first", HOUR).await.unwrap();
-        let found = store.belongings("ann").await.unwrap();
+        let found = store.belongings("ann", &everyone).await.unwrap();
         let keys = |keys: &[StoredKey]| keys.iter().map(|stored| stored.key.clone()).collect::<Vec<_>>();
         assert_eq!((found.tasks, found.running, found.conversations), (1, 1, 1));
         assert_eq!(keys(&found.values), ["3:ann/old", "ann:old", "count/ann"]);
-        assert_eq!(keys(&found.mentions), ["ann.lee/old", "bob/ann"]);
+        assert_eq!(keys(&found.mentions), ["ann-2025", "bob/ann"]);
 
         store.forget_caller("ann", &found.values, OwnLabels::Keep).await.unwrap();
         assert_eq!(store.labels(&[Holder::Caller("ann".into())]).await.unwrap(), labels);
@@ -138,7 +139,7 @@ on_both! {
         assert!(store.needs_vacuum().await.unwrap());
         store.vacuum().await.unwrap();
         assert!(!store.needs_vacuum().await.unwrap());
-        assert_eq!(store.belongings("ann").await.unwrap(), Belongings { mentions: found.mentions, ..Belongings::default() });
+        assert_eq!(store.belongings("ann", &everyone).await.unwrap(), Belongings { mentions: found.mentions, ..Belongings::default() });
         for (conversation, id, left) in [(hers, "hers", 0), (his, "his", 1)] {
             assert_eq!(store.history(&conversation, None).await.unwrap().turns.len(), left);
             assert_eq!(store.whole_result(&conversation, "call\0").await.unwrap().iter().count(), left);
@@ -170,7 +171,8 @@ on_both! {
         target.require_whole().await.unwrap();
 
         assert_eq!(target.task("t").await.unwrap().unwrap().task, first.task("t").await.unwrap().unwrap().task);
-        assert_eq!(target.belongings("ann").await.unwrap(), first.belongings("ann").await.unwrap());
+        let everyone = first.owners().await.unwrap();
+        assert_eq!(target.belongings("ann", &everyone).await.unwrap(), first.belongings("ann", &everyone).await.unwrap());
         assert_eq!(target.value("plugin", "k\x001200").await.unwrap(), (Some(b"\0\xff".to_vec()), LabelSet::UNTRUSTED));
         assert_eq!(target.whole_result(&conversation, "call\0").await.unwrap().unwrap(), "whole");
         fill(&target, "bob", "new").await;

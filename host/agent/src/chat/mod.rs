@@ -38,18 +38,25 @@ use crate::{
     sources::Raw,
 };
 
-/// The published tool that a message names.
-pub(crate) async fn named_skill(scope: &Scope, name: &str) -> Result<Arc<CatalogTool>> {
-    let unknown = || {
-        let meant = Access::published(scope.agent()).meant(scope, name);
-        let advice = meant.map_or("the card lists them".into(), |meant| format!("the nearest is {meant}"));
-        FailureKind::Invalid.because(format!("there is no skill {:?}; {advice}", abridge(name, 100)))
-    };
-    match Access::published(scope.agent()).find(scope, name).await {
+/// Refuses a message that names no published tool. A source that is down is no fault of the message, so its task says that.
+pub(crate) async fn require_skill(scope: &Scope, name: &str) -> Result<()> {
+    let found = Access::published(scope.agent()).look_up(scope, name).await;
+    match as_skill(scope, name, found) {
+        Err(failure) if failure.kind == FailureKind::Invalid => Err(failure),
+        _ => Ok(()),
+    }
+}
+
+/// The tool that was found for a message's skill, if it is published.
+fn as_skill(scope: &Scope, name: &str, found: Result<Arc<CatalogTool>>) -> Result<Arc<CatalogTool>> {
+    match found {
         Ok(item) if scope.agent().publish.contains(&item.entry.id) => Ok(item),
-        // A source that is down or a policy that is broken is no fault of the message, so the task reports it.
         Err(failure) if failure.kind != FailureKind::NotFound => Err(failure),
-        _ => Err(unknown()),
+        _ => {
+            let meant = Access::published(scope.agent()).meant(scope, name);
+            let advice = meant.map_or("the card lists them".into(), |meant| format!("the nearest is {meant}"));
+            Err(FailureKind::Invalid.because(format!("there is no skill {:?}; {advice}", abridge(name, 100))))
+        }
     }
 }
 
@@ -66,7 +73,7 @@ pub(crate) async fn respond(scope: &Scope, skill: Option<&str>, content: &Conten
     }
     if let Some(name) = skill {
         Box::pin(pipeline::connect_to_list(scope, &Access::published(agent), name)).await?;
-        let item = named_skill(scope, name).await?;
+        let item = as_skill(scope, name, Access::published(agent).find(scope, name).await)?;
         return call_with(scope, &Access::published(agent), &item, content).await;
     }
     if let Some(tool) = &agent.chat {

@@ -87,11 +87,7 @@ impl LocalAgent {
         // An unknown skill is refused before there is a task.
         if let Some(name) = &skill {
             let scope = Scope::root(self.site.clone(), principal.clone(), None, Arc::new(Unwatched));
-            if let Err(failure) = chat::named_skill(&scope, name).await
-                && failure.kind == FailureKind::Invalid
-            {
-                return Err(failure);
-            }
+            chat::require_skill(&scope, name).await?;
         }
         let job = Job { site: self.site.clone(), principal, work: Work::Message { skill } };
         let (plan, journal) = (job.plan(), Arc::<Journal>::default());

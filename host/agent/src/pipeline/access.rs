@@ -43,24 +43,28 @@ impl<'a> Access<'a> {
         }
     }
 
-    /// Finds a tool by name. What is wrong with a source is told only to those who could have called it.
+    /// Finds a tool to call. If its source is down, that counts as a failed call.
     pub(crate) async fn find(&self, scope: &Scope, name: &str) -> Result<Arc<CatalogTool>> {
         let began = std::time::Instant::now();
-        let hush = |failure: Failure| {
+        let found = self.look_up(scope, name).await;
+        if let Some(failure) = found.as_ref().err().filter(|failure| failure.kind != FailureKind::NotFound)
+            && let Some((source, _)) = scope.generation().trouble_of(name)
+        {
+            super::audit::count(scope, &source.name, &abridge(name, 100), began.elapsed(), Some(failure));
+            // The name is the caller's own text, which the store does not keep.
+            let any_tool = format!("{}__*", source.name);
+            scope.services().usage.call(scope.caller(), &any_tool, began.elapsed(), Some(failure));
+        }
+        scope.unless_down(name, found).await
+    }
+
+    /// The tool of this name. What is wrong with a source is told only to those who could have called it.
+    pub(crate) async fn look_up(&self, scope: &Scope, name: &str) -> Result<Arc<CatalogTool>> {
+        scope.generation().by_name(name).await.map_err(|failure| {
             let may_know =
                 failure.kind != FailureKind::NotFound && self.includes(scope.caller(), &name.to_owned().into());
-            if !may_know {
-                return self.miss(scope, name);
-            }
-            if let Some((source, _)) = scope.generation().trouble_of(name) {
-                super::audit::count(scope, &source.name, &abridge(name, 100), began.elapsed(), Some(&failure));
-                // The name is the caller's own text, which the store does not keep.
-                let any_tool = format!("{}__*", source.name);
-                scope.services().usage.call(scope.caller(), &any_tool, began.elapsed(), Some(&failure));
-            }
-            failure
-        };
-        scope.unless_down(name, scope.generation().by_name(name).await.map_err(hush)).await
+            if may_know { failure } else { self.miss(scope, name) }
+        })
     }
 
     /// The accessible tool that has this name after its prefix.

@@ -1,6 +1,6 @@
 //! A plugin's `kv`. A write commits with its step, so it happens exactly once, and with its conversation's labels.
 
-use sandgate_core::{Blob, Caller, FailureKind, HostReply, KvRequest, LabelSet, Result, StepKind, Write, find_name};
+use sandgate_core::{Blob, Caller, FailureKind, HostReply, KvRequest, LabelSet, Result, StepKind, Write, find_word};
 
 use super::{Scope, labels::LabelledCall};
 use crate::journal::Durability;
@@ -61,7 +61,8 @@ pub(super) async fn serve(
     let reply = |written| if expected.is_some() { HostReply::Flag(written) } else { HostReply::Done };
     // A plugin keys what is one caller's by that caller's scope. An anonymous caller's is `anonymous:…`.
     let own = scope.caller().data_key(&scope.principal.conversation);
-    let caller = find_name(key, &own).map(|_| if own == Caller::LOCAL { Caller::LOCAL } else { scope.caller().id() });
+    let caller =
+        find_word(key, &own).next().map(|_| if own == Caller::LOCAL { Caller::LOCAL } else { scope.caller().id() });
     scope
         .cursor
         .write(step, store, Write::Value { owner, caller, key, value, expected, quota: QUOTA, labels }, reply)

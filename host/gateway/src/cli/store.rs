@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use sandgate_core::Failure;
 use sandgate_oauth::{KEY_VARIABLE, TokenIndex};
 use serde_json::json;
 
@@ -27,8 +28,12 @@ impl StoreCommand {
         // The URL is what `store` will be, so its files are found as the config would find them.
         let place = Storage::at(&url, |path| config.path(path)).filter(|place| *place != Storage::Memory);
         let place = place.ok_or_else(|| usage("the new store must be \"postgres://…\" or \"sqlite:PATH\""))?;
+        let about_target = |failure: Failure| failure.about("the new store");
+        if place.would_migrate(&url, &config.directory).await.map_err(about_target)? {
+            return Err(usage("the new store is an earlier release's, and was left as it is; name an empty database"));
+        }
         let source = Storage::open_existing(&config).await.map_err(Exit::Usage)?;
-        let target = place.connect(&url, &config.directory).await.map_err(|failure| failure.about("the new store"))?;
+        let target = place.connect(&url, &config.directory).await.map_err(about_target)?;
         let mut rows = BTreeMap::new();
         let copied = |table: &str, count| {
             if count > 0 && !common.json {

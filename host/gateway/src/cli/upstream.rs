@@ -33,6 +33,7 @@ impl UpstreamCommand {
         let upstream =
             config.settings.upstreams.get(name).ok_or_else(|| usage(format!("there is no upstream named {name:?}")))?;
         Storage::require_lasting(&config).map_err(Exit::Usage)?;
+        Storage::require_migrated(&config).await.map_err(Exit::Usage)?;
         let definitions = Definitions::new(Storage::open(&config).await.map_err(Exit::Usage)?, name, upstream.lock);
         let found = match &self {
             Self::Diff { .. } => definitions.changes().await,

@@ -31,10 +31,12 @@ pub(crate) fn require_safe(config: &Config, address: SocketAddr) -> Result<()> {
 /// Refuses an upstream that is this gateway's own MCP server, whose tools would be imported again without end.
 pub(crate) fn require_no_loop(config: &Config, address: SocketAddr) -> Result<()> {
     let is_here = |url: &url::Url| {
-        let is_own_host = url
-            .host_str()
-            .is_some_and(|host| host == "localhost" || host.trim_matches(['[', ']']) == address.ip().to_string())
-            || (address.ip().is_unspecified() && is_loopback(url));
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_own_host = match address.ip().to_string().as_str() {
+            "0.0.0.0" | "::" => is_loopback(url),
+            own @ ("127.0.0.1" | "::1") => host == own || host == "localhost",
+            own => host == own,
+        };
         is_own_host && url.port_or_known_default() == Some(address.port()) && ["/mcp", "/mcp/sse"].contains(&url.path())
     };
     let url_of = |upstream: &crate::config::settings::Upstream| sandgate_net::web_url(upstream.mcp.as_ref()?.trim());

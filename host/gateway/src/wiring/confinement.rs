@@ -1,9 +1,6 @@
 //! What a server's program may reach, and the gateway's own files that none may.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use sandgate_confine::{Allow, Confinement, Level};
 use sandgate_core::Result;
@@ -17,6 +14,9 @@ use crate::{
     plugins::with_companions,
     storage::{KEY_SUFFIX, Storage},
 };
+
+/// The folder in the cache that has a folder for each upstream of each config.
+const SERVERS: &str = "servers";
 
 impl Wiring<'_> {
     /// None for an upstream that is no program.
@@ -43,8 +43,7 @@ impl Wiring<'_> {
                 })
             }
         };
-        let id = Sha256::digest(format!("{}\0{name}", config_file(config).display()));
-        let folder = config.cache().join("servers").join(hex::encode(&id[..8]));
+        let folder = config.cache().join(SERVERS).join(format!("{}{}", folder_prefix(config), short_hash(name)));
         let confinement = Confinement::new(name, level, protected(config)?, folder);
         if confinement.lets_make_missing_files() {
             reserve_names(config);
@@ -53,29 +52,20 @@ impl Wiring<'_> {
     }
 }
 
-/// A sentence for each existing path in a confined server's arguments or variables that it has no grant for. Its first
-/// argument may be its code, which it can read anyway.
-pub(crate) fn ungranted_paths(config: &Config, upstream: &settings::Upstream) -> Vec<String> {
-    let Some(allow) = &upstream.allow else { return Vec::new() };
-    let real = |path: PathBuf| path.canonicalize().ok();
-    let granted: Vec<_> = allow.read.iter().chain(&allow.write).filter_map(|path| real(config.path(path))).collect();
-    let folder = config.path(upstream.cwd.as_deref().unwrap_or(".".as_ref()));
-    let is_ungranted = |text: &&String| {
-        // A file that the server is to make needs its folder.
-        let path = real(folder.join(text))
-            .or_else(|| real(Path::new(text).parent().filter(|_| text.starts_with('/'))?.into()));
-        let is_systems =
-            |path: &PathBuf| path == Path::new("/") || ["/usr", "/etc", "/dev"].iter().any(|top| path.starts_with(top));
-        path.is_some_and(|path| !is_systems(&path) && !granted.iter().any(|grant| path.starts_with(grant)))
-    };
-    let (code, arguments) = upstream.args.split_first().map_or((None, &[][..]), |(first, rest)| (Some(first), rest));
-    let given =
-        code.filter(|first| folder.join(first).is_dir()).into_iter().chain(arguments).chain(upstream.env.values());
-    given
-        .filter(|text| !text.is_empty())
-        .filter(is_ungranted)
-        .map(|path| format!("it is given the path {path:?}, which is in neither `allow.read` nor `allow.write`"))
-        .collect()
+/// The homes that this config's servers have had for one caller, those of removed upstreams included.
+pub(crate) fn server_homes(config: &Config, caller: &str) -> Vec<PathBuf> {
+    let (folders, prefix) =
+        (config.cache().join(SERVERS).read_dir().into_iter().flatten().flatten(), folder_prefix(config));
+    let ours = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with(&prefix));
+    ours.flat_map(|folder| sandgate_confine::homes(&folder.path(), caller)).collect()
+}
+
+fn folder_prefix(config: &Config) -> String {
+    format!("{}-", short_hash(&config_file(config).to_string_lossy()))
+}
+
+fn short_hash(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
 }
 
 /// Makes the files, empty, that we would read if a server made them. Where we cannot, neither can the server.

@@ -1,6 +1,6 @@
 //! `sandgate callers forget`: erasing what the store has of one person.
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
 use sandgate_agent::USAGE_INTERVAL;
 use sandgate_core::{Failure, FailureKind, Result};
@@ -39,26 +39,18 @@ impl Forget {
     pub(super) async fn run(self, common: &Common) -> Done {
         let (config, name) = (common.config()?, self.name.as_str());
         let store = Storage::open_existing(&config).await.map_err(Exit::Usage)?;
-        // A client that may still call has not forgotten what it has read.
-        let labels = if may_call(&config, name) { OwnLabels::Keep } else { OwnLabels::Delete };
-        let mut found = self.find(&store).await?;
-        if found.is_nothing(labels) {
-            if !found.stored.has_labels && found.stored.mentions.is_empty() && !store.needs_vacuum().await? {
-                return Err(unknown(&store, name).await?.into());
-            }
-        } else {
+        let mut found = self.find(&config, &store).await?;
+        if !found.counts().is_empty() {
             if !self.yes {
                 self.confirm(&found).await?;
-                found = self.find(&store).await?;
+                found = self.find(&config, &store).await?;
             }
-            if found.tokens.count() > 0
-                && let Err(failure) = revoke(&config, name).await
-            {
-                aside(&format!("The services were not asked to revoke the tokens: {failure}"));
-            }
-            found.tokens.delete(&*store).await?;
-            store.forget_caller(name, &found.stored.values, labels).await?;
+            found.delete(&config, &store, name).await?;
             aside(&format!("Deleted {found} of {name}. The log, the audit file and backups are as they were."));
+        } else if !found.stored.has_labels && !store.needs_vacuum().await? {
+            // A second try may have only the file's rewriting left to do. Anything else is a slip in the name.
+            found.tell_of_mentions();
+            return Err(unknown(&store, name).await?.into());
         }
         if store.needs_vacuum().await? {
             if matches!(Storage::of(&config)?, Storage::File(_)) {
@@ -76,7 +68,7 @@ impl Forget {
         if !found.stored.values.is_empty() {
             what += &format!(". The values are {}", some_keys(&found.stored.values));
         }
-        match agrees(&format!("The store has {what}."), "Delete them for good? [y/N] ").await? {
+        match agrees(&format!("The gateway has {what}."), "Delete them for good? [y/N] ").await? {
             Some(true) => Ok(()),
             Some(false) => Err(FailureKind::Canceled.because("nothing was deleted").into()),
             None => Err(usage(format!("pass --yes to delete {what}"))),
@@ -84,24 +76,24 @@ impl Forget {
     }
 
     /// Tells of what is left.
-    fn report(&self, common: &Common, config: &Config, Found { stored, tokens }: &Found) {
+    fn report(&self, common: &Common, config: &Config, found: &Found) {
         let (Belongings { tasks, conversations, records, has_labels, values, mentions, .. }, name) =
-            (stored, &self.name);
+            (&found.stored, &self.name);
+        let keeps_labels = *has_labels && found.labels == OwnLabels::Keep;
         if common.json {
             let mentions: Vec<_> =
                 mentions.iter().map(|StoredKey { plugin, key }| json!({"plugin": plugin, "key": key})).collect();
             put_json(&json!({
-                "tasks": tasks, "conversations": conversations, "tokens": tokens.count(), "values": values.len(),
-                "records": records, "mentions": mentions,
+                "tasks": tasks, "conversations": conversations, "tokens": found.tokens.count(), "values": values.len(),
+                "homes": found.homes.len(), "records": records, "mentions": mentions, "keptLabels": keeps_labels,
             }));
-        } else if !mentions.is_empty() {
-            aside("Kept these values, whose keys only mention the name. Pass --mentions to delete them too:");
-            aside(&some_keys(mentions));
+        } else {
+            found.tell_of_mentions();
         }
         if config.settings.callers.contains_key(name) {
             aside(&format!("The config still admits {name}; remove [callers.{name}] to shut them out."));
         }
-        if *has_labels && may_call(config, name) {
+        if keeps_labels {
             aside(&format!(
                 "Kept the prompt-injection labels of {name}, who can still call; `sandgate labels clear {name}` clears them."
             ));
@@ -109,12 +101,13 @@ impl Forget {
     }
 
     /// What is to be deleted. A task that is running would write more, so that is refused.
-    async fn find(&self, store: &SqlStore) -> Result<Found> {
+    async fn find(&self, config: &Config, store: &SqlStore) -> Result<Found> {
         if store.has_lease().await? {
             // By then a running gateway has stored its counts of the caller's last calls.
             tokio::time::sleep(USAGE_INTERVAL * 3 / 2).await;
         }
-        let mut stored = store.belongings(&self.name).await?;
+        let everyone = store.owners().await?.into_iter().chain(config.settings.callers.keys().cloned()).collect();
+        let mut stored = store.belongings(&self.name, &everyone).await?;
         if stored.running > 0 {
             return Err(FailureKind::Invalid.because(format!(
                 "{} has {} running; wait, or use `sandgate tasks cancel`, and run this again",
@@ -126,37 +119,67 @@ impl Forget {
             // They come first, since those are the ones to look at before agreeing.
             stored.values.splice(..0, stored.mentions.drain(..));
         }
-        Ok(Found { stored, tokens: TokenIndex::read(store).await?.of(&self.name) })
+        Ok(Found {
+            stored,
+            tokens: TokenIndex::read(store).await?.of(&self.name),
+            homes: wiring::server_homes(config, &self.name),
+            labels: if may_call(config, &self.name) { OwnLabels::Keep } else { OwnLabels::Delete },
+        })
     }
 }
 
-/// What the store has of a caller.
+/// What the gateway has of a caller.
 struct Found {
     stored: Belongings,
     tokens: TokenIndex,
+    /// The home folders of the confined servers that ran for this caller alone.
+    homes: Vec<PathBuf>,
+    labels: OwnLabels,
 }
 
 impl Found {
-    fn is_nothing(&self, labels: OwnLabels) -> bool {
-        let Belongings { tasks, conversations, records, has_labels, ref values, .. } = self.stored;
-        let has_labels = has_labels && labels == OwnLabels::Delete;
-        tasks + conversations + records == 0 && values.is_empty() && self.tokens.count() == 0 && !has_labels
-    }
-}
-
-impl fmt::Display for Found {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// How much there is to delete, for each kind that has any.
+    fn counts(&self) -> Vec<(u64, &'static str)> {
         let Belongings { tasks, conversations, records, has_labels, ref values, .. } = self.stored;
         let all = [
             (tasks, "task"),
             (conversations, "conversation"),
             (self.tokens.count() as u64, "token"),
             (values.len() as u64, "plugin value"),
-            (records + u64::from(has_labels), "other record"),
+            (self.homes.len() as u64, "server home"),
+            (records + u64::from(has_labels && self.labels == OwnLabels::Delete), "other record"),
         ];
-        let some: Vec<_> =
-            all.into_iter().filter(|(count, _)| *count > 0).map(|(count, thing)| counted(count, thing)).collect();
-        f.write_str(&some.join(", "))
+        all.into_iter().filter(|(count, _)| *count > 0).collect()
+    }
+
+    async fn delete(&self, config: &Config, store: &SqlStore, name: &str) -> Result<()> {
+        if self.tokens.count() > 0
+            && let Err(failure) = revoke(config, name).await
+        {
+            aside(&format!("The services were not asked to revoke the tokens: {failure}"));
+        }
+        self.tokens.delete(store).await?;
+        store.forget_caller(name, &self.stored.values, self.labels).await?;
+        self.homes.iter().try_for_each(|home| {
+            std::fs::remove_dir_all(home).map_err(|error| {
+                FailureKind::Failed
+                    .because(format!("cannot delete {}: {error}; delete it, and run this again", home.display()))
+            })
+        })
+    }
+
+    fn tell_of_mentions(&self) {
+        if !self.stored.mentions.is_empty() {
+            aside("Kept these values, whose keys only mention the name. Pass --mentions to delete them too:");
+            aside(&some_keys(&self.stored.mentions));
+        }
+    }
+}
+
+impl fmt::Display for Found {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts: Vec<_> = self.counts().into_iter().map(|(count, thing)| counted(count, thing)).collect();
+        f.write_str(&counts.join(", "))
     }
 }
 

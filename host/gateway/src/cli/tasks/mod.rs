@@ -94,8 +94,8 @@ impl Tasks {
                 put_table(summary(&reply));
                 let steps: Option<Vec<Step>> = serde_json::from_value(reply["steps"].take()).map_err(no_sandgate)?;
                 put_timeline(&steps.unwrap_or_default());
-                if let Action::Approve(Verdict { id, .. }) | Action::Reject(Verdict { id, .. }) = &self.action {
-                    aside(&format!("Decided. The task goes on; `sandgate tasks show {id}` has its outcome."));
+                if matches!(self.action, Action::Approve(_) | Action::Reject(_)) {
+                    aside("Decided. The task goes on, and its caller gets the outcome.");
                 }
             }
         }

@@ -27,18 +27,20 @@ impl Converted {
             |error: &dyn std::fmt::Display| FailureKind::Invalid.because(format!("it cannot be converted: {error}"));
         let text = toml::to_string(&as_toml(native)).map_err(|error| unconvertible(&error))?;
         let mut document: toml_edit::DocumentMut = text.parse().map_err(|error| unconvertible(&error))?;
-        // With `env.NAME = …` in place of a table of its own, a key that is added at the end belongs to the upstream.
-        let upstreams =
-            document.get_mut("upstreams").and_then(|all| all.as_table_mut()).into_iter().flat_map(|all| all.iter_mut());
-        let keys =
-            upstreams.filter_map(|(_, upstream)| upstream.as_table_mut()).flat_map(|upstream| upstream.iter_mut());
-        for (_, table) in keys
-            .filter_map(|(key, value)| Some((key, value.as_table_mut()?)))
-            .filter(|(key, _)| ["env", "headers"].contains(&key.get()))
-        {
-            table.set_dotted(!table.is_empty());
-        }
+        use_dotted_keys(&mut document);
         Ok(document.to_string())
+    }
+}
+
+/// Writes `env.NAME = …` in place of a table of its own, so that a key added at the end belongs to the upstream.
+fn use_dotted_keys(document: &mut toml_edit::DocumentMut) {
+    let Some(upstreams) = document.get_mut("upstreams").and_then(|all| all.as_table_mut()) else { return };
+    for upstream in upstreams.iter_mut().filter_map(|(_, upstream)| upstream.as_table_mut()) {
+        for key in ["env", "headers"] {
+            if let Some(table) = upstream.get_mut(key).and_then(|value| value.as_table_mut()) {
+                table.set_dotted(!table.is_empty());
+            }
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! `sandgate check`.
 
+mod paths;
+
 use sandgate_agent::Runtime;
 use sandgate_confine::{Confinement, Level};
 use sandgate_core::FailureKind;
@@ -17,7 +19,7 @@ use crate::{
         imports::{self, Import},
     },
     storage::Storage,
-    wiring::{Deployment, ungranted_paths},
+    wiring::Deployment,
 };
 
 const OUTDATED: &str = "the store is an earlier release's, and was left as it is. `serve` migrates it, after which that \
@@ -48,13 +50,18 @@ pub(super) async fn run(common: &Common) -> Done {
     if !config.is_foreign {
         crate::http::require_safe(&config, address).map_err(Exit::Usage)?;
     }
-    let outdated = Storage::leave_unchanged(&mut config).await.map_err(Exit::Usage)?.then(|| OUTDATED.into());
+    crate::http::require_no_loop(&config, address).map_err(Exit::Usage)?;
+    let is_outdated = Storage::is_outdated(&config).await.map_err(Exit::Usage)?;
+    Storage::leave_unchanged(&mut config).await.map_err(Exit::Usage)?;
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
     let findings = with_gateway(config, async |gateway| {
         let deployment = gateway.deployment();
-        let (sources, models) = tokio::join!(sources(&deployment), models(&gateway.runtime));
+        let (sources, models) = tokio::join!(sources(&deployment, is_outdated), models(&gateway.runtime));
         let left_behind = super::callers::left_behind(&deployment.config, &gateway.foundation.store).await?;
-        let notes = [outdated, left_behind].into_iter().flatten().map(|note: String| finding(Verdict::Note, note));
+        let notes = [is_outdated.then(|| OUTDATED.into()), left_behind]
+            .into_iter()
+            .flatten()
+            .map(|note: String| finding(Verdict::Note, note));
         Ok([finding(Verdict::Ok, name)].into_iter().chain(sources).chain(models).chain(notes).collect::<Vec<_>>())
     })
     .await?;
@@ -76,7 +83,8 @@ pub(super) async fn run(common: &Common) -> Done {
     }
 }
 
-async fn sources(deployment: &Deployment) -> Vec<Finding> {
+/// The tokens in a store that `is_outdated` have not been read.
+async fn sources(deployment: &Deployment, is_outdated: bool) -> Vec<Finding> {
     let (generation, settings) = (&deployment.generation, &deployment.config.settings);
     generation.settled().await;
     futures::future::join_all(deployment.parts.iter().map(|part| part.source.probe())).await;
@@ -92,17 +100,22 @@ async fn sources(deployment: &Deployment) -> Vec<Finding> {
         // has connected an account.
         let dials_in = settings.upstreams.get(&status.name).is_some_and(|upstream| upstream.reverse.is_some());
         let trouble = if dials_in || part.source.lacks_lister() { Verdict::Note } else { Verdict::Failed };
-        findings.push(
-            status
-                .error
-                .map_or_else(|| finding(Verdict::Ok, format!("{title}{tools}")), |error| finding(trouble, error)),
-        );
+        findings.push(match status.error {
+            None => finding(Verdict::Ok, format!("{title}{tools}")),
+            Some(error) if is_outdated && error.contains("`sandgate login ") => {
+                finding(Verdict::Note, format!("{title}: its login cannot be checked until the store is migrated"))
+            }
+            Some(error) => finding(trouble, error),
+        });
         findings.extend(part.source.notes().iter().map(|note| finding(Verdict::Note, format!("{title}: {note}"))));
         let changes = (status.changes > 0).then(|| {
             format!("its tools have changed ({}); see `sandgate upstream diff {}`", status.changes, part.name)
         });
         let upstream = settings.upstreams.get(&part.name).filter(|_| part.confinement.is_some());
-        let paths = upstream.into_iter().flat_map(|upstream| ungranted_paths(&deployment.config, upstream));
+        let paths = upstream.into_iter().flat_map(|upstream| paths::ungranted(&deployment.config, upstream));
+        let paths = paths.map(|path| {
+            format!("it is given a path at {}, which is in neither `allow.read` nor `allow.write`", path.display())
+        });
         let notes =
             part.confinement.iter().flat_map(|confinement| confinement_notes(confinement)).chain(paths).chain(changes);
         findings.extend(notes.map(|note| finding(Verdict::Note, format!("{title}: {note}"))));
