@@ -145,7 +145,7 @@ on_both! {
             assert_eq!(store.whole_result(&conversation, "call\0").await.unwrap().iter().count(), left);
             assert_eq!(store.steps(id).await.unwrap().len(), left);
         }
-        assert_eq!(store.keys("plugin", "", None, 10).await.unwrap().0, ["3:bob/ann", "ann.lee/old", "ann.lee/own", "bob/ann", "planning"]);
+        assert_eq!(store.keys("plugin", "", None, 10).await.unwrap().0, ["3:bob/ann", "ann-2025", "ann.lee/old", "ann.lee/own", "bob/ann", "planning"]);
         assert_eq!(store.shared_labels().await.unwrap(), [(memory, labels)]);
         assert_eq!(usage_by(&store, &[Dimension::Caller]).await, [("(forgotten)".into(), 7, 0), ("bob".into(), 1, 0)]);
     }
