@@ -138,7 +138,7 @@ def test_a_key_with_a_longer_name_or_another_writer_is_kept(lab):
     ann, marie = gateway.with_key("ann-key"), gateway.with_key("marie-key")
     shapes = ["inbox/{}", "{}.json", "drafts-{}", "count_{}", "{}-2026-12"]
     hers, maries = ([shape.format(name) for shape in shapes] for name in ("ann", "ann-marie"))
-    for caller, keys in [(marie, [*maries, "ann/from/ann-marie"]), (ann, [*hers, "inbox/ann-marie"])]:
+    for caller, keys in [(ann, [*hers, maries[0]]), (marie, [*maries, "ann/from/ann-marie"]), (ann, [maries[1]])]:
         assert {caller.call("w__put", key=key).status for key in keys} == {200}
 
     mistyped = lab.cli("callers", "forget", "marie", "--yes")
@@ -265,17 +265,18 @@ DIARY = """
 """
 
 
-def test_a_confined_servers_home_for_the_caller_is_deleted(lab):
+def test_a_confined_servers_home_for_the_caller_is_emptied(lab):
     program = json.dumps([str(lab.write("server/diary.py", DIARY)), "{CLIENT_AGENT_ID}"])
     config = f'upstreams.own = {{ command = "{sys.executable}", args = {program}, allow = {{}} }}\n'
     config += f'callers.bob.key = "bob-key"\n{ANN}'
 
+    gateway = lab.serve(config)
+
     def notes(text):
-        gateway = lab.serve(config)
-        replies = [gateway.with_key(key).call("own__note", text=text).text for key in ("ann-key", "bob-key")]
-        gateway.stop()
-        return replies
+        return [gateway.with_key(key).call("own__note", text=text).text for key in ("ann-key", "bob-key")]
 
     assert notes("old") == ["old", "old"]
-    assert "1 server home" in lab.cli("callers", "forget", "ann", "--yes").stderr
+    elsewhere = lab.cli("callers", "forget", "ann", "--yes", SANDGATE_CACHE=lab.directory / "other")
+    assert "SANDGATE_CACHE" in elsewhere.stderr
+    assert "1 server home" in lab.cli("callers", "forget", "ann", "--yes", "--config", "server/../sandgate.toml").stderr
     assert notes("new") == ["new", "oldnew"]

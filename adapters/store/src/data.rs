@@ -221,9 +221,13 @@ fn put(
         WHERE plugin = $1 AND ({growth} <= 0 OR bytes + {growth} <= $5) RETURNING 1"
     );
     let count = sql!(count, owner, key(), value.map_or(0, |value| overhead + value.len()), overhead, quota);
+    // A value stays its first writer's, unless that name is only part of the next one's, as `ann` is of `ann-marie`.
     let upsert = "INSERT INTO kv (plugin, key, value, untrusted, private, caller) VALUES ($1, $2, $3, $4, $5, $6)
         ON CONFLICT (plugin, key) DO UPDATE
-        SET value = excluded.value, untrusted = $4, private = $5, caller = coalesce(kv.caller, $6)";
+        SET value = excluded.value, untrusted = $4, private = $5, caller = CASE
+            WHEN replace(excluded.caller, kv.caller, '') <> excluded.caller THEN excluded.caller
+            ELSE coalesce(kv.caller, excluded.caller)
+        END";
     let change = match value {
         Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private, caller),
         None => sql!(format!("DELETE {ROW}"), owner, key()),

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     Denial, Process, Program,
     group::Group,
+    homes,
     links::Links,
     own_code,
     package::Package,
@@ -149,8 +150,7 @@ impl Confinement {
                 (Program { path, ..program }, Own { code, ..Own::default() })
             }
         };
-        let home = format!("{}{}", home_prefix(audience.owner()), label(&audience.key()));
-        self.start_within(&program, allow, own, &made(self.folder.join(home))?)
+        self.start_within(&program, allow, own, &made(self.folder.join(homes::name(audience)))?)
     }
 
     pub(crate) fn links(&self) -> Links {
@@ -189,16 +189,6 @@ impl Confinement {
         process.companions.push(Box::new(temporary));
         Ok(process)
     }
-}
-
-/// The homes in a confinement's folder that are this [owner's](Audience::owner).
-pub fn homes(folder: &Path, owner: &str) -> Vec<PathBuf> {
-    let (entries, prefix) = (folder.read_dir().into_iter().flatten().flatten(), home_prefix(owner));
-    entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix)).map(|entry| entry.path()).collect()
-}
-
-fn home_prefix(owner: &str) -> String {
-    format!("home-{}-", label(owner))
 }
 
 /// Whether every program may use this path, with no grant.

@@ -10,6 +10,7 @@ mod confinement;
 #[cfg(target_os = "linux")]
 mod dns;
 mod group;
+mod homes;
 mod links;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -29,7 +30,8 @@ use linux as system;
 use seatbelt as system;
 
 pub use self::{
-    confinement::{Allow, Confinement, Level, homes, is_common},
+    confinement::{Allow, Confinement, Level, is_common},
+    homes::{Home, entries},
     program::{Process, Program},
     relay::Denial,
 };

@@ -29,12 +29,12 @@ export function dump(value: unknown): string {
   return text.replace(/\\(?:\\|ud[89a-f]..)/g, (escaped) => (escaped.length > 2 ? "\ufffd" : escaped));
 }
 
-/** `JSON.stringify` writes these as `{}`. Each becomes an array, but a `Map` with primitive keys an object. */
+/** `JSON.stringify` writes these as `{}`. Each becomes an array, but a `Map` with text for keys an object. */
 export function spelledOut(value: unknown): unknown {
-  const isCollection = typeof value === "object" && value !== null && Symbol.iterator in value;
-  if (!isCollection || Array.isArray(value) || Object.keys(value).length > 0) return value;
+  if (typeof value !== "object" || value === null || Array.isArray(value) || !(Symbol.iterator in value)) return value;
+  if (!(value instanceof Map || value instanceof Set) && Object.keys(value).length > 0) return value;
   const items = [...(value as Iterable<unknown>)];
-  const isRecord = value instanceof Map && [...value.keys()].every((key) => Object(key) !== key);
+  const isRecord = value instanceof Map && [...value.keys()].every((key) => typeof key === "string");
   return isRecord ? Object.fromEntries(value) : items;
 }
 

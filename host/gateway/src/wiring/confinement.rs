@@ -1,6 +1,6 @@
 //! What a server's program may reach, and the gateway's own files that none may.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc};
 
 use sandgate_confine::{Allow, Confinement, Level};
 use sandgate_core::Result;
@@ -52,16 +52,16 @@ impl Wiring<'_> {
     }
 }
 
-/// The homes that this config's servers have had for one caller, those of removed upstreams included.
-pub(crate) fn server_homes(config: &Config, caller: &str) -> Vec<PathBuf> {
-    let (folders, prefix) =
-        (config.cache().join(SERVERS).read_dir().into_iter().flatten().flatten(), folder_prefix(config));
-    let ours = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with(&prefix));
-    ours.flat_map(|folder| sandgate_confine::homes(&folder.path(), caller)).collect()
+/// The folders that this config's servers have had in the cache, those of removed upstreams included.
+pub(crate) fn server_folders(config: &Config) -> io::Result<Vec<PathBuf>> {
+    sandgate_confine::entries(&config.cache().join(SERVERS), &folder_prefix(config))
 }
 
+/// The same for a config however the path to its folder is written.
 fn folder_prefix(config: &Config) -> String {
-    format!("{}-", short_hash(&config_file(config).to_string_lossy()))
+    let (file, folder) = (config_file(config), config.directory.canonicalize());
+    let real = folder.ok().zip(file.file_name()).map(|(folder, name)| folder.join(name));
+    format!("{}-", short_hash(&real.unwrap_or(file).to_string_lossy()))
 }
 
 fn short_hash(text: &str) -> String {

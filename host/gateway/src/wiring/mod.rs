@@ -31,7 +31,7 @@ use sandgate_oauth::{Account, Home};
 use serde_json::{Value, json};
 use url::Url;
 
-pub(crate) use self::{confinement::server_homes, foundation::Foundation};
+pub(crate) use self::{confinement::server_folders, foundation::Foundation};
 use crate::{
     Config,
     config::settings::{self, Grant, OAuth},

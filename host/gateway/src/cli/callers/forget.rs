@@ -1,8 +1,9 @@
 //! `sandgate callers forget`: erasing what the store has of one person.
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, io};
 
 use sandgate_agent::USAGE_INTERVAL;
+use sandgate_confine::Home;
 use sandgate_core::{Failure, FailureKind, Result};
 use sandgate_oauth::TokenIndex;
 use sandgate_store::{Belongings, OwnLabels, SqlStore, StoredKey};
@@ -93,6 +94,13 @@ impl Forget {
         if config.settings.callers.contains_key(name) {
             aside(&format!("The config still admits {name}; remove [callers.{name}] to shut them out."));
         }
+        let has_confined_server = config.settings.upstreams.values().any(|upstream| upstream.allow.is_some());
+        if has_confined_server && wiring::server_folders(config).is_ok_and(|folders| folders.is_empty()) {
+            aside(&format!(
+                "No server has a home in {}. If the gateway has another cache, run this again with its SANDGATE_CACHE.",
+                config.cache().display()
+            ));
+        }
         if keeps_labels {
             aside(&format!(
                 "Kept the prompt-injection labels of {name}, who can still call; `sandgate labels clear {name}` clears them."
@@ -122,7 +130,7 @@ impl Forget {
         Ok(Found {
             stored,
             tokens: TokenIndex::read(store).await?.of(&self.name),
-            homes: wiring::server_homes(config, &self.name),
+            homes: homes(config, &self.name).map_err(out_of_reach)?,
             labels: if may_call(config, &self.name) { OwnLabels::Keep } else { OwnLabels::Delete },
         })
     }
@@ -133,7 +141,7 @@ struct Found {
     stored: Belongings,
     tokens: TokenIndex,
     /// The home folders of the confined servers that ran for this caller alone.
-    homes: Vec<PathBuf>,
+    homes: Vec<Home>,
     labels: OwnLabels,
 }
 
@@ -160,12 +168,7 @@ impl Found {
         }
         self.tokens.delete(store).await?;
         store.forget_caller(name, &self.stored.values, self.labels).await?;
-        self.homes.iter().try_for_each(|home| {
-            std::fs::remove_dir_all(home).map_err(|error| {
-                FailureKind::Failed
-                    .because(format!("cannot delete {}: {error}; delete it, and run this again", home.display()))
-            })
-        })
+        self.homes.iter().try_for_each(Home::empty).map_err(out_of_reach)
     }
 
     fn tell_of_mentions(&self) {
@@ -181,6 +184,16 @@ impl fmt::Display for Found {
         let counts: Vec<_> = self.counts().into_iter().map(|(count, thing)| counted(count, thing)).collect();
         f.write_str(&counts.join(", "))
     }
+}
+
+fn homes(config: &Config, name: &str) -> io::Result<Vec<Home>> {
+    let folders = wiring::server_folders(config)?;
+    let homes: io::Result<Vec<_>> = folders.iter().map(|folder| Home::all_of(name, folder)).collect();
+    Ok(homes?.into_iter().flatten().collect())
+}
+
+fn out_of_reach(error: io::Error) -> Failure {
+    FailureKind::Failed.because(format!("cannot empty the servers' homes: {error}; mend that, and run this again"))
 }
 
 /// Disconnects the person's accounts, which asks each service to revoke its token.
