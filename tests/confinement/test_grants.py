@@ -2,6 +2,7 @@
 
 import select
 import socket
+import tomllib
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
@@ -220,7 +221,8 @@ def test_a_denial_gives_the_line_that_would_allow_it(lab, gateway, language):
             return [one for one in overview(gateway, language)["denials"] if f'"{origin}"' in (one["line"] or "")]
 
         denial = eventually(denials, 5)[0]
-        assert denial["line"] == f'allow.http = ["{origin}"]'
+        *earlier, new = tomllib.loads(denial["line"])["allow"]["http"]
+        assert (len(earlier), new) == (3, origin)
         assert denial["at"]
         assert origin.partition("//")[2] in denial["message"]
 

@@ -100,7 +100,8 @@ def test_the_fetch_server_reaches_one_api(lab):
     for url in (other.url, f"{api.url}/redirect?{other.url}"):
         assert GREETING not in str(gateway.call("fetch", url=url).body)
     assert other.connections == 0
-    assert f'allow.http = ["{other.url}"]' in [denial["line"] for denial in overview(gateway, "server")["denials"]]
+    lines = [denial["line"] for denial in overview(gateway, "server")["denials"]]
+    assert f'allow.http = ["{api.url}", "{other.url}"]' in lines
 
 
 def test_npx_fetches_from_the_public_registry_with_nothing_more_written(user):

@@ -55,6 +55,7 @@ def test_a_hashed_key_admits_the_key_and_not_its_hash(gateway):
         "approve": True,
         "decidesOwn": False,
         "signIn": "key",
+        "agents": [{"id": "sandgate", "name": "Sandgate"}],
     }
     assert status(gateway, DIGEST) == 401
 
@@ -130,6 +131,7 @@ def test_a_subject_cannot_pass_for_a_caller_of_that_name(gateway, issuer, subjec
         "approve": False,
         "decidesOwn": False,
         "signIn": "key",
+        "agents": [{"id": "sandgate", "name": "Sandgate"}],
     }
 
 

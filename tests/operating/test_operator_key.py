@@ -75,6 +75,7 @@ def test_the_operators_own_task_is_hidden_from_others_and_the_operator_may_appro
         "approve": True,
         "decidesOwn": True,
         "signIn": "link",
+        "agents": [{"id": "sandgate", "name": "Sandgate"}],
     }
     assert operator.post(f"/api/v1/tasks/{task}/approve").status == 200
     assert operator.a2a.settled(task).text == "1"
@@ -108,6 +109,7 @@ def test_an_unrelated_key_is_ignored_and_a_wrong_operators_key_is_refused(gatewa
         "approve": False,
         "decidesOwn": False,
         "signIn": "link",
+        "agents": [{"id": "sandgate", "name": "Sandgate"}],
     }
     assert unrelated.call("probe__echo", text="hi").text == "hi"
 

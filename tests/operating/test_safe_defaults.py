@@ -44,6 +44,7 @@ def test_on_loopback_with_no_callers_the_user_who_has_the_key_is_the_operator(lo
         "approve": False,
         "decidesOwn": False,
         "signIn": "link",
+        "agents": [{"id": "sandgate", "name": "Sandgate"}],
     }
     operator = local.as_operator()
     assert operator.get("/api/v1/me") == {
@@ -53,6 +54,7 @@ def test_on_loopback_with_no_callers_the_user_who_has_the_key_is_the_operator(lo
         "approve": True,
         "decidesOwn": True,
         "signIn": "link",
+        "agents": [{"id": "sandgate", "name": "Sandgate"}],
     }
     assert [operator.http.get(path).status_code for path in OPERATORS] == [200] * len(OPERATORS)
 
@@ -103,6 +105,7 @@ def test_an_anonymous_caller_is_no_operator_and_no_approver(public):
         "approve": False,
         "decidesOwn": False,
         "signIn": "key",
+        "agents": [{"id": "sandgate", "name": "Sandgate"}],
     }
     assert [public.http.get(path).status_code for path in OPERATORS] == [403] * len(OPERATORS)
     held = public.a2a.send({}, skill="probe__count")
