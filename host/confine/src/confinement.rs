@@ -197,7 +197,7 @@ pub fn is_common(path: &Path) -> bool {
 }
 
 /// A file name for any text.
-pub(crate) fn label(text: &str) -> String {
+pub fn label(text: &str) -> String {
     hex::encode(&Sha256::digest(text)[..8])
 }
 

@@ -30,7 +30,7 @@ use linux as system;
 use seatbelt as system;
 
 pub use self::{
-    confinement::{Allow, Confinement, Level, is_common},
+    confinement::{Allow, Confinement, Level, is_common, label},
     homes::{Home, entries},
     program::{Process, Program},
     relay::Denial,

@@ -106,15 +106,17 @@ impl Storage {
     }
 
     /// Puts an empty store in memory in the place of one that opening would create or migrate.
-    pub(crate) async fn leave_unchanged(config: &mut Config) -> Result<()> {
-        if Self::is_outdated(config).await? || matches!(Self::of(config)?, Self::File(file) if !file.exists()) {
+    /// Returns whether the config's own [is outdated](Self::is_outdated).
+    pub(crate) async fn leave_unchanged(config: &mut Config) -> Result<bool> {
+        let is_outdated = Self::is_outdated(config).await?;
+        if is_outdated || matches!(Self::of(config)?, Self::File(file) if !file.exists()) {
             config.settings.store = "memory".into();
         }
-        Ok(())
+        Ok(is_outdated)
     }
 
     /// Whether opening the config's store would migrate it.
-    pub(crate) async fn is_outdated(config: &Config) -> Result<bool> {
+    async fn is_outdated(config: &Config) -> Result<bool> {
         Self::of(config)?.would_migrate(&config.settings.store, &config.directory).await
     }
 

@@ -24,7 +24,7 @@ pub(super) async fn list_tools(common: &Common) -> Done {
     // Only the store knows which of an upstream's tools are accepted.
     match config.settings.upstreams.is_empty() {
         true => config.settings.store = "memory".into(),
-        false => crate::storage::Storage::leave_unchanged(&mut config).await.map_err(super::Exit::Usage)?,
+        false => crate::storage::Storage::leave_unchanged(&mut config).await.map(drop).map_err(super::Exit::Usage)?,
     }
     with_gateway(config, async |gateway| {
         let tools = tools_with_warnings(gateway).await;

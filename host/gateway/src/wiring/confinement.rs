@@ -2,9 +2,8 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use sandgate_confine::{Allow, Confinement, Level};
+use sandgate_confine::{Allow, Confinement, Level, label};
 use sandgate_core::Result;
-use sha2::{Digest, Sha256};
 
 use super::Wiring;
 use crate::{
@@ -43,7 +42,7 @@ impl Wiring<'_> {
                 })
             }
         };
-        let folder = config.cache().join(SERVERS).join(format!("{}{}", folder_prefix(config), short_hash(name)));
+        let folder = config.cache().join(SERVERS).join(format!("{}{}", folder_prefix(config), label(name)));
         let confinement = Confinement::new(name, level, protected(config)?, folder);
         if confinement.lets_make_missing_files() {
             reserve_names(config);
@@ -61,11 +60,7 @@ pub(crate) fn server_folders(config: &Config) -> io::Result<Vec<PathBuf>> {
 fn folder_prefix(config: &Config) -> String {
     let (file, folder) = (config_file(config), config.directory.canonicalize());
     let real = folder.ok().zip(file.file_name()).map(|(folder, name)| folder.join(name));
-    format!("{}-", short_hash(&real.unwrap_or(file).to_string_lossy()))
-}
-
-fn short_hash(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..8])
+    format!("{}-", label(&real.unwrap_or(file).to_string_lossy()))
 }
 
 /// Makes the files, empty, that we would read if a server made them. Where we cannot, neither can the server.

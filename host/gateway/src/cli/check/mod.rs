@@ -51,8 +51,7 @@ pub(super) async fn run(common: &Common) -> Done {
         crate::http::require_safe(&config, address).map_err(Exit::Usage)?;
     }
     crate::http::require_no_loop(&config, address).map_err(Exit::Usage)?;
-    let is_outdated = Storage::is_outdated(&config).await.map_err(Exit::Usage)?;
-    Storage::leave_unchanged(&mut config).await.map_err(Exit::Usage)?;
+    let is_outdated = Storage::leave_unchanged(&mut config).await.map_err(Exit::Usage)?;
     let name = config.file.as_ref().map_or("the default config".into(), |file| file.display().to_string());
     let findings = with_gateway(config, async |gateway| {
         let deployment = gateway.deployment();
