@@ -6,6 +6,7 @@ import functools
 import resource
 import sqlite3
 import time
+from collections import Counter
 
 import httpx
 import mcp
@@ -32,10 +33,15 @@ from harness.postgres import Postgres
 
 
 def rows(gateway):
-    """How many each table has."""
+    """How many each table has, for those that have any."""
     with contextlib.closing(sqlite3.connect(gateway.directory / "sandgate.db")) as database:
         tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        return {table: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables}
+        return +Counter({table: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables})
+
+
+def usage_of(tools):
+    """The rows of one caller's usage counts, which are stored up to a second after the calls, and outlast tasks."""
+    return Counter(usage=tools, usage_writers=1)
 
 
 def ready(gateway):
@@ -49,7 +55,7 @@ def is_gone(gateway, task):
     return gateway.http.get(f"/api/v1/tasks/{task['id']}").status_code == 404
 
 
-def test_a_plain_call_is_no_task_and_writes_only_its_labels(lab, ledger):
+def test_a_plain_call_is_no_task_and_writes_only_its_labels_and_counts(lab, ledger):
     gateway = lab.serve(ledger.config())
     before = rows(gateway)
     assert gateway.call(SCRIPT, steps=[write("by-rest"), {"op": "now"}]).status == 200
@@ -61,7 +67,8 @@ def test_a_plain_call_is_no_task_and_writes_only_its_labels(lab, ledger):
 
     assert "did by-mcp" in asyncio.run(over_mcp()).content[0].text
     assert gateway.as_operator().get("/api/v1/tasks")["tasks"] == []
-    assert rows(gateway) == before | {"conversations": 1}
+    eventually(lambda: rows(gateway)["usage"] == 3)
+    assert rows(gateway) - before == Counter(conversations=1) + usage_of(tools=3)
 
 
 def test_sigterm_hands_back_what_does_not_end_in_time(lab, ledger, new_store):
@@ -129,7 +136,7 @@ def test_retention_leaves_no_journal_behind(lab, ledger):
     gateway = lab.serve(ledger.config() + 'tasks.retention = "500ms"')
     empty = rows(gateway)
     answer(gateway, run(gateway, write("swept"), ask()))
-    eventually(lambda: rows(gateway) == empty | {"components": 1})
+    eventually(lambda: rows(gateway) - empty == Counter(components=1) + usage_of(tools=2))
 
 
 def test_retention_keeps_a_sessions_context_at_an_agent_until_the_session_has_ended(lab, ledger):
