@@ -22,7 +22,7 @@ def ago(days):
 
 
 def named(day):
-    return f"{day:%b} {day.day}" + ("" if day.year == TODAY.year else f", {day.year}")
+    return f"{day:%b} {day.day}" + ("" if day.year == datetime.now(UTC).year else f", {day.year}")
 
 
 # Days ago, caller, tool, model, failure, count, microseconds, and tokens: in, out and cached.

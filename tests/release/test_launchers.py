@@ -78,6 +78,10 @@ def test_no_signal_is_left_ignored(lab, installed, way):
 )
 def test_the_gateway_is_told_to_stop_when_what_started_it_ends(lab, installed, way, name):
     process, pid = start_server(lab, installed(way))
+    if way == "npm_global":
+        # Its watchdog learns of the gateway a moment after that starts, and before any signal is passed on.
+        process.popen.send_signal(signal.SIGHUP)
+        process.wait_for(lambda: "got HUP" in process.log)
     process.popen.send_signal(signal.Signals[f"SIG{name}"])
     eventually(lambda: not is_running(pid))
     assert "got TERM" in process.log
