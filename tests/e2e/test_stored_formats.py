@@ -1,8 +1,12 @@
 """What any release has stored opens whole. Never edit a fixture; `stored/record.py` adds those of a new format."""
 
 import contextlib
+import fcntl
 import gzip
 import sqlite3
+import threading
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -188,6 +192,47 @@ def test_commands_that_only_look_leave_an_earlier_releases_store_to_that_release
         assert "an earlier release's" in lab.cli("usage").stderr
     lab.serve().stop()
     assert "an earlier release's" not in lab.cli("check").stdout
+
+
+def assert_not_migrated_by_any_command(lab):
+    for command in (["serve", "--listen", "127.0.0.1:0"], ["mcp"], ["forget-tokens"]):
+        refused = lab.cli(*command)
+        assert (refused.returncode, "is using this store" in refused.stderr) == (2, True), refused.stderr
+    assert "an earlier release's" in lab.cli("check").stdout
+
+
+def test_a_file_is_not_migrated_while_an_earlier_release_has_it_open(lab, restore):
+    lab.write("sandgate.toml", restore(FOLDER / "format-2.sql.gz"))
+    # Each process of 0.1.0 holds this lock for as long as it lives.
+    with (lab.directory / "old.db-lock").open("a") as presence:
+        fcntl.flock(presence, fcntl.LOCK_SH)
+        assert_not_migrated_by_any_command(lab)
+    assert tasks_in(lab.serve(), "kept")
+
+
+def test_postgres_is_not_migrated_while_an_earlier_release_renews_its_lease(lab, restore, postgres):
+    config = restore(FOLDER / "format-2-postgres.sql.gz")
+    lab.write("sandgate.toml", config)
+    url, has_stopped = tomllib.loads(config)["store"], threading.Event()
+
+    def lease_for(seconds):
+        postgres.sql(f"UPDATE runners SET expires = (extract(epoch FROM now()) + {seconds}) * 1e6", url)
+
+    def renew():
+        while not has_stopped.wait(0.2):
+            lease_for(600)
+
+    lease_for(600)
+    with ThreadPoolExecutor() as background:
+        renewing = background.submit(renew)
+        try:
+            assert_not_migrated_by_any_command(lab)
+        finally:
+            has_stopped.set()
+        renewing.result()
+    # The lease outlasts its process, and the start waits for that.
+    lease_for(1)
+    assert tasks_in(lab.serve(), "kept")
 
 
 def test_a_copy_into_an_earlier_releases_store_leaves_it_to_that_release(lab, restore):

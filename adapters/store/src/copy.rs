@@ -1,7 +1,5 @@
 //! Copying a whole store into an empty one, of either database.
 
-use std::time::Duration;
-
 use sandgate_core::{FailureKind, Result, new_id};
 
 use crate::{
@@ -47,8 +45,10 @@ impl SqlStore {
     /// Copies everything into `target`, which must be empty or hold a copy that was cut off. No gateway may be using
     /// either store. `copied` is told of each table, with its number of rows.
     pub async fn copy_into(&self, target: &Self, mut copied: impl FnMut(&str, u64)) -> Result<()> {
-        let last_lease = self.wait_until_unused().await.map_err(|failure| failure.about("the config's store"))?;
-        target.wait_until_unused().await.map_err(|failure| failure.about("the new store"))?;
+        let in_use =
+            || FailureKind::Invalid.because("a gateway is using it; stop that first, or its new work would be lost");
+        let last_lease = self.wait_until_unused(in_use).await.map_err(|failure| failure.about("the config's store"))?;
+        target.wait_until_unused(in_use).await.map_err(|failure| failure.about("the new store"))?;
         if !target.is_unfinished().await? && !target.db.read(sql!(HAS_DATA)).await?.is_empty() {
             return Err(FailureKind::Invalid.because("the new store already has data; name an empty database"));
         }
@@ -73,11 +73,6 @@ impl SqlStore {
         target.finish().await
     }
 
-    /// Whether a process has a lease on it, as each does that runs a gateway or has just ended.
-    pub async fn has_lease(&self) -> Result<bool> {
-        Ok(!self.db.read(sql!("SELECT 1 FROM runners WHERE expires >= {now} LIMIT 1")).await?.is_empty())
-    }
-
     /// Fails for a store that has only part of a copy.
     pub async fn require_whole(&self) -> Result<()> {
         if self.is_unfinished().await? {
@@ -90,25 +85,6 @@ impl SqlStore {
 
     async fn is_unfinished(&self) -> Result<bool> {
         Ok(!self.db.read(sql!("SELECT 1 FROM kv WHERE plugin = $1 LIMIT 1", UNFINISHED)).await?.is_empty())
-    }
-
-    /// When the lease that lasts longest ends.
-    async fn last_lease(&self) -> Result<i64> {
-        let rows = self.db.read(sql!("SELECT coalesce(max(expires), 0) FROM runners")).await?;
-        rows.first().map_or(Ok(0), |row| row.number(0))
-    }
-
-    /// The lease of a process that has ended runs out, and that of a live one is renewed. Gives the last one's end.
-    async fn wait_until_unused(&self) -> Result<i64> {
-        let last = self.last_lease().await?;
-        while self.has_lease().await? {
-            if self.last_lease().await? > last {
-                return Err(FailureKind::Invalid
-                    .because("a gateway is using it; stop that first, or its new work would be lost"));
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        Ok(last)
     }
 
     /// Gives the number of rows.

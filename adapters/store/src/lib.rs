@@ -12,6 +12,7 @@ mod history;
 mod hooks;
 mod json;
 mod labels;
+mod leases;
 mod listing;
 mod migrations;
 mod postgres;
@@ -54,7 +55,16 @@ impl SqlStore {
     /// Connects to PostgreSQL, and brings the database to the current format. Files in `url` are relative to
     /// `directory`.
     pub async fn postgres(url: &str, directory: &Path) -> Result<Self> {
-        postgres::Postgres::connect(url, directory).await.map(Self::on)
+        let db = postgres::Postgres::at(url, directory)?;
+        let store = Self::on(db.clone());
+        if db.is_outdated().await?
+            && let Err(failure) = store.wait_until_unused(sql::used_by_earlier_release).await
+            // The lease may be that of a replica which has just migrated.
+            && db.is_outdated().await?
+        {
+            return Err(failure);
+        }
+        db.migrate().await.map(|()| store)
     }
 
     /// Whether [`SqlStore::sqlite`] would migrate this file, which exists.
@@ -64,7 +74,7 @@ impl SqlStore {
 
     /// Whether [`SqlStore::postgres`] would migrate a store there.
     pub async fn is_outdated_postgres(url: &str, directory: &Path) -> Result<bool> {
-        postgres::Postgres::is_outdated(url, directory).await
+        postgres::Postgres::at(url, directory)?.is_outdated().await
     }
 
     fn on(db: impl Database + 'static) -> Self {

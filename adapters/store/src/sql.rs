@@ -209,6 +209,14 @@ pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Failure {
     FailureKind::Unavailable.because(format!("the store is unavailable: {cause}"))
 }
 
+/// That release would go on writing in its own format, which no later start would migrate.
+pub(crate) fn used_by_earlier_release() -> Failure {
+    FailureKind::Invalid.because(
+        "an earlier release of Sandgate is using this store, so it cannot be migrated; stop that one and its replicas, \
+         make a backup, and try again",
+    )
+}
+
 pub(crate) fn too_new(format: i32) -> Failure {
     FailureKind::Invalid.because(format!(
         "this database has format {format}, from a newer Sandgate; upgrade, or set `store` to another"

@@ -33,16 +33,20 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    pub(crate) async fn connect(url: &str, directory: &Path) -> Result<Self> {
+    /// It connects on first use.
+    pub(crate) fn at(url: &str, directory: &Path) -> Result<Self> {
         let address = Address::parse(url, directory)?;
         let connections = Connections(address.pool()?);
-        connect::migrate(&mut *connections.get().await?).await.map_err(running::explained)??;
         Ok(Self { writer: Writer::start(connections.clone()).into(), connections, address })
     }
 
-    pub(crate) async fn is_outdated(url: &str, directory: &Path) -> Result<bool> {
-        let client = Connections(Address::parse(url, directory)?.pool()?).get().await?;
+    pub(crate) async fn is_outdated(&self) -> Result<bool> {
+        let client = self.connections.get().await?;
         connect::is_outdated(&client).await.map_err(running::explained)
+    }
+
+    pub(crate) async fn migrate(&self) -> Result<()> {
+        connect::migrate(&mut *self.connections.get().await?).await.map_err(running::explained)?
     }
 
     async fn notify_on(&self, channel: &str, payload: String) -> Result<()> {

@@ -1,13 +1,17 @@
 //! Opening a database, and bringing it to the current format.
 
-use std::{fs::File, path::Path, time::Duration};
+use std::{
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params_from_iter};
 use sandgate_core::{FailureKind, Result};
 
 use crate::{
     migrations::{PAGE, Rewrite, rewrites},
-    sql::{too_new, unavailable},
+    sql::{too_new, unavailable, used_by_earlier_release},
 };
 
 /// Migration N makes format N. A released one is never changed.
@@ -39,7 +43,7 @@ pub(super) fn file(path: &Path) -> Result<Connection> {
     }
     create_private(path).map_err(unavailable)?;
     let mut db = connect(path)?;
-    migrate(&mut db).map_err(unavailable)??;
+    migrate(&mut db, || is_in_use(path)).map_err(unavailable)??;
     #[cfg(unix)]
     keep_private(path).map_err(|error| unavailable(format!("it cannot be made private to its owner: {error}")))?;
     use_wal(&db).and_then(|()| db.execute_batch(WRITING)).map_err(unavailable)?;
@@ -95,22 +99,33 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
 pub(super) fn memory() -> Result<Connection> {
     let mut db = Connection::open_in_memory().map_err(unavailable)?;
     db.set_prepared_statement_cache_capacity(STATEMENTS);
-    migrate(&mut db).map_err(unavailable)??;
+    migrate(&mut db, || false).map_err(unavailable)??;
     Ok(db)
 }
 
 /// Each process holds a shared lock on a file beside the database. One that finds itself alone ends every lease, so
 /// that the tasks of a process that crashed go on at once. Where locks do not work, leases run out as usual.
 pub(super) fn announce(path: &Path, db: &Connection) -> Option<File> {
-    let mut name = path.canonicalize().ok()?.into_os_string();
-    name.push(LOCK);
-    create_private(name.as_ref()).ok()?;
+    let name = lock_file(path)?;
+    create_private(&name).ok()?;
     let file = File::options().append(true).open(name).ok()?;
     if file.try_lock().is_ok() {
         db.execute_batch("DELETE FROM runners").unwrap_or_else(|error| tracing::warn!("{}", unavailable(error)));
         file.unlock().ok()?;
     }
     file.lock_shared().ok().map(|()| file)
+}
+
+/// Whether a live process has [announced](announce) itself.
+fn is_in_use(path: &Path) -> bool {
+    let file = lock_file(path).and_then(|name| File::options().append(true).open(name).ok());
+    file.is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+fn lock_file(database: &Path) -> Option<PathBuf> {
+    let mut name = database.canonicalize().ok()?.into_os_string();
+    name.push(LOCK);
+    Some(name.into())
 }
 
 /// Changing the journal mode does not wait for another process that opens the file at the same moment.
@@ -129,7 +144,7 @@ fn use_wal(db: &Connection) -> rusqlite::Result<()> {
 }
 
 /// The inner error is a database that is not ours to change.
-fn migrate(db: &mut Connection) -> rusqlite::Result<Result<()>> {
+fn migrate(db: &mut Connection, is_in_use: impl FnOnce() -> bool) -> rusqlite::Result<Result<()>> {
     let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     let is_empty = !db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])?;
@@ -142,6 +157,10 @@ fn migrate(db: &mut Connection) -> rusqlite::Result<Result<()>> {
     let Some(pending) = usize::try_from(format).ok().and_then(|done| MIGRATIONS.get(done..)) else {
         return Ok(Err(too_new(format)));
     };
+    // A process of this release announces itself only once the format is current.
+    if !is_empty && !pending.is_empty() && is_in_use() {
+        return Ok(Err(used_by_earlier_release()));
+    }
     for (format, migration) in (format + 1..).zip(pending) {
         db.execute_batch(migration)?;
         rewrites(format).iter().try_for_each(|own| rewrite(&db, own))?;
