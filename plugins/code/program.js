@@ -196,7 +196,7 @@ function plain(value, within) {
   if (value instanceof Error) return sentenceOf(value);
   if (value instanceof RegExp) return String(value);
   const path = [...within, value];
-  const isRecord = value instanceof Map && [...value.keys()].every((key) => Object(key) !== key);
+  const isRecord = value instanceof Map && [...value.keys()].every((key) => typeof key === "string");
   if (!isRecord && Symbol.iterator in value) {
     return Array.from(/** @type {Iterable<unknown>} */ (value), (item) => plain(item, path));
   }

@@ -230,6 +230,7 @@ def test_the_timeline_has_the_program_and_its_calls_and_a_refusal_can_be_caught(
 def test_it_gives_what_it_returns_and_then_what_it_logs(ann):
     reply = run(ann, "console.log('saw', { a: [1] }); return new Map([['a', new Set([1])]])")
     assert (reply.data, reply.text) == ({"a": [1]}, "Logs:\nsaw { a: [ 1 ] }")
+    assert run(ann, "return { m: new Map([[1, 'a'], ['1', 'b']]) }").data == {"m": [[1, "a"], ["1", "b"]]}
     assert run(ann, "globalThis.kept = 1; return 'text' // the end").parts == [{"text": "text"}]
     assert run(ann, "return typeof kept").text == "undefined"
     assert "nothing" in run(ann, "").text

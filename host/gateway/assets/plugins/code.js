@@ -478,7 +478,7 @@ function plain(value, within) {
 	if (value instanceof Error) return sentenceOf(value);
 	if (value instanceof RegExp) return String(value);
 	const path = [...within, value];
-	const isRecord = value instanceof Map && [...value.keys()].every((key) => Object(key) !== key);
+	const isRecord = value instanceof Map && [...value.keys()].every((key) => typeof key === "string");
 	if (!isRecord && Symbol.iterator in value) return Array.from(value, (item) => plain(item, path));
 	const fields = isRecord ? [...value] : Object.entries(value);
 	return Object.fromEntries(fields.map(([key, item]) => [key, plain(item, path)]));
