@@ -41,6 +41,12 @@ def test_a_grant_can_be_appended_to_a_converted_server_and_check_names_the_paths
     assert notes_with('allow.write = ["notes", "memory"]') == []
 
 
+def test_check_does_not_take_a_first_argument_that_is_no_script_for_the_servers_own_code(lab):
+    database = lab.write("data/notes.db", "")
+    lab.write("sandgate.toml", f'upstreams.notes = {{ command = "true", args = ["{database}"], allow = {{}} }}')
+    assert f"given a path at {database}," in lab.cli("check").stdout
+
+
 def test_a_secret_for_plugin_run_may_come_from_a_variable(lab):
     api = lab.web(lambda _: Response("fine"))
     lab.write("get.js", f'/** Gets it. */\nexport const get = async () => (await fetch("{api.url}")).text();')

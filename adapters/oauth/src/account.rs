@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
 use rmcp::transport::auth::WWWAuthenticateParams;
-use sandgate_core::{Caller, Consent, Failure, FailureKind, Result, TokenSource, abridge, new_id};
+use sandgate_core::{Caller, Cause, Consent, Failure, FailureKind, Result, TokenSource, abridge, new_id};
 use sandgate_net::shown;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -244,9 +244,11 @@ impl TokenSource for Account {
 
     fn remedy(&self, caller: &Caller, challenge: &str) -> Option<Failure> {
         let (login, scope) = (format!("run `sandgate login {}`", self.name()), self.lacking_scope(challenge));
+        let wants =
+            |what: &str| FailureKind::Denied.because(format!("it wants {what}; {login}")).caused_by(Cause::NoLogin);
         Some(match (self.per_caller, caller.person().filter(|_| !caller.is_lister), scope) {
-            (false, _, None) => FailureKind::Denied.because(format!("it wants a valid token; {login}")),
-            (false, _, Some(scope)) => FailureKind::Denied.because(format!("it wants the scope {scope:?}; {login}")),
+            (false, _, None) => wants("a valid token"),
+            (false, _, Some(scope)) => wants(&format!("the scope {scope:?}")),
             (true, None, _) => self.lister.nobody(&format!("connect an account in the console, or {login}")),
             (true, Some(person), None) => self.consent(person, " again"),
             (true, Some(person), Some(_)) => self.consent(person, " again, with more permissions"),

@@ -138,19 +138,24 @@ impl Confinement {
             Level::Default => return system::start_apart(program, &self.protected, &made(self.folder.clone())?),
             Level::Grants(allow) => allow,
         };
+        let (program, own) = self.resolve(program)?;
+        self.start_within(&program, allow, own, &made(self.folder.join(homes::name(audience)))?)
+    }
+
+    /// What runs under grants for this program, and what that has without one.
+    pub(crate) fn resolve(&self, program: &Program) -> Result<(Program, Own)> {
         let package = Package::of(program).transpose()?;
-        let (program, own) = match (package.as_ref().and_then(|package| package.installed_beside(program)), package) {
-            (None, Some(package)) => package.program(self, program)?,
+        match (package.as_ref().and_then(|package| package.installed_beside(program)), package) {
+            (None, Some(package)) => package.program(self, program),
             (installed, _) => {
                 let program = installed.unwrap_or_else(|| program.clone());
                 let path = program
                     .look_up(&program.path)
                     .ok_or_else(|| program.not_started(&io::ErrorKind::NotFound.into()))?;
                 let code = own_code::of(&program, &path, &with_names(&self.protected.lock()), &self.links());
-                (Program { path, ..program }, Own { code, ..Own::default() })
+                Ok((Program { path, ..program }, Own { code, ..Own::default() }))
             }
-        };
-        self.start_within(&program, allow, own, &made(self.folder.join(homes::name(audience)))?)
+        }
     }
 
     pub(crate) fn links(&self) -> Links {
@@ -189,11 +194,6 @@ impl Confinement {
         process.companions.push(Box::new(temporary));
         Ok(process)
     }
-}
-
-/// Whether every program may use this path, with no grant.
-pub fn is_common(path: &Path) -> bool {
-    SYSTEM.split_whitespace().chain(SINKS).any(|common| path.starts_with(common))
 }
 
 /// A file name for any text.

@@ -23,6 +23,7 @@ mod relay;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
 mod temporary;
+mod ungranted;
 
 #[cfg(target_os = "linux")]
 use linux as system;
@@ -30,7 +31,7 @@ use linux as system;
 use seatbelt as system;
 
 pub use self::{
-    confinement::{Allow, Confinement, Level, is_common, label},
+    confinement::{Allow, Confinement, Level, label},
     homes::{Home, entries},
     program::{Process, Program},
     relay::Denial,

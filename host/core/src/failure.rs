@@ -90,6 +90,8 @@ pub enum Cause {
     BrokenTurn,
     /// The caller has no tokens of their own for a service.
     NoConsent(Consent),
+    /// A service does not accept the login that all callers share, or there is none.
+    NoLogin,
     /// An upstream lists its tools only for a person, and nobody has an account there.
     NoLister,
     /// A stateless upstream needs input. A stateless client gets this result of it as its own.

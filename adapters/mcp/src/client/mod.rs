@@ -16,7 +16,11 @@ mod sse;
 mod stdio;
 mod streamable;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -78,6 +82,13 @@ impl McpClient {
     /// Ends a removed caller's own connections, so that a later one of the same name gets new ones.
     pub fn forget_caller(&self, name: &str) {
         self.pool.forget(name);
+    }
+
+    /// The paths that its program is given, and has no grant for.
+    pub fn ungranted_paths(&self) -> BTreeSet<PathBuf> {
+        let Address::Stdio(command) = &self.address else { return BTreeSet::new() };
+        let program = stdio::program(command, |template| Ok(template.bare()));
+        program.iter().flat_map(|program| command.confinement.ungranted_paths(program)).collect()
     }
 
     /// What a connection is made from that may differ between callers.

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io, time::Duration};
 
 use futures::StreamExt;
 use sandgate_confine::{Process, Program};
-use sandgate_core::{Caller, FailureKind, Result, abridge};
+use sandgate_core::{Caller, FailureKind, Result, Template, abridge};
 use sandgate_net::{MAX_REPLY, Redactor};
 use tokio::{
     io::{AsyncRead, AsyncWriteExt},
@@ -26,13 +26,17 @@ const STDERR_LINES: usize = 5;
 
 /// The program for this caller, with its package fetched.
 pub(super) async fn prepare(command: &Command, caller: &Caller) -> Result<Program> {
-    let program = Program {
-        path: command.program.clone(),
-        args: command.args.iter().map(|arg| arg.fill(caller)).collect::<Result<_>>()?,
-        env: command.env.iter().map(|(name, value)| Ok((name.clone(), value.fill(caller)?))).collect::<Result<_>>()?,
-        cwd: command.cwd.clone(),
-    };
+    let program = program(command, |template| template.fill(caller))?;
     command.confinement.prepare(&program).await.map(|()| program)
+}
+
+pub(super) fn program(command: &Command, fill: impl Fn(&Template) -> Result<String>) -> Result<Program> {
+    Ok(Program {
+        path: command.program.clone(),
+        args: command.args.iter().map(&fill).collect::<Result<_>>()?,
+        env: command.env.iter().map(|(name, value)| Ok((name.clone(), fill(value)?))).collect::<Result<_>>()?,
+        cwd: command.cwd.clone(),
+    })
 }
 
 pub(super) fn attach(upstream: &str, mut process: Process, redactor: &Redactor) -> Result<Frames> {

@@ -8,7 +8,9 @@ mod upstream;
 
 use std::{sync::Arc, time::Duration};
 
-use sandgate_core::{AgentInfo, Failure, FailureKind, Hooks, Notice, Patterns, Pool, Protocol, Result, SourceStatus};
+use sandgate_core::{
+    AgentInfo, Cause, Failure, FailureKind, Hooks, Notice, Patterns, Pool, Protocol, Result, SourceStatus,
+};
 use tokio::{
     sync::{broadcast, watch},
     time::Instant,
@@ -156,7 +158,12 @@ impl Source {
 
     /// Whether its tools are unknown because nobody has an account there.
     pub fn lacks_lister(&self) -> bool {
-        self.current().error.as_ref().is_some_and(|error| error.cause() == Some(&sandgate_core::Cause::NoLister))
+        self.current().error.as_ref().is_some_and(|error| error.cause() == Some(&Cause::NoLister))
+    }
+
+    /// Whether its tools are unknown for want of a login, be it a person's or the one that all callers share.
+    pub fn lacks_login(&self) -> bool {
+        matches!(self.current().error.as_ref().and_then(Failure::cause), Some(Cause::NoLogin | Cause::NoLister))
     }
 
     /// Has an upstream's tools listed again, in the background.

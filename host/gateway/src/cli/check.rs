@@ -1,7 +1,5 @@
 //! `sandgate check`.
 
-mod paths;
-
 use sandgate_agent::Runtime;
 use sandgate_confine::{Confinement, Level};
 use sandgate_core::FailureKind;
@@ -101,7 +99,7 @@ async fn sources(deployment: &Deployment, is_outdated: bool) -> Vec<Finding> {
         let trouble = if dials_in || part.source.lacks_lister() { Verdict::Note } else { Verdict::Failed };
         findings.push(match status.error {
             None => finding(Verdict::Ok, format!("{title}{tools}")),
-            Some(error) if is_outdated && error.contains("`sandgate login ") => {
+            Some(_) if is_outdated && part.source.lacks_login() => {
                 finding(Verdict::Note, format!("{title}: its login cannot be checked until the store is migrated"))
             }
             Some(error) => finding(trouble, error),
@@ -110,9 +108,7 @@ async fn sources(deployment: &Deployment, is_outdated: bool) -> Vec<Finding> {
         let changes = (status.changes > 0).then(|| {
             format!("its tools have changed ({}); see `sandgate upstream diff {}`", status.changes, part.name)
         });
-        let upstream = settings.upstreams.get(&part.name).filter(|_| part.confinement.is_some());
-        let paths = upstream.into_iter().flat_map(|upstream| paths::ungranted(&deployment.config, upstream));
-        let paths = paths.map(|path| {
+        let paths = part.mcp.iter().flat_map(|server| server.ungranted_paths()).map(|path| {
             format!("it is given a path at {}, which is in neither `allow.read` nor `allow.write`", path.display())
         });
         let notes =
