@@ -13,7 +13,7 @@ import pytest
 
 from durability.ledger import Ledger
 from e2e.stored.record import CALLERS, WAITS, travel
-from harness import ROOT, Response, Task, eventually, say, use
+from harness import ROOT, Response, Task, eventually, sandgate, say, use
 from harness.guests import build_plugin, custom_section
 from harness.postgres import Postgres
 
@@ -233,6 +233,16 @@ def test_postgres_is_not_migrated_while_an_earlier_release_renews_its_lease(lab,
     # The lease outlasts its process, and the start waits for that.
     lease_for(1)
     assert tasks_in(lab.serve(), "kept")
+
+
+@pytest.mark.parametrize("command", [["serve", "--listen", "127.0.0.1:0"], ["call", "any__tool"]], ids=lambda c: c[0])
+def test_a_start_that_waits_to_migrate_says_so_and_can_be_stopped(lab, restore, command):
+    lease = "UPDATE public.runners SET expires = (extract(epoch FROM now()) + 600) * 1e6;"
+    lab.write("sandgate.toml", restore(FOLDER / "format-2-postgres.sql.gz", lease))
+    process = lab.spawn("waiting", [sandgate(), *command])
+    process.wait_for(lambda: "waiting for another gateway's lease" in process.log)
+    assert process.stop() >= 0
+    assert "an earlier release's" in lab.cli("check").stdout
 
 
 def test_a_copy_into_an_earlier_releases_store_leaves_it_to_that_release(lab, restore):

@@ -205,8 +205,11 @@ fn interrupted() -> Exit {
 
 /// Runs `work` on a gateway, and leaves none of its processes behind, even on Ctrl-C.
 async fn with_gateway<T>(config: Config, work: impl AsyncFnOnce(&Gateway) -> Done<T>) -> Done<T> {
-    let dismissal = signals::dismissal()?;
-    let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
+    let mut dismissal = std::pin::pin!(signals::dismissal()?);
+    let gateway = tokio::select! {
+        started = Gateway::start(config) => started.map_err(Exit::Usage)?,
+        () = &mut dismissal => return Err(interrupted()),
+    };
     let done = tokio::select! {
         done = work(&gateway) => done,
         Ok(()) = tokio::signal::ctrl_c() => Err(interrupted()),

@@ -1,6 +1,6 @@
 //! `sandgate serve`.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, pin::pin, time::Duration};
 
 use sandgate_core::{Failure, FailureKind};
 use tokio::net::TcpListener;
@@ -26,7 +26,8 @@ pub(super) struct Serve {
 
 impl Serve {
     pub(super) async fn run(self, common: &Common) -> Done {
-        let (stop, mut hangups) = (signals::stop()?, Signal::hangup()?);
+        let mut stop = pin!(signals::stop()?);
+        let mut hangups = Signal::hangup()?;
         let mut config = common.document()?.parse().map_err(Exit::Usage)?;
         logging::for_server(&config, true).map_err(Exit::Usage)?;
         let written = self.listen.as_ref().unwrap_or(&config.settings.listen);
@@ -48,7 +49,11 @@ impl Serve {
         let scheme = if config.settings.tls.is_some() { "https" } else { "http" };
         let (url, watch) = (format!("{scheme}://{bound}"), reload::Watch::new(&config));
         let is_default = config.file.is_none() && !config.is_foreign;
-        let gateway = Gateway::start(config).await.map_err(Exit::Usage)?;
+        // A start may be waiting to migrate the store, which whoever stops it does not want.
+        let gateway = tokio::select! {
+            started = Gateway::start(config) => started.map_err(Exit::Usage)?,
+            () = &mut stop => return Ok(()),
+        };
         drop(tokio::time::timeout(HEAD_START, gateway.runtime.generation().settled()).await);
         let announce_then_wait = async {
             eprintln!("Listening on {url}\nThe console is at {url}/ui/, and MCP at {url}/mcp");
