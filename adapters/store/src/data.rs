@@ -207,6 +207,8 @@ fn put(
     labels: LabelSet,
 ) -> Vec<Statement> {
     const ROW: &str = "FROM kv WHERE plugin = $1 AND key = $2";
+    // PostgreSQL's text cannot hold a NUL.
+    let key_without_caller = caller.map(|caller| key.replace(caller, " ").replace('\0', " "));
     let (overhead, key) = (ROW_BYTES + key.len(), || Cell::Key(key.into()));
     // Writing the owner's count first makes its other writes wait for this one.
     let lock =
@@ -221,15 +223,16 @@ fn put(
         WHERE plugin = $1 AND ({growth} <= 0 OR bytes + {growth} <= $5) RETURNING 1"
     );
     let count = sql!(count, owner, key(), value.map_or(0, |value| overhead + value.len()), overhead, quota);
-    // A value stays its first writer's, unless that name is only part of the next one's, as `ann` is of `ann-marie`.
+    // A value stays its first writer's, unless the key has that name only within the next one's: `inbox/ann-marie`.
     let upsert = "INSERT INTO kv (plugin, key, value, untrusted, private, caller) VALUES ($1, $2, $3, $4, $5, $6)
         ON CONFLICT (plugin, key) DO UPDATE
         SET value = excluded.value, untrusted = $4, private = $5, caller = CASE
-            WHEN replace(excluded.caller, kv.caller, '') <> excluded.caller THEN excluded.caller
+            WHEN replace(excluded.caller, kv.caller, '') <> excluded.caller AND replace($7, kv.caller, '') = $7
+            THEN excluded.caller
             ELSE coalesce(kv.caller, excluded.caller)
         END";
     let change = match value {
-        Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private, caller),
+        Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private, caller, key_without_caller),
         None => sql!(format!("DELETE {ROW}"), owner, key()),
     };
     [sql!(lock, owner)]

@@ -113,6 +113,18 @@ on_both! {
         assert_eq!(usage_by(&store, &[Dimension::Day, Dimension::Failure]).await, expected);
     }
 
+    async fn a_value_stays_its_first_writers_unless_the_key_names_only_the_second(store) {
+        let (shared, second_only) = ("ann/shared-with/ann-marie\0", "inbox/ann-marie");
+        for (key, caller) in [(shared, "ann"), (shared, "ann-marie"), (second_only, "ann"), (second_only, "ann-marie")] {
+            put(&store, key, Some(caller)).await;
+        }
+        let everyone = store.owners().await.unwrap();
+        for (caller, key) in [("ann", shared), ("ann-marie", second_only)] {
+            let own = StoredKey { plugin: "plugin".into(), key: key.into() };
+            assert_eq!(store.belongings(caller, &everyone).await.unwrap().values, [own]);
+        }
+    }
+
     async fn forgetting_a_caller_takes_all_of_theirs_and_nothing_of_anyone_else(store) {
         let (hers, his) = (fill(&store, "ann", "hers").await, fill(&store, "ann.lee", "his").await);
         let memory = Holder::Memory { source: "ann".into(), audience: "all".into() };
