@@ -47,6 +47,15 @@ def test_check_does_not_take_a_first_argument_that_is_no_script_for_the_servers_
     assert f"given a path at {database}," in lab.cli("check").stdout
 
 
+def test_check_asks_for_no_grant_for_certificates_streams_or_a_path_that_differs_by_caller(lab):
+    certificate, folders = lab.write("certs/ca.pem", ""), lab.write("data/ann/notes", "").parent.parent
+    args = json.dumps(["--log=/dev/stderr", f"{folders}/{{CLIENT_AGENT_ID}}"])
+    config = f'[upstreams.own]\ncommand = "true"\nargs = {args}\nenv.NODE_EXTRA_CA_CERTS = "{certificate}"\n'
+    lab.write("sandgate.toml", config + 'allow.write = ["data/ann"]')
+    checked = lab.cli("check").stdout
+    assert ("upstream own" in checked, "given a path" in checked) == (True, False), checked
+
+
 def test_a_secret_for_plugin_run_may_come_from_a_variable(lab):
     api = lab.web(lambda _: Response("fine"))
     lab.write("get.js", f'/** Gets it. */\nexport const get = async () => (await fetch("{api.url}")).text();')

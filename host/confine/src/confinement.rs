@@ -179,11 +179,9 @@ impl Confinement {
         env.insert("HOME".into(), home.into());
         env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), temporary.path().into())));
 
-        let certificates = CERTIFICATES.iter().filter_map(|name| program.variable(name)).map(PathBuf::from);
-        let system = SYSTEM.split_whitespace().map(PathBuf::from).chain(certificates);
         let web = GuestWeb::new(allow.http.clone(), allow.private_network, Vec::new(), 0);
         let plan = Plan {
-            read: [links.follow_all(system.chain(own.code)), read?].concat(),
+            read: [links.follow_all(system_files(program).chain(own.code)), read?].concat(),
             write: [real(SINKS), write?].concat(),
             protected: with_names(&self.protected.lock()),
             own_read: real(own.read),
@@ -194,6 +192,12 @@ impl Confinement {
         process.companions.push(Box::new(temporary));
         Ok(process)
     }
+}
+
+/// What any program may read: the system's own files, and the certificates that its variables name.
+pub(crate) fn system_files(program: &Program) -> impl Iterator<Item = PathBuf> {
+    let certificates = CERTIFICATES.iter().filter_map(|name| program.variable(name)).map(PathBuf::from);
+    SYSTEM.split_whitespace().map(PathBuf::from).chain(certificates)
 }
 
 /// A file name for any text.

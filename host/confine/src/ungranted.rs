@@ -7,8 +7,12 @@ use std::{
 
 use crate::{
     Confinement, Level, Program,
-    plan::{SINKS, SYSTEM, real},
+    confinement::system_files,
+    plan::{SINKS, real},
 };
+
+/// These name a process's own streams, and so another file for the program than for the gateway.
+const STREAMS: [&str; 4] = ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd"];
 
 impl Confinement {
     /// Those in the program's arguments and variables that it has no grant for. Each exists, so none is a secret's text.
@@ -17,12 +21,14 @@ impl Confinement {
         // A program that cannot be found says so when it is started.
         let Ok((program, own)) = self.resolve(program) else { return BTreeSet::new() };
         let granted = real([&allow.read, &allow.write, &own.code, &own.read, &own.write].into_iter().flatten());
-        let usable = [granted, real(SYSTEM.split_whitespace().chain(SINKS))].concat();
+        let usable = [granted, real(system_files(&program)), real(SINKS)].concat();
 
         let arguments =
             program.args.iter().map(|argument| argument.split_once('=').map_or(&**argument, |(_, value)| value));
         let variables = program.env.iter().map(|(_, value)| value.as_str()).filter(|value| value.contains('/'));
-        let paths = arguments.chain(variables).filter_map(|text| existing(&program.cwd, text));
+        let is_stream = |text: &str| STREAMS.iter().any(|stream| Path::new(text).starts_with(stream));
+        let paths =
+            arguments.chain(variables).filter(|text| !is_stream(text)).filter_map(|text| existing(&program.cwd, text));
         paths.filter(|path| !usable.iter().any(|folder| path.starts_with(folder))).collect()
     }
 }

@@ -45,6 +45,11 @@ impl Template {
         self.secrets().fold(self.0.replace(CLIENT_AGENT_ID, ""), blank)
     }
 
+    /// The text, if it is the same for every caller.
+    pub fn fixed(&self) -> Option<&str> {
+        (!self.takes_label() && self.secrets().next().is_none()).then_some(&self.0)
+    }
+
     /// What `{CLIENT_AGENT_ID}` stands for: the id that the caller claims, else its name, else nothing.
     pub fn label(caller: &Caller) -> &str {
         caller.agent_id.as_ref().map(AgentId::as_str).or(caller.name.as_deref()).unwrap_or_default()

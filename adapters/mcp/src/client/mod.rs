@@ -84,10 +84,10 @@ impl McpClient {
         self.pool.forget(name);
     }
 
-    /// The paths that its program is given, and has no grant for.
+    /// The paths that its program is given for every caller, and has no grant for.
     pub fn ungranted_paths(&self) -> BTreeSet<PathBuf> {
         let Address::Stdio(command) = &self.address else { return BTreeSet::new() };
-        let program = stdio::program(command, |template| Ok(template.bare()));
+        let program = stdio::program(command, |template| Ok(template.fixed().unwrap_or_default().into()));
         program.iter().flat_map(|program| command.confinement.ungranted_paths(program)).collect()
     }
 
