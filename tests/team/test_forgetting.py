@@ -276,6 +276,7 @@ def test_a_confined_servers_home_for_the_caller_is_emptied(lab):
         return [gateway.with_key(key).call("own__note", text=text).text for key in ("ann-key", "bob-key")]
 
     assert notes("old") == ["old", "old"]
+    assert lab.cli("check", SANDGATE_CACHE=lab.directory / "other").returncode == 0
     elsewhere = lab.cli("callers", "forget", "ann", "--yes", SANDGATE_CACHE=lab.directory / "other")
     assert "SANDGATE_CACHE" in elsewhere.stderr
     assert "1 server home" in lab.cli("callers", "forget", "ann", "--yes", "--config", "server/../sandgate.toml").stderr

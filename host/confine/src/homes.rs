@@ -7,7 +7,10 @@ use std::{
 
 use sandgate_core::Audience;
 
-use crate::confinement::label;
+use crate::{
+    confinement::label,
+    removal::{self, about},
+};
 
 pub(crate) fn name(audience: &Audience) -> String {
     format!("{}{}", prefix(audience.owner()), label(&audience.key()))
@@ -25,7 +28,8 @@ impl Home {
     pub fn all_of(owner: &str, folder: &Path) -> io::Result<Vec<Self>> {
         let mut homes = Vec::new();
         for path in entries(folder, &prefix(owner))? {
-            if !entries(&path, "")?.is_empty() {
+            // One that cannot be read has had its mode changed by its program.
+            if !entries(&path, "").is_ok_and(|files| files.is_empty()) {
                 homes.push(Self(path));
             }
         }
@@ -34,11 +38,7 @@ impl Home {
 
     /// Deletes all that is in it, and follows no link.
     pub fn empty(&self) -> io::Result<()> {
-        entries(&self.0, "")?.iter().try_for_each(|path| {
-            let removed =
-                if path.symlink_metadata()?.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-            removed.map_err(|error| about(path, &error))
-        })
+        removal::empty(&self.0)
     }
 }
 
@@ -53,8 +53,4 @@ pub fn entries(folder: &Path, prefix: &str) -> io::Result<Vec<PathBuf>> {
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
         .map(fs::DirEntry::path)
         .collect())
-}
-
-fn about(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -20,6 +20,7 @@ mod plan;
 mod program;
 mod registry;
 mod relay;
+mod removal;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
 mod temporary;
@@ -35,6 +36,7 @@ pub use self::{
     homes::{Home, entries},
     program::{Process, Program},
     relay::Denial,
+    temporary::remove_abandoned,
 };
 
 /// The ways on from a system that lacks something.

@@ -2,45 +2,58 @@
 
 use std::{
     fs::{self, File},
-    path::Path,
-    time::Duration,
+    io,
+    path::{Path, PathBuf},
 };
 
 use sandgate_core::Result;
 
-use crate::confinement::unwritable;
+use crate::{confinement::unwritable, entries, removal};
 
-const PREFIX: &str = "tmp-";
-
-/// A younger one may be about to be locked.
-const YOUNG: Duration = Duration::from_secs(60);
+const PREFIX: &str = "tmp";
 
 pub(crate) struct Temporary {
-    folder: tempfile::TempDir,
+    folder: PathBuf,
     _lock: File,
 }
 
 impl Temporary {
     /// It also removes those that were left there.
     pub(crate) fn new(parent: &Path) -> Result<Self> {
-        let is_left = |path: &Path| {
-            let age = path.metadata().and_then(|about| about.modified()).ok().and_then(|at| at.elapsed().ok());
-            age > Some(YOUNG) && File::open(path).is_ok_and(|folder| folder.try_lock().is_ok())
-        };
-        for entry in parent.read_dir().into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_left(&entry.path()) {
-                drop(fs::remove_dir_all(entry.path()));
-            }
-        }
+        drop(remove_abandoned(parent));
         let making = || {
-            let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
-            let lock = File::open(folder.path())?;
-            lock.lock_shared().map(|()| Self { folder, _lock: lock })
+            // It gets the prefix only once it is locked, or another process could take it for abandoned.
+            let new = tempfile::Builder::new().prefix("-").tempdir_in(parent)?;
+            let lock = File::open(new.path())?;
+            lock.lock_shared()?;
+            let folder = parent.join(format!("{PREFIX}{}", new.path().file_name().unwrap_or_default().display()));
+            fs::rename(new.keep(), &folder).map(|()| Self { folder, _lock: lock })
         };
         making().map_err(|error| unwritable(parent, &error))
     }
 
     pub(crate) fn path(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        // What stays is abandoned.
+        drop(removal::remove(&self.folder));
+    }
+}
+
+/// Removes the temporary folders that no process has, from a confinement's folder. Fails if any of them stays.
+pub fn remove_abandoned(folder: &Path) -> io::Result<()> {
+    let mut outcome = Ok(());
+    for path in entries(folder, PREFIX)? {
+        if let Ok(lock) = removal::reclaim(&path).and_then(|()| File::open(&path))
+            && lock.try_lock().is_ok()
+            && path.exists()
+        {
+            outcome = outcome.and(removal::remove(&path));
+        }
+    }
+    outcome
 }

@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 use sandgate_agent::USAGE_INTERVAL;
-use sandgate_confine::Home;
+use sandgate_confine::{Home, remove_abandoned};
 use sandgate_core::{Failure, FailureKind, Result};
 use sandgate_oauth::TokenIndex;
 use sandgate_store::{Belongings, OwnLabels, SqlStore, StoredKey};
@@ -95,9 +95,9 @@ impl Forget {
             aside(&format!("The config still admits {name}; remove [callers.{name}] to shut them out."));
         }
         let has_confined_server = config.settings.upstreams.values().any(|upstream| upstream.allow.is_some());
-        if has_confined_server && wiring::server_folders(config).is_ok_and(|folders| folders.is_empty()) {
+        if has_confined_server && found.homes.is_empty() {
             aside(&format!(
-                "No server has a home in {}. If the gateway has another cache, run this again with its SANDGATE_CACHE.",
+                "No server has files of {name} in {}. If the gateway has another cache, run this again with its SANDGATE_CACHE.",
                 config.cache().display()
             ));
         }
@@ -168,7 +168,13 @@ impl Found {
         }
         self.tokens.delete(store).await?;
         store.forget_caller(name, &self.stored.values, self.labels).await?;
-        self.homes.iter().try_for_each(Home::empty).map_err(out_of_reach)
+        self.delete_files(config).map_err(out_of_reach)
+    }
+
+    /// Nothing tells whose an abandoned temporary folder was, so they all go.
+    fn delete_files(&self, config: &Config) -> io::Result<()> {
+        self.homes.iter().try_for_each(Home::empty)?;
+        wiring::server_folders(config)?.iter().try_for_each(|folder| remove_abandoned(folder))
     }
 
     fn tell_of_mentions(&self) {
@@ -193,7 +199,7 @@ fn homes(config: &Config, name: &str) -> io::Result<Vec<Home>> {
 }
 
 fn out_of_reach(error: io::Error) -> Failure {
-    FailureKind::Failed.because(format!("cannot empty the servers' homes: {error}; mend that, and run this again"))
+    FailureKind::Failed.because(format!("cannot delete the servers' files: {error}; mend that, and run this again"))
 }
 
 /// Disconnects the person's accounts, which asks each service to revoke its token.
