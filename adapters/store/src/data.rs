@@ -207,8 +207,7 @@ fn put(
     labels: LabelSet,
 ) -> Vec<Statement> {
     const ROW: &str = "FROM kv WHERE plugin = $1 AND key = $2";
-    // PostgreSQL's text cannot hold a NUL.
-    let key_without_caller = caller.map(|caller| key.replace(caller, " ").replace('\0', " "));
+    let other_names = caller.map(|caller| parts_of_name_elsewhere(key, caller));
     let (overhead, key) = (ROW_BYTES + key.len(), || Cell::Key(key.into()));
     // Writing the owner's count first makes its other writes wait for this one.
     let lock =
@@ -232,7 +231,7 @@ fn put(
             ELSE coalesce(kv.caller, excluded.caller)
         END";
     let change = match value {
-        Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private, caller, key_without_caller),
+        Some(value) => sql!(upsert, owner, key(), value, labels.untrusted, labels.private, caller, other_names),
         None => sql!(format!("DELETE {ROW}"), owner, key()),
     };
     [sql!(lock, owner)]
@@ -240,4 +239,13 @@ fn put(
         .chain(holds.map(|holds| holds.or(UNEXPECTED)))
         .chain([count.or(FULL), change])
         .collect()
+}
+
+/// The key without the name, and without each word that is no part of the name. A shorter name that this has is in the
+/// key in its own right.
+fn parts_of_name_elsewhere(key: &str, name: &str) -> String {
+    let is_separator = |c: char| !c.is_alphanumeric();
+    // PostgreSQL's text cannot hold a NUL.
+    let rest = key.replace(name, " ").replace('\0', " ");
+    rest.split_inclusive(is_separator).filter(|word| name.contains(word.trim_end_matches(is_separator))).collect()
 }

@@ -114,7 +114,7 @@ on_both! {
     }
 
     async fn a_value_stays_its_first_writers_unless_the_key_names_only_the_second(store) {
-        let (shared, second_only) = ("ann/shared-with/ann-marie\0", "inbox/ann-marie");
+        let (shared, second_only) = ("ann/shared-with/ann-marie\0", "channel/ann-marie");
         for (key, caller) in [(shared, "ann"), (shared, "ann-marie"), (second_only, "ann"), (second_only, "ann-marie")] {
             put(&store, key, Some(caller)).await;
         }
