@@ -1,9 +1,13 @@
 """`callers forget` deletes a confined server's files as an ordinary user, whatever the server has made of them."""
 
+import fcntl
 import os
+import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from confinement.users import SECRET, Prober, upstream
+from harness import eventually
 
 
 def serve(user):
@@ -49,8 +53,52 @@ def test_a_temporary_folder_stays_while_its_server_runs_and_goes_once_a_kill_has
     assert user.cli("callers", "forget", "ann", "--yes").returncode == 0
     assert prober.does("read", scratch) == "hers"
 
+    prober.gateway.process.kill()
+    user.cli("callers", "forget", "ann")
+    assert scratch.exists()
+    user.cli("callers", "forget", "ann", "--yes")
+    assert not scratch.parent.exists()
+
+
+def test_each_try_tells_of_a_temporary_folder_that_stays_and_the_rest_is_deleted(user):
+    prober, variables = serve(user)
+    notes, abandoned = Path(variables["HOME"], "notes"), Path(variables["TMPDIR"])
+    prober.does("append", notes, "hers")
+    prober.gateway.process.kill()
+    stuck = abandoned.with_name("tmp-no-folder")
+    stuck.touch()
+    for _ in range(2):
+        forget = user.cli("callers", "forget", "ann", "--yes")
+        assert forget.returncode != 0
+        assert f"cannot delete the servers' files: {stuck}" in forget.stderr
+        assert not notes.exists()
+        assert not abandoned.exists()
+
+
+def test_forgetting_waits_for_another_sweep_of_the_temporary_folders(user):
+    prober, variables = serve(user)
+    abandoned = Path(variables["TMPDIR"])
     prober.does("append", Path(variables["HOME"], "notes"), "hers")
     prober.gateway.process.kill()
-    assert scratch.exists()
-    assert user.cli("callers", "forget", "ann", "--yes").returncode == 0
-    assert not scratch.parent.exists()
+    locks = [os.open(folder, os.O_RDONLY) for folder in (abandoned, abandoned.parent)]
+    for lock in locks:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    with ThreadPoolExecutor() as pool:
+        forget = pool.submit(user.cli, "callers", "forget", "ann", "--yes")
+        try:
+            # The kernel lists a process that waits for a lock with an arrow.
+            waiter = re.compile(rf"-> FLOCK .*:{abandoned.parent.stat().st_ino} ")
+            eventually(lambda: waiter.search(Path("/proc/locks").read_text()))
+        finally:
+            for lock in locks:
+                os.close(lock)
+        assert forget.result().returncode == 0
+    assert not abandoned.exists()
+
+
+def test_the_next_start_of_a_server_removes_the_temporary_folder_that_a_kill_has_left(user):
+    prober, variables = serve(user)
+    prober.gateway.process.kill()
+    assert Path(variables["TMPDIR"]).exists()
+    serve(user)
+    eventually(lambda: not Path(variables["TMPDIR"]).exists())

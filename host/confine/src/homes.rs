@@ -38,7 +38,7 @@ impl Home {
 
     /// Deletes all that is in it, and follows no link.
     pub fn empty(&self) -> io::Result<()> {
-        removal::empty(&self.0)
+        removal::empty(&self.0, removal::PATIENCE)
     }
 }
 

@@ -74,14 +74,21 @@ fn profile(plan: &Plan, proxy_port: u16) -> String {
         rule("deny file-read-data file-write*", &plan.protected),
         rule("allow file-read*", &plan.own_read),
         rule("allow file-read* file-write*", &plan.own_write),
+        // Or it could put a link in the place of its own folder, which the next start would follow.
+        rule_for("literal", "deny file-write-unlink", &plan.own_write),
     ];
     format!("{BASE}{}(allow network-outbound (remote ip \"localhost:{proxy_port}\"))", rules.concat())
 }
 
-/// With no path there is no rule, since that would be one for every path.
+/// For the paths, and all that is in them.
 fn rule(action: &str, paths: &[PathBuf]) -> String {
+    rule_for("subpath", action, paths)
+}
+
+/// With no path there is no rule, since that would be one for every path.
+fn rule_for(filter: &str, action: &str, paths: &[PathBuf]) -> String {
     let quoted = |path: &PathBuf| path.display().to_string().replace('\\', "\\\\").replace('"', "\\\"");
-    paths.iter().map(|path| format!("({action} (subpath \"{}\"))\n", quoted(path))).collect()
+    paths.iter().map(|path| format!("({action} ({filter} \"{}\"))\n", quoted(path))).collect()
 }
 
 #[cfg(test)]

@@ -4,13 +4,23 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    thread,
+    time::Duration,
 };
 
+use cap_std::fs::Dir;
 use sandgate_core::Result;
 
-use crate::{confinement::unwritable, entries, removal};
+use crate::{
+    confinement::unwritable,
+    entries,
+    removal::{self, about},
+};
 
 const PREFIX: &str = "tmp";
+
+/// How long the end of a process may hold up its thread. What is not deleted by then is abandoned.
+const AT_END: Duration = Duration::from_secs(1);
 
 pub(crate) struct Temporary {
     folder: PathBuf,
@@ -18,9 +28,10 @@ pub(crate) struct Temporary {
 }
 
 impl Temporary {
-    /// It also removes those that were left there.
+    /// It also has those removed that were left there, in the background.
     pub(crate) fn new(parent: &Path) -> Result<Self> {
-        drop(remove_abandoned(parent));
+        let swept = parent.to_owned();
+        drop(thread::Builder::new().spawn(move || try_remove_abandoned(&swept)));
         let making = || {
             // It gets the prefix only once it is locked, or another process could take it for abandoned.
             let new = tempfile::Builder::new().prefix("-").tempdir_in(parent)?;
@@ -39,21 +50,35 @@ impl Temporary {
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        // What stays is abandoned.
-        drop(removal::remove(&self.folder));
+        if let Err(error) = removal::remove(&self.folder, AT_END) {
+            tracing::warn!("a server's temporary folder stays until that server next starts: {error}");
+        }
     }
 }
 
 /// Removes the temporary folders that no process has, from a confinement's folder. Fails if any of them stays.
 pub fn remove_abandoned(folder: &Path) -> io::Result<()> {
+    // One sweep runs at a time, or a folder that another sweep has locked would pass for one in use.
+    let turn = File::open(folder).and_then(|turn| turn.lock().map(|()| turn));
+    let _turn = turn.map_err(|error| about(folder, &error))?;
+    sweep(folder)
+}
+
+/// The same, unless a sweep is under way.
+fn try_remove_abandoned(folder: &Path) -> io::Result<()> {
+    let turn = File::open(folder)?;
+    turn.try_lock()?;
+    sweep(folder)
+}
+
+fn sweep(folder: &Path) -> io::Result<()> {
     let mut outcome = Ok(());
     for path in entries(folder, PREFIX)? {
-        if let Ok(lock) = removal::reclaim(&path).and_then(|()| File::open(&path))
-            && lock.try_lock().is_ok()
-            && path.exists()
-        {
-            outcome = outcome.and(removal::remove(&path));
-        }
+        outcome = outcome.and(match removal::open(&path).map(Dir::into_std_file) {
+            Ok(lock) if lock.try_lock().is_ok() && path.exists() => removal::remove(&path, removal::PATIENCE),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(about(&path, &error)),
+            _ => Ok(()),
+        });
     }
     outcome
 }

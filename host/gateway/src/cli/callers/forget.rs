@@ -41,15 +41,23 @@ impl Forget {
         let (config, name) = (common.config()?, self.name.as_str());
         let store = Storage::open_existing(&config).await.map_err(Exit::Usage)?;
         let mut found = self.find(&config, &store).await?;
+        // A failure with the files must not hold up the store's rewriting.
+        let mut files = Ok(());
         if !found.counts().is_empty() {
             if !self.yes {
                 self.confirm(&found).await?;
                 found = self.find(&config, &store).await?;
             }
-            found.delete(&config, &store, name).await?;
-            aside(&format!("Deleted {found} of {name}. The log, the audit file and backups are as they were."));
-        } else if !found.stored.has_labels && !store.needs_vacuum().await? {
-            // A second try may have only the file's rewriting left to do. Anything else is a slip in the name.
+            found.delete_stored(&config, &store, name).await?;
+            files = found.delete_files(&config).inspect(|()| {
+                aside(&format!("Deleted {found} of {name}. The log, the audit file and backups are as they were."));
+            });
+        } else if self.yes {
+            files = found.delete_files(&config);
+        }
+        if found.counts().is_empty() && !found.stored.has_labels && !store.needs_vacuum().await? {
+            // A second try may have only files, or the store's rewriting, left to do. Anything else is a slip in the name.
+            files?;
             found.tell_of_mentions();
             return Err(unknown(&store, name).await?.into());
         }
@@ -60,6 +68,7 @@ impl Forget {
             let advice = "the file may still have what was deleted; run this again";
             store.vacuum().await.map_err(|failure| failure.about(advice))?;
         }
+        files?;
         self.report(common, &config, &found);
         Ok(())
     }
@@ -160,21 +169,23 @@ impl Found {
         all.into_iter().filter(|(count, _)| *count > 0).collect()
     }
 
-    async fn delete(&self, config: &Config, store: &SqlStore, name: &str) -> Result<()> {
+    async fn delete_stored(&self, config: &Config, store: &SqlStore, name: &str) -> Result<()> {
         if self.tokens.count() > 0
             && let Err(failure) = revoke(config, name).await
         {
             aside(&format!("The services were not asked to revoke the tokens: {failure}"));
         }
         self.tokens.delete(store).await?;
-        store.forget_caller(name, &self.stored.values, self.labels).await?;
-        self.delete_files(config).map_err(out_of_reach)
+        store.forget_caller(name, &self.stored.values, self.labels).await
     }
 
-    /// Nothing tells whose an abandoned temporary folder was, so they all go.
-    fn delete_files(&self, config: &Config) -> io::Result<()> {
-        self.homes.iter().try_for_each(Home::empty)?;
-        wiring::server_folders(config)?.iter().try_for_each(|folder| remove_abandoned(folder))
+    /// Tries every folder, and gives the first failure. Nothing tells whose an abandoned temporary folder was, so they
+    /// all go.
+    fn delete_files(&self, config: &Config) -> Result<()> {
+        let folders = wiring::server_folders(config).map_err(out_of_reach)?;
+        let homes = self.homes.iter().map(Home::empty);
+        let outcomes: Vec<_> = homes.chain(folders.iter().map(|folder| remove_abandoned(folder))).collect();
+        outcomes.into_iter().collect::<io::Result<()>>().map_err(out_of_reach)
     }
 
     fn tell_of_mentions(&self) {
@@ -199,7 +210,8 @@ fn homes(config: &Config, name: &str) -> io::Result<Vec<Home>> {
 }
 
 fn out_of_reach(error: io::Error) -> Failure {
-    FailureKind::Failed.because(format!("cannot delete the servers' files: {error}; mend that, and run this again"))
+    FailureKind::Failed
+        .because(format!("cannot delete the servers' files: {error}; mend that, and run this again with --yes"))
 }
 
 /// Disconnects the person's accounts, which asks each service to revoke its token.
