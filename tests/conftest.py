@@ -1,10 +1,20 @@
 """The fixtures that every suite shares."""
 
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Lab  # noqa: E402 (pytest must be told before the import)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _children_hear_signals():
+    """`nohup` and a shell's `&` have signals ignored. A child would inherit that, and does not inherit a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
