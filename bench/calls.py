@@ -53,7 +53,13 @@ class Call:
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         return f"POST {_target(url)} HTTP/1.1\r\n{lines}\r\n{self.body}"
 
-    def send(self) -> tuple[http.client.HTTPResponse, str]:
+    def connect(self) -> http.client.HTTPConnection:
+        url = urllib.parse.urlsplit(self.url)
+        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        return kind(url.netloc, timeout=PATIENCE)
+
+    def send(self, kept: http.client.HTTPConnection | None = None) -> tuple[http.client.HTTPResponse, str]:
+        """On a connection that is `kept` open, or else on one of its own."""
         number = str(fresh_ids())
 
         def fill(text: str) -> str:
@@ -61,8 +67,7 @@ class Call:
 
         url = urllib.parse.urlsplit(fill(self.url))
         headers = {"Content-Type": "application/json"} | {name: fill(value) for name, value in self.headers.items()}
-        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-        connection = kind(url.netloc, timeout=PATIENCE)
+        connection = kept or self.connect()
         try:
             connection.request("POST", _target(url), fill(self.body).encode(), headers)
             response = connection.getresponse()
@@ -70,11 +75,12 @@ class Call:
         except (OSError, http.client.HTTPException) as error:
             raise WrongReply(f"{self.url} gave no reply: {error}") from error
         finally:
-            connection.close()
+            if not kept:
+                connection.close()
 
-    def verify(self) -> list[str]:
+    def verify(self, kept: http.client.HTTPConnection | None = None) -> list[str]:
         """Makes the call once and parses the reply in full. Returns the expected fields as this server spells them."""
-        response, reply = self.send()
+        response, reply = self.send(kept)
         try:
             is_stream = response.getheader("Content-Type", "").startswith("text/event-stream")
             found = self.read(_last_event(reply) if is_stream else json.loads(reply))

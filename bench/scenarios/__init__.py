@@ -9,6 +9,7 @@ from ..results import Result
 from . import (
     bounds,
     confining,
+    counting,
     crowding,
     databases,
     growing,
@@ -60,4 +61,5 @@ ALL = DEFAULT | {
     "parked": parked.parked,
     "plugin-costs": plugin_costs.plugin_costs,
     "confinement": confining.confinement,
+    "counts": counting.counts,
 }

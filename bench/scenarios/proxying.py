@@ -11,6 +11,8 @@ from ..pairing import Judge, Pairing
 from ..results import Result, Series, Verdict, paired
 
 WORK = "MCP to MCP, through one Wasm policy"
+POLICIES = ("no policy", "one policy", "two policies")
+DENIED = ("secret", "private")
 POLICY = """
 [[policies]]
 name = "{word}"
@@ -29,14 +31,18 @@ def _contender(name: str, process: Process, revision: str, options: Options, pat
     return wrk.contender(f"{name}, {revision}", process, call)
 
 
-def _sandgate(lab: Lab, options: Options, revision: str, policies: int = 1) -> Contender:
-    denied = ["secret", "private"][:policies]
+def config(lab: Lab, revision: str, policies: int) -> str:
+    """Gives `TOOL` from a new upstream. Each policy denies one word."""
     upstream = f'upstreams.words = {{ mcp = "{_upstream(lab)}", mcp_version = "{revision}" }}\n'
-    gateway = gateways.serve(lab, upstream + "".join(POLICY.format(word=word) for word in denied))
-    for word in denied:
+    return upstream + "".join(POLICY.format(word=word) for word in DENIED[:policies])
+
+
+def _sandgate(lab: Lab, options: Options, revision: str, policies: int = 1) -> Contender:
+    gateway = gateways.serve(lab, config(lab, revision, policies))
+    for word in DENIED[:policies]:
         if not gateway.call(TOOL, text=word).failed("denied"):
             raise WrongReply(f"the policy `{word}` does not see the call")
-    name = f"Sandgate, {['no policy', 'one policy', 'two policies'][policies]}"
+    name = f"Sandgate, {POLICIES[policies]}"
     return _contender(name, gateway.process, revision, options, "/mcp", TOOL)
 
 

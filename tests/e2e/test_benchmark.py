@@ -73,6 +73,14 @@ def test_bounds_and_postgres_give_every_figure_and_are_published_alone(lab, monk
     assert scenario != "postgres" or "fsync on" in section
 
 
+def test_a_call_is_counted_under_valgrind(lab):
+    run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *arguments(lab, "counts")], lab.directory)
+
+    counted = {verdict["unit"]: verdict["values"] for verdict in saved(lab, "counts")["verdicts"]}
+    [instructions], [allocations] = counted["thousand instructions"], counted["allocations"]
+    assert instructions * 1000 > allocations >= 1
+
+
 def test_several_runs_give_the_median_of_each_and_the_rounds_of_all(lab):
     chosen = arguments(lab, "--contenders", "", "--runs", "2", "--rounds", "2", "spin")
     run_toolchain(["env", f"SANDGATE_BIN={sandgate()}", *chosen], lab.directory)
