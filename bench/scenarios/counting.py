@@ -33,7 +33,7 @@ def _count(lab: Lab, config: str, make_call: Callable[[str], Call], count: int) 
     """The instructions and the allocations for one call."""
     gateways.configure(lab, config)
     command = [*CALLGRIND, "--callgrind-out-file=counts", sandgate(), "serve", "--listen", "127.0.0.1:0"]
-    gateway = Gateway(lab.spawn("sandgate", command), lab.directory)
+    gateway = Gateway(lab.spawn("sandgate", command, TMPDIR=lab.directory), lab.directory)
     lab.callback(gateway.http.close)
     gateway.wait_until_ready()
 
