@@ -54,10 +54,13 @@ def test_a_temporary_folder_stays_while_its_server_runs_and_goes_once_a_kill_has
     assert prober.does("read", scratch) == "hers"
 
     prober.gateway.process.kill()
-    user.cli("callers", "forget", "ann")
+    assert "the store has nothing of nobody" in user.cli("callers", "forget", "nobody").stderr
     assert scratch.exists()
-    user.cli("callers", "forget", "ann", "--yes")
-    assert not scratch.parent.exists()
+    # Ann's process left one, and so did the process that listed the tools.
+    abandoned = list(scratch.parent.parent.glob("tmp*"))
+    assert len(abandoned) == 2
+    assert "Deleted 2 temporary folders that" in user.cli("callers", "forget", "ann", "--yes").stderr
+    assert not any(folder.exists() for folder in abandoned)
 
 
 def test_each_try_tells_of_a_temporary_folder_that_stays_and_the_rest_is_deleted(user):
@@ -67,12 +70,28 @@ def test_each_try_tells_of_a_temporary_folder_that_stays_and_the_rest_is_deleted
     prober.gateway.process.kill()
     stuck = abandoned.with_name("tmp-no-folder")
     stuck.touch()
-    for _ in range(2):
+    for is_first in (True, False):
         forget = user.cli("callers", "forget", "ann", "--yes")
+        for deleted in ("1 server home", "2 temporary folders"):
+            assert (f"Deleted {deleted}" in forget.stderr) == is_first, forget.stderr
         assert forget.returncode != 0
         assert f"cannot delete the servers' files: {stuck}" in forget.stderr
         assert not notes.exists()
         assert not abandoned.exists()
+
+
+def test_a_home_that_stays_is_not_told_of_as_deleted(user):
+    prober, variables = serve(user)
+    prober.gateway.process.kill()
+    config = user.directory / "sandgate.toml"
+    config.write_text(config.read_text().replace("callers.ann", "callers.bob"))
+    assert user.cli("callers", "forget", "ann", "--yes").returncode == 0
+    home = Path(variables["HOME"])
+    home.rmdir()
+    home.touch()
+    forget = user.cli("callers", "forget", "ann", "--yes")
+    assert (forget.returncode, f"cannot delete the servers' files: {home}" in forget.stderr) == (1, True), forget.stderr
+    assert ("Deleted" in forget.stderr, "Rewriting" in forget.stderr) == (False, False)
 
 
 def test_forgetting_waits_for_another_sweep_of_the_temporary_folders(user):

@@ -56,29 +56,26 @@ impl Drop for Temporary {
     }
 }
 
-/// Removes the temporary folders that no process has, from a confinement's folder. Fails if any of them stays.
-pub fn remove_abandoned(folder: &Path) -> io::Result<()> {
+/// Removes the temporary folders that no process has, from a confinement's folder. Gives the outcome for each.
+pub fn remove_abandoned(folder: &Path) -> Vec<io::Result<()>> {
     // One sweep runs at a time, or a folder that another sweep has locked would pass for one in use.
     let turn = File::open(folder).and_then(|turn| turn.lock().map(|()| turn));
-    let _turn = turn.map_err(|error| about(folder, &error))?;
-    sweep(folder)
+    let outcomes = turn.map_err(|error| about(folder, &error)).and_then(|_turn| sweep(folder));
+    outcomes.unwrap_or_else(|error| vec![Err(error)])
 }
 
 /// The same, unless a sweep is under way.
 fn try_remove_abandoned(folder: &Path) -> io::Result<()> {
     let turn = File::open(folder)?;
     turn.try_lock()?;
-    sweep(folder)
+    sweep(folder).map(drop)
 }
 
-fn sweep(folder: &Path) -> io::Result<()> {
-    let mut outcome = Ok(());
-    for path in entries(folder, PREFIX)? {
-        outcome = outcome.and(match removal::open(&path).map(Dir::into_std_file) {
-            Ok(lock) if lock.try_lock().is_ok() && path.exists() => removal::remove(&path, removal::PATIENCE),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(about(&path, &error)),
-            _ => Ok(()),
-        });
-    }
-    outcome
+fn sweep(folder: &Path) -> io::Result<Vec<io::Result<()>>> {
+    let remove = |path: PathBuf| match removal::open(&path).map(Dir::into_std_file) {
+        Ok(lock) if lock.try_lock().is_ok() && path.exists() => Some(removal::remove(&path, removal::PATIENCE)),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Some(Err(about(&path, &error))),
+        _ => None,
+    };
+    Ok(entries(folder, PREFIX)?.into_iter().filter_map(remove).collect())
 }

@@ -48,10 +48,13 @@ impl Forget {
                 self.confirm(&found).await?;
                 found = self.find(&config, &store).await?;
             }
-            found.delete_stored(&config, &store, name).await?;
-            files = found.delete_files(&config).inspect(|()| {
+            if found.is_in_store() {
+                found.delete_stored(&config, &store, name).await?;
+            }
+            files = found.delete_files(&config);
+            if !found.counts().is_empty() {
                 aside(&format!("Deleted {found} of {name}. The log, the audit file and backups are as they were."));
-            });
+            }
         } else if self.yes {
             files = found.delete_files(&config);
         }
@@ -145,6 +148,9 @@ impl Forget {
     }
 }
 
+/// The one kind of thing that is kept in files, and not in the store.
+const HOME: &str = "server home";
+
 /// What the gateway has of a caller.
 struct Found {
     stored: Belongings,
@@ -163,10 +169,15 @@ impl Found {
             (conversations, "conversation"),
             (self.tokens.count() as u64, "token"),
             (values.len() as u64, "plugin value"),
-            (self.homes.len() as u64, "server home"),
+            (self.homes.len() as u64, HOME),
             (records + u64::from(has_labels && self.labels == OwnLabels::Delete), "other record"),
         ];
         all.into_iter().filter(|(count, _)| *count > 0).collect()
+    }
+
+    /// Labels count even if they are kept, since they lose their arguments.
+    fn is_in_store(&self) -> bool {
+        self.stored.has_labels || self.counts().iter().any(|(_, thing)| *thing != HOME)
     }
 
     async fn delete_stored(&self, config: &Config, store: &SqlStore, name: &str) -> Result<()> {
@@ -179,13 +190,18 @@ impl Found {
         store.forget_caller(name, &self.stored.values, self.labels).await
     }
 
-    /// Tries every folder, and gives the first failure. Nothing tells whose an abandoned temporary folder was, so they
-    /// all go.
-    fn delete_files(&self, config: &Config) -> Result<()> {
+    /// Tries every folder, and gives the first failure. Afterwards `homes` has only those that were emptied. Nothing tells
+    /// whose an abandoned temporary folder was, so they all go.
+    fn delete_files(&mut self, config: &Config) -> Result<()> {
+        let mut failures = Vec::new();
+        self.homes.retain(|home| home.empty().map_err(|error| failures.push(error)).is_ok());
         let folders = wiring::server_folders(config).map_err(out_of_reach)?;
-        let homes = self.homes.iter().map(Home::empty);
-        let outcomes: Vec<_> = homes.chain(folders.iter().map(|folder| remove_abandoned(folder))).collect();
-        outcomes.into_iter().collect::<io::Result<()>>().map_err(out_of_reach)
+        let swept = folders.iter().flat_map(|folder| remove_abandoned(folder));
+        let count = swept.filter_map(|outcome| outcome.map_err(|error| failures.push(error)).ok()).count() as u64;
+        if count > 0 {
+            aside(&format!("Deleted {} that no server was using.", counted(count, "temporary folder")));
+        }
+        failures.into_iter().next().map_or(Ok(()), |error| Err(out_of_reach(error)))
     }
 
     fn tell_of_mentions(&self) {
