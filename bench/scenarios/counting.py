@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import Gateway, Lab, sandgate
+from harness import Lab, sandgate
 from harness.process import PATIENCE
 
 from .. import calls, gateways
@@ -33,9 +33,7 @@ def _count(lab: Lab, config: str, make_call: Callable[[str], Call], count: int) 
     """The instructions and the allocations for one call."""
     gateways.configure(lab, config)
     command = [*CALLGRIND, "--callgrind-out-file=counts", sandgate(), "serve", "--listen", "127.0.0.1:0"]
-    gateway = Gateway(lab.spawn("sandgate", command, TMPDIR=lab.directory), lab.directory)
-    lab.callback(gateway.http.close)
-    gateway.wait_until_ready()
+    gateway = lab.ready(lab.spawn("sandgate", command, TMPDIR=lab.directory))
 
     def control(option: str) -> None:
         command = ["callgrind_control", option, str(gateways.pid(gateway))]

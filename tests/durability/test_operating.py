@@ -26,7 +26,7 @@ from durability.scripts import (
     steps_of,
     write,
 )
-from harness import SDKS, Gateway, Response, RpcError, eventually, sandgate, say, use
+from harness import SDKS, Response, RpcError, eventually, sandgate, say, use
 from harness.a2a import message
 from harness.mcp import Mcp
 from harness.postgres import Postgres
@@ -198,8 +198,7 @@ def test_a_full_disk_stops_tasks_until_there_is_room(lab, ledger):
     lab.write("sandgate.toml", ledger.config())
     # With the signal ignored, a write beyond the limit fails as one to a full disk does. That goes for the log too.
     process = lab.spawn("sandgate", ["sh", "-c", 'trap "" XFSZ; exec "$0" serve --listen 127.0.0.1:0', sandgate()])
-    gateway = Gateway(process, lab.directory)
-    gateway.wait_until_ready()
+    gateway = lab.ready(process)
     soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def limit(size):

@@ -47,7 +47,10 @@ class Lab(contextlib.ExitStack):
         """Writes `config`, if given, as `sandgate.toml`, and starts a gateway that is ready for requests."""
         if config is not None:
             self.write("sandgate.toml", config)
-        process = self.spawn("sandgate", [sandgate(), "serve", "--listen", listen, *args], **env)
+        return self.ready(self.spawn("sandgate", [sandgate(), "serve", "--listen", listen, *args], **env))
+
+    def ready(self, process: Process) -> Gateway:
+        """The gateway that a process runs, once it is ready for requests."""
         gateway = Gateway(process, self.directory)
         self.callback(gateway.http.close)
         gateway.wait_until_ready()

@@ -8,7 +8,6 @@ import shlex
 import pytest
 
 from harness import ROOT, eventually, say, use
-from harness.gateway import Gateway
 from harness.mcp import Mcp
 from harness.terminal import Terminal
 
@@ -32,9 +31,7 @@ def test_the_quick_start_serves_the_bundled_skills(lab):
     serve, test = START.splitlines()
     assert os.access(ROOT / test.split()[0], os.X_OK)
 
-    gateway = Gateway(lab.spawn("cargo", ["bash", "-c", f"exec {serve}"], PATH=installed(lab)), lab.directory)
-    lab.callback(gateway.http.close)
-    gateway.wait_until_ready()
+    gateway = lab.ready(lab.spawn("cargo", ["bash", "-c", f"exec {serve}"], PATH=installed(lab)))
 
     card, result = (json.loads(paste(lab, line.replace(WRITTEN, gateway.url))) for line in REQUESTS.splitlines())
     assert "calc__evaluate" in [skill["id"] for skill in card["skills"]]

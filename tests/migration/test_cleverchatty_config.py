@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import Gateway, free_port, sandgate, say, use
+from harness import free_port, sandgate, say, use
 from migration import cleverchatty
 from migration.cleverchatty import CONFIG_NAME, Cli, stdio
 
@@ -26,8 +26,7 @@ def test_run_takes_its_address_card_and_log_file_from_the_folder(lab):
     log = lab.write("office/agent.log", "An earlier line\n")
     lab.write(f"office/{CONFIG_NAME}", json.dumps(config))
 
-    gateway = Gateway(lab.spawn("sandgate", [sandgate(), "run", "--directory", "office"]), lab.directory)
-    gateway.wait_until_ready()
+    gateway = lab.ready(lab.spawn("sandgate", [sandgate(), "run", "--directory", "office"]))
 
     card = gateway.get("/office/.well-known/agent.json")
     assert gateway.url == f"http://{address}"
