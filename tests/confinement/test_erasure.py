@@ -94,6 +94,19 @@ def test_a_home_that_stays_is_not_told_of_as_deleted(user):
     assert ("Deleted" in forget.stderr, "Rewriting" in forget.stderr) == (False, False)
 
 
+def test_the_try_that_completes_an_erasure_succeeds_and_no_other_name_does(user):
+    prober, variables = serve(user)
+    prober.gateway.process.kill()
+    config = user.directory / "sandgate.toml"
+    config.write_text(config.read_text().replace("callers.ann", "callers.bob"))
+    stuck = Path(variables["TMPDIR"]).with_name("tmp-no-folder")
+    stuck.touch()
+    assert user.cli("callers", "forget", "ann", "--yes").returncode == 1
+    stuck.unlink()
+    tries = [user.cli("callers", "forget", name, "--yes").returncode for name in ("anne", "ann", "ann")]
+    assert tries == [1, 0, 1]
+
+
 def test_forgetting_waits_for_another_sweep_of_the_temporary_folders(user):
     prober, variables = serve(user)
     abandoned = Path(variables["TMPDIR"])

@@ -188,12 +188,26 @@ def test_a_stream_on_a_forgotten_task_ends(lab):
     assert list(events) == []
 
 
+def test_kept_labels_lose_their_arguments_when_nothing_else_is_left(lab):
+    ledger = lab.enter_context(Ledger())
+    gateway = lab.serve(ledger.config() + ANN + 'policies = [{ source = "builtin:flow" }]')
+    assert gateway.with_key("ann-key").call("ledger__read", key="ann-page").status == 200
+    gateway.stop()
+    with contextlib.closing(sqlite3.connect(lab.directory / "sandgate.db")) as store, store:
+        # The retention of usage does this.
+        store.execute("DELETE FROM usage")
+    assert Store(lab).holds("ann-page")
+    assert "labels clear ann" in lab.cli("callers", "forget", "ann", "--yes").stderr
+    assert not Store(lab).holds("ann-page")
+
+
 def test_it_fails_while_a_reader_keeps_what_was_deleted_in_the_log(lab):
     lab.write("counter.js", COUNTER)
     lab.serve(PLUGINS + ANN).with_key("ann-key").call("notes__save", title="a", text="ann-note")
     with contextlib.closing(sqlite3.connect(lab.directory / "sandgate.db")) as backup:
         backup.execute("BEGIN").execute("SELECT * FROM kv").fetchall()
         assert "run this again" in lab.cli("callers", "forget", "ann", "--yes").stderr
+    assert "nothing of anne" in lab.cli("callers", "forget", "anne", "--yes").stderr
     assert lab.cli("callers", "forget", "ann").returncode == 0
     assert not Store(lab).holds("ann-note")
 

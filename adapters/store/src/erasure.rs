@@ -5,7 +5,7 @@ use std::{
     ops::Range,
 };
 
-use sandgate_core::{DataStore, Holder, LabelSet, Result, Write, find_word};
+use sandgate_core::{DataStore, Holder, LabelSet, LabelStore, Result, Write, find_word};
 
 use crate::{
     SqlStore,
@@ -23,6 +23,8 @@ const OF_LABELS: &str = "owner = $1 AND agent = '' AND context_id = 'caller'";
 
 /// The owner of the value that a store has from an erasure until it has been vacuumed.
 const VACUUM_DUE: &str = "\u{1}erasure";
+/// The owner of a value for each erasure that has begun and not ended.
+const UNFINISHED: &str = "\u{1}erasing";
 
 const TASKS_AT_ONCE: usize = 200;
 const PAGE: usize = 1000;
@@ -40,6 +42,8 @@ pub struct Belongings {
     pub records: u64,
     /// Whether it has labels for what it has read outside any conversation.
     pub has_labels: bool,
+    /// Whether those still have its words, or its calls' arguments or results.
+    pub labels_quote: bool,
     /// Plugins' values that are its own.
     pub values: Vec<StoredKey>,
     /// Other values whose keys have its name.
@@ -90,6 +94,7 @@ impl SqlStore {
             let counted = self.db.read(sql!(format!("SELECT count(*) FROM {rows}"), caller)).await?;
             counted.first().map_or(Ok(0), |row| row.number(0)).map(i64::unsigned_abs)
         };
+        let labels = self.labels(&[Holder::Caller(caller.into())]).await?;
         let mut found = Belongings {
             tasks: count("tasks WHERE owner = $1").await?,
             running: count("tasks WHERE owner = $1 AND runner IN (SELECT id FROM runners WHERE expires >= {now})")
@@ -97,6 +102,10 @@ impl SqlStore {
             conversations: count(&format!("conversations WHERE {IN_CONVERSATIONS}")).await?,
             records: count("usage WHERE caller = $1").await? + count("decisions WHERE approver = $1").await?,
             has_labels: count(&format!("conversations WHERE {OF_LABELS}")).await? > 0,
+            labels_quote: labels != labels.clone().without_arguments()
+                || count(&format!("words WHERE {OF_LABELS}")).await? > 0
+                || count(&format!("calls WHERE {OF_LABELS} AND (arguments IS NOT NULL OR result IS NOT NULL)")).await?
+                    > 0,
             ..Belongings::default()
         };
         self.each_key(|stored, writer| match relation(&stored.key, writer.as_deref(), caller, &longer) {
@@ -110,8 +119,7 @@ impl SqlStore {
 
     /// Deletes the caller's tasks and conversations, and these values. If it is cut off, a second try does the rest.
     pub async fn forget_caller(&self, caller: &str, values: &[StoredKey], labels: OwnLabels) -> Result<()> {
-        let due = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        self.db.write(vec![sql!(due, VACUUM_DUE, Cell::Key(String::new()), &b""[..])]).await.map(drop)?;
+        self.mark(VACUUM_DUE, "").await?;
         let tasks = self.db.read(sql!("SELECT id FROM tasks WHERE owner = $1", caller)).await?;
         let ids: Vec<_> = tasks.into_iter().map(|mut row| row.text(0).map(Cell::from)).collect::<Result<_>>()?;
         for ids in ids.chunks(TASKS_AT_ONCE) {
@@ -162,15 +170,45 @@ impl SqlStore {
         self.db.write(renaming).await.map(drop)
     }
 
+    /// Notes an erasure until [`SqlStore::end_erasure`]. The `id` outlasts the vacuuming, so it must not be the name.
+    pub async fn begin_erasure(&self, id: &str) -> Result<()> {
+        self.mark(UNFINISHED, id).await
+    }
+
+    /// Whether that erasure has begun and not ended.
+    pub async fn is_erasing(&self, id: &str) -> Result<bool> {
+        self.is_marked(UNFINISHED, id).await
+    }
+
+    /// Notes that nothing of that erasure is left to do.
+    pub async fn end_erasure(&self, id: &str) -> Result<()> {
+        self.unmark(UNFINISHED, id).await
+    }
+
     /// Whether something has been erased since the last [`SqlStore::vacuum`].
     pub async fn needs_vacuum(&self) -> Result<bool> {
-        Ok(!self.db.read(sql!("SELECT 1 FROM kv WHERE plugin = $1", VACUUM_DUE)).await?.is_empty())
+        self.is_marked(VACUUM_DUE, "").await
     }
 
     /// Leaves nothing that was deleted in a SQLite file. Other processes cannot write meanwhile.
     pub async fn vacuum(&self) -> Result<()> {
         self.db.vacuum().await?;
-        self.db.write(vec![sql!("DELETE FROM kv WHERE plugin = $1", VACUUM_DUE)]).await.map(drop)
+        self.unmark(VACUUM_DUE, "").await
+    }
+
+    async fn mark(&self, owner: &str, key: &str) -> Result<()> {
+        let insert = "INSERT INTO kv (plugin, key, value) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        self.db.write(vec![sql!(insert, owner, Cell::Key(key.into()), &b""[..])]).await.map(drop)
+    }
+
+    async fn is_marked(&self, owner: &str, key: &str) -> Result<bool> {
+        let select = "SELECT 1 FROM kv WHERE plugin = $1 AND key = $2";
+        Ok(!self.db.read(sql!(select, owner, Cell::Key(key.into()))).await?.is_empty())
+    }
+
+    async fn unmark(&self, owner: &str, key: &str) -> Result<()> {
+        let delete = "DELETE FROM kv WHERE plugin = $1 AND key = $2";
+        self.db.write(vec![sql!(delete, owner, Cell::Key(key.into()))]).await.map(drop)
     }
 
     /// Visits each of the plugins' keys, with the caller that wrote it as their own.

@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 use sandgate_agent::USAGE_INTERVAL;
-use sandgate_confine::{Home, remove_abandoned};
+use sandgate_confine::{Home, label, remove_abandoned};
 use sandgate_core::{Failure, FailureKind, Result};
 use sandgate_oauth::TokenIndex;
 use sandgate_store::{Belongings, OwnLabels, SqlStore, StoredKey};
@@ -41,25 +41,25 @@ impl Forget {
         let (config, name) = (common.config()?, self.name.as_str());
         let store = Storage::open_existing(&config).await.map_err(Exit::Usage)?;
         let mut found = self.find(&config, &store).await?;
-        // A failure with the files must not hold up the store's rewriting.
-        let mut files = Ok(());
+        // An erasure that fails is known by this on the next try, when nothing else may be left of the name.
+        let erasure = label(name);
         if !found.counts().is_empty() {
             if !self.yes {
                 self.confirm(&found).await?;
                 found = self.find(&config, &store).await?;
             }
+            store.begin_erasure(&erasure).await?;
             if found.is_in_store() {
                 found.delete_stored(&config, &store, name).await?;
             }
-            files = found.delete_files(&config);
-            if !found.counts().is_empty() {
-                aside(&format!("Deleted {found} of {name}. The log, the audit file and backups are as they were."));
-            }
-        } else if self.yes {
-            files = found.delete_files(&config);
         }
-        if found.counts().is_empty() && !found.stored.has_labels && !store.needs_vacuum().await? {
-            // A second try may have only files, or the store's rewriting, left to do. Anything else is a slip in the name.
+        let is_erasing = store.is_erasing(&erasure).await?;
+        // A failure with the files must not hold up the store's rewriting.
+        let files = if is_erasing || self.yes { found.delete_files(&config) } else { Ok(()) };
+        if !found.counts().is_empty() {
+            aside(&format!("Deleted {found} of {name}. The log, the audit file and backups are as they were."));
+        }
+        if !is_erasing && !found.stored.has_labels {
             files?;
             found.tell_of_mentions();
             return Err(unknown(&store, name).await?.into());
@@ -72,6 +72,7 @@ impl Forget {
             store.vacuum().await.map_err(|failure| failure.about(advice))?;
         }
         files?;
+        store.end_erasure(&erasure).await?;
         self.report(common, &config, &found);
         Ok(())
     }
@@ -163,21 +164,22 @@ struct Found {
 impl Found {
     /// How much there is to delete, for each kind that has any.
     fn counts(&self) -> Vec<(u64, &'static str)> {
-        let Belongings { tasks, conversations, records, has_labels, ref values, .. } = self.stored;
+        let Belongings { tasks, conversations, records, has_labels, labels_quote, ref values, .. } = self.stored;
+        // Labels that are kept still lose what they quote.
+        let changes_labels = labels_quote || (has_labels && self.labels == OwnLabels::Delete);
         let all = [
             (tasks, "task"),
             (conversations, "conversation"),
             (self.tokens.count() as u64, "token"),
             (values.len() as u64, "plugin value"),
             (self.homes.len() as u64, HOME),
-            (records + u64::from(has_labels && self.labels == OwnLabels::Delete), "other record"),
+            (records + u64::from(changes_labels), "other record"),
         ];
         all.into_iter().filter(|(count, _)| *count > 0).collect()
     }
 
-    /// Labels count even if they are kept, since they lose their arguments.
     fn is_in_store(&self) -> bool {
-        self.stored.has_labels || self.counts().iter().any(|(_, thing)| *thing != HOME)
+        self.counts().iter().any(|(_, thing)| *thing != HOME)
     }
 
     async fn delete_stored(&self, config: &Config, store: &SqlStore, name: &str) -> Result<()> {
